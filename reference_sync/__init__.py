@@ -1,0 +1,1 @@
+"""The reference handbook sync, `handbook-sync`."""

@@ -1,0 +1,1 @@
+"""The scenario format, its runner, capture import and the bundled library."""

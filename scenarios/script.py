@@ -1,0 +1,60 @@
+"""A scenario ready to run. Files, captures and the search all come down to this, and it can be saved again.
+
+Talent has already spoken: generated traffic, deletions and re-emissions are plain messages here.
+Any step can be left out and the rest still runs, which shrinking relies on.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from simulator.actions import Action, Fault
+from simulator.expectations import Expectation
+from simulator.handbooks import Kind
+from simulator.messages import Message
+
+
+class Wait(Struct, frozen=True):
+    seconds: float
+
+
+class Drain(Struct, frozen=True):
+    """Wait until no city is waiting: retries run to their end."""
+
+
+class ReplayDeadLetters(Struct, frozen=True):
+    """Send matching dead letters that were not yet replayed to their source topics, one at a time."""
+
+    kind: Kind | None = None
+    id: str | None = None
+    code: str | None = None
+
+
+class Subscription(Struct, frozen=True):
+    """One move of a simulated downstream."""
+
+    name: str
+    move: Literal["register", "replace", "edit", "receive", "fail", "crash", "resume", "cancel"]
+    topics: tuple[str, ...] = ()  # to register for
+    every: float | None = None  # seconds between packets; None for one on each change
+    after: int = 0  # deltas applied before a `fail` or `crash`
+
+
+class Burst(Struct, frozen=True):
+    """Steps with no barrier between them."""
+
+    steps: tuple[Message | Action | Fault | Wait, ...]
+
+
+Step = Message | Action | Fault | Wait | Burst | Drain | ReplayDeadLetters | Subscription | Expectation
+
+
+class Script(Struct, frozen=True):
+    """A barrier follows each step, unless a lasting fault is unhealed. A run ends healed and drained."""
+
+    name: str
+    steps: tuple[Step, ...]
+    seed: int = 0  # for the virtual scheduler
+    instances: int = 1
+    covers: tuple[str, ...] = ()
+    description: str = ""

@@ -1,0 +1,1 @@
+"""One module per `synclab` command, each with a function named `command`."""
