@@ -1,0 +1,147 @@
+"""Play a script on a rig and record what happens. Nothing is judged here.
+
+Each step is a round, which ends at a barrier. No barrier can be reached while a lasting fault is unhealed,
+so the round stays open until it is; steps that need a working sync are put off until then, in their order.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from scenarios.dead_letters import DeadLetters
+from scenarios.outages import Outages
+from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
+from simulator.actions import Action, Fault
+from simulator.downstream import Downstream
+from simulator.expectations import Expectation, ExpectNoTalentReaders, ExpectSubscriber
+from simulator.history import Acted, History, Injected, Round
+from simulator.messages import Message
+from simulator.rig import Rig
+
+
+class _Stuck(Exception):
+    """A barrier's deadline passed, which ends the run."""
+
+
+def record(script: Script, rig: Rig) -> History:
+    runner = _Runner(rig, script.instances)
+    with suppress(_Stuck):
+        runner.play(script.steps)
+        runner.finish()
+    return History(script.name, script.seed, rig.setup, runner.rounds)
+
+
+class _Runner:
+    def __init__(self, rig: Rig, instances: int) -> None:
+        self.rounds: list[Round] = []
+        self._rig = rig
+        self._outages = Outages(instances)
+        self._dead_letters = DeadLetters()
+        self._downstream = Downstream(rig)
+        self._started = rig.now()
+        self._done: list[Message | Acted | Injected] = []
+        self._unsent: list[Message] = []
+        self._put_off: list[Step] = []
+
+    def play(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            if isinstance(step, Message):
+                self._unsent.append(step)
+            elif isinstance(step, Burst):
+                for part in step.steps:
+                    self._do(part)
+            elif isinstance(step, Fault) and step.name == "compact" and not self._outages.any:
+                self._done.append(self._rig.inject(step))
+            elif isinstance(step, Action | Fault | Wait):
+                self._do(step)
+            elif self._outages.any:
+                self._put_off.append(step)
+            else:
+                self._do_when_settled(step)
+                continue
+            self._send()
+            if not self._outages.any:
+                self._end_round()
+
+    def finish(self) -> None:
+        if self._outages.any:
+            self.play([Burst(tuple(self._outages.cures()))])
+        self._end_round(drain=True)
+        self._downstream.catch_up()
+        self.rounds[-1].subscribers = self._downstream.subscribers()
+        if fence := self._rig.fence():
+            self.rounds.append(fence)
+
+    def _do(self, step: Message | Action | Fault | Wait) -> None:
+        if isinstance(step, Message):
+            self._unsent.append(step)
+            return
+        self._send()
+        if isinstance(step, Wait):
+            self._rig.pass_time(step.seconds)
+        elif isinstance(step, Action):
+            if self._outages.block(step) or any(isinstance(earlier, Action) for earlier in self._put_off):
+                self._put_off.append(step)
+            else:
+                self._done.append(self._rig.act(step))
+        elif step.name == "compact":
+            # It gets a round of its own, or it could remove events that were not yet recorded.
+            self._put_off.append(step)
+        else:
+            injected = self._rig.inject(step)
+            self._done.append(injected)
+            if not injected.unavailable:
+                self._outages.note(step)
+
+    def _do_when_settled(self, step: Drain | ReplayDeadLetters | Subscription | Expectation) -> None:
+        if isinstance(step, Drain):
+            self._end_round(drain=True)
+        elif isinstance(step, ReplayDeadLetters):
+            self.play(self._dead_letters.take(step, self.rounds))
+        elif isinstance(step, Subscription):
+            self._end_round()
+            self._move_subscriber(step)
+        else:
+            if not self.rounds:
+                self._end_round()
+            last = self.rounds[-1]
+            last.expectations.append(step)
+            if isinstance(step, ExpectSubscriber):
+                last.subscribers = self._downstream.subscribers()
+            elif isinstance(step, ExpectNoTalentReaders):
+                last.talent_readers = self._rig.talent_readers()
+
+    def _move_subscriber(self, step: Subscription) -> None:
+        downstream = self._downstream
+        match step.move:
+            case "register":
+                downstream.register(step.name, step.topics, step.every)
+            case "replace":
+                downstream.replace(step.name, step.topics, step.every)
+            case "edit":
+                downstream.edit(step.name)
+            case "receive":
+                downstream.receive(step.name)
+            case "fail" | "crash":
+                downstream.break_after(step.name, step.after, crash=step.move == "crash")
+            case "resume":
+                downstream.resume(step.name)
+            case "cancel":
+                downstream.cancel(step.name)
+
+    def _send(self) -> None:
+        """Talent's producer holds its messages while Kafka is stopped."""
+        if self._unsent and not self._outages.kafka_stopped:
+            self._done += self._rig.send(self._unsent)
+            self._unsent = []
+
+    def _end_round(self, *, drain: bool = False) -> None:
+        seen = self._rig.settle(drain=drain)
+        ended = self._rig.now()
+        self.rounds.append(Round(self._started, ended, self._done, seen, drain))
+        self._started, self._done = ended, []
+        if seen.stuck:
+            raise _Stuck
+        self._downstream.notify(seen.published)
+        if self._put_off:
+            put_off, self._put_off = self._put_off, []
+            self.play(put_off)
