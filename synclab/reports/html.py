@@ -1,0 +1,53 @@
+"""The page of a run: criterion, case, rule, and what went in and out."""
+
+from collections import Counter
+from typing import Any
+
+from synclab.reports.model import Case, Report
+from synclab.reports.page import render_page
+from synclab.reports.timeline import BARS, bars, moments, outages, rows
+
+FINDINGS_A_KIND = 25
+OUTAGES = 300
+# A shorter run is read more easily from its table.
+CHART_FROM_MOMENTS = 60
+
+
+def html_page(report: Report) -> str:
+    setup = report.setup
+    facts = {
+        "Sync": setup.sync,
+        "Stack": setup.stack,
+        "Seed": report.seed,
+        "† rulings": "binding" if setup.strict else "noted, never failed",
+        **setup.versions,
+    }
+    return render_page(
+        "run.html",
+        heading="Acceptance report" if report.by_criterion else "Scenario report",
+        verdict=report.verdict,
+        summary=report.tally,
+        facts=facts,
+        command=report.command,
+        report=report,
+        timeline_of=_timeline,
+        findings_limit=FINDINGS_A_KIND,
+        outages_limit=OUTAGES,
+        bar_count=BARS,
+    )
+
+
+def _timeline(case: Case) -> dict[str, Any]:
+    happened = moments(case.run.history)
+    seconds = max([case.seconds, 0.001, *(moment.at for moment in happened)])
+    faults = outages(happened)
+    return {
+        "seconds": seconds,
+        "lanes": Counter(moment.lane for moment in happened),
+        "outcomes": Counter(fate.outcome for fate in case.run.judgement.fates).most_common(),
+        "outages": faults,
+        "charted": bool(faults) or len(happened) >= CHART_FROM_MOMENTS,
+        "inputs": bars(happened, ["in"], seconds),
+        "outputs": bars(happened, ["out", "dead"], seconds),
+        "rows": rows(case.run, happened),
+    }

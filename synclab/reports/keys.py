@@ -1,0 +1,124 @@
+"""The keys of `--json`, beside `verdict`. Pipelines rely on them: add, but never change or remove."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from acceptance.verdict import Finding
+from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
+from simulator.history import History, Round
+from simulator.messages import Message
+from simulator.ticks import parse_ticks
+from synclab.reports.model import Case, Report
+
+FINDINGS_A_CASE = 100
+
+
+def accept_keys(report: Report) -> dict[str, Any]:
+    criteria = [
+        {
+            "id": section.criterion,
+            "verdict": section.verdict,
+            "cases": [_case(case) for case in section.cases],
+        }
+        for section in report.sections
+    ]
+    return {**_about(report), "criteria": criteria}
+
+
+def run_keys(report: Report) -> dict[str, Any]:
+    """With several scenarios each list holds the first one's entries, then the second's, and so on."""
+    cases = report.cases
+    outputs = [message for case in cases for message in _outputs(case.run.history)]
+    hashes = [case.history_sha256 for case in cases]
+    return {
+        **_about(report),
+        "replica": {
+            plural: [
+                row for case in cases for _, row in sorted(case.run.judgement.replica.get(kind, {}).items())
+            ]
+            for kind, plural in PLURAL.items()
+        },
+        "published": [
+            {"topic": message.topic, "key": as_text(message.key), "value": as_json(message.value)}
+            for message in outputs
+            if message.topic != DEAD_LETTER_TOPIC
+        ],
+        "dead_letters": [
+            {"key": as_text(message.key), "code": message.header("ErrorCode")}
+            for message in outputs
+            if message.topic == DEAD_LETTER_TOPIC
+        ],
+        "history_sha256": hashes[0] if len(hashes) == 1 else sha256("".join(hashes).encode()).hexdigest(),
+        "scenarios": [_case(case) for case in cases],
+    }
+
+
+def as_text(raw: bytes | None) -> str | None:
+    return None if raw is None else raw.decode(errors="backslashreplace")
+
+
+def as_json(raw: bytes | None) -> Any:
+    """The decoded value, or its text if it is not JSON."""
+    try:
+        return msgspec.json.decode(raw or b"")
+    except (ValueError, RecursionError):
+        return as_text(raw)
+
+
+def _about(report: Report) -> dict[str, Any]:
+    return {
+        "stack": _encodable(report.setup.stack),
+        "sync": _encodable(report.setup.sync),
+        "seed": report.seed,
+        "folder": _encodable(str(report.folder)),
+    }
+
+
+def _case(case: Case) -> dict[str, Any]:
+    findings = case.findings("fail") + case.findings("inconclusive") + case.findings("note")
+    return {
+        "name": _encodable(case.name),
+        "verdict": case.verdict,
+        "findings": [_finding(finding) for finding in findings[:FINDINGS_A_CASE]],
+        "again": _encodable(case.again),
+        "history": _encodable(str(case.history_file)),
+        "history_sha256": case.history_sha256,
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {"severity": finding.severity, "rule": finding.rule, "title": _encodable(finding.title)}
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _outputs(history: History) -> Iterator[Message]:
+    for round_ in history.rounds:
+        yield from _without_fences(round_) if round_.fence else round_.seen.published
+
+
+def _without_fences(round_: Round) -> list[Message]:
+    """A fence's round also holds the run's own late outputs, which are kept."""
+    fences = [sent for sent in round_.done if isinstance(sent, Message)]
+    bodies = {fence.value for fence in fences}
+    times = {_microsecond(fence, "CreatedAt") for fence in fences} - {None}
+    return [
+        message
+        for message in round_.seen.published
+        if message.value not in bodies and _microsecond(message, "Payload", "LastEventAt") not in times
+    ]
+
+
+def _microsecond(message: Message, *path: str) -> int | None:
+    found = as_json(message.value)
+    try:
+        for name in path:
+            found = found[name]
+        return parse_ticks(found) // 10
+    except (KeyError, TypeError, ValueError):
+        return None

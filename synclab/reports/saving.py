@@ -1,0 +1,51 @@
+"""Saves each run's history, and the scenario of each run that did not pass."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from acceptance.running import Run, Subject
+from scenarios.writing import dump_scenario
+from synclab.reports.model import Case, Report, Section
+
+
+def save_runs(
+    runs: Mapping[str | None, Sequence[Run]],
+    folder: Path,
+    subject: Subject,
+    seed: int,
+    command: Sequence[str],
+) -> Report:
+    alone = sum(map(len, runs.values())) == 1
+    taken: set[str] = set()
+
+    def save(criterion: str | None, run: Run) -> Case:
+        stem = _free_stem(f"{criterion or ''} {run.history.name}", taken)
+        encoded = run.history.encode()
+        history_file = _put(folder / ("history.json" if alone else f"histories/{stem}.json"), encoded)
+        again = command
+        if run.judgement.verdict != "pass" and run.script.steps:
+            scenario = _put(folder / "scenarios" / f"{stem}.yaml", dump_scenario(run.script).encode())
+            again = ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
+        return Case(run, history_file, sha256(encoded).hexdigest(), shlex.join(again))
+
+    sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
+    return Report(sections, folder, seed, shlex.join(command))
+
+
+def _free_stem(name: str, taken: set[str]) -> str:
+    base = stem = "-".join(re.findall("[a-z0-9]+", name.lower())[:8])[:60] or "scenario"
+    number = 1
+    while stem in taken:
+        number += 1
+        stem = f"{base}-{number}"
+    taken.add(stem)
+    return stem
+
+
+def _put(file: Path, content: bytes) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    return file
