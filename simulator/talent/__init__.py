@@ -1,0 +1,22 @@
+"""Talent as a sync meets it: a source with its own truth, and traffic with faults."""
+
+from simulator.talent.encoding import dotnet_time, event, message_ids
+from simulator.talent.profiles import FAULTS, PROFILES, check_rates
+from simulator.talent.table import DENSE, Size, Table
+from simulator.talent.traffic import Traffic
+from simulator.talent.truth import Record, Talent
+
+__all__ = [
+    "DENSE",
+    "FAULTS",
+    "PROFILES",
+    "Record",
+    "Size",
+    "Table",
+    "Talent",
+    "Traffic",
+    "check_rates",
+    "dotnet_time",
+    "event",
+    "message_ids",
+]
