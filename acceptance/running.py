@@ -66,7 +66,9 @@ def open_lab(subject: Subject, logs: Path | None = None, *, quick_retries: bool 
 
 
 def run_and_judge(lab: Lab, script: Script, *, fresh: bool = True) -> Run:
-    with lab.rig(seed=script.seed, instances=script.instances, fresh=fresh) as rig:
+    with lab.rig(
+        seed=script.seed, instances=script.instances, fresh=fresh, own_servers=script.stops_servers
+    ) as rig:
         history = record(script, rig)
         judgement = judge(history)
         while judgement.owed and (late := rig.late_outputs()):

@@ -58,3 +58,8 @@ class Script(Struct, frozen=True):
     instances: int = 1
     covers: tuple[str, ...] = ()
     description: str = ""
+
+    @property
+    def stops_servers(self) -> bool:
+        steps = (one for step in self.steps for one in (step.steps if isinstance(step, Burst) else (step,)))
+        return any(isinstance(step, Fault) and step.name in ("stop-kafka", "stop-postgres") for step in steps)

@@ -56,9 +56,12 @@ class Lab(Protocol):
 
     stack: str
 
-    def rig(self, *, seed: int, instances: int = 1, fresh: bool = True) -> AbstractContextManager[Rig]:
+    def rig(
+        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+    ) -> AbstractContextManager[Rig]:
         """A sync that knows none of the run's records.
 
         `fresh` asks for an empty sync of its own. Without it, or where the target cannot give one, runs
-        share a sync and are kept apart by unique ids and codes.
+        share a sync and are kept apart by unique ids and codes. `own_servers` says that the run will stop
+        a server, so it must not get those that `synclab up` keeps.
         """

@@ -1,0 +1,44 @@
+"""Kafka and PostgreSQL for a sync to run on."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from simulator.errors import SetupError
+from simulator.stacks.cache import say
+from simulator.stacks.embedded import open_embedded
+from simulator.stacks.kept import find_kept
+from simulator.stacks.local import open_local
+from simulator.stacks.stack import Share, Stack
+
+__all__ = ["Share", "Stack", "open_stack"]
+
+
+@contextmanager
+def open_stack(name: str | None, logs: Path | None = None, *, private: bool = False) -> Iterator[Stack]:
+    """With no name: `local`, or `embedded` if that cannot be had.
+
+    `local` is the stack of `synclab up` when there is one, unless `private` asks for servers of its own.
+    """
+    if logs:
+        logs.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as opened:
+        if name == "docker":
+            from simulator.stacks.docker import open_docker  # slow to import
+
+            stack = opened.enter_context(open_docker(logs))
+        elif name == "embedded":
+            stack = opened.enter_context(open_embedded(logs))
+        elif name not in ("local", None):
+            raise SetupError(f"the stack {name} has no servers; use local, docker or embedded")
+        elif not private and (kept := find_kept()):
+            stack = kept.stack()
+        else:
+            try:
+                stack = opened.enter_context(open_local(logs))
+            except SetupError as error:
+                if name:
+                    raise
+                say(f"The local stack cannot be had: {error}\nUsing the embedded stack instead.")
+                stack = opened.enter_context(open_embedded(logs))
+        yield stack

@@ -1,0 +1,39 @@
+"""The `embedded` stack: PostgreSQL, and the broker built into librdkafka, which needs no Java."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from confluent_kafka import Producer, libversion
+
+from simulator.stacks.local_postgres import LocalPostgres, temporary_parent
+from simulator.stacks.processes import Owner
+from simulator.stacks.servers import CLIENT_DEFAULTS, Broker, Unavailable
+from simulator.stacks.stack import Stack
+
+
+class MockKafka(Broker):
+    real = False
+
+    def __init__(self, host: Producer) -> None:
+        """The broker lives as long as the client that hosts it."""
+        self._host = host
+        (broker,) = host.list_topics(timeout=30).brokers.values()
+        super().__init__(f"{broker.host}:{broker.port}", f"librdkafka {libversion()[0]} (built-in broker)")
+
+    def create_topics(self, plain: Iterable[str], compacted: Iterable[str] = ()) -> None:
+        """Asking about a topic is what creates it here."""
+        for topic in (*plain, *compacted):
+            self._host.list_topics(topic, timeout=30)
+
+    def stop(self) -> None:
+        raise Unavailable("the built-in broker of `embedded` cannot be stopped; use --stack local")
+
+
+@contextmanager
+def open_embedded(logs: Path | None) -> Iterator[Stack]:
+    with Owner() as owner, Producer({**CLIENT_DEFAULTS, "test.mock.num.brokers": 1}) as host:
+        folder = owner.folder(temporary_parent())
+        postgres = LocalPostgres(owner, folder / "postgres", logs or folder)
+        postgres.start()
+        yield Stack("embedded", MockKafka(host), postgres)

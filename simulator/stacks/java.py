@@ -1,0 +1,87 @@
+"""Java, and Apache Kafka's jars, which its makers publish to Maven Central."""
+
+import os
+import re
+import shutil
+import ssl
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from simulator.errors import SetupError
+from simulator.stacks.cache import built_once, cache_folder, conda_package, say
+from simulator.stacks.processes import Owner
+
+KAFKA_VERSION = "4.4.0"
+OLDEST_JAVA = 17
+_ARTIFACTS = (
+    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
+    ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
+    ("org.slf4j", "slf4j-simple", "1.7.36"),
+)
+_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+
+
+@cache
+def java_home() -> Path:
+    if found := shutil.which("java"):
+        shown = subprocess.run(
+            [found, "-XshowSettings:properties", "-version"], capture_output=True, text=True, timeout=60
+        )
+        settings = dict(re.findall(r"^ +(java\.\S+) = (.*)$", shown.stderr, re.MULTILINE))
+        if float(settings.get("java.specification.version", 0)) >= OLDEST_JAVA:
+            return Path(settings["java.home"])
+    return conda_package("openjdk", "21", cache_folder()) / "lib" / "jvm"
+
+
+def kafka_folder() -> Path:
+    return built_once(cache_folder() / f"kafka-{KAFKA_VERSION}", _fetch_kafka)
+
+
+def kafka_command(main_class: str, *java_flags: str) -> list[str]:
+    """Runs one of Kafka's own programs, such as org.apache.kafka.tools.ProducerPerformance."""
+    jars = os.pathsep.join(sorted(map(str, (kafka_folder() / "libs").glob("*.jar"))))
+    return [
+        str(java_home() / "bin" / "java"),
+        "-XX:-UsePerfData",  # which would leave a file in /tmp after each kill
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        *java_flags,
+        "-cp",
+        jars,
+        main_class,
+    ]
+
+
+def _fetch_kafka(folder: Path) -> None:
+    environment = {"JAVA_HOME": str(java_home())}
+    maven = shutil.which("mvn") or conda_package("maven", "3.9", cache_folder()) / "bin" / "mvn"
+    say(f"Fetching Apache Kafka {KAFKA_VERSION} from Maven Central into {folder} (once) ...")
+    dependencies = "".join(
+        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
+        f"<version>{version}</version></dependency>"
+        for group, name, version in _ARTIFACTS
+    )
+    with Owner() as owner:
+        work = owner.folder()
+        (work / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>synclab</groupId><artifactId>kafka"
+            f"</artifactId><version>1</version><dependencies>{dependencies}</dependencies></project>"
+        )
+        command = [maven, "--batch-mode", "--quiet", f"-Dmaven.repo.local={work / 'repository'}"]
+        command += [_COPY_DEPENDENCIES, "-DincludeScope=runtime", f"-DoutputDirectory={folder / 'libs'}"]
+        if java_home().is_relative_to(cache_folder()):
+            environment["MAVEN_OPTS"] = f"{_trust_flags(work)} {os.environ.get('MAVEN_OPTS', '')}"
+        try:
+            owner.child("Maven", command, work / "maven.log", environment, cwd=work).finish(900)
+        except SetupError as error:
+            raise SetupError(f"cannot fetch Apache Kafka from Maven Central: {error}") from None
+
+
+def _trust_flags(work: Path) -> str:
+    """A Java from conda-forge knows no company's own certificate authority; give it those of this machine."""
+    bundle = ssl.get_default_verify_paths().cafile
+    if not bundle:
+        return ""
+    source, store = Path(__file__).with_name("TrustStore.java"), work / "trusted.jks"
+    made = subprocess.run([java_home() / "bin" / "java", source, bundle, store], capture_output=True)
+    return f"-Djavax.net.ssl.trustStore={store.name}" if made.returncode == 0 else ""

@@ -1,0 +1,106 @@
+"""Apache Kafka as a child process: one KRaft node that is both broker and controller."""
+
+import secrets
+import shutil
+import signal
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+
+from simulator.handbooks import PARTITIONS
+from simulator.stacks.cache import built_once
+from simulator.stacks.java import KAFKA_VERSION, kafka_command, kafka_folder
+from simulator.stacks.processes import LOOPBACK, Owner, listening
+from simulator.stacks.servers import Broker, Sasl
+
+# Shared with the `docker` stack.
+BROKER_SETTINGS: dict[str, str | int] = {
+    "num.partitions": PARTITIONS,
+    "auto.create.topics.enable": "false",
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    # A killed or frozen consumer is replaced within seconds.
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.min.session.timeout.ms": 1000,
+    "group.consumer.session.timeout.ms": 4000,
+    "group.consumer.min.heartbeat.interval.ms": 100,
+    "group.consumer.heartbeat.interval.ms": 200,
+    "group.consumer.assignment.interval.ms": 0,
+    "group.coordinator.append.linger.ms": 0,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    # Replayed captures keep their timestamps, however old or early.
+    "log.retention.ms": -1,
+    "log.message.timestamp.after.max.ms": 2**63 - 1,
+    "log.cleaner.backoff.ms": 200,
+    "log.cleaner.dedupe.buffer.size": 32 << 20,
+    "log.initial.task.delay.ms": 1000,
+    "log.segment.delete.delay.ms": 1000,
+}
+_JAVA_FLAGS = (
+    "-Xms512m",
+    "-Xmx1g",
+    "-XX:+UseParallelGC",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+)
+
+
+class LocalKafka(Broker):
+    def __init__(self, owner: Owner, folder: Path, logs: Path) -> None:
+        self._port, sasl_port, controller_port = owner.port(), owner.port(), owner.port()
+        sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", secrets.token_hex(12))
+        super().__init__(f"{LOOPBACK}:{self._port}", f"Apache Kafka {KAFKA_VERSION}", sasl)
+        listeners = f"PLAINTEXT://{self.bootstrap_servers},SASL_PLAINTEXT://{sasl.bootstrap_servers}"
+        settings = BROKER_SETTINGS | {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "listeners": f"{listeners},CONTROLLER://{LOOPBACK}:{controller_port}",
+            "advertised.listeners": listeners,
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,"
+            "CONTROLLER:PLAINTEXT",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
+                "org.apache.kafka.common.security.plain.PlainLoginModule required "
+                f'user_{sasl.username}="{sasl.password}";'
+            ),
+            "broker.heartbeat.interval.ms": 200,
+            "num.network.threads": 2,
+            "num.io.threads": 4,
+            "log.dirs": "data",
+        }
+        folder.mkdir(mode=0o700)
+        properties = folder / "server.properties"
+        properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+
+        def format_storage(template: Path) -> None:
+            command = kafka_command("kafka.tools.StorageTool", *_JAVA_FLAGS)
+            command += ["format", "--cluster-id", "c3luY2xhYi1sb2NhbC0wMQ", "--config", str(properties)]
+            owner.child("Kafka's storage tool", command, logs / "kafka.log", cwd=template).finish(300)
+
+        # Formatted storage names no port, so one copy serves every run and saves a start of Java.
+        shutil.copytree(built_once(kafka_folder() / "formatted", format_storage) / "data", folder / "data")
+        command = [*kafka_command("kafka.Kafka", *_JAVA_FLAGS, f"-Djava.io.tmpdir={folder}"), str(properties)]
+        self.process = owner.child("Kafka", command, logs / "kafka.log", cwd=folder)
+
+    def start(self) -> None:
+        if self.process.pid is None:
+            self.process.start()
+        self.process.wait_until(self.answers)
+
+    def stop(self) -> None:
+        self.process.end(signal.SIGTERM)
+
+    def answers(self) -> bool:
+        try:
+            return listening(self._port) and bool(self.admin.list_topics(timeout=1).brokers)
+        except KafkaException:
+            return False

@@ -1,0 +1,107 @@
+"""PostgreSQL as a child process."""
+
+import os
+import pwd
+import re
+import secrets
+import shutil
+import signal
+import stat
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from simulator.stacks.cache import cache_folder, conda_package
+from simulator.stacks.processes import LOOPBACK, Owner, listening
+from simulator.stacks.servers import Postgres
+
+OLDEST_POSTGRES = 14
+USER = "synclab"
+_SETTINGS = {
+    "listen_addresses": LOOPBACK,
+    "unix_socket_directories": "",
+    "fsync": "on",
+    "max_connections": 300,
+    "shared_buffers": "256MB",
+    "max_wal_size": "2GB",
+    "dynamic_shared_memory_type": "mmap",  # in the data folder, so that it goes with it
+    "timezone": "UTC",
+}
+
+
+def _account() -> dict[str, Any]:
+    """PostgreSQL refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _within_reach(folder: Path) -> bool:
+    """Of the account that PostgreSQL will run as. Root's home usually is not."""
+    folder = folder.resolve()
+    above = [path for path in (folder, *folder.parents) if path.exists()]
+    return not _account() or all(path.stat().st_mode & stat.S_IXOTH for path in above)
+
+
+def temporary_parent() -> Path:
+    usual = Path(tempfile.gettempdir())
+    return usual if _within_reach(usual) else Path("/tmp")
+
+
+def _major_version(programs: Path) -> int:
+    if not all((programs / name).exists() for name in ("initdb", "postgres")) or not _within_reach(programs):
+        return 0
+    shown = subprocess.run([programs / "postgres", "--version"], capture_output=True, text=True, timeout=60)
+    number = re.search(r"\d+", shown.stdout)
+    return int(number[0]) if number else 0
+
+
+def postgres_programs() -> Path:
+    on_path = [Path(found).resolve().parent] if (found := shutil.which("initdb")) else []
+    for programs in on_path + sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True):
+        if _major_version(programs) >= OLDEST_POSTGRES:
+            return programs
+    cache = cache_folder() if _within_reach(cache_folder()) else platformdirs.site_cache_path("synclab")
+    return conda_package("postgresql", "17", cache) / "bin"
+
+
+class LocalPostgres(Postgres):
+    def __init__(self, owner: Owner, folder: Path, logs: Path) -> None:
+        programs, account = postgres_programs(), _account()
+        self._port, password = owner.port(), secrets.token_hex(12)
+        super().__init__(f"postgresql://{USER}:{password}@{LOOPBACK}:{self._port}/postgres")
+        folder.mkdir(mode=0o700)
+        (folder / "password").write_text(password)
+        if account:
+            folder.parent.chmod(0o711)
+            for path in (folder, folder / "password"):
+                os.chown(path, account["user"], account["group"])
+        log, options = logs / "postgres.log", {"cwd": folder, **account}
+        initdb: list[str | Path] = [
+            programs / "initdb",
+            "--pgdata=data",
+            f"--username={USER}",
+            "--pwfile=password",
+        ]
+        initdb += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync", "--no-instructions"]
+        owner.child("PostgreSQL's initdb", initdb, log, {"TZ": "UTC"}, **options).finish(300)
+        command: list[str | Path] = [programs / "postgres"]
+        command += [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._port}).items()]
+        command += ["-D", folder / "data"]
+        # On SIGQUIT it ends its backends at once and frees its shared memory, which SIGKILL would leave.
+        self.process = owner.child(
+            "PostgreSQL", command, log, {"LC_ALL": "C"}, last_signal=signal.SIGQUIT, **options
+        )
+
+    def start(self) -> None:
+        if self.process.pid is None:
+            self.process.start()
+        self.process.wait_until(lambda: listening(self._port) and self.answers())
+
+    def stop(self) -> None:
+        """With no checkpoint, as in a crash: the next start recovers from the log."""
+        self.process.end()
