@@ -1,0 +1,101 @@
+"""What one dump holds, and what several hold once they are merged."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+
+from scenarios.script import Drain, Step
+from simulator.actions import Action
+from simulator.handbooks import Kind
+from simulator.history import Payload
+from simulator.messages import Message
+
+FORMAT_VERSION = 1
+_LINES_NAMED = 5
+
+
+class DumpFormat(StrEnum):
+    kcat = "kcat"  # our own captures too
+    rpk = "rpk"
+    kafbat = "kafbat"
+    redpanda = "redpanda"
+    console = "console"
+    # The console consumer with one column before the value, when it could be either.
+    console_key = "console-key"
+    console_headers = "console-headers"
+
+
+class Decision(Struct, frozen=True, omit_defaults=True):
+    """What the reference's journal says of an entry."""
+
+    id: int  # rises in commit order
+    ts: int  # when it was decided, in milliseconds
+    origin: str
+    outcome: str
+    error_code: str | None = None
+
+
+class Entry(Struct, frozen=True):
+    decision: Decision
+    step: Message | Action
+
+
+class Row(Struct, frozen=True):
+    """A record of the replica, as it stood at `ts`."""
+
+    state: Kind
+    ts: int
+    record: Payload
+
+
+@dataclass
+class Dump:
+    """One file, in its own order and with its own topic names (empty where the export has none)."""
+
+    file: Path
+    messages: list[Message] = field(default_factory=list)
+    journal: list[Entry] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    skipped: list[int] = field(default_factory=list)  # lines that hold no message
+    cut_at: int | None = None  # the line where an unfinished last message begins
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.skipped:
+            named = ", ".join(map(str, self.skipped[:_LINES_NAMED]))
+            more = ", ..." if len(self.skipped) > _LINES_NAMED else ""
+            lines = counted(len(self.skipped), "line")
+            notes.append(f"{self.file}: skipped {lines} of title, banner or log (line {named}{more})")
+        if self.cut_at:
+            notes.append(
+                f"{self.file}:{self.cut_at}: the file is cut off here; what is unfinished is left out"
+            )
+        if not (self.messages or self.journal or self.rows):
+            notes.append(f"{self.file}: holds no message")
+        return notes
+
+
+@dataclass
+class Capture:
+    """In the default wire format, with production's partitions, offsets and timestamps."""
+
+    name: str
+    # What reached the sync, in order, each with its time in milliseconds if that is known.
+    timeline: list[tuple[int | None, Message | Action | Drain]]
+    outputs: list[Message]  # production's outgoing events and dead letters
+    state: list[Row]  # where the replica stood
+    prelude: list[Step]  # brings a sync to that state; a round each
+    notes: list[str]
+    from_journal: bool = False
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """Talent's messages, in the order that they are replayed."""
+        return [step for _, step in self.timeline if isinstance(step, Message)]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,109 @@
+"""One order for the messages of several dumps, with each message once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+import msgspec
+
+from scenarios.captures.capture import Entry, counted
+from scenarios.script import Drain
+from simulator.actions import Action
+from simulator.handbooks import COUNTRY_NOT_FOUND
+from simulator.messages import Message
+
+
+def merge(dumps: Sequence[list[Message]], notes: list[str]) -> list[Message]:
+    """By broker time, but never against a partition's order. Ties keep the order of files and lines."""
+    messages, times = _without_overlap(dumps, notes)
+    streams: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for index, message in enumerate(messages):
+        # Where the partition is not printed, one key's messages are known to share one.
+        streams[message.topic, message.partition if message.partition >= 0 else message.key].append(index)
+    # A stream keeps the places that it had, and fills them in its own order.
+    merged, merged_times = messages.copy(), times.copy()
+    for places in streams.values():
+        by_offset = all(messages[index].offset >= 0 for index in places) and (
+            messages[places[0]].partition >= 0 or messages[places[0]].key is not None
+        )
+        order = sorted(places, key=lambda index: messages[index].offset) if by_offset else places
+        latest = 0
+        for place, index in zip(places, order, strict=True):
+            latest = max(latest, times[index])
+            merged[place], merged_times[place] = messages[index], latest
+    return [merged[place] for place in sorted(range(len(merged)), key=merged_times.__getitem__)]
+
+
+def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[list[Message], list[int]]:
+    """Also gives each message a time: one without a timestamp takes that of the message read before it."""
+    kept: list[Message] = []
+    times: list[int] = []
+    at_position: dict[tuple[str, int, int], int] = {}
+    unplaced: Counter[Message] = Counter()
+    time = repeats = rivals = 0
+    for messages in dumps:
+        in_this_dump: Counter[Message] = Counter()
+        for message in messages:
+            time = time if message.timestamp is None else message.timestamp
+            if message.partition >= 0 and message.offset >= 0:
+                first = at_position.setdefault((message.topic, message.partition, message.offset), len(kept))
+                repeated = first < len(kept) and _same(kept[first], message)
+                rivals += first < len(kept) and not repeated
+                if repeated and _parts(message) > _parts(kept[first]):
+                    kept[first], times[first] = message, time
+            elif repeated := len(dumps) > 1:
+                # Twice in one dump is Talent's doing; once in each of two dumps is their overlap.
+                in_this_dump[message] += 1
+                repeated = in_this_dump[message] <= unplaced[message]
+            if repeated:
+                repeats += 1
+            else:
+                kept.append(message)
+                times.append(time)
+        unplaced |= in_this_dump
+    if repeats:
+        notes.append(f"the dumps overlap: left out {counted(repeats, 'duplicate')} of messages already read")
+    if rivals:
+        notes.append(
+            f"kept {counted(rivals, 'message')} whose partition and offset a different message also has: "
+            "are the dumps from one cluster, and is --topic right for each?"
+        )
+    return kept, times
+
+
+def _parts(message: Message) -> int:
+    return (message.key is not None) + (message.timestamp is not None) + bool(message.headers)
+
+
+def _same(one: Message, other: Message) -> bool:
+    """Tools differ in which parts they print, and some lay a JSON value out anew."""
+    if one.key and other.key and one.key != other.key:
+        return False
+    if None not in (one.timestamp, other.timestamp) and one.timestamp != other.timestamp:
+        return False
+    first, second = one.value or b"null", other.value or b"null"
+    try:
+        return first == second or bool(msgspec.json.decode(first) == msgspec.json.decode(second))
+    except (ValueError, RecursionError):
+        return False
+
+
+def commit_order(entries: list[Entry], notes: list[str]) -> list[tuple[int | None, Message | Action | Drain]]:
+    """A journal with each message where it was decided, so that a replay decides the same."""
+    distinct = dict.fromkeys(entries)
+    if len(distinct) < len(entries):
+        repeats = counted(len(entries) - len(distinct), "duplicate")
+        notes.append(f"the journals overlap: left out {repeats} of entries already read")
+    timeline: list[tuple[int | None, Message | Action | Drain]] = []
+    waiting: dict[Hashable, Message] = {}
+    for entry in sorted(distinct, key=lambda entry: entry.decision.id):
+        decision, step = entry.decision, entry.step
+        if isinstance(step, Message):
+            identity = step.partition, step.offset, step.value
+            if decision.outcome == "waiting":
+                waiting[identity] = step
+                continue
+            waiting.pop(identity, None)
+        timeline.append((decision.ts, step))
+        if decision.error_code == COUNTRY_NOT_FOUND and isinstance(step, Message):
+            timeline.append((decision.ts, Drain()))
+    return timeline + [(None, message) for message in waiting.values()]
