@@ -1,0 +1,68 @@
+"""Messages that a schema refuses: those that can be said more plainly, and those that are broken anyway."""
+
+from typing import Any
+
+from simulator.handbooks import Kind
+from simulator.target.documents import is_integer
+from simulator.target.names import INCOMING_FIELDS
+from simulator.ticks import parse_ticks
+
+# Put before a broken message that a schema refuses. The result is neither framed nor JSON.
+UNCARRIED = b"refused by the schema: "
+
+_REQUIRED: dict[Kind, tuple[str, ...]] = {
+    "country": ("Id", "Name", "Alpha2"),
+    "region": ("Id", "Name"),
+    "city": ("Id", "Name", "CountryId"),
+    "currency": ("Id", "Name", "Code"),
+    "language": ("Id", "Name"),
+}
+_TEXT_OR_NUMBER = ("MessageId", "Id", "CountryId", "Numeric")
+
+
+def plainest(kind: Kind, document: dict[str, Any]) -> dict[str, Any]:
+    """The same event without unknown fields, and with text wherever a number means the same."""
+    plain = _known(document, ("MessageId", "CreatedAt", "Payload"))
+    version = document.get("ContractVersion")
+    # Any other version is the same mismatch (R1).
+    plain["ContractVersion"] = version if is_integer(version) and version in range(2**31) else 0
+    if isinstance(plain.get("Payload"), dict):
+        payload = plain["Payload"] = _known(plain["Payload"], INCOMING_FIELDS[kind])
+        if isinstance(payload.get("Region"), dict):
+            payload["Region"] = _known(payload["Region"], _REQUIRED["region"])
+    return plain
+
+
+def _known(node: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        field: str(value) if field in _TEXT_OR_NUMBER and is_integer(value) else value
+        for field, value in node.items()
+        if field in fields and value is not None
+    }
+
+
+def looks_valid(kind: Kind, document: dict[str, Any]) -> bool:
+    """False only for what every sync must reject."""
+    plain = plainest(kind, document)
+    try:
+        parse_ticks(plain["CreatedAt"])
+    except (KeyError, TypeError, ValueError):
+        return False
+    return _is_text(plain.get("MessageId")) and _is_record(kind, plain.get("Payload"))
+
+
+def _is_record(kind: Kind, record: object) -> bool:
+    return (
+        isinstance(record, dict)
+        and all(_is_text(record.get(field)) for field in _REQUIRED[kind])
+        and all(
+            _is_record("region", value) if field == "Region" else value == "" or _is_text(value)
+            for field, value in record.items()
+        )
+    )
+
+
+def _is_text(value: object) -> bool:
+    return (
+        isinstance(value, str) and value != "" and not any("\ud800" <= letter <= "\udfff" for letter in value)
+    )

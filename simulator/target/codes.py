@@ -1,0 +1,123 @@
+"""ISO codes for a run on a shared sync: free ones, written the way the scenario wrote its own."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from itertools import product
+from random import SystemRandom
+from string import ascii_uppercase
+from typing import Any
+
+from simulator.handbooks import ISO_FIELDS, OUT_KIND, Kind
+from simulator.history import Payload
+from simulator.messages import Message
+from simulator.target.documents import is_integer, read_object
+from simulator.target.errors import TargetLimit
+
+# Handbook, field, and the code in upper case or as three digits.
+HeldCodes = set[tuple[Kind, str, str]]
+
+# ISO 3166 and ISO 639-2 leave these to users, and a currency code begins with a country's.
+# ISO 639-1 has no such range, so letters that it does not use serve. XK is widely taken for Kosovo.
+_USER_ASSIGNED = {
+    ("country", "Alpha2"): "AA|Q[M-Z]|X[^K]|ZZ",
+    ("country", "Alpha3"): "(AA|Q[M-Z]|X[^K]|ZZ).",
+    ("country", "Numeric"): "9..",
+    ("currency", "Code"): "(AA|Q[M-Z]|ZZ).",
+    ("currency", "Numeric"): "9..",
+    ("language", "Alpha2"): "[QX].",
+    ("language", "Alpha3"): "Q[A-T].",
+}
+_SHAPES = {"Alpha2": "[A-Za-z]{2}", "Alpha3": "[A-Za-z]{3}", "Code": "[A-Za-z]{3}", "Numeric": "[0-9]{1,3}"}
+
+
+def _canonical(field: str, value: object) -> str | None:
+    """None for what is not shaped like such a code."""
+    text = str(value) if is_integer(value) else value.strip() if isinstance(value, str) else ""
+    if not re.fullmatch(_SHAPES[field], text):
+        return None
+    return text.zfill(3) if field == "Numeric" else text.upper()
+
+
+def _written_like(model: Any, code: str) -> Any:
+    """`code` with the type, case, spaces and leading zeros of `model`."""
+    if is_integer(model):
+        return int(code)
+    core = model.strip()
+    if core.isdigit():
+        return model.replace(core, str(int(code)).zfill(len(core) if len(core) == 3 or core[0] == "0" else 0))
+    letters = (new.lower() if old.islower() else new for old, new in zip(core, code, strict=True))
+    return model.replace(core, "".join(letters))
+
+
+@cache
+def _well_shaped(field: str) -> list[str]:
+    if field == "Numeric":
+        return [f"{number:03d}" for number in range(1, 1000)]
+    return ["".join(letters) for letters in product(ascii_uppercase, repeat=2 if field == "Alpha2" else 3)]
+
+
+@cache
+def _user_assigned(kind: Kind, field: str) -> list[str]:
+    import pycountry
+
+    listed: Any = {"country": pycountry.countries, "currency": pycountry.currencies}.get(
+        kind, pycountry.languages
+    )
+    attribute = {"Alpha2": "alpha_2", "Numeric": "numeric"}.get(field, "alpha_3")
+    real = {getattr(entry, attribute, "").upper() for entry in listed}
+    pattern = re.compile(_USER_ASSIGNED[kind, field])
+    return [code for code in _well_shaped(field) if pattern.fullmatch(code) and code not in real]
+
+
+def codes_of(records: Iterable[tuple[Kind, Payload]]) -> HeldCodes:
+    return {
+        (kind, field, code)
+        for kind, record in records
+        if record.get("IsArchived") is not True
+        for field in ISO_FIELDS[kind]
+        if (code := _canonical(field, record.get(field)))
+    }
+
+
+def codes_held_by(events: Iterable[Message]) -> HeldCodes:
+    """The codes of active records, from decoded outgoing topics read from their start."""
+    latest = {(OUT_KIND[event.topic], event.key): event.value for event in events if event.topic in OUT_KIND}
+    payloads = ((kind, (read_object(value) or {}).get("Payload")) for (kind, _), value in latest.items())
+    return codes_of((kind, payload) for kind, payload in payloads if isinstance(payload, dict))
+
+
+class Codes:
+    def __init__(self, held: HeldCodes, *, any_code: bool) -> None:
+        self._taken = set(held)
+        self._any_code = any_code
+        self._real: dict[tuple[Kind, str, str], str] = {}
+        self._own: dict[tuple[Kind, str, str], str] = {}
+
+    def outward(self, kind: Kind, field: str, value: Any) -> Any:
+        if (code := _canonical(field, value)) is None:
+            return value
+        if (kind, field, code) not in self._real:
+            real = self._real[kind, field, code] = self._choose(kind, field, code)
+            self._own[kind, field, real] = code
+            self._taken.add((kind, field, real))
+        return _written_like(value, self._real[kind, field, code])
+
+    def inward(self, kind: Kind, field: str, value: Any) -> Any:
+        code = self._own.get((kind, field, _canonical(field, value) or ""))
+        return value if code is None else _written_like(value, code)
+
+    def _choose(self, kind: Kind, field: str, code: str) -> str:
+        if self._any_code and (kind, field, code) not in self._taken:
+            return code
+        pool = _well_shaped(field) if self._any_code else _user_assigned(kind, field)
+        free = [candidate for candidate in pool if (kind, field, candidate) not in self._taken]
+        if not free:
+            raise TargetLimit(
+                f"no {kind} {field} is free for test records: all {len(pool)} that a run may use are held. "
+                "Archive the records of earlier runs (with actions.archive each run does so itself)"
+            )
+        # A number as short as the scenario's still shows whether the sync pads it.
+        alike = [candidate for candidate in free if len(candidate.lstrip("0")) == len(code.lstrip("0"))]
+        # At random, so that two runs at once seldom want the same code.
+        return SystemRandom().choice(alike or free)

@@ -1,0 +1,138 @@
+"""A target's own SQL, run read-only and with timeouts, and its rows as outgoing payloads."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from threading import Lock
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from simulator.target.documents import as_text, is_integer
+from simulator.target.errors import ProbeError
+from simulator.target.names import squeezed
+from simulator.target.target import Target
+from simulator.ticks import format_ticks, parse_ticks
+
+_CONNECT_SECONDS = 5
+_PADDED_CHAR = psycopg.postgres.types["bpchar"].oid
+_TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+
+class Database:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._lock = Lock()
+        self._connection: psycopg.Connection[Any] | None = None
+        self._columns: dict[str, dict[str, str]] = {}
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def records(
+        self, setting: str, query: str, fields: Sequence[str], ids: list[str] | None = None
+    ) -> list[dict[str, Any]]:
+        """The rows with these ids, or all. Columns are found by name, whatever their case and underscores."""
+        source = self._subquery(query)
+        if setting not in self._columns:
+            cursor = self._run(setting, sql.SQL("SELECT * FROM {} LIMIT 0").format(source))
+            self._columns[setting] = {
+                squeezed(column.name): column.name for column in cursor.description or ()
+            }
+        columns = self._columns[setting]
+        if missing := [field for field in fields if squeezed(field) not in columns]:
+            raise ProbeError(
+                f"{setting} gives no column for {', '.join(missing)} (it gives {', '.join(columns.values())}): "
+                "name them with AS"
+            )
+        chosen = sql.SQL(", ").join(sql.Identifier(columns[squeezed(field)]) for field in fields)
+        statement = sql.SQL("SELECT {} FROM {}").format(chosen, source)
+        if ids is not None:
+            statement += sql.SQL(" WHERE {}::text = ANY({}::text[])").format(
+                sql.Identifier(columns["id"]), ids
+            )
+        cursor = self._run(setting, statement)
+        padded = [column.type_code == _PADDED_CHAR for column in cursor.description or ()]
+        return [
+            {
+                field: _normal(field, value.rstrip(" ") if value and strip else value)
+                for field, value, strip in zip(fields, row, padded, strict=True)
+            }
+            for row in cursor
+        ]
+
+    def count(self, setting: str, query: str) -> int:
+        rows = self._run(
+            setting, sql.SQL("SELECT * FROM {} LIMIT 2").format(self._subquery(query))
+        ).fetchall()
+        if len(rows) != 1 or len(rows[0]) != 1 or not isinstance(rows[0][0], int | Decimal):
+            raise ProbeError(f"{setting} must give one number, as `SELECT count(*) FROM outbox` does")
+        return int(rows[0][0])
+
+    def _subquery(self, query: str) -> sql.Composed:
+        # On lines of its own, as the query may end in a comment.
+        return sql.SQL("(\n{}\n) AS probe").format(sql.SQL(self._target.fill(query).strip().rstrip(";")))
+
+    def _run(self, setting: str, statement: sql.Composed) -> psycopg.Cursor[Any]:
+        with self._lock:
+            try:
+                try:
+                    return self._execute(statement)
+                except psycopg.OperationalError:
+                    if self._connection is None or not self._connection.broken:
+                        raise
+                    # A fault may have cut the connection since it was last used.
+                    self.close()
+                    return self._execute(statement)
+            except psycopg.Error as error:
+                problem = error.diag.message_primary or str(error).strip().partition("\n")[0]
+                culprit = "sql.url" if self._connection is None else setting
+                raise ProbeError(self._target.redact(f"{culprit}: {problem}")) from None
+
+    def _execute(self, statement: sql.Composed) -> psycopg.Cursor[Any]:
+        milliseconds = int(self._target.deadline * 1000) or 1
+        if self._connection is None:
+            self._connection = self._connect(milliseconds)
+        # Settings of the transaction, not of the session, as a pooler may hand the session on.
+        with self._connection.transaction(force_rollback=True):
+            self._connection.execute(sql.SQL("SET LOCAL statement_timeout = {}").format(milliseconds))
+            return self._connection.execute(statement)
+
+    def _connect(self, milliseconds: int) -> psycopg.Connection[Any]:
+        try:
+            connection = psycopg.connect(
+                self._target.database_url,
+                connect_timeout=_CONNECT_SECONDS,
+                tcp_user_timeout=milliseconds,
+                application_name="synclab",
+                client_encoding="utf8",
+                prepare_threshold=None,
+            )
+        except psycopg.ProgrammingError:
+            # libpq's own words would quote a piece of the address, which may be part of the password.
+            raise ProbeError(
+                "sql.url is not like postgresql://user:password@host:5432/database "
+                "(percent-encode the password, or leave it out and set PGPASSWORD)"
+            ) from None
+        connection.read_only = True
+        return connection
+
+
+def _normal(field: str, value: Any) -> Any:
+    """What a column's type decides is evened out. What the sync decided, such as the case of text, is kept."""
+    if value is None:
+        return None
+    if isinstance(value, Decimal | float) and value % 1 == 0:
+        value = int(value)
+    if field == "IsArchived":
+        return _TRUTH.get(str(value).lower(), as_text(value))
+    if field == "Numeric" and is_integer(value):
+        return f"{value:03d}"
+    if field == "LastEventAt":
+        try:
+            return format_ticks(value if is_integer(value) else parse_ticks(as_text(value)))
+        except (ValueError, OverflowError):
+            return str(value)
+    return as_text(value)

@@ -1,0 +1,11 @@
+"""What can go wrong between the harness and a target. The text never holds a secret."""
+
+from simulator.errors import SetupError
+
+
+class ProbeError(SetupError):
+    """The target's database, metrics or registry did not answer as its file says."""
+
+
+class TargetLimit(SetupError):
+    """This run cannot be made on this target, through no fault of the sync. Another run may be."""

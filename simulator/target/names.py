@@ -1,0 +1,78 @@
+"""A target's names for the fields of a message."""
+
+import re
+from collections import Counter
+from typing import Any, Literal, get_args
+
+from simulator.handbooks import FIELDS, PLURAL, Kind
+from simulator.target.settings import FieldName, Format, Layout
+
+ENVELOPE = ("MessageId", "CreatedAt", "ContractVersion", "EventType")
+INCOMING_FIELDS: dict[Kind, tuple[str, ...]] = {
+    kind: ("Id", *("Region" if name == "RegionId" else name for name in names))
+    for kind, names in FIELDS.items()
+}
+OUTGOING_FIELDS: dict[Kind, tuple[str, ...]] = {
+    kind: ("Id", *names, "IsArchived", "LastEventAt") for kind, names in FIELDS.items()
+}
+DEFAULT_LAYOUT = Layout(encoding="json", envelope="body", casing="PascalCase")
+
+
+def squeezed(name: str) -> str:
+    """The same for `IsArchived`, `isarchived` and `is_archived`."""
+    return re.sub(r"[-_ ]", "", name).lower()
+
+
+def kind_named(name: object, given: dict[Kind, str]) -> Kind | None:
+    for kind, plural in PLURAL.items():
+        if squeezed(str(name)) in (kind, plural, squeezed(given.get(kind, kind))):
+            return kind
+    return None
+
+
+def layout_of(both: Format, direction: Literal["incoming", "outgoing"]) -> Layout:
+    own = both.incoming if direction == "incoming" else both.outgoing
+    return Layout(
+        encoding=own.encoding or both.encoding or DEFAULT_LAYOUT.encoding,
+        envelope=own.envelope or both.envelope or DEFAULT_LAYOUT.envelope,
+        casing=own.casing or both.casing or DEFAULT_LAYOUT.casing,
+        fields=both.fields | own.fields,
+    )
+
+
+def _cased(name: str, casing: str | None) -> str:
+    if casing == "camelCase":
+        return name[0].lower() + name[1:]
+    if casing in ("snake_case", "kebab-case"):
+        return re.sub(r"(?<=.)(?=[A-Z])", "_" if casing == "snake_case" else "-", name).lower()
+    return name
+
+
+class Names:
+    def __init__(self, layout: Layout) -> None:
+        self.theirs: dict[str, str] = {
+            name: layout.fields.get(name) or _cased(name, layout.casing) for name in get_args(FieldName)
+        }
+
+    def clash(self) -> str | None:
+        for fields in ((*ENVELOPE, "Payload"), *INCOMING_FIELDS.values(), *OUTGOING_FIELDS.values()):
+            name, count = Counter(self.theirs[field] for field in fields).most_common(1)[0]
+            if count > 1:
+                return name
+        return None
+
+    def outward(self, node: Any, fields: tuple[str, ...]) -> Any:
+        return _renamed(node, {field: self.theirs[field] for field in fields})
+
+    def inward(self, node: Any, fields: tuple[str, ...]) -> Any:
+        return _renamed(node, {self.theirs[field]: field for field in fields})
+
+
+def _renamed(node: Any, names: dict[str, str]) -> Any:
+    """An unknown field stays unknown, even if it is spelled like a known one of the other side."""
+    if not isinstance(node, dict):
+        return node
+    taken = set(names.values())
+    return {
+        names.get(key) or (f"{key} (unmapped)" if key in taken else key): item for key, item in node.items()
+    }

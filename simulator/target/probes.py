@@ -1,0 +1,203 @@
+"""All that can be seen of a target, or done to it, apart from Kafka.
+
+A read gives None where the target file has no setting for it, and raises ProbeError if it breaks.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self, cast, get_args
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from simulator.actions import Action, ActionName, Fault
+from simulator.handbooks import ISO_FIELDS, Kind, Metric, Status
+from simulator.history import Acted, Checkpoint, Payload
+from simulator.target.calls import Answer, fetch, make_call
+from simulator.target.codes import HeldCodes, codes_of
+from simulator.target.database import Database
+from simulator.target.documents import dig, read_json
+from simulator.target.errors import ProbeError
+from simulator.target.names import OUTGOING_FIELDS, kind_named, squeezed
+from simulator.target.namespace import Namespace
+from simulator.target.settings import Call
+from simulator.target.target import Target
+
+_EVERYTHING = Namespace()
+_STATUSES = {squeezed(status): status for status in get_args(Status)}
+_METRICS_SECONDS = 5
+_IDS_A_CALL = 500
+
+
+class Probes:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._sql = target.settings.sql
+        self._database = Database(target)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def rows(self, namespace: Namespace = _EVERYTHING) -> dict[tuple[Kind, str], Payload] | None:
+        if not self._sql.replica:
+            return None
+        return {(kind, row["Id"]): row for kind in self._sql.replica for row in self.rows_of(kind, namespace)}
+
+    def rows_of(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> list[Payload]:
+        setting, query = f"sql.replica.{kind}", self._sql.replica[kind]
+        rows = self._database.records(setting, query, OUTGOING_FIELDS[kind], namespace.real_ids())
+        return [namespace.own_record(kind, row) for row in rows]
+
+    def held_codes(self) -> HeldCodes | None:
+        if not self._sql.replica:
+            return None
+        return codes_of(
+            (kind, row) for kind, fields in ISO_FIELDS.items() if fields for row in self.rows_of(kind)
+        )
+
+    def checkpoints(self, namespace: Namespace = _EVERYTHING) -> dict[tuple[Kind, str], Checkpoint] | None:
+        if self._sql.checkpoints is None:
+            return None
+        fields = ("Type", "Id", "Status", "LastEventId", "LastEventAt")
+        found = {}
+        for row in self._database.records(
+            "sql.checkpoints", self._sql.checkpoints, fields, namespace.real_ids()
+        ):
+            kind = kind_named(row["Type"], self._target.settings.format.types)
+            if kind is None:
+                continue  # one table may serve other syncs too
+            if (status := _STATUSES.get(squeezed(str(row["Status"])))) is None:
+                raise ProbeError(
+                    f"sql.checkpoints gives the status {row['Status']!r}: "
+                    f"turn it into one of {', '.join(_STATUSES.values())} with CASE, or leave such rows out"
+                )
+            event_id = row["LastEventId"] and (namespace.own_id(row["LastEventId"]) or row["LastEventId"])
+            found[kind, namespace.own_id(row["Id"]) or row["Id"]] = Checkpoint(
+                status, event_id, row["LastEventAt"]
+            )
+        return found
+
+    def waiting(self, namespace: Namespace = _EVERYTHING) -> list[str] | None:
+        if self._sql.waiting is None:
+            return None
+        rows = self._database.records("sql.waiting", self._sql.waiting, ("Id",), namespace.real_ids())
+        return sorted({namespace.own_id(row["Id"]) or str(row["Id"]) for row in rows})
+
+    def unfinished(self) -> int | None:
+        if self._sql.unfinished is None:
+            return None
+        return self._database.count("sql.unfinished", self._sql.unfinished)
+
+    def metric_names(self) -> dict[Metric, str]:
+        given = self._target.settings.metrics.names if self._target.settings.metrics else {}
+        names = {metric: given.get(metric, f"handbook_sync_{metric}_total") for metric in get_args(Metric)}
+        return {metric: name for metric, name in names.items() if name}
+
+    def exposed(self, port: int | None = None) -> dict[str, float] | None:
+        """Everything on the metrics page, summed over labels, by its name without `_total`."""
+        settings, target = self._target.settings.metrics, self._target
+        if settings is None:
+            return None
+        url, headers = (
+            target.fill(settings.url, port=str(port)),
+            target.fill_all(settings.headers, port=str(port)),
+        )
+        totals: dict[str, float] = {}
+        try:
+            status, page = fetch(url, headers, _METRICS_SECONDS)
+            if status != 200:
+                raise ProbeError(f"{url} answers with HTTP {status}")
+            for family in text_string_to_metric_families(page.decode(errors="replace")):
+                totals.setdefault(family.name.removesuffix("_total"), 0)
+                for sample in family.samples:
+                    name = sample.name.removesuffix("_total")
+                    totals[name] = totals.get(name, 0) + sample.value
+        except ProbeError as error:
+            raise ProbeError(target.redact(f"metrics.url: {error}")) from None
+        except (ValueError, IndexError):
+            raise ProbeError(
+                target.redact(f"metrics.url: {url} is not in Prometheus's text format")
+            ) from None
+        return totals
+
+    def metrics(self, port: int | None = None) -> dict[Metric, float] | None:
+        """One instance's totals. Many clients show no counter until it first grows, so an absent one is 0."""
+        if (totals := self.exposed(port)) is None:
+            return None
+        return {
+            metric: totals.get(name.removesuffix("_total"), 0) for metric, name in self.metric_names().items()
+        }
+
+    def act(
+        self, action: Action, namespace: Namespace = _EVERYTHING, *, at: float = 0, port: int | None = None
+    ) -> Acted:
+        call = self._target.settings.actions.get(action.name)
+        if call is None:
+            return Acted(action, at, "unavailable", f"actions.{action.name}")
+        ids = [] if action.id is None else [namespace.id(action.id)]
+        message_id = namespace.message_id(action.message_id) if action.message_id else ""
+        answer = self._call(call, action.kind, ids, port, message_id=message_id)
+        if action.name != "reconcile" or answer.result != "done":
+            return Acted(action, at, answer.result, answer.detail)
+        try:
+            return Acted(action, at, "done", candidates=self._candidates(call, answer.output, namespace))
+        except ProbeError as error:
+            return Acted(action, at, "error", str(error))
+
+    def act_on_all(
+        self,
+        name: ActionName,
+        kind: Kind,
+        ids: Sequence[str],
+        namespace: Namespace = _EVERYTHING,
+        *,
+        port: int | None = None,
+    ) -> bool:
+        """Archive or restore many records in as few calls as the command allows; True if all were done."""
+        call = self._target.settings.actions.get(name)
+        if call is None:
+            return False
+        real = [namespace.id(own) for own in ids]
+        size = _IDS_A_CALL if "{ids}" in (call.command or ()) else 1
+        answers = [
+            self._call(call, kind, real[start : start + size], port) for start in range(0, len(real), size)
+        ]
+        return all(answer.result == "done" for answer in answers)
+
+    def fault(self, fault: Fault, *, port: int | None = None) -> str:
+        """Run the file's command for a fault. Gives the reason if that could not be done."""
+        call = self._target.settings.faults.get(fault.name)
+        if call is None:
+            return f"the target file has no faults.{fault.name}"
+        answer = self._call(call, None, [], port, instance=str(fault.instance))
+        return "" if answer.result == "done" else f"faults.{fault.name} failed: {answer.detail}"
+
+    def _call(self, call: Call, kind: Kind | None, ids: list[str], port: int | None, **values: str) -> Answer:
+        self._target.require_consent()
+        values |= {
+            "port": str(port or 0),
+            "id": "".join(ids[:1]),
+            "type": self._target.type_name(kind) if kind else "",
+        }
+        return make_call(self._target, call, values, ids)
+
+    def _candidates(self, call: Call, report: bytes, namespace: Namespace) -> tuple[tuple[Kind, str], ...]:
+        entries = dig(read_json(report), call.candidates)
+        if not isinstance(entries, list):
+            raise ProbeError(
+                f"the report is not JSON with a list at `{call.candidates}` (actions.reconcile.candidates)"
+            )
+        found: list[tuple[Any, str | None]] = []
+        for entry in entries:
+            kind, real = dig(entry, call.type_field), dig(entry, call.id_field)
+            if kind is None or real is None:
+                raise ProbeError(
+                    f"a candidate has no `{call.type_field}` or no `{call.id_field}` "
+                    "(actions.reconcile.type_field and id_field)"
+                )
+            found.append((kind_named(kind, self._target.settings.format.types), namespace.own_id(str(real))))
+        return tuple((cast(Kind, kind), own) for kind, own in found if kind and own is not None)

@@ -1,0 +1,37 @@
+"""The bundled target file of the reference sync."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from simulator.target.loading import load_target
+from simulator.target.target import Target
+
+REFERENCE_FILE = Path(__file__).with_name("reference.toml")
+_PROGRAM = ["{python}", "-m", "reference_sync"]
+_QUICK_RETRY_BASE = 0.25
+
+
+def reference_target(
+    *,
+    program: Sequence[str] | None = None,
+    name: str = "reference",
+    strict: bool = True,
+    quick_retries: bool = False,
+) -> Target:
+    """`program` stands for `handbook-sync` in every command."""
+    target = load_target(REFERENCE_FILE)
+    settings, start = target.settings, target.settings.start
+    assert start is not None
+
+    def swapped(command: list[str] | None) -> list[str]:
+        return [*(program or _PROGRAM), *(command or ())[len(_PROGRAM) :]]
+
+    if quick_retries:
+        soonest, latest = target.retry_seconds
+        settings = replace(settings, retry_budget=(soonest * _QUICK_RETRY_BASE, latest * _QUICK_RETRY_BASE))
+        start = replace(start, env=start.env | {"HANDBOOK_SYNC_RETRY_BASE": str(_QUICK_RETRY_BASE)})
+    actions = {key: replace(call, command=swapped(call.command)) for key, call in settings.actions.items()}
+    start = replace(start, command=swapped(start.command))
+    return Target(target.file, replace(settings, name=name, strict=strict, start=start, actions=actions))

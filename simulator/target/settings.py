@@ -1,0 +1,133 @@
+"""The target file, key by key. Text may still hold `{placeholders}` and `${VARIABLES}`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from simulator.actions import ActionName, FaultName
+from simulator.handbooks import Kind, Metric
+
+FORMAT_VERSION = 1
+
+Argv = Annotated[list[str], Meta(min_length=1)]
+Name = Annotated[str, Meta(min_length=1)]
+Duration = str | float
+Properties = dict[str, str]
+SourceKind = Literal["country", "city", "currency", "language"]
+FieldName = Literal[
+    "MessageId",
+    "CreatedAt",
+    "ContractVersion",
+    "EventType",
+    "Payload",
+    "Id",
+    "Name",
+    "Alpha2",
+    "Alpha3",
+    "Numeric",
+    "Code",
+    "Symbol",
+    "CountryId",
+    "Region",
+    "RegionId",
+    "TimeZone",
+    "IsArchived",
+    "LastEventAt",
+]
+DeadLetterPart = Literal[
+    "ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts", "Key", "Value"
+]
+ErrorCode = Literal["invalid_event", "country_not_found", "iso_conflict", "geo_mismatch"]
+
+
+class _Table(Struct, frozen=True, kw_only=True):
+    def __repr__(self) -> str:
+        # Any value may be a password.
+        return f"<{type(self).__name__}>"
+
+
+class Start(_Table, frozen=True):
+    command: Argv
+    env: Properties = {}
+    folder: str = "."
+    ready_url: str | None = None
+    sasl: bool = False
+
+
+class Topics(_Table, frozen=True):
+    group: Name | None = None
+    downstream_groups: list[Name] = []
+    incoming: dict[SourceKind, Name] = {}
+    outgoing: dict[Kind, Name] = {}
+    dead_letters: Name | None = None
+
+
+class Layout(_Table, frozen=True):
+    """How messages are written. What one direction leaves out comes from `[format]`."""
+
+    encoding: Literal["json", "json-schema", "avro"] | None = None
+    envelope: Literal["body", "headers"] | None = None
+    casing: Literal["PascalCase", "camelCase", "snake_case", "kebab-case"] | None = None
+    fields: dict[FieldName, Name] = {}
+
+
+class Format(Layout, frozen=True):
+    incoming: Layout = field(default_factory=Layout)
+    outgoing: Layout = field(default_factory=Layout)
+    types: dict[Kind, Name] = {}
+    event_types: dict[Kind, Name] = {}
+    registry: Properties = {}
+    schemas: dict[SourceKind, Name] = {}
+
+
+class DeadLetters(_Table, frozen=True):
+    layout: Literal["headers", "json", "json-base64"] = "headers"
+    fields: dict[DeadLetterPart, str] = {}  # "" for a part that the sync does not write
+    codes: dict[ErrorCode, Name] = {}
+
+
+class Sql(_Table, frozen=True):
+    url: Name | None = None
+    replica: dict[Kind, Name] = {}
+    checkpoints: Name | None = None
+    waiting: Name | None = None
+    unfinished: Name | None = None
+
+
+class Metrics(_Table, frozen=True):
+    url: Name
+    headers: Properties = {}
+    names: dict[Metric, str] = {}  # "" for a metric that the sync does not have
+
+
+class Call(_Table, frozen=True):
+    """A command or an HTTP request."""
+
+    command: Argv | None = None
+    url: Name | None = None
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
+    headers: Properties = {}
+    body: str | None = None
+    refused: list[int] | None = None  # exit codes or HTTP statuses
+    # Where a reconciliation report keeps its list, and each entry its type and id.
+    candidates: str = "candidates"
+    type_field: Name = "type"
+    id_field: Name = "id"
+
+
+class Settings(_Table, frozen=True):
+    version: int
+    name: Name | None = None
+    allow_writes: bool = False
+    strict: bool = False
+    retry_budget: tuple[Duration, Duration] = ("0s", "60s")
+    deadline: Duration = "30s"
+    start: Start | None = None
+    kafka: Properties = {}
+    topics: Topics = field(default_factory=Topics)
+    format: Format = field(default_factory=Format)
+    dead_letters: DeadLetters = field(default_factory=DeadLetters)
+    sql: Sql = field(default_factory=Sql)
+    metrics: Metrics | None = None
+    actions: dict[ActionName, Call] = {}
+    faults: dict[FaultName, Call] = {}

@@ -1,0 +1,208 @@
+"""A sync as its target file describes it, and where it stands on our stack."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from simulator.durations import duration_seconds
+from simulator.errors import InputError
+from simulator.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
+from simulator.history import View
+from simulator.target import templates
+from simulator.target.settings import Duration, Settings
+
+
+@dataclass(frozen=True)
+class Sasl:
+    bootstrap_servers: str
+    username: str
+    password: str = field(repr=False)
+    mechanism: str = "PLAIN"
+
+
+@dataclass(frozen=True)
+class Site:
+    """The servers on which a target's command is started."""
+
+    bootstrap_servers: str
+    database_url: str = field(repr=False)
+    prefix: str = ""
+    sasl: Sasl | None = None
+
+    def placeholders(self) -> dict[str, str]:
+        database = urlsplit(self.database_url)
+        sasl = self.sasl or Sasl(self.bootstrap_servers, "", "")
+        return {
+            "bootstrap_servers": self.bootstrap_servers,
+            "prefix": self.prefix,
+            "database_url": self.database_url,
+            "database_host": database.hostname or "",
+            "database_port": str(database.port or 5432),
+            "database_name": unquote(database.path[1:]),
+            "database_user": unquote(database.username or ""),
+            "database_password": unquote(database.password or ""),
+            "sasl_username": sasl.username,
+            "sasl_password": sasl.password,
+            "sasl_mechanism": sasl.mechanism,
+        }
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str] = field(repr=False)
+    env: dict[str, str] = field(repr=False)  # on top of the harness's own
+    folder: Path
+    ready_url: str | None = field(repr=False)
+
+
+def seconds(duration: Duration) -> float:
+    return duration_seconds(str(duration))
+
+
+@dataclass(frozen=True)
+class Target:
+    file: Path
+    settings: Settings = field(repr=False)
+    site: Site | None = None
+
+    def at(self, site: Site) -> "Target":
+        return replace(self, site=site)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.file.stem
+
+    @property
+    def strict(self) -> bool:
+        return self.settings.strict
+
+    @property
+    def retry_seconds(self) -> tuple[float, float]:
+        soonest, latest = self.settings.retry_budget
+        return seconds(soonest), seconds(latest)
+
+    @property
+    def deadline(self) -> float:
+        return seconds(self.settings.deadline)
+
+    @property
+    def starts(self) -> bool:
+        """The harness starts it on a stack. Otherwise it is already running, on servers of its own."""
+        return self.settings.start is not None
+
+    @property
+    def wants_sasl(self) -> bool:
+        return self.settings.start is not None and self.settings.start.sasl
+
+    @cached_property
+    def isolated(self) -> bool:
+        """It puts `{prefix}` before its topics and group, so several can share one broker."""
+        start = msgspec.to_builtins(self.settings.start)
+        return any("prefix" in templates.placeholders(text) for _, text in templates.texts(start))
+
+    @property
+    def blind(self) -> dict[View, str]:
+        sql = self.settings.sql
+        views: dict[View, tuple[object, str]] = {
+            "replica": (sql.replica, "sql.replica"),
+            "checkpoints": (sql.checkpoints, "sql.checkpoints"),
+            "waiting": (sql.waiting, "sql.waiting"),
+            "outbox": (sql.unfinished, "sql.unfinished"),
+            "metrics": (self.settings.metrics, "metrics.url"),
+            "groups": (self.settings.topics.downstream_groups, "topics.downstream_groups"),
+        }
+        return {view: setting for view, (given, setting) in views.items() if not given}
+
+    @property
+    def kafka(self) -> dict[str, str]:
+        """The librdkafka properties with which the harness connects."""
+        if not self.starts:
+            return self.fill_all(self.settings.kafka)
+        properties = {"bootstrap.servers": "{bootstrap_servers}"}
+        if self.wants_sasl:
+            properties |= {
+                "security.protocol": "SASL_PLAINTEXT",
+                "sasl.mechanism": "{sasl_mechanism}",
+                "sasl.username": "{sasl_username}",
+                "sasl.password": "{sasl_password}",
+            }
+        return self.fill_all(properties | self.settings.kafka)
+
+    @property
+    def database_url(self) -> str:
+        return self.fill(self.settings.sql.url or "{database_url}")
+
+    @property
+    def group(self) -> str:
+        return self._prefixed(self.settings.topics.group or GROUP)
+
+    @property
+    def downstream_groups(self) -> list[str]:
+        return [self.fill(group) for group in self.settings.topics.downstream_groups]
+
+    @cached_property
+    def topics(self) -> dict[str, str]:
+        """Each default topic, with the target's name for it."""
+        given = self.settings.topics
+        names = {topic: topic for topic in (*SOURCE_TOPIC.values(), *OUT_TOPIC.values())}
+        names |= {SOURCE_TOPIC[kind]: name for kind, name in given.incoming.items()}
+        names |= {OUT_TOPIC[kind]: name for kind, name in given.outgoing.items()}
+        names[DEAD_LETTER_TOPIC] = given.dead_letters or DEAD_LETTER_TOPIC
+        return {topic: self._prefixed(name) for topic, name in names.items()}
+
+    def topic(self, default_name: str) -> str:
+        return self.topics.get(default_name) or self._values["prefix"] + default_name
+
+    def type_name(self, kind: Kind) -> str:
+        return self.settings.format.types.get(kind, kind)
+
+    def launch(self, port: int) -> Launch:
+        start = self.settings.start
+        if start is None:
+            raise InputError("there is no command to start the sync with", self.file, field="start")
+        return Launch(
+            [self.fill(word, port=str(port)) for word in start.command],
+            self.fill_all(start.env, port=str(port)),
+            self.folder,
+            start.ready_url and self.fill(start.ready_url, port=str(port)),
+        )
+
+    @property
+    def folder(self) -> Path:
+        """Where its commands run."""
+        return self.file.parent / (self.fill(self.settings.start.folder) if self.settings.start else ".")
+
+    def require_consent(self) -> None:
+        if not (self.starts or self.settings.allow_writes):
+            problem = (
+                "a run writes test records to this sync's topics, and nothing was written: "
+                "put `allow_writes = true` at the top of the file if that is allowed"
+            )
+            raise InputError(problem, self.file, field="allow_writes")
+
+    def fill(self, template: str, **more: str) -> str:
+        return templates.fill(template, self._values | more)
+
+    def fill_all(self, table: dict[str, str], **more: str) -> dict[str, str]:
+        return {key: self.fill(template, **more) for key, template in table.items()}
+
+    def redact(self, text: str) -> str:
+        return templates.redact(text, self._secrets)
+
+    def _prefixed(self, name: str) -> str:
+        return self.fill(name if "prefix" in templates.placeholders(name) else "{prefix}" + name)
+
+    @cached_property
+    def _values(self) -> dict[str, str]:
+        values = {"python": sys.executable} | (self.site.placeholders() if self.site else {})
+        if self.wants_sasl and self.site and self.site.sasl:
+            values["bootstrap_servers"] = self.site.sasl.bootstrap_servers
+        return values | {"prefix": values.get("prefix", "") if self.isolated else ""}
+
+    @cached_property
+    def _secrets(self) -> dict[str, str]:
+        return templates.secrets_in([msgspec.to_builtins(self.settings), self._values])

@@ -1,0 +1,84 @@
+"""`{placeholders}`, `${VARIABLES}`, and keeping secrets out of what is shown."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote, unquote
+
+# `{{name}}` stands for the text `{name}`. Other braces, as in JSON, need no escape.
+REFERENCE = re.compile(r"\$\{(?P<variable>\w+)\}|\{(?P<escaped>\{[a-z_]+\})\}|\{(?P<placeholder>[a-z_]+)\}")
+
+_SECRET_NAME = re.compile(
+    r"pass|pwd|secret|token|credential|authorization|api.?key|key\.pem|user\.info|jaas", re.I
+)
+_SECRET_INSIDE = re.compile(
+    r"://[^/:@\s]*:([^\s]+)@|(?:password|pwd|secret|token)=(?:'([^']+)'|([^\s;&]+))|^(?:Bearer|Basic) (\S+)",
+    re.I,
+)
+# Hiding every "1" or "on" would garble a message and protect nothing.
+_SHORTEST_HIDDEN_VARIABLE = 4
+
+Path = tuple[str, ...]
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that an id or a password which looks like a placeholder stays as it is."""
+
+    def value(found: re.Match[str]) -> str:
+        if found["variable"]:
+            return os.environ[found["variable"]]
+        return found["escaped"] or values[found["placeholder"]]
+
+    return REFERENCE.sub(value, template)
+
+
+def placeholders(template: str) -> set[str]:
+    return {found["placeholder"] for found in REFERENCE.finditer(template) if found["placeholder"]}
+
+
+def variables(template: str) -> set[str]:
+    return {found["variable"] for found in REFERENCE.finditer(template) if found["variable"]}
+
+
+def texts(node: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Every string in a parsed file, with the keys that lead to it."""
+    if isinstance(node, str):
+        yield path, node
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            yield from texts(value, (*path, key))
+    elif isinstance(node, list | tuple):
+        previous = None
+        for item in node:
+            follows_flag = isinstance(previous, str) and previous.startswith("-")
+            yield from texts(item, (*path, str(previous)) if follows_flag else path)
+            previous = item
+
+
+def secrets_in(document: object) -> dict[str, str]:
+    """Each secret, with what to show in its place."""
+    hidden: dict[str, str] = {}
+    for path, text in texts(document):
+        named_secret = bool(path and _SECRET_NAME.search(path[-1]))
+        values = {name: os.environ.get(name, "") for name in variables(text)}
+        for name, value in values.items():
+            if named_secret or _SECRET_NAME.search(name) or len(value) >= _SHORTEST_HIDDEN_VARIABLE:
+                hidden[value] = f"${{{name}}}"
+        if named_secret and not REFERENCE.search(text):
+            hidden[text] = "***"
+        for whole in (text, *values.values()):
+            for found in _SECRET_INSIDE.finditer(whole):
+                hidden.setdefault(found[found.lastindex or 0], "***")
+    return {
+        spelling: shown
+        for secret, shown in hidden.items()
+        if secret and not REFERENCE.fullmatch(secret)
+        for spelling in (secret, unquote(secret), quote(secret, safe=""), repr(secret)[1:-1])
+    }
+
+
+def redact(text: str, hidden: Mapping[str, str]) -> str:
+    if not hidden:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
+    return re.sub(longest_first, lambda found: hidden[found[0]], text)
