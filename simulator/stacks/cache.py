@@ -50,8 +50,8 @@ def built_once(folder: Path, build: Callable[[Path], None]) -> Path:
     return folder
 
 
-def conda_package(name: str, version: str, cache: Path) -> Path:
-    """The prefix that holds the package and all it needs."""
+def conda_package(name: str, version: str, cache: Path, *, alone: bool = False) -> Path:
+    """The prefix that holds the package and, unless `alone` is set, all that it needs."""
 
     async def solve_and_install(prefix: Path) -> None:
         from rattler import Gateway, VirtualPackage, install, solve
@@ -63,6 +63,7 @@ def conda_package(name: str, version: str, cache: Path) -> Path:
             gateway=Gateway(cache_dir=downloads / "index"),
             virtual_packages=VirtualPackage.detect(),
         )
+        records = [record for record in records if not alone or record.name.normalized == name]
         await install(records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty())
         shutil.rmtree(downloads)
 

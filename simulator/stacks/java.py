@@ -53,8 +53,9 @@ def kafka_command(main_class: str, *java_flags: str) -> list[str]:
 
 
 def _fetch_kafka(folder: Path) -> None:
-    environment = {"JAVA_HOME": str(java_home())}
-    maven = shutil.which("mvn") or conda_package("maven", "3.9", cache_folder()) / "bin" / "mvn"
+    # mvn is a shell script that calls the system's basic tools.
+    environment = {"JAVA_HOME": str(java_home()), "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath])}
+    maven = shutil.which("mvn") or conda_package("maven", "3.9", cache_folder(), alone=True) / "bin" / "mvn"
     say(f"Fetching Apache Kafka {KAFKA_VERSION} from Maven Central into {folder} (once) ...")
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
