@@ -1,7 +1,7 @@
 """Talent as a sync meets it: a source with its own truth, and traffic with faults."""
 
 from simulator.talent.encoding import dotnet_time, event, message_ids
-from simulator.talent.profiles import FAULTS, PROFILES, check_rates
+from simulator.talent.profiles import FAULTS, PROFILES, check_rates, rates_of
 from simulator.talent.table import DENSE, Size, Table
 from simulator.talent.traffic import Traffic
 from simulator.talent.truth import Record, Talent
@@ -19,4 +19,5 @@ __all__ = [
     "dotnet_time",
     "event",
     "message_ids",
+    "rates_of",
 ]

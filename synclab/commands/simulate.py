@@ -1,0 +1,100 @@
+"""`synclab simulate`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.errors import UserError
+from simulator.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
+from simulator.messages import Message
+from simulator.talent import Size, Table, Traffic, check_rates
+from simulator.talent.delivery import Sender, wall_clock, write_capture
+from synclab.commands.common import JsonFlag, SeedFlag, announce_seed, finish
+from synclab.commands.searching import ProfileName, Pulse, tally
+
+_NO_ADMINISTRATOR = {"archive": 0.0, "restore": 0.0}
+_MOST = 1_000_000_000
+
+
+def command(
+    events: Annotated[
+        int | None, typer.Option(min=1, max=_MOST, help="How many messages.  [default: 1000]")
+    ] = None,
+    profile: Annotated[
+        ProfileName | None, typer.Option(case_sensitive=False, help="The fault rates.  [default: realistic]")
+    ] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=RATE", help="Set one fault's rate: 0.05, or 5%.")
+    ] = None,
+    initial_import: Annotated[
+        int | None,
+        typer.Option(metavar="CITIES", min=1, max=_MOST, help="Instead of traffic, send every record once."),
+    ] = None,
+    to: Annotated[Path | None, typer.Option(help="Write a capture, as `kcat -J` prints it.")] = None,
+    broker: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Send to this broker.")] = None,
+    rate: Annotated[
+        int | None, typer.Option(min=1, help="Messages a second, to a broker.  [default: 100]")
+    ] = None,
+    topic_prefix: Annotated[str, typer.Option(help="Goes before each topic's name on the broker.")] = "",
+    seed: SeedFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make Talent-shaped traffic with faults, for a file or a broker.
+
+    An administrator's actions are not messages, so `archive` and `restore` are left out.
+    """
+    if (to is None) == (not broker):
+        raise UserError("say where the traffic goes: either --to FILE or --broker HOST:PORT")
+    if to and (rate or topic_prefix):
+        raise UserError("--rate and --topic-prefix go with --broker, not with --to")
+    if initial_import and (events or profile or fault):
+        raise UserError(
+            "--initial-import has no faults and its own length: drop --events, --profile, --fault"
+        )
+    rates = _NO_ADMINISTRATOR | _rates(fault or [])
+    seed = announce_seed(seed)
+    profile = ProfileName.clean if initial_import else profile or ProfileName.realistic
+    traffic = Traffic(seed, profile, rates=rates, clock=wall_clock if broker else None)
+    if initial_import:
+        table = Table(seed, Size(cities=initial_import))
+        total, messages = sum(table.count.values()), table.initial_import(traffic.tick)
+    else:
+        total = events or 1000
+        messages = (item for item in traffic.take(total) if isinstance(item, Message))
+
+    if to:
+        write_capture(_with_progress(messages, total), lambda: traffic.now, to)
+    elif broker:
+        topics = [*SOURCE_TOPIC.values(), *([CONTACTS_TOPIC] if "contacts" in traffic.rates else [])]
+        Sender(broker, topic_prefix, topics).send(_with_progress(messages, total), rate or 100)
+
+    injected = {name: traffic.injected[name] for name in traffic.rates}
+    result = {"seed": seed, "profile": profile, "events": total, "injected": injected}
+    done = f"Wrote {total:,} messages to {to}" if to else f"Sent {total:,} messages to {broker}"
+    finish("pass", result, f"{done} (profile {profile}).\n{tally('Injected', injected)}", as_json=as_json)
+
+
+def _rates(settings: list[str]) -> dict[str, float]:
+    rates = {}
+    for setting in settings:
+        name, _, number = (part.strip() for part in setting.lower().replace("_", "-").partition("="))
+        try:
+            rates[name] = float(number[:-1]) / 100 if number.endswith("%") else float(number)
+        except ValueError:
+            raise UserError(f"--fault {setting}: write NAME=RATE, such as duplicate=0.05") from None
+        if name in _NO_ADMINISTRATOR and rates[name]:
+            raise UserError(f"--fault {setting}: that is no message; use it in a scenario's `traffic` step")
+    try:
+        check_rates(rates)
+    except ValueError as error:
+        raise UserError(f"--fault: {error}") from None
+    return rates
+
+
+def _with_progress(messages: Iterator[Message], total: int) -> Iterator[Message]:
+    pulse = Pulse()
+    for done, message in enumerate(messages):
+        pulse.say("{:,} of {:,} messages", done, total)
+        yield message
