@@ -1,0 +1,96 @@
+"""What a shrunk script must still show: the same failure, or a chosen dead letter."""
+
+from msgspec.structs import replace
+
+from acceptance.running import Run, run_and_judge
+from acceptance.shrink import shrink
+from acceptance.verdict import Fate, Finding
+from scenarios.reading import parse_scenario
+from scenarios.script import Drain, Script
+from scenarios.writing import dump_scenario
+from simulator.errors import UserError
+from simulator.expectations import Expectation, ExpectRecord
+from simulator.handbooks import COUNTRY_NOT_FOUND
+from simulator.rig import Lab
+from simulator.virtual import VirtualLab
+
+SECONDS = 60
+
+
+def failures(run: Run) -> list[Finding]:
+    return [finding for finding in run.judgement.findings if finding.severity == "fail"]
+
+
+def shrink_failure(lab: Lab, run: Run, seconds: float = SECONDS) -> Run:
+    """The run of the smallest script found that fails the same check as `run` first did."""
+    if not failures(run):
+        raise UserError(
+            f"{run.script.name} does not fail (its verdict is {run.judgement.verdict}), so there is nothing "
+            "to keep: name the sync that fails it with --mutant or --target, or a dead letter with --id"
+        )
+    steps = tuple(step for step in run.script.steps if not isinstance(step, Expectation))
+    bare = (
+        run if len(steps) == len(run.script.steps) else run_and_judge(lab, replace(run.script, steps=steps))
+    )
+    if not failures(bare):
+        return _shrink_unmet_expectation(lab, run, seconds)
+    first = failures(bare)[0]
+
+    def fails(script: Script) -> bool:
+        return any(finding.check == first.check for finding in failures(run_and_judge(lab, script)))
+
+    return _as_saved(lab, shrink(bare.script, fails, record=first.record, seconds=seconds))
+
+
+def _shrink_unmet_expectation(lab: Lab, run: Run, seconds: float) -> Run:
+    """Without its messages any expectation is unmet, so more than the check must stay the same.
+
+    The words of the finding do. And if the reference meets the expectation, it must go on meeting it.
+    """
+    first, reference = failures(run)[0], VirtualLab()
+    reference_passes = run_and_judge(reference, run.script).judgement.verdict == "pass"
+
+    def fails(script: Script) -> bool:
+        return any(
+            (finding.title, finding.differences) == (first.title, first.differences)
+            for finding in failures(run_and_judge(lab, script))
+        ) and not (reference_passes and failures(run_and_judge(reference, script)))
+
+    return _as_saved(lab, shrink(run.script, fails, record=first.record, seconds=seconds))
+
+
+def shrink_dead_letter(lab: Lab, run: Run, id: str | None, code: str | None, seconds: float = SECONDS) -> Run:
+    """Keep the last dead letter with this id and code. The script ends by expecting it."""
+    culprit = _last_dead_letter(run, id, code)
+    assert culprit.kind is not None
+    same = (culprit.message.key, culprit.message.value, culprit.code)
+
+    def rejects(script: Script) -> bool:
+        # The very message: without its earlier messages, a record could lose a code that it rightly held.
+        letters = [fate for fate in run_and_judge(lab, script).judgement.fates if fate.code]
+        return any((fate.message.key, fate.message.value, fate.code) == same for fate in letters)
+
+    steps = tuple(step for step in run.script.steps if not isinstance(step, Expectation))
+    record = (culprit.kind, culprit.id or "")
+    script = shrink(replace(run.script, steps=steps), rejects, record=record, seconds=seconds)
+    drain = [Drain()] if culprit.code == COUNTRY_NOT_FOUND else []
+    expected = ExpectRecord(*record, dead_letter=culprit.code, rule=culprit.rule)
+    name = f"{culprit.kind} {culprit.id} is dead-lettered with {culprit.code}"
+    return _as_saved(lab, replace(script, name=name, steps=(*script.steps, *drain, expected)))
+
+
+def _last_dead_letter(run: Run, id: str | None, code: str | None) -> Fate:
+    fates = [fate for fate in run.judgement.fates if fate.kind and fate.id and id in (None, fate.id)]
+    if id and not fates:
+        raise UserError(f"no message in {run.script.name} is about a record with the id {id!r}")
+    letters = [fate for fate in fates if fate.code]
+    if chosen := [fate for fate in letters if code in (None, fate.code)]:
+        return chosen[-1]
+    others = ", ".join(sorted({fate.code or "" for fate in letters}))
+    wanted = f"{repr(id) if id else 'a record'} is never dead-lettered" + (f" with {code}" if code else "")
+    raise UserError(f"in {run.script.name}, {wanted}" + (f", only with {others}" if others else ""))
+
+
+def _as_saved(lab: Lab, script: Script) -> Run:
+    """Run what a reader of the saved file will get, so that the report is true of the file."""
+    return run_and_judge(lab, parse_scenario(dump_scenario(script), "the shrunk scenario"))

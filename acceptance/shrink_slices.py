@@ -1,0 +1,101 @@
+"""The parts of a long script that can bear on one record, found in linear time and without a run."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from scenarios.script import Step, Wait
+from simulator.actions import Action
+from simulator.handbooks import ISO_FIELDS, SOURCE_KIND, Kind
+from simulator.messages import Message
+
+RecordKey = tuple[Kind, str]
+Token = tuple[str, ...]
+_MOST_HOPS = 4
+
+
+class Piece(Struct, frozen=True):
+    """A step, or a part of a burst. Neighbours with the same `burst` are sent together."""
+
+    step: Step
+    burst: int | None = None
+
+
+class _Links:
+    """Records meet through codes, regions and MessageIds. A city needs its country, but not the reverse."""
+
+    def __init__(self) -> None:
+        self._tokens: defaultdict[RecordKey, set[Token]] = defaultdict(set)
+        self._holders: defaultdict[Token, set[RecordKey]] = defaultdict(set)
+
+    def read(self, step: Step) -> RecordKey | None:
+        """The record that the step is about."""
+        if isinstance(step, Action) and step.kind and step.id:
+            return self._hold((step.kind, step.id), [(step.kind, step.id)])
+        if not isinstance(step, Message) or step.topic not in SOURCE_KIND:
+            return None
+        kind, envelope = SOURCE_KIND[step.topic], _envelope(step)
+        payload = _object(envelope.get("Payload"))
+        id = str(payload.get("Id") or (step.key or b"").decode(errors="replace"))
+        tokens: list[Token] = [(kind, id)]
+        if message_id := envelope.get("MessageId"):
+            tokens.append(("MessageId", str(message_id)))
+        if region := _object(payload.get("Region")).get("Id"):
+            tokens.append(("region", str(region)))
+        for field in ISO_FIELDS[kind]:
+            if payload.get(field) is not None:
+                tokens.append((kind, field, str(payload[field]).strip().upper().lstrip("0")))
+        if country := payload.get("CountryId"):
+            self._tokens[kind, id].add(("country", str(country)))
+        return self._hold((kind, id), tokens)
+
+    def _hold(self, record: RecordKey, tokens: list[Token]) -> RecordKey:
+        self._tokens[record].update(tokens)
+        for token in tokens:
+            self._holders[token].add(record)
+        return record
+
+    def around(self, records: set[RecordKey]) -> set[RecordKey]:
+        tokens = {token for record in records for token in (record, *self._tokens[record])}
+        return records.union(*(self._holders[token] for token in tokens))
+
+
+def slices(pieces: Sequence[Piece], record: RecordKey) -> Iterator[list[Piece]]:
+    """Ever wider circles around the record: each with its own steps alone, then with faults and waits."""
+    links = _Links()
+    subjects = [links.read(piece.step) for piece in pieces]
+    circle = {record}
+    for _ in range(_MOST_HOPS):
+        yield [piece for piece, subject in zip(pieces, subjects, strict=True) if subject in circle]
+        yield _join_waits(
+            piece
+            for piece, subject in zip(pieces, subjects, strict=True)
+            if subject in circle or (subject is None and not isinstance(piece.step, Message))
+        )
+        if (wider := links.around(circle)) == circle:
+            return
+        circle = wider
+
+
+def _join_waits(pieces: Iterator[Piece]) -> list[Piece]:
+    joined: list[Piece] = []
+    for piece in pieces:
+        if joined and isinstance(piece.step, Wait) and isinstance(last := joined[-1].step, Wait):
+            joined[-1] = Piece(Wait(round(last.seconds + piece.step.seconds, 6)), joined[-1].burst)
+        else:
+            joined.append(piece)
+    return joined
+
+
+def _envelope(message: Message) -> dict[str, Any]:
+    try:
+        return _object(json.loads(message.value or b""))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,101 @@
+"""`synclab shrink`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from acceptance.running import Subject, open_lab, run_and_judge
+from acceptance.shrink import size_of
+from acceptance.shrink_goals import SECONDS, shrink_dead_letter, shrink_failure
+from scenarios import library
+from scenarios.captures import capture_script
+from scenarios.format.values import ERROR_CODES
+from scenarios.reading import load_scenario
+from simulator.errors import UserError
+from synclab.commands.common import (
+    JsonFlag,
+    MutantFlag,
+    OutFlag,
+    SeedFlag,
+    StackFlag,
+    TargetFlag,
+    finish,
+    run_folder,
+    say,
+)
+from synclab.commands.dumps import EncodingFlag, FormatFlag, TopicFlag, read_dumps
+from synclab.commands.searching import positive_seconds
+from synclab.reports.shrunk import save_shrunk
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One scenario, or topic dumps.")],
+    id: Annotated[str | None, typer.Option("--id", help="Keep this record's dead letter.")] = None,
+    code: Annotated[
+        str | None, typer.Option(help=f"Keep a dead letter with this code: {', '.join(ERROR_CODES)}.")
+    ] = None,
+    to: Annotated[Path | None, typer.Option(help="The scenario to write; else in the run's folder.")] = None,
+    duration: Annotated[
+        float, typer.Option(parser=positive_seconds, metavar="TIME", help="Stop shrinking after this long.")
+    ] = f"{SECONDS}s",  # type: ignore[assignment]  # typer hands the default to the parser
+    topic: TopicFlag = None,
+    format: FormatFlag = None,
+    encoding: EncodingFlag = None,
+    stack: StackFlag = None,
+    target: TargetFlag = None,
+    mutant: MutantFlag = None,
+    seed: SeedFlag = None,
+    out: OutFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Cut a scenario or a dump down to the few messages that still fail, or still give a dead letter."""
+    subject = Subject(stack or (None if target else "virtual"), target, mutant)
+    code = code and _error_code(code)
+    if to and to.exists() and any(file.exists() and to.samefile(file) for file in files):
+        raise UserError(f"--to {to} would overwrite the input: choose another file")
+    if scenario := _scenario(files):
+        script, notes = load_scenario(scenario, seed), []
+    else:
+        capture = read_dumps(files, topic, format, encoding, target)
+        script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
+        notes = capture.notes
+    say(f"Seed: {script.seed}")
+    folder = run_folder(out) if subject.stack != "virtual" or out or not to else None
+    file = to or Path(folder or "", "shrunk.yaml")
+    file.parent.mkdir(parents=True, exist_ok=True)
+
+    with open_lab(subject, folder and folder / "logs") as lab:
+        say(f"Running all {size_of(script):,} steps")
+        run = run_and_judge(lab, replace(script, covers=(), description=""))
+        say("Shrinking")
+        if id or code:
+            shrunk = shrink_dead_letter(lab, run, id, code, duration)
+        else:
+            shrunk = shrink_failure(lab, run, duration)
+    result, text = save_shrunk(script, shrunk, file, subject)
+    # On real servers a race may not fall the same way twice.
+    kept = bool(id or code) or shrunk.judgement.verdict == "fail"
+    finish("pass" if kept else "inconclusive", result | {"notes": notes}, text, as_json=as_json)
+
+
+def _scenario(files: list[Path]) -> Path | None:
+    found = [
+        file
+        if file.suffix.lower() in (".yaml", ".yml")
+        else None
+        if file.exists()
+        else library.path(str(file))
+        for file in files
+    ]
+    if any(found) and len(files) > 1:
+        raise UserError("give one scenario, or any number of dumps")
+    return found[0]
+
+
+def _error_code(word: str) -> str:
+    short = word.strip().lower().replace("_", "-").removeprefix("handbook-sync-")
+    if short not in ERROR_CODES:
+        raise UserError(f"--code {word}: choose from {', '.join(ERROR_CODES)}")
+    return ERROR_CODES[short]
