@@ -11,7 +11,7 @@ from scenarios.runner import record
 from scenarios.script import Script
 from simulator.errors import UserError
 from simulator.history import History
-from simulator.rig import Lab
+from simulator.rig import Lab, Rig
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,13 @@ def run_and_judge(lab: Lab, script: Script, *, fresh: bool = True) -> Run:
         seed=script.seed, instances=script.instances, fresh=fresh, own_servers=script.stops_servers
     ) as rig:
         history = record(script, rig)
+        return Run(script, history, judge_in_full(history, rig))
+
+
+def judge_in_full(history: History, rig: Rig) -> Judgement:
+    """Adds late outputs to the history for as long as one that is owed may still come."""
+    judgement = judge(history)
+    while judgement.owed and (late := rig.late_outputs()):
+        history.rounds[-1].seen.published.extend(late)
         judgement = judge(history)
-        while judgement.owed and (late := rig.late_outputs()):
-            history.rounds[-1].seen.published.extend(late)
-            judgement = judge(history)
-    return Run(script, history, judgement)
+    return judgement

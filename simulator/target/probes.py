@@ -115,6 +115,8 @@ class Probes:
                 totals.setdefault(family.name.removesuffix("_total"), 0)
                 for sample in family.samples:
                     name = sample.name.removesuffix("_total")
+                    if "le" in sample.labels:  # a histogram's buckets stay apart
+                        name += f" le={sample.labels['le']}"
                     totals[name] = totals.get(name, 0) + sample.value
         except ProbeError as error:
             raise ProbeError(target.redact(f"metrics.url: {error}")) from None
