@@ -30,11 +30,14 @@ class ReplayDeadLetters(Struct, frozen=True):
     code: str | None = None
 
 
+Move = Literal["register", "replace", "edit", "receive", "fail", "crash", "resume", "cancel"]
+
+
 class Subscription(Struct, frozen=True):
     """One move of a simulated downstream."""
 
     name: str
-    move: Literal["register", "replace", "edit", "receive", "fail", "crash", "resume", "cancel"]
+    move: Move
     topics: tuple[str, ...] = ()  # to register for
     every: float | None = None  # seconds between packets; None for one on each change
     after: int = 0  # deltas applied before a `fail` or `crash`

@@ -1,0 +1,247 @@
+"""Everything a scenario may say. The reader and the JSON Schema for editors both come from here.
+
+`python -m scenarios.format.grammar > scenarios/scenario.schema.json` writes the schema again.
+"""
+
+import json
+from typing import get_args
+
+from scenarios.format import limits
+from scenarios.format.chaos import RANDOM_FAULTS
+from scenarios.format.shapes import (
+    Schema,
+    Shape,
+    either,
+    keyword,
+    list_of,
+    mapping_of,
+    nullable,
+    number,
+    one_of,
+    record,
+    scalar,
+    step,
+)
+from scenarios.format.values import (
+    BASE64,
+    DURATION,
+    ENVELOPE,
+    ERROR_CODE,
+    FLAG,
+    HEADERS,
+    INCOMING,
+    JSON_VALUE,
+    MOMENT,
+    OUTGOING,
+    TALENT_TOPICS,
+    TEXT,
+    VERSION,
+)
+from scenarios.script import Move
+from simulator.actions import FaultName, Point
+from simulator.expectations import SubscriptionState
+from simulator.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
+from simulator.talent import DENSE, FAULTS, PROFILES, Size
+
+_DEFINITIONS: dict[str, Schema] = {}
+
+
+def _defined(name: str, shape: Shape) -> Shape:
+    """The schema holds it once, however often it is used."""
+    _DEFINITIONS[name] = shape.schema
+    return Shape(shape.read, {"$ref": f"#/definitions/{name}"})
+
+
+def _described(description: str, shape: Shape) -> Shape:
+    return Shape(shape.read, {"description": description} | shape.schema)
+
+
+_OPTIONAL_TEXT = _defined("optional-text", nullable(TEXT))
+_COUNT = number(int, 0, 10**9)
+_RATE = number(float, 0, 1)
+_TALENT_HANDBOOK = keyword({PLURAL[kind]: kind for kind in INCOMING}, {kind: kind for kind in INCOMING})
+_DELIVERY = {
+    "key": _OPTIONAL_TEXT,
+    "partition": number(int, 0, 99_999),
+    "headers": _defined("headers", HEADERS),
+    "timestamp": _described("The broker's, in milliseconds since 1970", number(int, -1, 2**63 - 1)),
+}
+
+
+def _record_of(kinds: tuple[Kind, ...] = KINDS, **more: Shape) -> Shape:
+    """Such as `{country: norway}`."""
+    return one_of({kind: record({kind: TEXT, **more}, [kind]) for kind in kinds})
+
+
+def _event(kind: Kind) -> Shape:
+    words = INCOMING[kind]
+    payload = dict.fromkeys(words, _OPTIONAL_TEXT)
+    if "region" in payload:
+        payload["region"] = nullable(either(TEXT, record({"id": TEXT, "name": _OPTIONAL_TEXT}, ["id"]), "id"))
+    wire_names = {name: word for word, name in words.items()}
+    shapes = {
+        "id": TEXT,
+        **payload,
+        "at": _described("CreatedAt: an offset such as 10s, or a time", MOMENT),
+        "created_at": _described("CreatedAt as any text, sent unchecked", _OPTIONAL_TEXT),
+        "message_id": _OPTIONAL_TEXT,
+        "contract_version": nullable(_COUNT),
+        **_DELIVERY,
+        "extra": _described("More payload fields, spelled as on the wire", mapping_of(JSON_VALUE)),
+        "absent": _described("Fields to leave out", list_of(keyword(["id", *words, *ENVELOPE], wire_names))),
+    }
+    return _defined(kind, record(shapes, ["id"], wire_names))
+
+
+_EVENTS: dict[str, Shape] = {kind: _event(kind) for kind in INCOMING}
+_RAW = record(
+    {
+        "topic": keyword(TALENT_TOPICS, {topic: topic for topic in TALENT_TOPICS.values()}),
+        "value": _OPTIONAL_TEXT,
+        "value_base64": BASE64,
+        "key_base64": BASE64,
+        **_DELIVERY,
+    },
+    ["topic"],
+)
+_ADMIN = keyword(["archive", "restore"])
+_TRAFFIC = record(
+    {
+        "events": number(int, 1, limits.MESSAGES),
+        "profile": keyword(list(PROFILES)),
+        "rates": record({name: _described(what, _RATE) for name, what in FAULTS.items()}),
+        "world": keyword({"usual": Size(), "dense": DENSE}),
+        "new_cities": _described("The share of changes that add a city which never changes again", _RATE),
+        "over": DURATION,
+        "faults": record(dict.fromkeys(RANDOM_FAULTS, number(int, 0, limits.RANDOM_FAULTS))),
+    },
+    ["events"],
+)
+_RESYNC_STAGE = keyword(["full", "open", "reemit", "reread", "close", "reconcile"])
+_NEW = keyword({"new": True, "original": False})
+_RESYNC = record(
+    {
+        "do": _RESYNC_STAGE,
+        "by": keyword(["reemit", "reread"]),
+        "created_at": _NEW,
+        "message_ids": _NEW,
+        "only": list_of(_TALENT_HANDBOOK),
+    },
+    ["do"],
+)
+_FAULT_NAME = keyword(get_args(FaultName))
+_FAULT = record(
+    {"do": _FAULT_NAME, "instance": number(int, 0, 99), "after": keyword(get_args(Point))}, ["do"]
+)
+
+_IN_BURST: dict[str, Shape] = {
+    **_EVENTS,
+    "raw": _defined("raw", _RAW),
+    "tombstone": _defined("talent-record", _record_of(tuple(INCOMING))),
+    "delete": _defined("talent-record", _record_of(tuple(INCOMING))),
+    "traffic": _defined("traffic", _TRAFFIC),
+    "archive": _defined("record", _record_of()),
+    "restore": _defined("record", _record_of()),
+    "overwrite": _defined("overwrite", _record_of(message_id=TEXT)),
+    "race": one_of(
+        {kind: record({kind: _EVENTS[kind], "admin": _ADMIN}, [kind, "admin"]) for kind in INCOMING}
+    ),
+    "resync": _defined("resync", either(_RESYNC_STAGE, _RESYNC, "do")),
+    "fault": _defined("fault", either(_FAULT_NAME, _FAULT, "do")),
+    "wait": DURATION,
+}
+
+_HANDBOOK_TOPIC = keyword({PLURAL[kind]: OUT_TOPIC[kind] for kind in KINDS}, {k: OUT_TOPIC[k] for k in KINDS})
+_ANY_TOPIC = Shape(
+    lambda node, field: (TEXT if "." in str(node.value) else _HANDBOOK_TOPIC).read(node, field),
+    {"anyOf": [_HANDBOOK_TOPIC.schema, {"type": "string", "pattern": r"\."}]},
+)
+_SUBSCRIBER = record(
+    {
+        "name": TEXT,
+        "do": keyword(get_args(Move)),
+        "to": list_of(_ANY_TOPIC),
+        "every": DURATION,
+        "after": _COUNT,
+    },
+    ["name", "do"],
+)
+_REPLAY = record(
+    {**dict.fromkeys(INCOMING, TEXT), "handbook": _TALENT_HANDBOOK, "id": TEXT, "code": ERROR_CODE}
+)
+
+
+def _expectation(key: str, shape: Shape, required: tuple[str, ...] = (), **more: Shape) -> Shape:
+    grounds = {
+        "rule": _described("The rule to cite when this is not met, such as R4", TEXT),
+        "ruling": _described("Rests on a ruling of ours, so another sync is not failed for it", FLAG),
+    }
+    return record({key: shape, **more, **grounds}, [key, *required])
+
+
+def _record_expectation(kind: Kind) -> Shape:
+    words = OUTGOING[kind]
+    fields = dict.fromkeys(words, _OPTIONAL_TEXT) | {"archived": FLAG, "at": MOMENT}
+    return _expectation(
+        kind,
+        TEXT,
+        outcome=keyword(get_args(Outcome)),
+        exists=FLAG,
+        fields=record(fields, also={name: word for word, name in words.items()}),
+        checkpoint=keyword(get_args(Status)),
+        last_event_id=TEXT,
+        dead_letter=ERROR_CODE,
+        published=_COUNT,
+    )
+
+
+_EXPECT = one_of(
+    {
+        **{kind: _record_expectation(kind) for kind in KINDS},
+        "metric": _expectation("metric", keyword(get_args(Metric)), ("at_least",), at_least=_COUNT),
+        "candidates": _expectation("candidates", list_of(_IN_BURST["archive"])),
+        "action": _expectation("action", keyword(["done", "refused"])),
+        "subscriber": _expectation(
+            "subscriber",
+            TEXT,
+            state=keyword(get_args(SubscriptionState)),
+            acknowledged=_COUNT,
+            records=_COUNT,
+            equals_replica=FLAG,
+        ),
+        "talent_readers": _expectation("talent_readers", keyword(["none"])),
+    }
+)
+_AT_BARRIER = {
+    "drain": Shape(nullable(scalar("nothing after `drain`", [""].index, {})).read, {"type": "null"}),
+    "replay": either(keyword(["all"]), _REPLAY, "all"),
+    "subscriber": _SUBSCRIBER,
+    "expect": _EXPECT,
+}
+_BURST = list_of(step(_IN_BURST, elsewhere=[*_AT_BARRIER, "burst"]))
+
+_HEAD = {
+    "version": scalar(
+        f"{VERSION}, the only version that this synclab reads", [str(VERSION)].index, {"const": VERSION}
+    ),
+    "name": TEXT,
+    "description": TEXT,
+    "covers": _described("Criteria and rules, such as AC4 and R5", list_of(TEXT)),
+    "seed": number(int, 0, 2**64 - 1),
+    "instances": number(int, 1, limits.INSTANCES),
+}
+SCENARIO = record(
+    _HEAD | {"steps": list_of(step(_IN_BURST | {"burst": _BURST} | _AT_BARRIER, bare=["drain"]))}, ["steps"]
+)
+
+
+def schema_text() -> str:
+    head = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": f"synclab scenario, version {VERSION}",
+    }
+    return json.dumps(head | SCENARIO.schema | {"definitions": _DEFINITIONS}, separators=(",", ":"))
+
+
+if __name__ == "__main__":
+    print(schema_text())

@@ -1,0 +1,134 @@
+"""YAML as a tree of untyped text with line numbers.
+
+YAML's own typing would read Norway's `NO` as false and Australia's `036` as 30. The tree is built from the
+parser's events, so that a file past a limit is refused before the rest of it is read.
+"""
+
+import yaml
+from msgspec import Struct
+
+from scenarios.format import limits
+
+
+class Wrong(Exception):
+    """A mistake in a scenario, whose file the caller knows."""
+
+    def __init__(self, problem: str, line: int | None, field: str = "") -> None:
+        super().__init__(problem)
+        self.problem, self.line, self.field = problem, line, field
+
+
+class Node(Struct, frozen=True):
+    value: "str | list[Node] | dict[str, Node] | None"
+    line: int  # of its key, if it has one
+    quoted: bool = False
+
+
+def read_tree(text: str) -> Node:
+    try:
+        return _Builder(text).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise Wrong('holds a control character; write it in double quotes, as "\\x00"', line) from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
+    lines = text.split("\n")
+    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    problem = f"not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line + 1 < number:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    if lines[number - 1].lstrip(" ").startswith("\t"):
+        problem += "; indent with spaces, not tabs"
+    elif "mapping values" in problem:
+        problem += "; quote text that holds a colon, and start a title line with #"
+    return Wrong(problem, number)
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self._next = yaml.CBaseLoader(text).get_event
+        self._anchors: dict[str, tuple[Node, int, int, int]] = {}
+        self._values = self._characters = self._deepest = 0
+
+    def document(self) -> Node:
+        self._next()
+        if isinstance(self._next(), yaml.StreamEndEvent):
+            raise Wrong("the file is empty; a scenario needs `steps:`", 1)
+        root = self._node(self._next(), 1)
+        self._next()
+        following = self._next()
+        if isinstance(following, yaml.DocumentStartEvent):
+            raise Wrong("a second document starts here; a file holds one scenario", _line(following))
+        return root
+
+    def _node(self, event: yaml.Event | None, depth: int, line: int = 0) -> Node:
+        assert event
+        line = line or _line(event)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise Wrong(f"no finished anchor &{event.anchor} comes before this alias", line)
+            node, values, characters, height = self._anchors[event.anchor]
+            self._count(values, characters, depth + height, line)
+            return Node(node.value, line, node.quoted)
+
+        assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise Wrong(f"tags such as {event.tag} are not used; quote text that starts with !", line)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = 0
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(1, len(event.value), depth, line)
+            quoted = bool(event.style or event.tag)
+            node = Node(None if event.value in ("null", "~") and not quoted else event.value, line, quoted)
+        else:
+            self._count(1, 0, depth, line)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            node = Node(self._items(depth + 1) if is_list else self._pairs(depth + 1), line)
+        if event.anchor:
+            size = (self._values - values, self._characters - characters, self._deepest - depth)
+            self._anchors[event.anchor] = (node, *size)
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _items(self, depth: int) -> list[Node]:
+        items = []
+        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
+            items.append(self._node(event, depth))
+        return items
+
+    def _pairs(self, depth: int) -> dict[str, Node]:
+        pairs: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+            key = self._node(event, depth)
+            if not isinstance(key.value, str):
+                raise Wrong("a key must be text", key.line)
+            if key.value in pairs:
+                raise Wrong(f"given twice (first on line {pairs[key.value].line})", key.line, key.value)
+            value = self._node(self._next(), depth, key.line)
+            if key.value == "<<" and not key.quoted and isinstance(value.value, dict):
+                merged |= value.value
+            else:
+                pairs[key.value] = value
+        return merged | pairs
+
+    def _count(self, values: int, characters: int, depth: int, line: int) -> None:
+        self._values += values
+        self._characters += characters
+        if depth > self._deepest:
+            self._deepest = depth
+            if depth > limits.DEPTH:
+                raise Wrong(f"nested more than {limits.DEPTH} levels deep", line)
+        if self._values > limits.VALUES or self._characters > limits.FILE_BYTES:
+            raise Wrong(
+                f"over the limit of {limits.VALUES:,} values or {limits.FILE_BYTES:,} characters, "
+                "with every alias written out",
+                line,
+            )
+
+
+def _line(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 1

@@ -1,0 +1,183 @@
+"""Turn the steps of a file, as the grammar read them, into the steps of a script."""
+
+from collections.abc import Iterable, Iterator
+from random import Random
+from typing import Any
+
+from scenarios.format import limits
+from scenarios.format.chaos import episodes, paced
+from scenarios.format.shapes import Fields
+from scenarios.format.speaker import Speaker
+from scenarios.format.values import INCOMING, OUTGOING
+from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
+from simulator.actions import Action, Fault
+from simulator.expectations import (
+    ExpectAction,
+    Expectation,
+    ExpectCandidates,
+    ExpectMetric,
+    ExpectNoTalentReaders,
+    ExpectRecord,
+    ExpectSubscriber,
+)
+from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.messages import Message
+from simulator.ticks import format_ticks, parse_ticks
+
+# A longer re-emission goes as one burst, since a barrier for each record would be slow on real servers.
+_MOST_REEMITTED_SINGLY = 20
+
+
+def build_steps(written: list[Fields], seed: int, instances: int) -> tuple[Step, ...]:
+    _check_traffic(written)
+    builder = _Builder(seed, instances)
+    return tuple(step for fields in written for step in builder.build(fields))
+
+
+def _check_traffic(written: list[Fields]) -> None:
+    """Refuse too much before any of it is generated."""
+    events = faults = 0
+    for outer in written:
+        for fields in outer.get("burst", [outer]):
+            if traffic := fields.get("traffic"):
+                events += traffic["events"]
+                faults += sum(traffic.get("faults", {}).values())
+                if events > limits.MESSAGES:
+                    raise traffic.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", "events")
+                if faults > limits.ALL_RANDOM_FAULTS:
+                    raise traffic.wrong(
+                        f"a scenario holds at most {limits.ALL_RANDOM_FAULTS:,} random faults", "faults"
+                    )
+
+
+class _Builder:
+    def __init__(self, seed: int, instances: int) -> None:
+        self._speaker = Speaker(seed)
+        self._random = Random(f"{seed}/faults")
+        self._instances = instances
+        self._messages = 0
+
+    def build(self, fields: Fields) -> list[Step]:
+        ((name, body),) = fields.items()
+        if name == "burst":
+            return [Burst(tuple(_unbundled(step for part in body for step in self.build(part))))]
+        steps = list(self._steps(name, body))
+        self._messages += sum(isinstance(part, Message) for part in _unbundled(steps))
+        if self._messages > limits.MESSAGES:
+            raise fields.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", name)
+        return steps
+
+    def _steps(self, name: Any, body: Any) -> Iterator[Step]:
+        match name:
+            case "country" | "city" | "currency" | "language":
+                yield self._speaker.event(name, body)
+            case "raw":
+                yield self._speaker.raw(body)
+            case "tombstone":
+                kind, fields = body
+                yield Message(SOURCE_TOPIC[kind], fields[kind].encode(), None)
+            case "delete":
+                self._speaker.delete(*body)
+            case "traffic":
+                yield from self._traffic(body)
+            case "archive" | "restore" | "overwrite":
+                kind, fields = body
+                yield Action(name, kind, fields[kind], fields.get("message_id"))
+            case "race":
+                kind, fields = body
+                event = self._speaker.event(kind, fields[kind])
+                yield Burst((event, Action(fields["admin"], kind, fields[kind]["id"])))
+            case "resync":
+                yield from self._resync(body)
+            case "fault":
+                yield Fault(body["do"], body.get("instance", 0), body.get("after"))
+            case "wait":
+                yield Wait(body)
+            case "drain":
+                yield Drain()
+            case "replay":
+                yield _replay(body)
+            case "subscriber":
+                yield _subscription(body)
+            case "expect":
+                yield _expectation(*body)
+
+    def _traffic(self, fields: Fields) -> Iterable[Burst]:
+        items, seconds = self._speaker.traffic(fields), fields.get("over", 0)
+        if any(fields.get("faults", {}).values()):
+            return episodes(items, seconds, fields["faults"], self._instances, self._random)
+        return [Burst(tuple(paced(items, seconds)))]
+
+    def _resync(self, fields: Fields) -> Iterator[Step]:
+        whole = fields["do"] == "full"
+        stages = ["open", fields.get("by", "reemit"), "close", "reconcile"] if whole else [fields["do"]]
+        _only_with(fields, ["by"], whole, "`do: full`")
+        _only_with(fields, ["created_at", "message_ids", "only"], "reemit" in stages, "a re-emission")
+        for stage in stages:
+            if stage != "reemit":
+                name: Any = stage if stage == "reconcile" else f"resync-{stage}"
+                yield Action(name)
+                continue
+            messages = self._speaker.reemit(
+                new_times=fields.get("created_at", True),
+                new_ids=fields.get("message_ids", True),
+                kinds=fields.get("only"),
+            )
+            yield from messages if len(messages) <= _MOST_REEMITTED_SINGLY else [Burst(tuple(messages))]
+
+
+def _unbundled(steps: Iterable[Step]) -> Iterator[Message | Action | Fault | Wait]:
+    for step in steps:
+        if isinstance(step, Burst):
+            yield from step.steps
+        elif isinstance(step, Message | Action | Fault | Wait):
+            yield step
+
+
+def _only_with(fields: Fields, keys: Iterable[str], allowed: bool, what: str) -> None:
+    for key in keys:
+        if key in fields and not allowed:
+            raise fields.wrong(f"goes only with {what}", key)
+
+
+def _replay(fields: Fields) -> ReplayDeadLetters:
+    for kind in INCOMING:
+        if kind in fields:
+            _only_with(fields, fields.keys() - {kind, "code"}, False, "a step that names no other record")
+            return ReplayDeadLetters(kind, fields[kind], fields.get("code"))
+    return ReplayDeadLetters(fields.get("handbook"), fields.get("id"), fields.get("code"))
+
+
+def _subscription(fields: Fields) -> Subscription:
+    subscribes = fields["do"] in ("register", "replace", "edit")
+    _only_with(fields, ["to", "every"], subscribes, "register, replace or edit")
+    _only_with(fields, ["after"], fields["do"] in ("fail", "crash"), "fail or crash")
+    topics = tuple(fields.get("to", OUT_TOPIC.values() if subscribes else ()))
+    return Subscription(fields["name"], fields["do"], topics, fields.get("every"), fields.get("after", 0))
+
+
+def _expectation(form: Any, fields: Fields) -> Expectation:
+    subject = fields[form]
+    parts = {key: value for key, value in fields.items() if key != form}
+    checks = [key for key, value in parts.items() if key not in ("rule", "ruling") and value != {}]
+    parts["line"] = fields.line
+    match form:
+        case "metric":
+            return ExpectMetric(subject, **parts)
+        case "candidates":
+            return ExpectCandidates(tuple((kind, record[kind]) for kind, record in subject), **parts)
+        case "action":
+            return ExpectAction(subject, **parts)
+        case "talent_readers":
+            return ExpectNoTalentReaders(**parts)
+    if not checks:
+        example = "state: active" if form == "subscriber" else "exists: true"
+        raise fields.wrong(f"expects nothing; add a check such as `{example}`")
+    if form == "subscriber":
+        return ExpectSubscriber(subject, **parts)
+    if "fields" in parts:
+        parts["fields"] = {
+            OUTGOING[form][word]: format_ticks(parse_ticks(value)) if word == "at" else value
+            for word, value in parts["fields"].items()
+        }
+    return ExpectRecord(form, subject, **parts)

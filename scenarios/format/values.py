@@ -1,0 +1,129 @@
+"""The types of single values in a scenario, and how a record's fields are spelled there and on the wire."""
+
+import math
+import re
+from base64 import b64decode
+from typing import Any
+
+from scenarios.format.nodes import Node
+from scenarios.format.shapes import Fields, Shape, keyword, list_of, mapping_of, nullable, record, scalar
+from simulator.durations import duration_ticks
+from simulator.handbooks import (
+    CONTACTS_TOPIC,
+    COUNTRY_NOT_FOUND,
+    FIELDS,
+    GEO_MISMATCH,
+    INVALID_EVENT,
+    ISO_CONFLICT,
+    PLURAL,
+    SOURCE_TOPIC,
+    Kind,
+)
+from simulator.messages import Headers
+from simulator.talent import dotnet_time
+from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
+
+VERSION = 1
+YEAR_TICKS = 365 * 86400 * TICKS_PER_SECOND
+
+# A scenario's word for each field of an incoming payload.
+INCOMING: dict[Kind, dict[str, str]] = {
+    "country": {"name": "Name", "alpha2": "Alpha2", "alpha3": "Alpha3", "numeric": "Numeric"},
+    "city": {"name": "Name", "country": "CountryId", "region": "Region", "time_zone": "TimeZone"},
+    "currency": {"name": "Name", "code": "Code", "numeric": "Numeric", "symbol": "Symbol"},
+    "language": {"name": "Name", "alpha2": "Alpha2", "alpha3": "Alpha3"},
+}
+_WORD = {name: word for words in INCOMING.values() for word, name in words.items()} | {"RegionId": "region"}
+OUTGOING: dict[Kind, dict[str, str]] = {
+    kind: {"id": "Id"}
+    | {_WORD[name]: name for name in names}
+    | {"archived": "IsArchived", "at": "LastEventAt"}
+    for kind, names in FIELDS.items()
+}
+# At least one of these codes or references must be sent.
+NEEDED: dict[Kind, tuple[str, ...]] = {
+    "country": ("alpha2",),
+    "city": ("country",),
+    "currency": ("code",),
+    "language": ("alpha2", "alpha3"),
+}
+ENVELOPE = {"message_id": "MessageId", "created_at": "CreatedAt", "contract_version": "ContractVersion"}
+TALENT_TOPICS = {PLURAL[kind]: topic for kind, topic in SOURCE_TOPIC.items()} | {"contacts": CONTACTS_TOPIC}
+ERROR_CODES = {
+    "invalid-event": INVALID_EVENT,
+    "country-not-found": COUNTRY_NOT_FOUND,
+    "iso-conflict": ISO_CONFLICT,
+    "geo-mismatch": GEO_MISMATCH,
+}
+JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?\Z")
+
+
+def _seconds(text: str) -> float:
+    if (ticks := duration_ticks(text)) > YEAR_TICKS:
+        raise ValueError(text)
+    return ticks / TICKS_PER_SECOND
+
+
+def created_at(text: str) -> str:
+    """The text to send: a date as it was written, an offset from the scenario's start in UTC."""
+    if re.match(r"\d{4}-\d\d-\d\d", text):
+        text = re.sub(r"^(.{10}) ", r"\1T", text.upper())
+        text += "T00:00:00Z" if len(text) == 10 else ""
+        parse_ticks(text)
+        return text
+    sign = -1 if text.startswith("-") else 1
+    return dotnet_time(ORIGIN_TICKS + sign * duration_ticks(re.sub(r"^[-+]", "", text)))
+
+
+def _json(node: Node, field: str) -> Any:
+    """Unquoted text that JSON would read as a number or as true or false is one."""
+    match node.value:
+        case list(items):
+            return [_json(item, field) for item in items]
+        case dict(pairs):
+            return {key: _json(child, field) for key, child in pairs.items()}
+        case "true" | "false" if not node.quoted:
+            return node.value == "true"
+        case str(text) if not node.quoted and (found := JSON_NUMBER.match(text)):
+            if not any(found.groups()):
+                return int(text)
+            return float(text) if math.isfinite(float(text)) else text
+    return node.value
+
+
+# An editor types `036` and `true` by YAML's rules, so its schema must let them stand for text.
+TEXT = scalar("text", str, {"type": ["string", "number", "boolean"]})
+FLAG = Shape(keyword({"true": True, "false": False}, {"yes": True, "no": False}).read, {"type": "boolean"})
+DURATION = scalar(
+    "a duration of up to a year, such as 250ms or 1m30s", _seconds, {"type": ["string", "number"]}
+)
+MOMENT = scalar(
+    "an offset such as 10s or -5m, or a time such as 2026-03-01T10:00:00Z",
+    created_at,
+    {"type": ["string", "number"]},
+)
+BASE64 = scalar("base64", lambda text: b64decode("".join(text.split()), validate=True), TEXT.schema)
+JSON_VALUE = Shape(_json, {})
+ERROR_CODE = keyword(ERROR_CODES, {code: code for code in ERROR_CODES.values()})
+
+_HEADER_MAPPING = mapping_of(nullable(TEXT))
+_HEADER_LIST = list_of(record({"name": TEXT, "value": nullable(TEXT), "value_base64": BASE64}, ["name"]))
+
+
+def _headers(node: Node, field: str) -> Headers:
+    if isinstance(node.value, list):
+        return tuple((header["name"], as_bytes(header, "value")) for header in _HEADER_LIST.read(node, field))
+    pairs = _HEADER_MAPPING.read(node, field).items()
+    return tuple((name, None if text is None else text.encode()) for name, text in pairs)
+
+
+HEADERS = Shape(_headers, {"anyOf": [_HEADER_MAPPING.schema, _HEADER_LIST.schema]})
+
+
+def as_bytes(fields: Fields, key: str) -> bytes | None:
+    """A value that may be written as text, or in base64 under a key of its own."""
+    if f"{key}_base64" not in fields:
+        return None if fields.get(key) is None else str(fields[key]).encode()
+    if key in fields:
+        raise fields.wrong(f"give `{key}` or `{key}_base64`, not both", key)
+    return bytes(fields[f"{key}_base64"])
