@@ -38,6 +38,16 @@ class Finding(Struct, frozen=True):
     record: tuple[Kind, str] | None = None
     round: int | None = None
 
+    def lines(self, label: str) -> list[str]:
+        """The title with its rule, then the evidence, then expected against found."""
+        word = "failed" if self.severity == "fail" else self.severity
+        rule = f" (rule {self.rule})" if self.rule else ""
+        return [
+            f"{label} {word}: {self.title}{rule}",
+            *(f"  {line}" for evidence in self.evidence for line in evidence.split("\n")),
+            *(f"  {each.field}: expected {each.expected}, found {each.found}" for each in self.differences),
+        ]
+
 
 class Fate(Struct, gc=False):
     """What became of one input."""

@@ -27,11 +27,21 @@ class Written:
 
 
 def report_runs(
-    runs: Sequence[Run], folder: Path, subject: Subject, seed: int, command: Sequence[str]
+    runs: Sequence[Run],
+    folder: Path,
+    subject: Subject,
+    seed: int,
+    command: Sequence[str],
+    *,
+    prelude_rounds: int = 0,
+    more_keys: Mapping[str, Any] | None = None,
 ) -> Written:
-    """Write the folder of `run` or `replay`. `command` is the argument list that repeats it all."""
+    """Write the folder of `run` or `replay`. `command` is the argument list that repeats it all.
+
+    Outputs of the first `prelude_rounds`, which only rebuild a captured state, are left out of the JSON.
+    """
     report = save_runs({None: runs}, folder, subject, seed, command)
-    return _write(report, run_keys(report))
+    return _write(report, {**run_keys(report, prelude_rounds), **(more_keys or {})})
 
 
 def report_criteria(

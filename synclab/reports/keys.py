@@ -8,7 +8,7 @@ import msgspec
 
 from acceptance.verdict import Finding
 from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
-from simulator.history import History, Round
+from simulator.history import Round
 from simulator.messages import Message
 from simulator.ticks import parse_ticks
 from synclab.reports.model import Case, Report
@@ -28,10 +28,10 @@ def accept_keys(report: Report) -> dict[str, Any]:
     return {**_about(report), "criteria": criteria}
 
 
-def run_keys(report: Report) -> dict[str, Any]:
+def run_keys(report: Report, prelude_rounds: int) -> dict[str, Any]:
     """With several scenarios each list holds the first one's entries, then the second's, and so on."""
     cases = report.cases
-    outputs = [message for case in cases for message in _outputs(case.run.history)]
+    outputs = [message for case in cases for message in _outputs(case.run.history.rounds[prelude_rounds:])]
     hashes = [case.history_sha256 for case in cases]
     return {
         **_about(report),
@@ -97,8 +97,8 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _outputs(history: History) -> Iterator[Message]:
-    for round_ in history.rounds:
+def _outputs(rounds: list[Round]) -> Iterator[Message]:
+    for round_ in rounds:
         yield from _without_fences(round_) if round_.fence else round_.seen.published
 
 

@@ -7,8 +7,13 @@ from hashlib import sha256
 from pathlib import Path
 
 from acceptance.running import Run, Subject
+from acceptance.schemas import SCHEMA_CHECK
+from scenarios.format import limits
 from scenarios.writing import dump_scenario
 from synclab.reports.model import Case, Report, Section
+
+# In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.
+_SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)
 
 
 def save_runs(
@@ -26,13 +31,20 @@ def save_runs(
         encoded = run.history.encode()
         history_file = _put(folder / ("history.json" if alone else f"histories/{stem}.json"), encoded)
         again = command
-        if run.judgement.verdict != "pass" and run.script.steps:
-            scenario = _put(folder / "scenarios" / f"{stem}.yaml", dump_scenario(run.script).encode())
+        if _scenario_repeats(run) and len(text := dump_scenario(run.script).encode()) <= _SURELY_READABLE:
+            scenario = _put(folder / "scenarios" / f"{stem}.yaml", text)
             again = ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
         return Case(run, history_file, sha256(encoded).hexdigest(), shlex.join(again))
 
     sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
     return Report(sections, folder, seed, shlex.join(command))
+
+
+def _scenario_repeats(run: Run) -> bool:
+    """A history that was judged again has no steps, and only the suite validates against the schemas."""
+    verdict = run.judgement.verdict
+    reasons = {finding.check for finding in run.judgement.findings if finding.severity == verdict}
+    return verdict != "pass" and bool(run.script.steps) and reasons != {SCHEMA_CHECK}
 
 
 def _free_stem(name: str, taken: set[str]) -> str:

@@ -8,7 +8,6 @@ from synclab.reports.text import clipped, plain
 
 FAILURES_A_CASE = 2
 REMARKS = 12
-_WORDS = {"fail": "failed", "inconclusive": "inconclusive", "note": "note"}
 
 
 def terminal_text(report: Report) -> str:
@@ -25,12 +24,7 @@ def terminal_text(report: Report) -> str:
 
 
 def finding_lines(label: str, finding: Finding) -> list[str]:
-    """The title with its rule, the evidence, and expected against found."""
-    details = [
-        *(line for evidence in finding.evidence for line in evidence.split("\n")),
-        *(f"{each.field}: expected {each.expected}, found {each.found}" for each in finding.differences),
-    ]
-    return [_headline(label, finding), *(f"  {clipped(line)}" for line in details)]
+    return [clipped(line) for line in finding.lines(clipped(label, 120))]
 
 
 def case_text(label: str, case: Case, limit: int) -> str:
@@ -44,11 +38,6 @@ def case_text(label: str, case: Case, limit: int) -> str:
     return "\n".join([*lines, f"  Again: {plain(case.again)}"])
 
 
-def _headline(label: str, finding: Finding) -> str:
-    rule = f" (rule {finding.rule})" if finding.rule else ""
-    return f"{clipped(label, 120)} {_WORDS[finding.severity]}: {clipped(finding.title + rule)}"
-
-
 def _remarks(report: Report, severity: str) -> str:
     """Each remark once, as one missing setting leaves many cases open in the same words."""
     labels: dict[str, dict[str, None]] = defaultdict(dict)
@@ -58,7 +47,7 @@ def _remarks(report: Report, severity: str) -> str:
             for finding in case.findings(severity):
                 first.setdefault(finding.title, finding)
                 labels[finding.title][section.criterion or case.name] = None
-    lines = [_headline(", ".join(labels[title]), first[title]) for title in list(first)[:REMARKS]]
+    lines = [finding_lines(", ".join(labels[title]), first[title])[0] for title in list(first)[:REMARKS]]
     if len(first) > REMARKS:
         lines.append(f"... and {len(first) - REMARKS} more in the report")
     return "\n".join(lines)

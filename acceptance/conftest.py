@@ -1,0 +1,79 @@
+"""The suite under pytest: its options, and the `check` fixture that each case calls."""
+
+import secrets
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from acceptance.examiner import Check, Examiner
+from acceptance.running import Subject, open_lab
+from acceptance.suite import EXAMINER
+from simulator.errors import UserError
+
+_NOTES = pytest.StashKey[list[str]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("synclab")
+    stacks = ("local", "docker", "embedded", "virtual")
+    group.addoption("--stack", type=str.lower, choices=stacks, help="Where to run.")
+    group.addoption("--target", type=Path, help="A target file that describes the sync; else the reference.")
+    group.addoption("--mutant", help="Run a planted bug or a legal variant from `synclab mutants`.")
+    group.addoption("--seed", type=int, default=secrets.randbelow(1_000_000), help="Repeat an earlier run.")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_report_header(config: pytest.Config) -> str:
+    return f"Seed: {config.option.seed}"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    for note in dict.fromkeys(config.stash.get(_NOTES, [])):
+        terminalreporter.write_line(note)
+
+
+@pytest.fixture(scope="session")
+def examiner(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Examiner]:
+    if EXAMINER in pytestconfig.stash:
+        yield pytestconfig.stash[EXAMINER]
+        return
+    with ExitStack() as opened:
+        try:
+            logs = tmp_path_factory.mktemp("logs")
+            lab = opened.enter_context(open_lab(_subject(pytestconfig), logs, quick_retries=True))
+        except UserError as error:
+            pytest.exit(f"error: {error}", returncode=2)
+        yield Examiner(lab, pytestconfig.option.seed)
+
+
+@pytest.fixture
+def check(request: pytest.FixtureRequest, examiner: Examiner) -> Check:
+    config = request.config
+    criterion = request.path.stem.split("_")[1].upper()
+
+    def keep(scenario: str, **values: str) -> None:
+        examiner.examine(criterion, scenario, **values)
+
+    def require_pass(scenario: str, **values: str) -> None:
+        try:
+            judgement = examiner.examine(criterion, scenario, **values).judgement
+        except UserError as error:
+            pytest.exit(f"error: {error}", returncode=2)
+        notes = [each.lines(criterion)[0] for each in judgement.findings if each.severity == "note"]
+        config.stash.setdefault(_NOTES, []).extend(notes)
+        # An inconclusive case fails too, because a skipped one would look green.
+        if judgement.verdict != "pass":
+            reasons = [each for each in judgement.findings if each.severity == judgement.verdict]
+            again = ["synclab", "accept", criterion, *_subject(config).flags(), "--seed", str(examiner.seed)]
+            lines = [line for reason in reasons for line in reason.lines(criterion)]
+            pytest.fail("\n".join([*lines, f"  Again: {shlex.join(again)}"]), pytrace=False)
+
+    return keep if EXAMINER in config.stash else require_pass
+
+
+def _subject(config: pytest.Config) -> Subject:
+    return Subject(config.option.stack, config.option.target, config.option.mutant)

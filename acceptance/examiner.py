@@ -1,0 +1,71 @@
+"""Runs the suite's cases on one lab, and keeps their runs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from string import Template
+from textwrap import dedent
+from typing import Protocol
+
+from msgspec import structs
+
+from acceptance.running import Run, run_and_judge
+from acceptance.schemas import schema_findings
+from acceptance.verdict import Finding, Judgement
+from scenarios.reading import parse_scenario
+from scenarios.script import Script
+from simulator.history import History, Setup
+from simulator.rig import Lab
+from simulator.target import TargetLimit
+
+# Cases share one real sync, and each would wait out its own deadline on one that has stopped.
+STUCK_CASES_IN_A_ROW = 2
+
+
+class Check(Protocol):
+    def __call__(self, scenario: str, **values: str) -> None:
+        """Run the scenario, with `values` for its `$names`, and fail the test unless it passes."""
+
+
+@dataclass
+class Examiner:
+    lab: Lab
+    seed: int
+    on_run: Callable[[str, Run], None] | None = None
+    runs: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
+    _stuck: list[Run] = field(default_factory=list)
+
+    def examine(self, criterion: str, scenario: str, **values: str) -> Run:
+        text = Template(dedent(scenario)).substitute(values)
+        script = structs.replace(parse_scenario(text, criterion, self.seed), covers=(criterion,))
+        run = self._run(script)
+        self.runs[criterion].append(run)
+        if self.on_run:
+            self.on_run(criterion, run)
+        return run
+
+    def _run(self, script: Script) -> Run:
+        if len(self._stuck) == STUCK_CASES_IN_A_ROW:
+            return _not_run(
+                script, self._stuck[-1].history.setup, "the sync stopped working in earlier cases"
+            )
+        try:
+            run = run_and_judge(self.lab, script, fresh=False)
+        except TargetLimit as limit:
+            with self.lab.rig(seed=script.seed, fresh=False) as rig:
+                return _not_run(script, rig.setup, str(limit))
+        stuck = self.lab.stack != "virtual" and any(round_.seen.stuck for round_ in run.history.rounds)
+        self._stuck = [*self._stuck, run] if stuck else []
+        return _with_schemas(run) if "AC9" in script.covers else run
+
+
+def _not_run(script: Script, setup: Setup, reason: str) -> Run:
+    finding = Finding("inconclusive", "not-run", "", f"not run: {reason}")
+    return Run(script, History(script.name, script.seed, setup), Judgement("inconclusive", [finding], [], {}))
+
+
+def _with_schemas(run: Run) -> Run:
+    findings = schema_findings(run.history)
+    verdict = "fail" if any(each.severity == "fail" for each in findings) else run.judgement.verdict
+    judgement = structs.replace(run.judgement, verdict=verdict, findings=run.judgement.findings + findings)
+    return replace(run, judgement=judgement)

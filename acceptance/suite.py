@@ -1,0 +1,93 @@
+"""Runs the acceptance suite from Python, in a pytest session that nothing around it can configure."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pytest
+
+from acceptance.criteria import choose_criteria
+from acceptance.examiner import Examiner
+from acceptance.running import Run, Subject, open_lab
+from acceptance.verdict import Verdict, worst
+
+EXAMINER = pytest.StashKey[Examiner]()
+_FOLDER = Path(__file__).parent
+# These would print, write files or change the state of the process.
+_UNWANTED_PLUGINS = (
+    "terminal",
+    "capture",
+    "cacheprovider",
+    "faulthandler",
+    "logging",
+    "warnings",
+    "unraisableexception",
+    "threadexception",
+)
+
+
+def run_suite(
+    subject: Subject,
+    seed: int = 0,
+    criteria: Iterable[str] = (),
+    *,
+    logs: Path | None = None,
+    on_run: Callable[[str, Run], None] | None = None,
+) -> dict[str, list[Run]]:
+    """The runs of each chosen criterion, or of all nine."""
+    chosen = choose_criteria(criteria)
+    files = [str(file) for criterion in chosen for file in _FOLDER.glob(f"test_{criterion.lower()}_*.py")]
+    with open_lab(subject, logs, quick_retries=True) as lab:
+        examiner = Examiner(lab, seed, on_run)
+        _Session(examiner).run(files)
+    return {criterion: examiner.runs[criterion] for criterion in chosen}
+
+
+def judge_suite(subject: Subject, seed: int = 0, criteria: Iterable[str] = ()) -> dict[str, Verdict]:
+    return {
+        criterion: worst(run.judgement.verdict for run in runs)
+        for criterion, runs in run_suite(subject, seed, criteria).items()
+    }
+
+
+class _Session:
+    """A pytest plugin. The examiner keeps the verdicts, so an exception is always the harness's own."""
+
+    def __init__(self, examiner: Examiner) -> None:
+        self._examiner = examiner
+        self._error: BaseException | None = None
+
+    def run(self, files: list[str]) -> None:
+        arguments = [
+            f"--config-file={os.devnull}",
+            f"--rootdir={_FOLDER}",
+            f"--confcutdir={_FOLDER}",
+            "--disable-plugin-autoload",
+            "--import-mode=importlib",
+            "--assert=plain",
+            "--exitfirst",
+            *(f"-pno:{plugin}" for plugin in _UNWANTED_PLUGINS),
+        ]
+        with mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
+            status = pytest.main([*arguments, *files], plugins=[self])
+        if self._error:
+            raise self._error
+        if status != pytest.ExitCode.OK:
+            raise RuntimeError(f"pytest could not run the acceptance suite: {status!r}")
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.stash[EXAMINER] = self._examiner
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[Any]) -> None:
+        if call.excinfo:
+            self._error = call.excinfo.value
+            pytest.exit("the harness failed")
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        self._error = self._error or (call.excinfo.value if call.excinfo else None)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._error = self._error or excinfo.value
