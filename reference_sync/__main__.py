@@ -1,0 +1,3 @@
+from reference_sync.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `handbook-sync` command. Exit codes: 0 done, 1 declined, 2 wrong input or set-up."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import NoReturn
+
+from reference_sync.commands import dead_letters, records, replay, service
+from reference_sync.commands.context import Context
+from reference_sync.commands.output import plain
+from reference_sync.logs import log_as_json
+from reference_sync.operations import Declined
+from reference_sync.parts import STANDARD, Parts
+from reference_sync.ports import BusDown, OperatorError, StoreDown
+
+
+def _leave(code: int, message: str) -> NoReturn:
+    print(plain(message), file=sys.stderr)
+    sys.exit(code)
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _leave(2, f"error: {message} (see {self.prog} --help)")
+
+    def parse_known(self, words: list[str] | None) -> Namespace:
+        arguments, unknown = self.parse_known_args(words)
+        if unknown:
+            # The value of a misspelt flag may be a password.
+            self.error(f"unknown argument {unknown[0].partition('=')[0].rpartition('@')[2]}")
+        return arguments
+
+
+def main(words: list[str] | None = None, parts: Parts = STANDARD) -> NoReturn:
+    parser = _Parser(prog="handbook-sync", description="Keeps PIN's replica of Talent's handbooks.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (service, records, dead_letters, replay):
+        module.register(commands)
+    arguments = parser.parse_known(words)
+    log_as_json(arguments.log_level)
+    try:
+        sys.exit(arguments.run(Context(arguments, parts)))
+    except Declined as reason:
+        _leave(1, f"declined: {reason}")
+    except OperatorError as error:
+        _leave(2, f"error: {error}")
+    except StoreDown as error:
+        _leave(2, f"error: cannot use PostgreSQL: {error}")
+    except BusDown as error:
+        _leave(2, f"error: cannot use Kafka at {arguments.bootstrap_servers}: {error}")
+    except KeyboardInterrupt:
+        _leave(130, "interrupted")

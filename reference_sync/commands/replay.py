@@ -1,0 +1,100 @@
+"""replay network, schema and overwrite: recent messages come from the topics, older ones from the journal."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from reference_sync.commands.choosing import add_filters, selection_of, selects
+from reference_sync.commands.context import Context, add_command, add_family
+from reference_sync.commands.dead_letters import (
+    add_dry_run,
+    place,
+    print_totals,
+    replay_letters,
+    replay_messages,
+)
+from reference_sync.commands.output import plain
+from reference_sync.contract import SOURCE_TOPIC, time_text
+from reference_sync.kafka.cluster import Onlooker, Place
+from reference_sync.model import Raw
+from reference_sync.operations import Declined
+from reference_sync.ports import OperatorError
+from reference_sync.postgres.journal import Selection
+
+
+def _from_topics(
+    context: Context, onlooker: Onlooker, ranges: dict[Place, tuple[int, int]], selection: Selection
+) -> Iterator[Raw]:
+    kinds, reader = context.cluster.sources, context.writer.reader
+    ranges = {place: span for place, span in ranges.items() if selection.kind in (None, kinds[place[0]])}
+    return (raw for raw in onlooker.read(ranges, selection.since) if selects(selection, reader.read(raw)))
+
+
+def network(context: Context) -> None:
+    """Fetch again what an outage missed.
+
+    That is each message that the group has passed but the journal lacks, as after restoring the database
+    from a backup or moving offsets by hand, and each city whose retries ran out.
+    """
+    selection = selection_of(context.arguments)
+    handled = {
+        (raw.topic, raw.partition, raw.offset) for raw in (e.raw for e in context.journal.messages(selection))
+    }
+    with context.cluster.onlooker() as onlooker:
+        held = onlooker.ranges()
+        passed = {place: (held[place][0], offset) for place, offset in onlooker.committed(held).items()}
+        missed = (
+            raw
+            for raw in _from_topics(context, onlooker, passed, selection)
+            if (raw.topic, raw.partition, raw.offset) not in handled
+        )
+        outcomes = replay_messages(context, missed, "ReplayNetwork")
+    outcomes += replay_letters(context, context.journal.dead_letters(selection, error_kind="Network"))
+    print_totals(context, outcomes)
+
+
+def schema(context: Context) -> None:
+    """Run invalid and conflicting messages again, after a fix to the service or the data."""
+    letters = context.journal.dead_letters(selection_of(context.arguments), error_kind="Schema")
+    print_totals(context, replay_letters(context, letters))
+
+
+def overwrite(context: Context) -> None:
+    """Rebuild records past the duplicate and stale guards, and republish them.
+
+    Each gets its newest valid message that is not stamped far in the future, so this repairs a record that
+    a future timestamp froze.
+    """
+    arguments, selection = context.arguments, selection_of(context.arguments)
+    if arguments.type not in SOURCE_TOPIC:
+        raise OperatorError("a region has no messages of its own: overwrite one of its cities")
+    messages = [entry.raw for entry in context.journal.messages(selection)]
+    with context.cluster.onlooker() as onlooker:
+        messages += _from_topics(context, onlooker, onlooker.ranges(), selection)
+    chosen = [
+        context.operations.choose_overwrite(arguments.type, record_id, messages)
+        for record_id in dict.fromkeys(arguments.id)
+    ]
+    for reading in chosen:
+        assert reading.event is not None
+        becomes = f"{reading.event.fields}, LastEventAt {time_text(reading.event.at)}"
+        print(plain(f"{arguments.type} {reading.id} becomes {becomes}, from {place(reading.raw)}"))
+    if not (arguments.dry_run or arguments.yes or _confirmed()):
+        raise Declined("nothing was overwritten: answer yes, or pass --yes")
+    context.operations.overwrite(chosen, dry_run=arguments.dry_run)
+    print(f"{'Would overwrite' if arguments.dry_run else 'Overwrote'} {len(chosen)}")
+
+
+def _confirmed() -> bool:
+    print("Overwrite and republish? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def register(commands: Any) -> None:
+    family = add_family(commands, "replay", "Run past messages again.")
+    for run in (network, schema, overwrite):
+        parser = add_command(family, run.__name__, run, kafka=run is not schema)
+        add_filters(parser, record_required=run is overwrite)
+        add_dry_run(parser)
+        if run is overwrite:
+            parser.add_argument("--yes", action="store_true", help="do not ask")

@@ -1,0 +1,56 @@
+"""run, migrate and status."""
+
+from typing import Any
+
+from reference_sync.commands.context import Context, add_command
+from reference_sync.commands.output import print_json, print_rows
+from reference_sync.contract import KINDS
+from reference_sync.daemon import Daemon
+from reference_sync.logs import log_time
+from reference_sync.postgres import schema
+from reference_sync.web import serving
+
+
+def run(context: Context) -> int:
+    """Consume Talent's topics and publish the outbox, until SIGTERM."""
+    arguments = context.arguments
+    if arguments.migrate:
+        schema.migrate(context.engine)
+    store = context.store
+    context.cluster.create_topics(arguments.partitions, arguments.replicas)
+    with serving(arguments.http_host, arguments.http_port, context.telemetry):
+        return Daemon(context.parts, context.writer, store, context.cluster, context.telemetry).run()
+
+
+def migrate(context: Context) -> None:
+    """Create or upgrade the tables."""
+    schema.migrate(context.engine)
+    print(f"The schema is at revision {schema.REVISION}.")
+
+
+def status(context: Context) -> None:
+    """Count records, conflicts, waiting cities, unpublished rows and the group's backlog."""
+    active, archived = context.store.count_active(), context.store.count_records(archived=True)
+    handbooks = [{"type": kind, "active": active[kind], "archived": archived[kind]} for kind in KINDS]
+    with context.cluster.onlooker() as onlooker:
+        facts: dict[str, Any] = {
+            "backlog": onlooker.backlog(onlooker.ranges()),
+            **context.store.count_open_work(),
+        }
+    window = context.store.latest_window()
+    facts["resync_open_since"] = log_time(window.opened_at) if window and window.closed_at is None else None
+    if context.arguments.json:
+        print_json({"handbooks": handbooks, **facts})
+        return
+    print_rows(handbooks, ("type", "active", "archived"))
+    print()
+    for name, value in facts.items():
+        if value is not None:
+            print(f"{name.replace('_', ' ')}: {value}")
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "run", run, kafka=True, serving=True)
+    parser.add_argument("--migrate", action="store_true", help="create or upgrade the tables first")
+    add_command(commands, "migrate", migrate)
+    add_command(commands, "status", status, kafka=True).add_argument("--json", action="store_true")

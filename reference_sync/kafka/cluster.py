@@ -1,0 +1,152 @@
+"""Where Kafka is, and the questions that need no place in the group."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from logging import getLogger
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from reference_sync.contract import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
+from reference_sync.model import Headers, Raw
+from reference_sync.ports import BusDown, OperatorError
+
+CALL_SECONDS = 5.0
+Place = tuple[str, int]  # topic and partition
+_log = getLogger("handbook_sync.kafka")
+
+
+@contextmanager
+def bus_errors() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        reason = error.args[0]
+        raise BusDown(reason.str() if isinstance(reason, KafkaError) else str(reason)) from error
+
+
+def _headers(message: Message) -> Headers:
+    try:
+        return tuple(message.headers() or ())  # type: ignore[arg-type]
+    except (UnicodeDecodeError, SystemError):
+        return ()  # the client cannot hand over a header whose name is not UTF-8
+
+
+class Cluster:
+    def __init__(self, servers: str, prefix: str, properties: Mapping[str, str]) -> None:
+        self.servers, self.prefix, self.properties = servers, prefix, properties
+        self.group = prefix + GROUP
+        self.sources: dict[str, Kind] = {prefix + topic: kind for kind, topic in SOURCE_TOPIC.items()}
+
+    def client(self, client_type: Any, defaults: Mapping[str, object], required: Mapping[str, object]) -> Any:
+        """The operator's properties replace `defaults`, but not what the guarantees require."""
+        base = {
+            "bootstrap.servers": self.servers,
+            "client.id": "handbook-sync",
+            "reconnect.backoff.max.ms": 1000,
+            "log_level": 3,
+            "logger": _log,
+        }
+        try:
+            return client_type({**base, **defaults, **self.properties, **required})
+        except KafkaException as error:
+            raise OperatorError(f"a Kafka property is wrong: {error.args[0].str()}") from None
+
+    def raw(self, message: Message) -> Raw:
+        topic, (has_time, broker_time) = str(message.topic()), message.timestamp()
+        return Raw(
+            self.sources[topic],
+            topic,
+            message.partition(),
+            message.offset(),
+            broker_time if has_time else None,
+            message.key(),
+            message.value(),
+            _headers(message),
+        )
+
+    def create_topics(self, partitions: int, replicas: int) -> None:
+        """The missing ones of our own, never Talent's."""
+        admin: AdminClient = self.client(AdminClient, {}, {})
+        with bus_errors():
+            cluster = admin.list_topics(timeout=CALL_SECONDS)
+        policies = {**dict.fromkeys(OUT_TOPIC.values(), "compact"), DEAD_LETTER_TOPIC: "delete"}
+        missing = [
+            NewTopic(self.prefix + topic, partitions, replicas, config={"cleanup.policy": policy})
+            for topic, policy in policies.items()
+            if self.prefix + topic not in cluster.topics
+        ]
+        if not missing:
+            return
+        for topic, creation in admin.create_topics(missing, request_timeout=4 * CALL_SECONDS).items():
+            try:
+                creation.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another instance was first
+                    raise OperatorError(f"cannot create the topic {topic}: {error.args[0].str()}") from None
+
+    @contextmanager
+    def onlooker(self) -> Iterator["Onlooker"]:
+        required = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
+        defaults = {"fetch.wait.max.ms": 20, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
+        with bus_errors(), closing(self.client(Consumer, defaults, required)) as consumer:
+            yield Onlooker(self, consumer)
+
+
+class Onlooker:
+    """Reads Talent's topics and the group's offsets without joining the group or moving them."""
+
+    def __init__(self, cluster: Cluster, consumer: Consumer) -> None:
+        self._cluster, self._consumer = cluster, consumer
+
+    def ranges(self) -> dict[Place, tuple[int, int]]:
+        """The first offset that each partition still holds, and the one after its last."""
+        topics = self._consumer.list_topics(timeout=CALL_SECONDS).topics
+        return {
+            (topic, number): self._consumer.get_watermark_offsets(TopicPartition(topic, number), CALL_SECONDS)
+            for topic in self._cluster.sources
+            if topic in topics
+            for number in sorted(topics[topic].partitions)
+        }
+
+    def committed(self, places: Iterable[Place]) -> dict[Place, int]:
+        asked = [TopicPartition(*place) for place in places]
+        found = self._consumer.committed(asked, CALL_SECONDS) if asked else []
+        return {(each.topic, each.partition): max(each.offset, 0) for each in found}
+
+    def backlog(self, ranges: Mapping[Place, tuple[int, int]]) -> int:
+        committed = self.committed(ranges)
+        return sum(max(0, end - max(first, committed[place])) for place, (first, end) in ranges.items())
+
+    def read(self, ranges: Mapping[Place, tuple[int, int]], since: int | None = None) -> Iterator[Raw]:
+        """Topic by topic, countries first, so that cities find them."""
+        for topic in self._cluster.sources:
+            ends = {
+                number: end
+                for (name, number), (first, end) in ranges.items()
+                if name == topic and first < end
+            }
+            starts = [TopicPartition(topic, number, ranges[topic, number][0]) for number in ends]
+            if since is not None and ends:
+                times = [TopicPartition(topic, number, since) for number in ends]
+                starts = [
+                    each for each in self._consumer.offsets_for_times(times, CALL_SECONDS) if each.offset >= 0
+                ]
+            if starts:
+                yield from self._read_to({each.partition: ends[each.partition] for each in starts}, starts)
+
+    def _read_to(self, ends: dict[int, int], starts: list[TopicPartition]) -> Iterator[Raw]:
+        self._consumer.assign(starts)
+        while ends:
+            message = self._consumer.poll(3 * CALL_SECONDS)
+            if message is None:
+                raise BusDown(f"{starts[0].topic} stopped answering")
+            error, number, offset = message.error(), message.partition() or 0, message.offset() or 0
+            if error is not None and error.code() != KafkaError._PARTITION_EOF:
+                raise BusDown(error.str())
+            if error is None and offset < ends.get(number, 0):
+                yield self._cluster.raw(message)
+            if error is not None or offset + 1 >= ends.get(number, 0):
+                ends.pop(number, None)

@@ -1,0 +1,106 @@
+"""A member of the sync's consumer group."""
+
+from collections.abc import Sequence
+from logging import getLogger
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from reference_sync.kafka.cluster import Cluster, Place, bus_errors
+from reference_sync.model import Raw
+from reference_sync.ports import BusDown, OperatorError
+
+_log = getLogger("handbook_sync.consumer")
+_CHECK_SECONDS = 2.0
+_DEFAULTS = {
+    "auto.offset.reset": "earliest",
+    "fetch.wait.max.ms": 100,
+    # A short queue bounds memory, and the time that one topic's backlog can keep another waiting.
+    "queued.min.messages": 10_000,
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.queue.backoff.ms": 10,
+    "topic.metadata.refresh.interval.ms": 10_000,
+}
+# The newer group protocol leaves these to the broker, and refuses them.
+_CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+
+
+def _place(raw: Raw) -> Place:
+    return raw.topic or "", raw.partition or 0
+
+
+class KafkaConsumer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        classic = cluster.properties.get("group.protocol", "classic") == "classic"
+        self._consumer: Consumer = cluster.client(
+            Consumer,
+            {**_DEFAULTS, **(_CLASSIC_DEFAULTS if classic else {})},
+            {"group.id": cluster.group, "enable.auto.commit": False},
+        )
+        self._held: set[Place] = set()
+        self._uncommitted: dict[Place, int] = {}  # the next offset to read
+        self._consumer.subscribe(
+            list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+        )
+
+    def _assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._held.update((each.topic, each.partition) for each in partitions)
+        _log.info("partitions assigned", extra={"fields": {"count": len(partitions)}})
+
+    def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # A pause outlives the assignment, and would still hold if the partition came back.
+        consumer.resume(partitions)
+        for each in partitions:
+            place = (each.topic, each.partition)
+            self._held.discard(place)
+            self._uncommitted.pop(place, None)
+        _log.info("partitions revoked", extra={"fields": {"count": len(partitions)}})
+
+    def poll(self, limit: int, seconds: float) -> list[Raw]:
+        # `consume` waits out its timeout unless it gets the full count, so only the first one is waited for.
+        fetched = self._consumer.consume(1, seconds)
+        if fetched and limit > 1:
+            fetched += self._consumer.consume(limit - 1, 0)
+        messages = []
+        for message in fetched:
+            if error := message.error():
+                if error.fatal():
+                    raise OperatorError(f"Kafka ended this consumer: {error.str()}")
+                _log.warning(error.str())
+                continue
+            raw = self._cluster.raw(message)
+            place = _place(raw)
+            if place in self._held:  # else its next owner reads it
+                self._uncommitted[place] = (raw.offset or 0) + 1
+                messages.append(raw)
+        return messages
+
+    def commit(self) -> None:
+        if not self._uncommitted:
+            return
+        offsets = [TopicPartition(*place, offset) for place, offset in self._uncommitted.items()]
+        with bus_errors():
+            for result in self._consumer.commit(offsets=offsets, asynchronous=False):
+                if result.error:
+                    raise BusDown(result.error.str())
+        self._uncommitted.clear()
+
+    def give_back(self, messages: Sequence[Raw]) -> None:
+        for place, first in {_place(raw): raw.offset or 0 for raw in reversed(messages)}.items():
+            self._uncommitted[place] = first
+            try:
+                self._consumer.pause([TopicPartition(*place)])
+                self._consumer.seek(TopicPartition(*place, first))
+            except KafkaException as error:
+                # Going on would skip these messages; a restart reads them again from the committed offsets.
+                raise OperatorError(f"cannot give polled messages back to Kafka: {error}") from error
+
+    def resume(self) -> None:
+        self._consumer.resume([TopicPartition(*place) for place in self._held])
+
+    def check(self) -> None:
+        with bus_errors():
+            self._consumer.list_topics(next(iter(self._cluster.sources)), timeout=_CHECK_SECONDS)
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,126 @@
+"""What the service needs from a store, a bus, a clock and whoever watches it.
+
+No call may block without a time limit. The type of an error selects what happens next: `Contention` is
+tried again at once, and an `Outage` is waited out. Neither ever causes a dead letter (R11).
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from reference_sync.contract import Kind
+from reference_sync.model import Changes, Known, Outgoing, Raw, Record, Wanted, Window
+
+Clock = Callable[[], float]  # Unix seconds
+
+
+class OperatorError(Exception):
+    """A wrong setting or command, or a server that cannot be reached at the start."""
+
+
+class Outage(Exception):
+    """A server cannot be used now. The failed call may or may not have taken effect."""
+
+
+class StoreDown(Outage):
+    pass
+
+
+class BusDown(Outage):
+    pass
+
+
+class Contention(StoreDown):
+    """Another writer got in the way and the transaction was rolled back; a fresh read may succeed."""
+
+
+class Refused(BusDown):
+    """The broker is up, but would not take a record for this topic."""
+
+    def __init__(self, topic: str, reason: str, *, too_large: bool) -> None:
+        super().__init__(f"{topic}: {reason}")
+        self.topic, self.too_large = topic, too_large
+
+
+class Transaction(Protocol):
+    def due(self, now: float, limit: int) -> list[Raw]:
+        """Waiting cities to try again: those whose country came, in arrival order, then by due time."""
+
+    def load(self, wanted: Wanted, marked_since: float) -> Known:
+        """All that is wanted and exists. Older marks count as gone. `save` may write only what was asked for."""
+
+    def save(self, changes: Changes) -> None: ...
+
+
+class Outbox(Protocol):
+    """One relay's view of the outbox. Every method may raise StoreDown, which also ends the lead."""
+
+    def lead(self) -> bool:
+        """Become or stay the one relay, without waiting. A dead or frozen leader loses the lead."""
+
+    def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
+        """The oldest committed rows. There is no cursor: a row that commits late is still found."""
+
+    def delete(self, rows: Sequence[Outgoing]) -> None: ...
+
+
+class Store(Protocol):
+    """Every method may raise StoreDown."""
+
+    def transaction(self, kinds: Collection[Kind]) -> AbstractContextManager[Transaction]:
+        """Commits on a clean exit. No other writer touches these handbooks meanwhile."""
+
+    def next_due(self) -> float | None:
+        """When the first waiting city is due. Also the cheapest way to see that the store answers."""
+
+    def latest_window(self) -> Window | None: ...
+
+    def save_window(self, window: Window) -> None: ...
+
+    def unseen(self, window: int) -> list[Record]:
+        """Active records that no message has shown since that window opened, by handbook and id."""
+
+    def count_active(self) -> dict[Kind, int]: ...
+
+    def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
+        """Remove up to `limit` old rows of each; True if more may be left."""
+
+
+class Consumer(Protocol):
+    """A member of the group. Offsets move only through `commit`."""
+
+    def poll(self, limit: int, seconds: float) -> list[Raw]:
+        """What has arrived, waiting that long at most for the first message. Never raises for an outage."""
+
+    def commit(self) -> None:
+        """Commit past all that was polled and not given back. On BusDown, call it again later."""
+
+    def give_back(self, messages: Sequence[Raw]) -> None:
+        """Rewind their partitions to the first of them, and fetch nothing from those until `resume`."""
+
+    def resume(self) -> None: ...
+
+    def check(self) -> None:
+        """Raise BusDown unless the broker answers."""
+
+
+class Publisher(Protocol):
+    def take_over(self) -> None:
+        """Shut out every earlier publisher, unless that is already done. Raises BusDown."""
+
+    def publish(self, rows: Sequence[Outgoing]) -> None:
+        """In order, and all or none. Returns only when the broker has them; raises BusDown or Refused."""
+
+    def resign(self) -> None:
+        """Drop whatever is unsent. `take_over` must come before the next `publish`."""
+
+
+class Watcher(Protocol):
+    """Logs, metrics and health. Must be quick, and never raise."""
+
+    def consumed(self, messages: Sequence[Raw]) -> None: ...
+
+    def committed(self, changes: Changes) -> None: ...
+
+    def state(self, part: str, trouble: Exception | None) -> None:
+        """Told again and again how a part is doing: "database" (the breaker), "kafka" or "relay"."""

@@ -1,0 +1,94 @@
+"""The store as the service and the operator's commands use it."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Engine, text
+
+from reference_sync.contract import PLURAL, Kind
+from reference_sync.model import Record, Window
+from reference_sync.postgres.database import begin, driver
+from reference_sync.postgres.rows import moment, record_columns, row_record
+from reference_sync.postgres.transaction import PostgresTransaction
+
+
+class PostgresStore:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @contextmanager
+    def transaction(self, kinds: Collection[Kind]) -> Iterator[PostgresTransaction]:
+        with begin(self.engine) as connection:
+            yield PostgresTransaction(driver(connection), kinds)
+
+    def _rows(self, query: str, **parameters: object) -> list[Any]:
+        with begin(self.engine) as connection:
+            return list(connection.execute(text(query), parameters))
+
+    def next_due(self) -> float | None:
+        due_at: float | None = self._rows("SELECT min(due_at) FROM waiting")[0][0]
+        return due_at
+
+    def latest_window(self) -> Window | None:
+        for number, opened, closed, reread in self._rows(
+            "SELECT id, opened_at, closed_at, reread FROM resyncs ORDER BY id DESC LIMIT 1"
+        ):
+            return Window(number, opened.timestamp(), closed.timestamp() if closed else None, reread)
+        return None
+
+    def save_window(self, window: Window) -> None:
+        self._rows(
+            "INSERT INTO resyncs VALUES (:id, :opened, :closed, :reread)"
+            " ON CONFLICT (id) DO UPDATE SET closed_at = :closed, reread = :reread RETURNING id",
+            id=window.id,
+            opened=moment(window.opened_at),
+            closed=None if window.closed_at is None else moment(window.closed_at),
+            reread=window.reread,
+        )
+
+    def unseen(self, window: int) -> list[Record]:
+        return [
+            row_record(kind, row)
+            for kind, table in PLURAL.items()
+            for row in self._rows(
+                f"SELECT {', '.join(record_columns(kind))} FROM {table} WHERE NOT is_archived AND NOT EXISTS ("
+                " SELECT FROM checkpoints WHERE external_id = id AND entity_type = :kind AND seen_window >= :window"
+                ") ORDER BY id",
+                kind=kind,
+                window=window,
+            )
+        ]
+
+    def count_active(self) -> dict[Kind, int]:
+        return self.count_records(archived=False)
+
+    def count_records(self, *, archived: bool) -> dict[Kind, int]:
+        return {
+            kind: self._rows(f"SELECT count(*) FROM {table} WHERE is_archived = :flag", flag=archived)[0][0]
+            for kind, table in PLURAL.items()
+        }
+
+    def count_open_work(self) -> dict[str, int]:
+        """Cheap enough to ask every few seconds."""
+        (row,) = self._rows(
+            "SELECT (SELECT count(*) FROM waiting) AS waiting, (SELECT count(*) FROM outbox) AS outbox,"
+            " count(*) FILTER (WHERE status = 'Conflict') AS conflicts,"
+            " count(*) FILTER (WHERE status = 'DeadLettered') AS dead_lettered"
+            " FROM checkpoints WHERE status <> 'Synced'"
+        )
+        return dict(row._asdict())
+
+    def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
+        # The journal's ids rise with time, so only its oldest rows are looked at and it needs no index on age.
+        (removed,) = self._rows(
+            "WITH old_marks AS (DELETE FROM marks WHERE key IN ("
+            "  SELECT key FROM marks WHERE marked_at < :marks LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING 1"
+            "), old_entries AS (DELETE FROM journal WHERE received_at < :journal AND id IN ("
+            "  SELECT id FROM journal ORDER BY id LIMIT :limit) RETURNING 1"
+            ") SELECT (SELECT count(*) FROM old_marks), (SELECT count(*) FROM old_entries)",
+            marks=moment(marks_before),
+            journal=moment(journal_before),
+            limit=limit,
+        )
+        return limit in tuple(removed)

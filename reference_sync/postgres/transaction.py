@@ -1,0 +1,198 @@
+"""A batch's few reads and few writes: new rows go in by COPY, changed ones by one UPDATE a table."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import psycopg
+
+from reference_sync.contract import ISO_FIELDS, KINDS, PLURAL, Kind
+from reference_sync.model import Changes, Checkpoint, Known, Raw, Record, Wanted
+from reference_sync.postgres.database import FIRST_HANDBOOK_LOCK, LOCK_SPACE
+from reference_sync.postgres.rows import (
+    COLUMNS,
+    RAW_COLUMNS,
+    moment,
+    pack_headers,
+    raw_row,
+    record_columns,
+    record_row,
+    row_raw,
+    row_record,
+)
+from reference_sync.rules import iso_codes
+
+Columns = dict[str, str]  # names with their types
+Row = Sequence[object]
+
+_CHECKPOINT = {
+    "external_id": "text",
+    "entity_type": "text",
+    "status": "text",
+    "last_event_id": "text",
+    "last_event_ticks": "int8",
+    "seen_window": "int4",
+}
+_MARK = {"key": "text", "marked_at": "timestamptz"}
+_OUTBOX = {"topic": "text", "key": "bytea", "value": "bytea", "headers": "bytea"}
+_WAITING = {**RAW_COLUMNS, "city_id": "text", "country_id": "text", "due_at": "float8"}
+_JOURNAL = {
+    **RAW_COLUMNS,
+    "received_at": "timestamptz",
+    **dict.fromkeys(("entity_type", "external_id", "message_id", "outcome", "event_id"), "text"),
+    **dict.fromkeys(("error_kind", "error_code", "error_text"), "text"),
+}
+_NO_ERROR = (None, None, None)
+# Regions are written with their cities. A new country must see every city that waits for it.
+_LOCKS: dict[Kind, tuple[int, ...]] = {
+    "country": (0, 1),
+    "region": (1,),
+    "city": (1,),
+    "currency": (2,),
+    "language": (3,),
+}
+
+
+class PostgresTransaction:
+    """Table and column names come from this package's constants; values are always parameters."""
+
+    def __init__(self, connection: psycopg.Connection[Any], kinds: Collection[Kind]) -> None:
+        self._cursor = connection.cursor(binary=True)
+        self._stored_records: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+        self._stored_checkpoints: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+        # Writers of a handbook take turns, always locking in one order: no lost update, and no deadlock.
+        locks = sorted({FIRST_HANDBOOK_LOCK + number for kind in kinds for number in _LOCKS[kind]})
+        self._run("SELECT " + ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {lock})" for lock in locks))
+
+    def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:
+        return self._cursor.execute(query, parameters)
+
+    def due(self, now: float, limit: int) -> list[Raw]:
+        query = f"SELECT id, {', '.join(RAW_COLUMNS)} FROM waiting WHERE due_at <= %s ORDER BY due_at, id LIMIT %s"
+        return [row_raw("city", row[1:], row[0]) for row in self._run(query, now, limit).fetchall()]
+
+    def load(self, wanted: Wanted, marked_since: float) -> Known:
+        known = Known(window=self._run("SELECT coalesce(max(id), 0) FROM resyncs").fetchall()[0][0])
+        if wanted.marks:
+            self._load_marks(wanted.marks, marked_since, known)
+        for kind, wanted_ids in wanted.ids.items():
+            ids = list(wanted_ids)
+            self._load_records(kind, ids, wanted, known)
+            found = self._run(
+                f"SELECT {', '.join(_CHECKPOINT)} FROM checkpoints WHERE external_id = ANY(%b) AND entity_type = %s",
+                ids,
+                kind,
+            )
+            known.checkpoints[kind] = {row[0]: Checkpoint(*row[2:]) for row in found.fetchall()}
+            self._stored_checkpoints[kind].update(known.checkpoints[kind])
+        return known
+
+    def _load_marks(self, marks: list[str], marked_since: float, known: Known) -> None:
+        query = "SELECT key, marked_at >= %s FROM marks WHERE key = ANY(%b)"
+        found = self._run(query, moment(marked_since), marks).fetchall()
+        known.marks = {key for key, alive in found if alive}
+        if expired := [key for key, alive in found if not alive]:
+            self._run("DELETE FROM marks WHERE key = ANY(%b)", expired)
+
+    def _load_records(self, kind: Kind, ids: list[str], wanted: Wanted, known: Known) -> None:
+        conditions, parameters = ["id = ANY(%b)"], [ids]
+        for field in ISO_FIELDS[kind]:
+            if codes := [code[2] for code in wanted.codes if code[:2] == (kind, field)]:
+                conditions.append(f"({COLUMNS[kind][field]} = ANY(%b) AND NOT is_archived)")
+                parameters.append(codes)
+        query = (
+            f"SELECT {', '.join(record_columns(kind))} FROM {PLURAL[kind]} WHERE {' OR '.join(conditions)}"
+        )
+        records = {row[0]: row_record(kind, row) for row in self._run(query, *parameters).fetchall()}
+        known.records[kind] = records
+        self._stored_records[kind].update(records)
+        if ISO_FIELDS[kind]:
+            for record in records.values():
+                if not record.archived:
+                    known.holders.update(dict.fromkeys(iso_codes(kind, record.fields), record.id))
+
+    def save(self, changes: Changes) -> None:
+        for kind in KINDS:
+            if kind in changes.records:
+                self._save_records(kind, changes.records[kind].values())
+        self._save_checkpoints(changes)
+        self._save_waiting(changes)
+        now = moment(changes.now)
+        self._insert("marks", _MARK, [(mark, now) for mark in changes.marks])
+        self._insert(
+            "outbox",
+            _OUTBOX,
+            [(row.topic, row.key, row.value, pack_headers(row.headers)) for row in changes.outbox],
+        )
+        self._insert(
+            "journal",
+            _JOURNAL,
+            [
+                (
+                    *raw_row(reading.raw),
+                    *(now, reading.raw.kind, reading.id, reading.message_id, entry.outcome, entry.event_id),
+                    *((error.kind, error.code, error.text) if error else _NO_ERROR),
+                )
+                for entry in changes.entries
+                if entry.is_news
+                for reading, error in [(entry.reading, entry.rejection)]
+            ],
+        )
+
+    def _save_records(self, kind: Kind, records: Collection[Record]) -> None:
+        table, columns, stored = PLURAL[kind], record_columns(kind), self._stored_records[kind]
+        changed = [record_row(record) for record in records if record.id in stored]
+        if ISO_FIELDS[kind] and len(changed) > 1:
+            # A unique index is checked row by row, so codes that change hands must all be let go first.
+            self._run(
+                f"UPDATE {table} SET is_archived = true WHERE id = ANY(%b)", [row[0] for row in changed]
+            )
+        self._update(table, columns, 1, changed)
+        self._insert(table, columns, [record_row(record) for record in records if record.id not in stored])
+
+    def _save_checkpoints(self, changes: Changes) -> None:
+        new: list[Row] = []
+        changed: list[Row] = []
+        for kind, checkpoints in changes.checkpoints.items():
+            stored = self._stored_checkpoints[kind]
+            for record_id, point in checkpoints.items():
+                row = (record_id, kind, point.status, point.event_id, point.at, point.seen_window)
+                (changed if record_id in stored else new).append(row)
+        self._update("checkpoints", _CHECKPOINT, 2, changed)
+        self._insert("checkpoints", _CHECKPOINT, new)
+
+    def _save_waiting(self, changes: Changes) -> None:
+        new: list[Row] = []
+        again: list[Row] = []
+        for city in changes.waiting:
+            if city.raw.waiting_id is None:
+                new.append((*raw_row(city.raw), city.city_id, city.country_id, city.due_at))
+            else:
+                again.append((city.raw.waiting_id, city.raw.attempt, city.due_at))
+        self._update("waiting", {"id": "int8", "attempts": "int4", "due_at": "float8"}, 1, again)
+        self._insert("waiting", _WAITING, new)
+        if changes.done_waiting:
+            self._run("DELETE FROM waiting WHERE id = ANY(%b::int8[])", changes.done_waiting)
+        if changes.new_countries:
+            self._run("UPDATE waiting SET due_at = 0 WHERE country_id = ANY(%b)", changes.new_countries)
+
+    def _insert(self, table: str, columns: Columns, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        with self._cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(list(columns.values()))
+            for row in rows:
+                copy.write_row(row)
+
+    def _update(self, table: str, columns: Columns, key_length: int, rows: Iterable[Row]) -> None:
+        """The first `key_length` columns find a row, and the rest are set."""
+        arrays = [list(column) for column in zip(*rows, strict=True)]
+        if not arrays:
+            return
+        names = list(columns)
+        assignments = ", ".join(f"{name} = new.{name}" for name in names[key_length:])
+        source = ", ".join(f"%s::{column_type}[]" for column_type in columns.values())
+        match = " AND ".join(f"{table}.{name} = new.{name}" for name in names[:key_length])
+        self._run(
+            f"UPDATE {table} SET {assignments} FROM unnest({source}) AS new({', '.join(names)}) WHERE {match}",
+            *arrays,
+        )

@@ -1,0 +1,83 @@
+"""Carries the outbox to Kafka, in order, and deletes a row only once the broker has it (R10).
+
+One relay leads at a time. That alone would not keep a key's last event the latest: a leader that froze
+could wake and send old rows. So a new leader first fences the old one at the broker, and only then reads.
+"""
+
+from random import Random
+
+from reference_sync.contract import DEAD_LETTER_TOPIC
+from reference_sync.model import Outgoing
+from reference_sync.outgoing import without_value
+from reference_sync.policy import Backoff
+from reference_sync.ports import Clock, Outage, Outbox, Publisher, Refused, Watcher
+from reference_sync.service import Steps
+
+ROWS_AT_ONCE = 5000
+IDLE_SECONDS = 0.05  # this instance's own commits wake the relay sooner
+FOLLOWER_SECONDS = 0.25
+HOLD_SECONDS = 2.0
+
+
+def _size(row: Outgoing) -> int:
+    return len(row.key or b"") + len(row.value or b"") + sum(len(k) + len(v or b"") for k, v in row.headers)
+
+
+class Relay:
+    def __init__(
+        self, outbox: Outbox, publisher: Publisher, clock: Clock, random: Random, watcher: Watcher
+    ) -> None:
+        self.outbox, self.publisher, self.clock, self.watcher = outbox, publisher, clock, watcher
+        self._backoff = Backoff(random)
+        self._held_until: dict[str, float] = {}
+        self._oversized: set[int] = set()
+
+    def steps(self) -> Steps:
+        while True:
+            try:
+                yield from self.turn()
+            except Outage as trouble:
+                self.publisher.resign()
+                self.watcher.state("relay", trouble)
+                yield self.clock() + self._backoff.pause()
+            else:
+                self._backoff.reset()
+
+    def turn(self) -> Steps:
+        if not self.outbox.lead():
+            self.publisher.resign()
+            self.watcher.state("relay", None)
+            yield self.clock() + FOLLOWER_SECONDS
+            return
+        self.publisher.take_over()
+        held = [topic for topic, until in self._held_until.items() if until > self.clock()]
+        rows = self.outbox.read(ROWS_AT_ONCE, held)
+        if rows:
+            yield "outbox-read"
+            yield from self.carry(rows)
+        if not held:
+            self.watcher.state("relay", None)
+        if not rows:
+            yield self.clock() + IDLE_SECONDS
+
+    def carry(self, rows: list[Outgoing]) -> Steps:
+        if self._oversized:
+            rows = [without_value(row) if row.id in self._oversized else row for row in rows]
+        try:
+            self.publisher.publish(rows)
+        except Refused as refusal:
+            self.work_around(refusal, rows)
+            raise
+        yield "published"
+        self.outbox.delete(rows)
+        if self._oversized:
+            self._oversized.difference_update(row.id for row in rows)
+
+    def work_around(self, refusal: Refused, rows: list[Outgoing]) -> None:
+        """A refused row stays. Its whole topic waits with it, which keeps each key's order; the others flow."""
+        if refusal.too_large and refusal.topic == DEAD_LETTER_TOPIC:
+            largest = max((row for row in rows if row.topic == DEAD_LETTER_TOPIC), key=_size)
+            if largest.id not in self._oversized:
+                self._oversized.add(largest.id)
+                return
+        self._held_until[refusal.topic] = self.clock() + HOLD_SECONDS

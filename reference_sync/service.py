@@ -1,0 +1,106 @@
+"""The consuming loop: poll, commit the transaction, then commit the offsets (R10, R11).
+
+The loops here and in the relay are generators. They yield the name of each point that they pass, or the
+time until which they have nothing to do. Threads drive them in production; a seeded scheduler can drive
+the same code, and stop it dead at any point.
+"""
+
+from collections.abc import Iterator
+
+from reference_sync.model import Changes, Raw
+from reference_sync.policy import Backoff
+from reference_sync.ports import BusDown, Consumer, StoreDown
+from reference_sync.writer import Writer
+
+Steps = Iterator[str | float]
+POLL_SECONDS = 0.1
+# Cities that another instance or a command left waiting are noticed within this time.
+LOOK_FOR_WAITING_SECONDS = 0.5
+
+
+class Service:
+    def __init__(self, consumer: Consumer, writer: Writer) -> None:
+        self.consumer, self.writer = consumer, writer
+        self.clock, self.watcher = writer.clock, writer.watcher
+        self._backoff = Backoff(writer.random)
+        self._retry_at = 0.0
+
+    def steps(self) -> Steps:
+        while True:
+            try:
+                yield from self.turn()
+            except StoreDown as trouble:
+                yield from self.sit_out(trouble)
+            else:
+                self._backoff.reset()
+                self.watcher.state("database", None)
+
+    def turn(self) -> Steps:
+        patience = min(POLL_SECONDS, max(0.0, self._retry_at - self.clock()))
+        messages = self.consumer.poll(self.writer.policy.batch_size, patience)
+        if messages:
+            self.watcher.consumed(messages)
+            yield "polled"
+            try:
+                yield from self.handle(messages)
+            except StoreDown:
+                self.consumer.give_back(messages)
+                raise
+        else:
+            self.commit_offsets()  # one that failed earlier
+        if self.clock() >= self._retry_at:
+            yield from self.retry_waiting()
+        if not messages:
+            yield self._retry_at
+
+    def handle(self, messages: list[Raw]) -> Steps:
+        self.plan_retry(self.writer.process(messages))
+        yield "committed"
+        self.commit_offsets()
+        yield "offsets-committed"
+
+    def commit_offsets(self) -> None:
+        try:
+            self.consumer.commit()
+        except BusDown as trouble:
+            self.watcher.state("kafka", trouble)
+
+    def plan_retry(self, changes: Changes) -> None:
+        if changes.new_countries:
+            self._retry_at = 0.0
+        elif changes.waiting:
+            self._retry_at = min(self._retry_at, *(waiting.due_at for waiting in changes.waiting))
+
+    def retry_waiting(self) -> Steps:
+        now, due_at = self.clock(), self.writer.store.next_due()
+        self._retry_at = now + LOOK_FOR_WAITING_SECONDS
+        if due_at is None:
+            return
+        if due_at > now:
+            self._retry_at = min(self._retry_at, due_at)
+            return
+        try:
+            # No country can come while Kafka is down, so no city may use up its retries then.
+            self.consumer.check()
+        except BusDown as trouble:
+            self.watcher.state("kafka", trouble)
+            return
+        self.writer.retry_due()
+        self._retry_at = 0.0
+        yield "committed"
+
+    def sit_out(self, trouble: StoreDown) -> Steps:
+        """The open circuit breaker: keep polling to stay in the group, pause what turns up, and probe."""
+        while True:
+            self.watcher.state("database", trouble)
+            probe_at = self.clock() + self._backoff.pause()
+            while self.clock() < probe_at:
+                self.consumer.give_back(self.consumer.poll(1, POLL_SECONDS))
+                yield probe_at
+            try:
+                self.writer.store.next_due()
+            except StoreDown as still:
+                trouble = still
+            else:
+                self.consumer.resume()
+                return

@@ -1,0 +1,87 @@
+"""R10: one transaction that loads what a batch needs, folds the rules and saves all that changed."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from random import Random
+from uuid import UUID
+
+from reference_sync.batch import Batch, wanted_by
+from reference_sync.contract import Kind
+from reference_sync.model import Changes, Raw, Reading, Wanted
+from reference_sync.policy import DAY, Policy
+from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher
+from reference_sync.reading import Reader
+from reference_sync.rules import Rules
+
+IMMEDIATE_TRIES = 3  # R11
+RETRY_SLICE = 250  # waiting cities take turns with new messages, so a flood of them holds nothing up
+
+
+def _message_ids(random: Random) -> Iterator[str]:
+    """Version 4 UUIDs that count in their last two bytes, which is ten times cheaper than drawing each."""
+    while True:
+        start = str(UUID(int=random.getrandbits(128), version=4))[:-4]
+        yield from (f"{start}{number:04x}" for number in range(0x10000))
+
+
+class Writer:
+    """Every method may raise StoreDown."""
+
+    reader_type = Reader
+    rules_type = Rules
+    batch_type = Batch
+
+    def __init__(self, store: Store, policy: Policy, clock: Clock, random: Random, watcher: Watcher) -> None:
+        self.store, self.policy, self.clock, self.random, self.watcher = store, policy, clock, random, watcher
+        self.reader = self.reader_type()
+        self._new_ids = _message_ids(random)
+
+    def process(self, messages: Sequence[Raw], *, dry_run: bool = False) -> Changes:
+        # Parsed before the locks are taken, so other instances can write meanwhile.
+        readings = list(map(self.reader.read, messages))
+        return self.transact(
+            {raw.kind for raw in messages}, partial(self.fold, readings=readings), dry_run=dry_run
+        )
+
+    def retry_due(self) -> Changes:
+        """R5. Each retry runs all the rules again."""
+
+        def retry(transaction: Transaction) -> Changes:
+            due = transaction.due(self.clock(), min(RETRY_SLICE, self.policy.batch_size))
+            return self.fold(transaction, list(map(self.reader.read, due)))
+
+        return self.transact(["city"], retry)
+
+    def transact(
+        self, kinds: Collection[Kind], work: Callable[[Transaction], Changes], *, dry_run: bool = False
+    ) -> Changes:
+        tries_left = IMMEDIATE_TRIES
+        while True:
+            try:
+                with self.store.transaction(kinds) as transaction:
+                    changes = work(transaction)
+                    if dry_run:
+                        return changes
+                    transaction.save(changes)
+            except Contention:
+                tries_left -= 1
+                if not tries_left:
+                    raise
+            else:
+                self.watcher.committed(changes)
+                return changes
+
+    def rules(self) -> Rules:
+        return self.rules_type(self.policy.retries, self.clock())
+
+    def begin(self, transaction: Transaction, wanted: Wanted) -> Batch:
+        now = self.clock()
+        known = transaction.load(wanted, now - self.policy.mark_days * DAY)
+        delay = partial(self.policy.retry_delay, random=self.random)
+        return self.batch_type(self.rules(), known, now, self._new_ids, delay)
+
+    def fold(self, transaction: Transaction, readings: Sequence[Reading]) -> Changes:
+        batch = self.begin(transaction, wanted_by(readings, self.rules()))
+        for reading in readings:
+            batch.take(reading)
+        return batch.changes
