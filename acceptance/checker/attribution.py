@@ -1,0 +1,165 @@
+"""Gives each outgoing event its cause, which turns a key's events into the record's versions."""
+
+from acceptance.checker.case import Case
+from acceptance.checker.mismatches import nearest_cause
+from acceptance.checker.timeline import (
+    APPLIED,
+    Deed,
+    Delivery,
+    Output,
+    Record,
+    State,
+    Version,
+    before,
+    round_of,
+)
+
+
+class Attribution:
+    def __init__(self, case: Case, record: Record) -> None:
+        self.case, self.record = case, record
+        self.by_ticks: dict[int | None, list[Delivery]] = {}
+        for delivery in record.deliveries:
+            self.by_ticks.setdefault(delivery.event.ticks, []).append(delivery)
+        self.by_millisecond: dict[int, list[Delivery]] = {}  # filled only if an event matches no message
+
+    def run(self) -> None:
+        record = self.record
+        states: set[State] = set()
+        last: State | None = None
+        for output in record.outputs:
+            state = output.state
+            equal = [
+                delivery
+                for delivery in self.by_ticks.get(state.ticks, ())
+                if delivery.event.values == state.values
+                and delivery.lo < output.seen
+                and delivery.outcome not in APPLIED
+            ]
+            fresh = last is None or state.ticks > last.ticks
+            if equal and fresh and not state.archived and not record.overwritten:
+                version = self._by_message(output, equal)
+            elif found := self._by_operator(output, equal if fresh else []):
+                version = found
+            elif state in states:
+                self.case.republished.append((record, output))
+                continue
+            elif equal := equal or nearest_cause(self.case, record, output, self.by_millisecond):
+                version = self._by_message(output, equal)
+            else:
+                version = Version(
+                    record.versions[-1].lo if last else 0, output.seen, state=state, output=output
+                )
+            record.versions.append(version)
+            states.add(state)
+            last = state
+
+    def _by_message(self, output: Output, equal: list[Delivery]) -> Version:
+        if len(equal) > 1:
+            equal = self._plausible(output, equal)
+        cause = equal[0]
+        cause.outcome = "updated"
+        version = Version(
+            cause.lo,
+            min(cause.hi, output.seen),
+            cause.lane,
+            cause.order,
+            cause.prompt,
+            state=output.state,
+            output=output,
+            cause=cause,
+        )
+        if len(equal) > 1 or cause.letters or self._raced_overwrite(cause):
+            # A rejected message is not marked, so a redelivery may apply it at any later time.
+            late = any(delivery.letters for delivery in equal)
+            version.lo = min(delivery.lo for delivery in equal)
+            version.hi = output.seen if late else min(max(delivery.hi for delivery in equal), output.seen)
+            version.lane, version.sure = None, False
+            version.prompt = not late and all(delivery.prompt for delivery in equal)
+        return version
+
+    def _raced_overwrite(self, cause: Delivery) -> bool:
+        return self.record.overwritten and any(cause.lo < deed.lo < cause.hi for deed in self.record.deeds)
+
+    def _plausible(self, output: Output, equal: list[Delivery]) -> list[Delivery]:
+        """Of equal messages, those that may be the one that applied, the likeliest first."""
+        shaken = self.case.barriers.shaken
+        plausible: list[Delivery] = []
+        for delivery in equal:
+            if delivery.letters:
+                possible = not delivery.sure or shaken(delivery.lo, output.seen)
+            else:
+                possible = (
+                    delivery.flush >= output.seen or not delivery.prompt
+                ) and not delivery.event.problem
+            if possible and not self._repeats_another(delivery, surely=True):
+                plausible.append(delivery)
+        clean = [d for d in plausible if not d.letters and not self._repeats_another(d, surely=False)]
+        if clean:
+            return [clean[0], *(d for d in plausible if d is not clean[0] and not before(clean[0], d))]
+        return sorted(plausible, key=lambda delivery: bool(delivery.letters)) or equal[-1:]
+
+    def _repeats_another(self, delivery: Delivery, *, surely: bool) -> bool:
+        """Whether a different message with its MessageId may have made it a duplicate."""
+        event = delivery.event
+        return event.kind != "region" and any(
+            (other.event.ticks, other.event.id, other.event.values) != (event.ticks, event.id, event.values)
+            and not other.event.problem
+            and (before(other, delivery) and not other.letters if surely else not before(delivery, other))
+            for other in self.case.namesakes(delivery)
+        )
+
+    def _by_operator(self, output: Output, equal: list[Delivery]) -> Version | None:
+        record, state = self.record, output.state
+        last = record.versions[-1] if record.versions else None
+        expected = any(
+            not delivery.letters
+            and delivery.flush >= output.seen
+            and not self._repeats_another(delivery, surely=True)
+            for delivery in equal
+        )
+        if (
+            record.overwritten
+            and not expected
+            and not state.archived
+            and (forced := self._overwrite(output, last))
+        ):
+            return forced
+        if last is None or last.state.values != state.values or last.state.archived == state.archived:
+            return None
+        if state.ticks < last.state.ticks or (equal and not state.archived):
+            return None
+        deeds = self._unused("archive" if state.archived else "restore", output, last)
+        if not deeds:
+            return None
+        # One that raced the version before may have found nothing to do, leaving it to the next.
+        sure = next((deed for deed in deeds if deed.lo > last.hi and deed.acted.result == "done"), deeds[-1])
+        deeds[0].used = True
+        return Version(deeds[0].lo, sure.hi, state=state, output=output, deed=deeds[0], sure=sure is deeds[0])
+
+    def _unused(self, name: str, output: Output, last: Version | None) -> list[Deed]:
+        return [
+            deed
+            for deed in self.record.deeds
+            if deed.acted.action.name == name
+            and deed.acted.result in ("done", "error")
+            and not deed.used
+            and (last.lo if last else 0) <= deed.hi
+            and deed.lo < output.seen <= self.case.barriers.flushed[round_of(deed.lo) + (deed.lo != deed.hi)]
+        ]
+
+    def _overwrite(self, output: Output, last: Version | None) -> Version | None:
+        record, state = self.record, output.state
+        deeds = self._unused("overwrite", output, last)
+        for delivery in (record.mentions or record.deliveries) if deeds else ():
+            event = delivery.event.region if record.kind == "region" else delivery.event
+            if (
+                event
+                and event.values == state.values
+                and abs((event.ticks or 0) - state.ticks) < self.case.precision
+            ):
+                deeds[0].used = True
+                return Version(
+                    deeds[0].lo, deeds[-1].hi, state=state, output=output, cause=delivery, deed=deeds[0]
+                )
+        return None

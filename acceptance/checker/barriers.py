@@ -1,0 +1,74 @@
+"""What each round's barrier proves."""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+from acceptance.checker.timeline import NEVER, Span, barrier, round_of
+from simulator.history import History, Injected, Round
+
+_OUTAGES = ("stop-postgres", "stop-kafka", "cut-connections")
+
+
+class Barriers:
+    def __init__(self, history: History) -> None:
+        self.rounds = rounds = history.rounds
+        self.last = len(rounds) - 1
+        # For each round, the first barrier from there on that proves this much.
+        self.consumed = self._next(lambda round: round.seen.consumed or round is rounds[-1])
+        self.flushed = self._next(lambda round: round.seen.consumed and round.seen.flushed)
+        self.drained = self._next(
+            lambda round: round.drained and (round.seen.consumed or round is rounds[-1])
+        )
+        self.last_look = max(
+            (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck),
+            default=-1,
+        )
+        faults = [
+            [item.fault.name for item in round.done if type(item) is Injected and not item.unavailable]
+            for round in rounds
+        ]
+        self._faults = [0, *accumulate(len(names) - names.count("compact") for names in faults)]
+        self._outages = [0, *accumulate(sum(name in _OUTAGES for name in names) for names in faults)]
+        self._waiting: dict[int, frozenset[str]] = {}
+
+    def _next(self, proves: Callable[[Round], bool]) -> list[int]:
+        found = [NEVER] * (len(self.rounds) + 1)
+        for index in range(self.last, -1, -1):
+            round = self.rounds[index]
+            found[index] = barrier(index) if proves(round) and not round.seen.stuck else found[index + 1]
+        return found
+
+    def index(self, moment: int) -> int:
+        return min(round_of(moment), self.last)
+
+    def earliest(self, moment: int) -> float:
+        return self.rounds[self.index(moment)].started
+
+    def latest(self, moment: int) -> float:
+        return self.rounds[self.index(moment)].ended
+
+    def shaken(self, lo: int, hi: int) -> bool:
+        """Whether a fault in those rounds may have made the sync do something again, or late."""
+        return self._faults[self.index(hi) + 1] > self._faults[self.index(lo)]
+
+    def outage(self, lo: int, hi: int) -> bool:
+        return self._outages[self.index(hi) + 1] > self._outages[self.index(lo)]
+
+    def alone(self, moment: int) -> bool:
+        return len(self.rounds[self.index(moment)].done) == 1
+
+    def waiting(self, round_index: int) -> frozenset[str]:
+        if round_index not in self._waiting:
+            self._waiting[round_index] = frozenset(self.rounds[round_index].seen.waiting)
+        return self._waiting[round_index]
+
+    def due(self, span: Span) -> int:
+        """The round whose look at the database must show it.
+
+        A look is several reads, and a retry may come between them; then only the next look is sure.
+        """
+        index = round_of(span.hi)
+        if index > self.last:
+            return index
+        round = self.rounds[index]
+        return index if round.seen.consumed and (span.prompt or round.drained) else index + 1

@@ -1,0 +1,194 @@
+"""A record's checkpoint tells of the last message that touched it (R2, R4, R5, R6, R7, R8)."""
+
+from bisect import bisect_right
+from typing import Any
+
+from acceptance.checker.case import Case
+from acceptance.checker.timeline import APPLIED, NEVER, Delivery, Record, Span, barrier, before, by_lo
+from acceptance.checker.wording import quoted
+from acceptance.verdict import Difference
+from simulator.handbooks import COUNTRY_NOT_FOUND, Status
+from simulator.history import Checkpoint
+from simulator.ticks import format_ticks, parse_ticks
+
+
+class _Latest:
+    """Of the messages that surely wrote a column, enough to tell whether another came before one of them."""
+
+    def __init__(self) -> None:
+        self.writer: Delivery | None = None
+        self.orders: dict[Any, int] = {}
+
+    def add(self, delivery: Delivery) -> None:
+        if self.writer is None or delivery.lo >= self.writer.lo:
+            self.writer = delivery
+        self.orders[delivery.lane] = delivery.order
+
+    def replaced(self, span: Span) -> bool:
+        return self.writer is not None and (
+            span.hi < self.writer.lo or (span.prompt and span.order < self.orders.get(span.lane, -1))
+        )
+
+
+def _statuses(delivery: Delivery) -> list[Status]:
+    found: list[Status] = ["Synced"] if delivery.outcome in APPLIED else []
+    if delivery.outcome == "conflict" or any(letter.code != COUNTRY_NOT_FOUND for letter in delivery.letters):
+        found += [] if delivery.event.problem else ["Conflict"]
+    if delivery.rule == "R5" or any(letter.code == COUNTRY_NOT_FOUND for letter in delivery.letters):
+        found.append("DeadLettered")
+    return found
+
+
+class CheckpointCheck:
+    def __init__(self, case: Case, record: Record) -> None:
+        self.case, self.record = case, record
+        self.last_id, self.last_status = _Latest(), _Latest()
+        self.newest = -NEVER
+        # One of several equal messages applied, and which one is not known.
+        self.unsure = {v.state.ticks // case.precision for v in record.versions if not v.sure and v.cause}
+
+    def run(self) -> None:
+        record, barriers = self.record, self.case.barriers
+        seen = dict(record.checkpoints)
+        due: dict[int, list[Delivery]] = {}
+        for delivery in record.deliveries:
+            if delivery.sure and delivery.outcome != "skipped-duplicate" and not delivery.event.problem:
+                due.setdefault(barriers.due(delivery), []).append(delivery)
+        forced = (deed.lo for deed in record.deeds if deed.acted.action.name == "overwrite")
+        until = next(forced, NEVER) if record.overwritten else NEVER
+        found: Checkpoint | None = None
+        for index in sorted(seen.keys() | due.keys()):
+            if index > barriers.last_look or barrier(index) > until:
+                return
+            found = seen.get(index, found)
+            for delivery in due.get(index, ()):
+                if delivery.outcome in ("lost", "unknown"):
+                    return
+                self._settle(delivery)
+            if not self._holds(found, barrier(index)):
+                return
+
+    def _settle(self, delivery: Delivery) -> None:
+        ticks = delivery.event.ticks or 0
+        if ticks > self.newest:
+            self.newest = ticks
+        if self.unsure and ticks // self.case.precision in self.unsure:
+            return
+        self.last_id.add(delivery)
+        if delivery.rule != "R4":
+            self.last_status.add(delivery)
+
+    def _may_be_last(self, delivery: Delivery, latest: _Latest) -> bool:
+        if not latest.replaced(delivery):
+            return True
+        # What is not marked may be processed again after a fault.
+        unmarked = delivery.letters or (delivery.outcome not in APPLIED and not self.case.setup.strict)
+        repeated = len(delivery.letters) > 1 or (bool(delivery.letters) and not delivery.sure)
+        return repeated or (bool(unmarked) and self.case.barriers.shaken(delivery.lo, delivery.hi))
+
+    def _holds(self, found: Checkpoint | None, moment: int) -> bool:
+        if found is None:
+            writer = self.last_status.writer
+            if writer:
+                self._report(
+                    "checkpoint-missing",
+                    writer,
+                    "checkpoint",
+                    _statuses(writer)[0],
+                    None,
+                    moment,
+                    ruling=False,
+                )
+            return writer is None
+        deliveries = self.record.deliveries
+        status = message_id = False
+        for position in range(bisect_right(deliveries, moment, key=by_lo) - 1, -1, -1):
+            delivery = deliveries[position]
+            if delivery.event.problem and delivery.outcome not in APPLIED:
+                continue
+            if not message_id and delivery.event.message_id == found.last_event_id:
+                repeat = delivery.outcome == "skipped-duplicate" and delivery.sure
+                message_id = not repeat and self._may_be_last(delivery, self.last_id)
+            if not status and self._may_set(delivery, found.status):
+                status = self._may_be_last(delivery, self.last_status)
+            if status and message_id:
+                return self._time_holds(found, moment)
+        self._report_mismatch(found, moment, status_holds=status)
+        return False
+
+    def _may_set(self, delivery: Delivery, status: Status) -> bool:
+        if status == "Synced":
+            return (
+                delivery.outcome in APPLIED
+                or (delivery.event.ticks or 0) // self.case.precision in self.unsure
+            )
+        return status in _statuses(delivery) or (
+            not delivery.sure and any(status in _statuses(other) for other in self.case.namesakes(delivery))
+        )
+
+    def _time_holds(self, found: Checkpoint, moment: int) -> bool:
+        writer = self.last_id.writer
+        if writer is None or found.last_event_at is None:
+            return True
+        ticks = parse_ticks(found.last_event_at)
+        if ticks == self.newest or (
+            ticks > self.newest and any(d.event.ticks == ticks for d in reversed(self.record.deliveries))
+        ):
+            return True
+        expected = format_ticks(self.newest)
+        self._report(
+            "checkpoint-time", writer, "LastEventAt", expected, found.last_event_at, moment, ruling=True
+        )
+        return not self.case.setup.strict
+
+    def _report_mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> None:
+        writer = (self.last_id if status_holds else self.last_status).writer
+        sent = [delivery for delivery in self.record.deliveries if delivery.lo < moment]
+        later = [d for d in sent if d is not writer and (writer is None or not before(d, writer))]
+        # What an invalid, waiting or rejected message leaves in the checkpoint is the sync's own choice.
+        free = any(d.event.problem or d.letters or not d.prompt or not d.sure for d in later)
+        if status_holds:
+            repeat = next((d for d in later if d.event.message_id == found.last_event_id), None)
+            original = repeat and any(other.outcome in APPLIED for other in self.case.namesakes(repeat))
+            ruling = free or writer is None or bool(writer.letters) or bool(repeat and not original)
+            expected = writer.event.message_id if writer else None
+            self._report(
+                "checkpoint-liveness",
+                repeat or writer,
+                "LastEventId",
+                expected,
+                found.last_event_id,
+                moment,
+                ruling=ruling,
+            )
+        else:
+            ruling = free or (bool(later) and found.status == "Synced")
+            expected = _statuses(writer)[0] if writer else None
+            self._report(
+                "checkpoint-status",
+                writer or next(reversed(sent), None),
+                "checkpoint",
+                expected,
+                found.status,
+                moment,
+                ruling=ruling,
+            )
+
+    def _report(
+        self,
+        check: str,
+        writer: Delivery | None,
+        field: str,
+        expected: str | None,
+        found: str | None,
+        moment: int,
+        *,
+        ruling: bool,
+    ) -> None:
+        title = f"the checkpoint of {self.record} does not show the last message about it"
+        wrong = (Difference(field, quoted(expected), quoted(found)),)
+        rule = writer.rule if writer and writer.rule else "R8"
+        noted = None if ruling and check == "checkpoint-time" else self.record
+        self.case.findings.add(
+            check, rule, title, moment, noted, [writer], "", wrong, ruling=ruling, missing=True
+        )

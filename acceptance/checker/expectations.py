@@ -1,0 +1,256 @@
+"""What a scenario says it should see."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from acceptance.checker import standing
+from acceptance.checker.case import Case
+from acceptance.checker.findings import Severity, Witness
+from acceptance.checker.subscribers import first_gap
+from acceptance.checker.timeline import Deed, Delivery, Record, barrier
+from acceptance.checker.wording import differences, quoted
+from acceptance.verdict import Difference
+from simulator.expectations import (
+    ExpectAction,
+    Expectation,
+    ExpectCandidates,
+    ExpectMetric,
+    ExpectNoTalentReaders,
+    ExpectRecord,
+    ExpectSubscriber,
+)
+from simulator.handbooks import Metric
+from simulator.history import Acted, Injected, View
+from simulator.ticks import format_ticks, parse_ticks
+
+_METRIC_RULE: dict[Metric, str] = {
+    "stale_events": "R4",
+    "dlq": "R6",
+    "auto_restores": "R8",
+    "contract_mismatch": "R1",
+    "retries": "R5",
+}
+
+
+def check_expectations(case: Case) -> None:
+    lacking = False
+    for index, round in enumerate(case.rounds):
+        for item in round.done:
+            if type(item) is Injected and item.unavailable:
+                _inconclusive(
+                    case, index, "R11", f"the fault {item.fault.name} could not be caused", item.unavailable
+                )
+            elif type(item) is Acted and item.result == "unavailable":
+                lacking = True
+                rule = "R12" if item.action.kind else "R13"
+                _inconclusive(
+                    case, index, rule, f"the action {item.action.name} could not be run", item.detail
+                )
+        # After an action that could not be run, the scenario is no longer the one its author expected.
+        for expectation in round.expectations if not lacking and not round.seen.stuck else ():
+            _Judge(case, index, expectation).run()
+
+
+def _inconclusive(case: Case, index: int, rule: str, what: str, why: str) -> None:
+    case.findings.add("unavailable", rule, f"{what}: {why}", barrier(index), severity="inconclusive")
+
+
+class _Judge:
+    def __init__(self, case: Case, index: int, expectation: Expectation) -> None:
+        self.case, self.index, self.expectation = case, index, expectation
+        self.round = case.rounds[index]
+
+    def run(self) -> None:
+        match self.expectation:
+            case ExpectRecord() as expected:
+                self._record(expected)
+            case ExpectMetric() as expected:
+                self._metric(expected)
+            case ExpectCandidates() as expected:
+                self._candidates(expected)
+            case ExpectAction() as expected:
+                self._action(expected)
+            case ExpectSubscriber() as expected:
+                self._subscriber(expected)
+            case ExpectNoTalentReaders():
+                self._readers()
+
+    def _report(
+        self,
+        rule: str,
+        title: str,
+        wrong: tuple[Difference, ...] = (),
+        witnesses: Sequence[Witness] | None = None,
+        record: Record | None = None,
+        severity: Severity = "fail",
+    ) -> None:
+        findings, expectation = self.case.findings, self.expectation
+        # Once the sync has taken its own † choice on a record, the scenario's author cannot have foreseen it.
+        ruling = expectation.ruling or (record is not None and (record.kind, record.id) in findings.excused)
+        findings.add(
+            "expectation" if severity == "fail" else "not-checked",
+            expectation.rule or rule,
+            f"{title} (line {expectation.line})" if expectation.line else title,
+            barrier(self.index),
+            record,
+            witnesses or (),
+            "",
+            wrong,
+            ruling=ruling,
+            missing=record is not None,
+            severity=severity,
+        )
+
+    def _sees(self, view: View, rule: str, what: str) -> bool:
+        setting = self.case.setup.blind.get(view)
+        if setting is not None:
+            self._report(rule, f"{what} cannot be seen: {setting}", severity="inconclusive")
+        return setting is None
+
+    def _record(self, expected: ExpectRecord) -> None:
+        case, index = self.case, self.index
+        record = case.record(expected.kind, expected.id)
+        last = standing.last_delivery(record, index)
+        rule = last.rule if last and last.rule else "R8"
+        payload = standing.payload_at(case, record, index)
+        pairs: dict[str, tuple[Any, Any]] = {}
+        if expected.outcome:
+            pairs["outcome"] = expected.outcome, self._outcome(record, last, expected.outcome)
+        if expected.exists is not None or expected.fields:
+            pairs["exists"] = expected.exists is not False, payload is not None
+        for field, value in (expected.fields or {}).items() if payload else ():
+            pairs[field] = self._field(record, field, value, (payload or {}).get(field))
+        if (expected.checkpoint or expected.last_event_id) and self._sees(
+            "checkpoints", rule, f"the checkpoint of {record}"
+        ):
+            checkpoint = standing.checkpoint_at(case, record, index)
+            if expected.checkpoint:
+                pairs["checkpoint"] = expected.checkpoint, checkpoint and checkpoint.status
+            if expected.last_event_id:
+                pairs["LastEventId"] = expected.last_event_id, checkpoint and checkpoint.last_event_id
+        if expected.dead_letter and self._sees("dead-letters", rule, f"the dead letter of {record}"):
+            pairs["dead letter"] = expected.dead_letter, standing.dead_letter_at(case, record, index)
+        if expected.published is not None:
+            pairs["published"] = (
+                expected.published,
+                sum(1 for v in record.caused_by(barrier(index)) if v.output),
+            )
+        wrong = tuple(Difference(field, quoted(a), quoted(b)) for field, (a, b) in pairs.items() if a != b)
+        if not wrong:
+            return
+        story = [d for d in record.mentions or record.deliveries if d.lo < barrier(index)][-4:]
+        if last and case.setup.stack != "virtual" and self._outran(last, expected):
+            title = f"the retries of {record} ran out before the scenario got this far"
+            self._report("R5", title, wrong, story, record, "inconclusive")
+        else:
+            self._report(rule, f"{record} is not as the scenario expects", wrong, story, record)
+
+    def _outran(self, last: Delivery, expected: ExpectRecord) -> bool:
+        gave_up = last.rule == "R5" and bool(last.letters) and last.effect <= barrier(self.index)
+        return gave_up and not expected.dead_letter and self.case.barriers.drained[0] > barrier(self.index)
+
+    def _outcome(self, record: Record, last: Delivery | None, expected: str) -> str | None:
+        if last is None:
+            return None
+        found = standing.outcome_at(self.case, record, last, self.index)
+        if found == expected == "waiting" and last.event.id not in self.round.seen.waiting:
+            seen = self.round.seen.consumed and self._sees("waiting", "R5", f"whether {record} is waiting")
+            return "not seen waiting" if seen else expected
+        if found == expected and found in ("conflict", "dead-lettered") and not last.letters:
+            self._sees("dead-letters", last.rule, f"the dead letter of {record}")
+        raced = found == "superseded" or (found.startswith("skipped") and not last.sure)
+        return expected if raced and expected.startswith("skipped") else found
+
+    def _field(self, record: Record, field: str, expected: Any, found: Any) -> tuple[Any, Any]:
+        if field == "LastEventAt" and isinstance(expected, str):
+            with suppress(ValueError):
+                expected = format_ticks(parse_ticks(expected))
+        if field == "LastEventAt" and record.kind == "region" and expected != found:
+            return expected, found if self._sees(
+                "replica", "R9", f"the LastEventAt of {record}"
+            ) else expected
+        return expected, found
+
+    def _metric(self, expected: ExpectMetric) -> None:
+        rule, name = _METRIC_RULE[expected.metric], f"the metric {expected.metric}"
+        if not self._sees("metrics", rule, name):
+            return
+        # A count may trail its event, and is lost with its process.
+        found = max(round.seen.metrics.get(expected.metric, 0) for round in self.case.rounds)
+        if found < expected.at_least:
+            wrong = (Difference(expected.metric, f"at least {expected.at_least}", f"{found:g}"),)
+            if self.case.barriers.shaken(0, barrier(self.index)):
+                self._report(rule, f"{name} may have been reset by a fault", wrong, severity="inconclusive")
+            else:
+                self._report(rule, f"{name} did not grow as expected", wrong)
+
+    def _last_deed(self, name: str | None = None) -> Deed | None:
+        done = (deed for deed in reversed(self.case.deeds) if deed.lo < barrier(self.index))
+        return next((deed for deed in done if name in (None, deed.acted.action.name)), None)
+
+    def _candidates(self, expected: ExpectCandidates) -> None:
+        report = self._last_deed("reconcile")
+        if report is None or report.acted.result != "done":
+            self._report(
+                "R13",
+                "there is no reconciliation report",
+                (),
+                [report, report.acted.detail] if report else None,
+            )
+        elif set(report.acted.candidates) != set(expected.records):
+            wanted, found = (
+                ", ".join(f"{kind} {id}" for kind, id in sorted(records)) or "none"
+                for records in (expected.records, report.acted.candidates)
+            )
+            wrong = (Difference("candidates", wanted, found),)
+            self._report("R13", "the reconciliation report names other records", wrong, [report])
+
+    def _action(self, expected: ExpectAction) -> None:
+        deed = self._last_deed()
+        if deed is None or deed.acted.result != expected.result:
+            wrong = (Difference("result", expected.result, deed.acted.result if deed else "no action"),)
+            self._report(
+                "R12",
+                "the last action did not end as expected",
+                wrong,
+                [deed, deed.acted.detail] if deed else None,
+            )
+
+    def _subscriber(self, expected: ExpectSubscriber) -> None:
+        title = f"subscriber {expected.name} is not as the scenario expects"
+        subscriber = next((each for each in self.round.subscribers if each.name == expected.name), None)
+        if subscriber is None:
+            self._report("R10", f"there is no subscriber {expected.name}")
+            return
+        gap = first_gap(self.case, subscriber, self.index)
+        found = {
+            "state": subscriber.state,
+            "acknowledged": subscriber.acknowledged,
+            "records": sum(map(len, subscriber.store.values())),
+            "equals_replica": gap is None,
+        }
+        wanted = {field: getattr(expected, field) for field in found if getattr(expected, field) is not None}
+        if not (wrong := differences(wanted, found)):
+            return
+        if not self.round.seen.flushed and all(difference.field != "state" for difference in wrong):
+            setting = self.case.setup.blind.get("outbox", "events were still on their way")
+            self._report(
+                "R10",
+                f"subscriber {expected.name} may have read too early: {setting}",
+                wrong,
+                severity="inconclusive",
+            )
+        else:
+            self._report("R10", title, wrong, [f"It differs on {gap[0]}."] if gap else None)
+
+    def _readers(self) -> None:
+        if not self.round.talent_readers:
+            why = self.case.setup.blind.get("groups", "no downstream group is named")
+            self._report("R10", f"that no downstream reads Talent was not checked: {why}", severity="note")
+            return
+        for group, partitions in self.round.talent_readers.items():
+            if partitions:
+                self._report(
+                    "R10", f"downstream group {group} reads Talent's topics", (), [", ".join(partitions)]
+                )
