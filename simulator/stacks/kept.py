@@ -17,8 +17,9 @@ from simulator.stacks.cache import cache_folder
 from simulator.stacks.local import start_servers
 from simulator.stacks.local_postgres import temporary_parent
 from simulator.stacks.processes import Child, Owner
-from simulator.stacks.servers import Broker, Postgres, Sasl
+from simulator.stacks.servers import Broker, Postgres
 from simulator.stacks.stack import Stack
+from simulator.target import Sasl
 from simulator.waiting import wait_for
 
 FORMAT_VERSION = 1

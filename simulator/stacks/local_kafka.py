@@ -11,7 +11,8 @@ from simulator.handbooks import PARTITIONS
 from simulator.stacks.cache import built_once
 from simulator.stacks.java import KAFKA_VERSION, kafka_command, kafka_folder
 from simulator.stacks.processes import LOOPBACK, Owner, listening
-from simulator.stacks.servers import Broker, Sasl
+from simulator.stacks.servers import Broker
+from simulator.target import Sasl
 
 # Shared with the `docker` stack.
 BROKER_SETTINGS: dict[str, str | int] = {
@@ -26,7 +27,7 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "group.consumer.min.session.timeout.ms": 1000,
-    "group.consumer.session.timeout.ms": 4000,
+    "group.consumer.session.timeout.ms": 3000,
     "group.consumer.min.heartbeat.interval.ms": 100,
     "group.consumer.heartbeat.interval.ms": 200,
     "group.consumer.assignment.interval.ms": 0,

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +16,7 @@ from psycopg.sql import SQL, Composed, Identifier
 
 from simulator.errors import SetupError
 from simulator.handbooks import PARTITIONS
+from simulator.target import Sasl
 from simulator.waiting import wait_for
 
 # librdkafka would print every refused connection to standard error, and back off for up to 10 s.
@@ -44,24 +44,6 @@ class _Server:
     def start(self) -> None:
         """Returns once it answers, on the same port."""
         self.stop()
-
-
-@dataclass(frozen=True)
-class Sasl:
-    """A second listener of the same broker, which asks for SASL/PLAIN."""
-
-    bootstrap_servers: str
-    username: str
-    password: str = field(repr=False)
-
-    def settings(self) -> dict[str, str]:
-        return {
-            "bootstrap.servers": self.bootstrap_servers,
-            "security.protocol": "SASL_PLAINTEXT",
-            "sasl.mechanism": "PLAIN",
-            "sasl.username": self.username,
-            "sasl.password": self.password,
-        }
 
 
 class Broker(_Server):

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
 
 import psutil
 
@@ -30,7 +29,12 @@ class Stack:
     kafka: Broker
     postgres: Postgres
     kept: bool = False  # by `synclab up`: others use it too, and it outlives this run
-    _shares: Iterator[int] = field(default_factory=count, repr=False)
+    _plain_names_taken: bool = False
+
+    @property
+    def plain_names_free(self) -> bool:
+        """Whether the next share can have the topics' own names, with no prefix."""
+        return not self.kept and not self._plain_names_taken
 
     @property
     def versions(self) -> dict[str, str]:
@@ -40,7 +44,8 @@ class Stack:
     def share(self, *, prefixed: bool = False) -> Iterator[Share]:
         """The first share of a private stack has the topics' own names, unless `prefixed` is set."""
         name = f"run{os.getpid()}x{secrets.token_hex(3)}"
-        plain = not self.kept and not prefixed and next(self._shares) == 0
+        plain = self.plain_names_free and not prefixed
+        self._plain_names_taken |= plain
         try:
             yield Share("" if plain else f"{name}.", name, self.postgres.create_database(name))
         finally:

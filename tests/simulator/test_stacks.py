@@ -54,7 +54,13 @@ def test_cutting_connections_spares_other_databases(stack, share):
 
 
 def test_the_sasl_listener_checks_the_password(stack):
-    settings = CLIENT_DEFAULTS | stack.kafka.sasl.settings()
+    sasl = stack.kafka.sasl
+    settings = CLIENT_DEFAULTS | {
+        "bootstrap.servers": sasl.bootstrap_servers,
+        "sasl.mechanism": sasl.mechanism,
+    }
+    settings |= {"security.protocol": "SASL_PLAINTEXT", "sasl.username": sasl.username}
+    settings |= {"sasl.password": sasl.password}
     assert AdminClient(settings).list_topics(timeout=30).brokers
     with pytest.raises(KafkaException):
         AdminClient(settings | {"sasl.password": "wrong"}).list_topics(timeout=0.5)

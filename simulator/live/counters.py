@@ -1,0 +1,24 @@
+"""A sync's metrics, summed over its instances and over their restarts."""
+
+from simulator.handbooks import Metric
+
+
+class Counters:
+    def __init__(self) -> None:
+        self._totals: dict[Metric, float] = {}
+        self._last: dict[int | None, dict[Metric, float]] = {}
+
+    def note(self, instance: int | None, reading: dict[Metric, float]) -> None:
+        last = self._last.get(instance, {})
+        # A counter that fell has been restarted by someone else.
+        restarted = any(value < last.get(metric, 0) for metric, value in reading.items())
+        for metric, value in reading.items():
+            growth = value if restarted else value - last.get(metric, 0)
+            self._totals[metric] = self._totals.get(metric, 0) + growth
+        self._last[instance] = reading
+
+    def restart(self, instance: int) -> None:
+        self._last.pop(instance, None)
+
+    def totals(self) -> dict[Metric, float]:
+        return dict(self._totals)

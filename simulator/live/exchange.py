@@ -1,0 +1,101 @@
+"""What a run has sent and seen, read just far enough to tell what the sync still owes an answer to.
+
+This only decides how long to wait. Whether an answer is right is for the checker to say.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
+from simulator.history import Payload
+from simulator.messages import Message
+from simulator.target.documents import read_object
+from simulator.ticks import parse_ticks
+
+Record = tuple[Kind, str]
+_TICKS_PER_MICROSECOND = 10  # a sync may keep no finer time
+
+
+def ticks_of(text: Any) -> int | None:
+    with suppress(ValueError, TypeError, OverflowError):
+        return parse_ticks(text)
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    message: Message
+    record: Record
+    message_id: str
+    ticks: int
+    payload: Payload
+    early: bool  # a city whose country had not been seen when it was sent
+
+
+class Exchange:
+    """Messages are parsed only on demand, as a load run has a million and seldom asks."""
+
+    def __init__(self) -> None:
+        self._unread: list[tuple[bool, Iterable[Message]]] = []
+        self._inputs: list[Input] = []
+        self._snapshots: dict[Record, Payload] = {}
+        self._letters: Counter[tuple[bytes | None, bytes | None]] = Counter()
+
+    def sent(self, messages: Iterable[Message]) -> None:
+        self._unread.append((True, messages))
+
+    def published(self, messages: Iterable[Message]) -> None:
+        self._unread.append((False, messages))
+
+    def inputs(self) -> list[Input]:
+        self._catch_up()
+        return self._inputs
+
+    def snapshots(self) -> dict[Record, Payload]:
+        """The last event on each key."""
+        self._catch_up()
+        return self._snapshots
+
+    def lacks_country(self, city: Input) -> bool:
+        return ("country", str(city.payload.get("CountryId"))) not in self.snapshots()
+
+    def rejected(self, one: Input) -> bool:
+        self._catch_up()
+        return (one.message.key, one.message.value) in self._letters
+
+    def unanswered(self) -> Iterator[Input]:
+        """Neither dead-lettered, nor matched or overtaken by an event, nor a repeat of one that was."""
+        inputs = self.inputs()
+        letters, done = self._letters.copy(), set()
+        for one in inputs:
+            content, mark = (one.message.key, one.message.value), (one.record[0], one.message_id)
+            published = ticks_of(self._snapshots.get(one.record, {}).get("LastEventAt"))
+            if letters[content]:
+                letters[content] -= 1
+            elif published is not None and published + _TICKS_PER_MICROSECOND >= one.ticks:
+                done.add(mark)
+            elif mark not in done:
+                yield one
+
+    def _catch_up(self) -> None:
+        unread, self._unread = self._unread, []
+        for is_input, messages in unread:
+            for message in messages:
+                (self._read_input if is_input else self._read_output)(message)
+
+    def _read_input(self, message: Message) -> None:
+        kind, document = SOURCE_KIND.get(message.topic), read_object(message.value) or {}
+        payload, ticks = document.get("Payload"), ticks_of(document.get("CreatedAt"))
+        if kind and isinstance(payload, dict) and payload.get("Id") is not None and ticks is not None:
+            early = kind == "city" and ("country", str(payload.get("CountryId"))) not in self._snapshots
+            record = kind, str(payload["Id"])
+            self._inputs.append(Input(message, record, str(document.get("MessageId")), ticks, payload, early))
+
+    def _read_output(self, message: Message) -> None:
+        if message.topic == DEAD_LETTER_TOPIC:
+            self._letters[message.key, message.value] += 1
+        elif isinstance(payload := (read_object(message.value) or {}).get("Payload"), dict):
+            self._snapshots[OUT_KIND[message.topic], str(payload.get("Id"))] = payload

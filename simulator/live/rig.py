@@ -1,0 +1,225 @@
+"""One run on a live sync."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from simulator.actions import Action, Fault
+from simulator.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
+from simulator.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
+from simulator.live.barriers import Barriers, Stuck
+from simulator.live.exchange import Exchange, Record
+from simulator.live.fence import Fence
+from simulator.live.outputs import Outputs
+from simulator.live.sync import LiveSync
+from simulator.live.topics import place_name
+from simulator.messages import Message
+from simulator.stacks.servers import Unavailable
+from simulator.target import Namespace, ProbeError, Wire
+from simulator.waiting import MissedDeadline, wait_for
+
+T = TypeVar("T")
+
+# For a record's first event, from which its fence is built. A sync may rightly have none to send.
+_FIRST_EVENT_SECONDS = 3
+
+
+def _changes(before: dict[Record, T], after: dict[Record, T]) -> list[tuple[Kind, str, T | None]]:
+    changed: list[tuple[Kind, str, T | None]]
+    changed = [(*record, value) for record, value in after.items() if before.get(record) != value]
+    changed += [(*record, None) for record in before if record not in after]
+    return sorted(changed, key=lambda change: change[:2])
+
+
+def _setup(sync: LiveSync) -> Setup:
+    target, stack = sync.target, sync.stack
+    blind = target.blind
+    if stack and not stack.kafka.real and "groups" not in blind:
+        blind["groups"] = "--stack local"
+    name, versions = (stack.name, stack.versions) if stack else ("target", {})
+    return Setup(target.name, name, target.strict, target.retry_seconds, blind, time.time(), versions)
+
+
+class LiveRig:
+    def __init__(self, sync: LiveSync, namespace: Namespace) -> None:
+        self.sync, self.target, self.wire = sync, sync.target, Wire(sync.codec, namespace)
+        self.probes, self.stuck = sync.probes, False
+        self._namespace, self._exchange = namespace, Exchange()
+        self._outputs = Outputs(sync, self.wire, self._exchange)
+        self._metrics_before = sync.metrics()
+        self._barriers = Barriers(sync, namespace, self._exchange, self._outputs)
+        self._rows: dict[Record, Payload] = {}
+        self._checkpoints: dict[Record, Checkpoint] = {}
+        self.setup, self._began = _setup(sync), time.monotonic()
+        self._late_until = self._began
+
+    @property
+    def ports(self) -> list[int | None]:
+        return self.sync.ports()
+
+    @property
+    def pids(self) -> list[int]:
+        return self.sync.pids()
+
+    def now(self) -> float:
+        return time.monotonic() - self._began
+
+    def send(self, messages: Sequence[Message]) -> list[Message]:
+        # On someone else's broker, a topic that the sync never reads belongs to other readers.
+        wanted = [one for one in messages if self.sync.stack or one.topic in SOURCE_KIND]
+        encoded = [self.wire.encode(one) for one in wanted]
+        unknown = {one.topic for one in encoded} - self.sync.topics.partitions.keys()
+        if unknown and self.sync.stack:
+            self.sync.stack.kafka.create_topics(unknown)
+            self.sync.topics.find(unknown)
+        sent = list(map(self.wire.sent, wanted, self.sync.topics.send(encoded)))
+        self._outputs.refuse_overflow()
+        self.adopt(sent)
+        in_turn = iter(sent)
+        return [next(in_turn) if self.sync.stack or one.topic in SOURCE_KIND else one for one in messages]
+
+    def adopt(self, messages: Sequence[Message]) -> None:
+        """Wait for these too, and clean up after them. Other producers may have sent them."""
+        self._exchange.sent(messages)
+        self._barriers.expect(messages)
+
+    def backlog(self) -> int | None:
+        """Messages on Talent's topics that the group has not committed; None while Kafka does not answer."""
+        self.sync.trouble()
+        topics = self.sync.topics
+        with suppress(ProbeError):
+            committed = topics.committed()
+            return sum(max(0, end - committed[place]) for place, end in topics.ends(topics.incoming).items())
+        return None
+
+    def act(self, action: Action) -> Acted:
+        port = next(iter(self.ports), None)
+        return self.probes.act(action, self._namespace, at=self.now(), port=port)
+
+    def inject(self, fault: Fault) -> Injected:
+        at = self.now()
+        try:
+            self.sync.inject(fault)
+        except Unavailable as reason:
+            return Injected(fault, at, self.target.redact(str(reason)))
+        return Injected(fault, at)
+
+    def pass_time(self, seconds: float) -> None:
+        with suppress(MissedDeadline):
+            wait_for(self.sync.trouble, "the sync to die", seconds)
+
+    def settle(self, *, drain: bool) -> Seen:
+        seen = Seen(flushed="outbox" not in self.setup.blind)
+        try:
+            self._reach_barriers(seen, drain)
+        except Stuck as stuck:
+            self._give_up(seen, stuck)
+        seen.published = self._outputs.take()
+        return seen
+
+    def _reach_barriers(self, seen: Seen, drain: bool) -> None:
+        barriers = self._barriers
+        seen.consumed = barriers.consume(drain=drain)
+        if drain:
+            barriers.drain()
+        seen.waiting = barriers.waiting()
+        while True:
+            barriers.flush(retrying=bool(seen.waiting))
+            rows, checkpoints = barriers.ask("its topics, tables and metrics", lambda: self._look(seen))
+            # If a retry ended meanwhile, the parts of that look are of different moments.
+            if not seen.waiting or seen.waiting == (waiting := barriers.waiting()):
+                break
+            seen.waiting = waiting
+        self._note(seen, rows, checkpoints)
+
+    def _look(self, seen: Seen) -> tuple[dict[Record, Payload], dict[Record, Checkpoint]]:
+        self._outputs.read()
+        probes, before = self.probes, self._metrics_before
+        rows, checkpoints = probes.rows(self._namespace), probes.checkpoints(self._namespace)
+        seen.metrics = {name: total - before.get(name, 0) for name, total in self.sync.metrics().items()}
+        return rows or {}, checkpoints or {}
+
+    def _note(self, seen: Seen, rows: dict[Record, Payload], checkpoints: dict[Record, Checkpoint]) -> None:
+        seen.rows, seen.checkpoints = _changes(self._rows, rows), _changes(self._checkpoints, checkpoints)
+        self._rows, self._checkpoints = rows, checkpoints
+
+    def _give_up(self, seen: Seen, stuck: Stuck) -> None:
+        self.stuck, seen.stuck, seen.flushed = True, str(stuck), False
+        with suppress(ProbeError):  # what can still be seen is evidence
+            self._note(seen, *self._look(seen))
+
+    def fence(self) -> Round | None:
+        if "outbox" not in self.setup.blind:
+            return None
+        started, fence, seen = self.now(), Fence(self._exchange), Seen()
+        done: list[Message | Acted | Injected] = []
+
+        def answered() -> bool:
+            self._outputs.read()
+            return not fence.silent()
+
+        def remaining() -> tuple[int, str]:
+            self._outputs.read()
+            keys = fence.open_keys()
+            return len(keys), "none came for " + ", ".join(" ".join(key) for key in keys[:5])
+
+        with suppress(MissedDeadline, ProbeError):
+            wait_for(answered, "a first event for each record", _FIRST_EVENT_SECONDS)
+        try:
+            while events := fence.events():
+                done += self.send(events)
+                self._barriers.reach("the closing event on each key to be published", remaining)
+            self._reach_barriers(seen, drain=False)
+        except Stuck as stuck:
+            self._give_up(seen, stuck)
+        seen.published = self._outputs.take()
+        self._late_until = time.monotonic() + (0 if seen.stuck else self.target.deadline)
+        return Round(started, self.now(), done, seen, drained=True, fence=True)
+
+    def late_outputs(self) -> list[Message]:
+        def published() -> list[Message]:
+            with suppress(ProbeError):
+                self._outputs.read()
+            return self._outputs.take()
+
+        with suppress(MissedDeadline):
+            return wait_for(published, "more events", self._late_until - time.monotonic())
+        return []
+
+    def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
+        return self._outputs.log(topic, start)
+
+    def talent_readers(self) -> dict[str, list[str]] | None:
+        if "groups" in self.setup.blind:
+            return None
+        talent = {*self.sync.topics.incoming, self.target.topic(CONTACTS_TOPIC)}
+        with suppress(ProbeError):
+            return {
+                group: sorted(
+                    place_name(place)
+                    for member in self.sync.topics.members(group)
+                    for place in member
+                    if place[0] in talent
+                )
+                for group in self.target.downstream_groups
+            }
+        return None
+
+    def archive_own_records(self) -> bool:
+        """Which also frees their ISO codes. False if some may be left active."""
+        try:
+            self._outputs.read()
+            rows = self.probes.rows(self._namespace)
+        except ProbeError:
+            return False
+        records = self._exchange.snapshots() if rows is None else rows
+        active = [record for record, payload in records.items() if payload.get("IsArchived") is not True]
+        # Cities before regions before countries, for a sync that archives nothing still in use.
+        by_kind = {kind: [id for its_kind, id in active if its_kind == kind] for kind in reversed(KINDS)}
+        done = [
+            self.probes.act_on_all("archive", kind, ids, self._namespace)
+            for kind, ids in by_kind.items()
+            if ids
+        ]
+        return all(done)

@@ -1,0 +1,64 @@
+"""A sync on real servers, with our clients of its topics, tables and metrics."""
+
+from abc import ABC, abstractmethod
+
+from simulator.actions import Fault
+from simulator.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
+from simulator.live.counters import Counters
+from simulator.live.topics import Topics
+from simulator.stacks import Stack
+from simulator.target import Codec, HeldCodes, Probes, RunNamespace, Target, codes_held_by
+
+
+class LiveSync(ABC):
+    stack: Stack | None = None  # None when the servers are the sync's own
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.topics, self.probes, self.codec = Topics(target), Probes(target), Codec(target)
+        self.counters = Counters()
+        # Once it is seen to commit past a waiting city, it is known not to pause partitions for them.
+        self.may_pause = True
+
+    def close(self) -> None:
+        self.probes.close()
+        self.topics.close()
+
+    @abstractmethod
+    def ports(self) -> list[int | None]:
+        """Of the instances that can answer, for the target's `{port}`."""
+
+    @abstractmethod
+    def inject(self, fault: Fault) -> None:
+        """Raises Unavailable."""
+
+    @abstractmethod
+    def trouble(self, stalled_seconds: float = 0) -> str:
+        """Why waiting for it is in vain; empty if it may yet get there."""
+
+    def pids(self) -> list[int]:
+        return []
+
+    def log_tails(self) -> str:
+        return ""
+
+    def metrics(self) -> dict[Metric, float]:
+        for port in self.ports():
+            self.counters.note(port, self.probes.metrics(port) or {})
+        return self.counters.totals()
+
+    def try_probes(self) -> bool:
+        """A wrong query or URL is a fault of the set-up, and must show before it can fail a run."""
+        nothing = RunNamespace(set())
+        self.probes.rows(nothing)
+        self.probes.checkpoints(nothing)
+        self.probes.waiting(nothing)
+        self.probes.unfinished()
+        self.metrics()
+        return True
+
+    def held_codes(self) -> HeldCodes:
+        if (held := self.probes.held_codes()) is not None:
+            return held
+        coded = [self.target.topic(OUT_TOPIC[kind]) for kind, fields in ISO_FIELDS.items() if fields]
+        return codes_held_by(map(self.codec.decode, self.topics.read({}, self.topics.ends(coded))))

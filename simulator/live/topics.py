@@ -1,0 +1,228 @@
+"""A target's topics, through Kafka clients of our own. Names and bytes here are the broker's."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from confluent_kafka import (
+    TIMESTAMP_NOT_AVAILABLE,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from simulator.errors import SetupError
+from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.messages import Message, partition_for
+from simulator.stacks.servers import CLIENT_DEFAULTS
+from simulator.target import ProbeError, Target, TargetLimit
+
+Place = tuple[str, int]  # a topic and one of its partitions
+Offsets = dict[Place, int]
+
+_REQUEST_SECONDS = 5
+_SEND_SECONDS = 60
+_PRODUCER = {
+    "acks": "all",
+    "linger.ms": 0,
+    "max.in.flight": 1,  # keeps order without idempotence, whose set-up takes half a second
+    "message.max.bytes": 100_000_000,  # the broker's limit is the one that counts
+    "message.timeout.ms": _SEND_SECONDS * 1000,
+}
+_CONSUMER = {
+    "group.id": "synclab",  # which it never joins, and never commits for
+    "enable.auto.commit": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "earliest",
+    "enable.partition.eof": True,
+    "fetch.wait.max.ms": 2,
+    "fetch.error.backoff.ms": 20,
+    "fetch.queue.backoff.ms": 10,
+}
+
+
+class Topics:
+    """Calls raise ProbeError when the broker does not answer."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._last_complaint = ""
+        self.incoming = [target.topic(name) for name in SOURCE_TOPIC.values()]
+        self.outgoing = [target.topic(name) for name in (*OUT_TOPIC.values(), DEAD_LETTER_TOPIC)]
+        self.partitions: dict[str, int] = {}
+        self.settings: dict[str, Any] = CLIENT_DEFAULTS | {"allow.auto.create.topics": False} | target.kafka
+        with self._asking():
+            listening: dict[str, Any] = {"error_cb": self._note_complaint}
+            self.admin = AdminClient(self.settings | listening)
+            self._producer = Producer(_PRODUCER | self.settings)
+            self._consumer = Consumer(_CONSUMER | self.settings)
+
+    def close(self) -> None:
+        self._consumer.close()
+        self._producer.purge()
+
+    def find(self, topics: Iterable[str]) -> list[str]:
+        """Learn how many partitions each has, and give those that do not exist."""
+        with self._asking():
+            known = self.admin.list_topics(timeout=_REQUEST_SECONDS).topics
+        found = {name: len(known[name].partitions) if name in known else 0 for name in topics}
+        self.partitions |= {name: count for name, count in found.items() if count}
+        return [name for name, count in found.items() if not count]
+
+    def places(self, topics: Iterable[str]) -> list[Place]:
+        return [(topic, number) for topic in topics for number in range(self.partitions.get(topic, 0))]
+
+    def send(self, messages: Sequence[Message]) -> list[Message]:
+        """Partitions beyond the topic's are folded onto its own, which keeps the order of each."""
+        delivered, errors = list(messages), []
+
+        def note(index: int, timestamp: int, error: KafkaError | None, sent: Any) -> None:
+            one = messages[index]
+            if error:
+                errors.append((one, error))
+            else:
+                place = sent.partition(), sent.offset()
+                delivered[index] = Message(one.topic, one.key, one.value, one.headers, *place, timestamp)
+
+        with self._asking():
+            for index, message in enumerate(messages):
+                count = self.partitions[message.topic]
+                if message.partition >= 0:
+                    partition = message.partition % count
+                else:
+                    partition = 0 if message.key is None else partition_for(message.key, count)
+                timestamp = max(message.timestamp or 0, 0) or time.time_ns() // 1_000_000
+                self._produce(message, partition, timestamp, partial(note, index, timestamp))
+            while self._producer.flush(0.2):  # in slices, so that Ctrl-C is heard
+                pass
+        for message, error in errors[:1]:
+            if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+                size = len(message.value or b"")
+                raise TargetLimit(f"a message of {size:,} bytes is more than {message.topic} takes")
+            raise SetupError(self._target.redact(f"cannot write to {message.topic}: {error.str()}"))
+        return delivered
+
+    def _produce(self, message: Message, partition: int, timestamp: int, note: Any) -> None:
+        headers: Any = list(message.headers)
+        while True:
+            try:
+                return self._producer.produce(
+                    message.topic,
+                    message.value,
+                    message.key,
+                    partition,
+                    on_delivery=note,
+                    timestamp=timestamp,
+                    headers=headers,
+                )
+            except BufferError:
+                self._producer.poll(0.05)
+
+    def ends(self, topics: Iterable[str]) -> Offsets:
+        """Past open transactions too: one that was just committed may still lack its marker."""
+        return self._offsets(topics, OffsetSpec.latest())
+
+    def beginnings(self, topics: Iterable[str]) -> Offsets:
+        return self._offsets(topics, OffsetSpec.earliest())
+
+    def _offsets(self, topics: Iterable[str], which: Any) -> Offsets:
+        asked = {TopicPartition(*place): which for place in self.places(topics)}
+        if not asked:
+            return {}
+        with self._asking():
+            answers = self.admin.list_offsets(
+                asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=_REQUEST_SECONDS
+            )
+            return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+
+    def committed(self) -> Offsets:
+        """By the sync's group; 0 where it has committed nothing."""
+        places = [TopicPartition(*place) for place in self.places(self.incoming)]
+        with self._asking():
+            (answer,) = self.admin.list_consumer_group_offsets(
+                [ConsumerGroupTopicPartitions(self._target.group, places)], request_timeout=_REQUEST_SECONDS
+            ).values()
+            return {
+                (one.topic, one.partition): max(one.offset, 0) for one in answer.result().topic_partitions
+            }
+
+    def members(self, group: str) -> list[list[Place]]:
+        """What each member of a group holds."""
+        with self._asking():
+            (answer,) = self.admin.describe_consumer_groups(
+                [group], request_timeout=_REQUEST_SECONDS
+            ).values()
+            try:
+                members = answer.result().members
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                    raise
+                return []
+        return [
+            [(one.topic, one.partition) for one in member.assignment.topic_partitions] for member in members
+        ]
+
+    def read(self, start: Mapping[Place, int], end: Mapping[Place, int]) -> list[Message]:
+        """The committed messages from `start` (else the beginning) up to `end`, each partition in order."""
+        unread = {place for place, offset in end.items() if start.get(place, 0) < offset}
+        if not unread:
+            return []
+        with self._asking():
+            self._consumer.assign([TopicPartition(*place, start.get(place, 0)) for place in unread])
+            try:
+                return list(self._read_assigned(unread, end))
+            finally:
+                self._consumer.unassign()
+
+    def _read_assigned(self, unread: set[Place], end: Mapping[Place, int]) -> Iterator[Message]:
+        heard = time.monotonic()
+        while unread:
+            batch: list[Any] = self._consumer.consume(10_000, 0.002)
+            for one in batch:
+                place, offset = (one.topic(), one.partition()), one.offset()
+                if place not in unread:
+                    continue
+                if error := one.error():
+                    if error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    reached = offset
+                else:
+                    reached, heard = offset + 1, time.monotonic()
+                    if offset < end[place]:
+                        kind, stamp = one.timestamp()
+                        stamp = None if kind == TIMESTAMP_NOT_AVAILABLE else stamp
+                        headers = tuple(one.headers() or ())
+                        yield Message(place[0], one.key(), one.value(), headers, place[1], offset, stamp)
+                # Markers and aborted records hold offsets too, so often only the partition's end shows this.
+                if reached >= end[place]:
+                    unread.remove(place)
+            if unread and time.monotonic() - heard > _REQUEST_SECONDS:
+                raise ProbeError(
+                    f"{place_name(min(unread))} cannot be read to its end: is a transaction open?"
+                )
+
+    def _note_complaint(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_complaint = f" ({error.str()})"
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            self._last_complaint = ""
+            if hasattr(self, "admin"):
+                self.admin.poll(0)
+            problem = f"Kafka at {self.settings.get('bootstrap.servers')}: {error.args[0].str()}"
+            raise ProbeError(self._target.redact(problem + self._last_complaint)) from None
+
+
+def place_name(place: Place) -> str:
+    return f"{place[0]}[{place[1]}]"
