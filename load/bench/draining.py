@@ -1,0 +1,153 @@
+"""A backlog of new cities: drained by the reference, or written by PostgreSQL alone."""
+
+import signal
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+import psycopg
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Message as Record
+
+from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
+from load.clients import PRODUCER_SETTINGS
+from simulator.errors import SetupError
+from simulator.handbooks import OUT_TOPIC, PARTITIONS
+from simulator.messages import Message
+from simulator.stacks import Stack
+from simulator.stacks.processes import Owner
+from simulator.stacks.servers import CLIENT_DEFAULTS
+from simulator.talent import Size, Table
+from simulator.target import Target
+
+Database = psycopg.Connection[Any]
+
+# Applied before the clock starts, with their countries: enough to bring every region.
+OPENING_CITIES = 400
+_STALL_SECONDS = 60
+# Rows are counted only at the very end, since that would take the processor from the sync.
+_DRAINED = """
+    SELECT CASE WHEN (SELECT max(id) FROM journal) >= %s AND NOT EXISTS (SELECT FROM outbox)
+    THEN (SELECT count(*) FROM cities) = %s END"""
+_CEILING = Path(__file__).with_name("ceiling.sql")
+
+
+def drain(stack: Stack, cities: int, batch_size: int | None = None) -> Sample:
+    """From the sync's first transaction to the last city that it publishes, by its own clock."""
+    with opened(stack, cities) as (target, database, backlog):
+        _produce(target, backlog)
+        before = _one(database, "SELECT max(id) FROM journal")
+        database.execute("CHECKPOINT")
+        peak = _run_sync(target, database, OPENING_CITIES + cities, batch_size)
+        began = _one(
+            database, "SELECT extract(epoch FROM min(received_at)) FROM journal WHERE id > %s", before
+        )
+        keys, ended = set(), 0
+        for record in _published_cities(target):
+            keys.add(record.key())
+            ended = max(ended, record.timestamp()[1])
+        if len(keys) != OPENING_CITIES + cities:
+            raise Incomplete(f"{len(keys):,} of {OPENING_CITIES + cities:,} cities were published")
+    return Sample(cities, ended / 1000 - float(began), round(peak / 1e6, 1))
+
+
+def postgres_alone(stack: Stack, cities: int) -> Sample:
+    with opened(stack, cities) as (target, database, _):
+        return Sample(cities, write_rows(target, database, cities))
+
+
+def write_rows(target: Target, database: Database, cities: int) -> float:
+    """Seconds, from the statement's start to its commit."""
+    published = sorted(_published_cities(target), key=len)
+    typical = published[len(published) // 2]
+    values = {
+        "count": cities,
+        "pattern": (typical.key() or b"").decode(),
+        "topic": OUT_TOPIC["city"],
+        "published": typical.value(),
+    }
+    statement = _CEILING.read_bytes()
+    database.execute("CHECKPOINT")
+    database.execute("SET jit = off; SET work_mem = '256MB'")
+    began = time.perf_counter()
+    written = database.execute(statement, values).rowcount
+    seconds = time.perf_counter() - began
+    if written != cities:
+        raise Incomplete(f"{written:,} of {cities:,} cities were written")
+    return seconds
+
+
+@contextmanager
+def opened(stack: Stack, cities: int) -> Iterator[tuple[Target, Database, Iterator[Message]]]:
+    """A stopped sync that holds the countries and their regions, and the events of the cities to come."""
+    table = Table(SEED, Size(cities=OPENING_CITIES + cities))
+    backlog = table.initial_import(kinds=("city",))
+    with fresh_ground(stack) as target, psycopg.connect(target.database_url, autocommit=True) as database:
+        for setting in ("fsync", "synchronous_commit"):
+            if _one(database, "SELECT current_setting(%s)", setting) != "on":
+                raise Incomplete(f"PostgreSQL runs without {setting}")
+        _produce(target, chain(table.initial_import(kinds=("country",)), islice(backlog, OPENING_CITIES)))
+        _run_sync(target, database, OPENING_CITIES)
+        yield target, database, backlog
+
+
+def _one(database: Database, query: str, *values: object) -> Any:
+    return database.execute(query, values).fetchall()[0][0]
+
+
+def _produce(target: Target, messages: Iterable[Message]) -> None:
+    producer = Producer(CLIENT_DEFAULTS | target.kafka | PRODUCER_SETTINGS)
+    for number, message in enumerate(messages, 1):
+        producer.produce(target.topic(message.topic), message.value, message.key)
+        if number % 50_000 == 0:
+            producer.flush(_STALL_SECONDS)
+    if producer.flush(_STALL_SECONDS):
+        raise Incomplete("Kafka did not take the backlog")
+
+
+def _run_sync(target: Target, database: Database, cities: int, batch_size: int | None = None) -> int:
+    """Until it holds that many cities and its outbox is empty. Gives the most memory that it was seen with."""
+    with Owner() as owner:
+        launch = target.launch(owner.port())
+        environment = launch.env | ({"HANDBOOK_SYNC_BATCH_SIZE": str(batch_size)} if batch_size else {})
+        sync = owner.child("the sync", launch.argv, owner.folder() / "sync.log", environment)
+        sync.start()
+        process, memory = psutil.Process(sync.pid), [0]
+
+        def drained() -> bool:
+            with suppress(psutil.NoSuchProcess):
+                memory.append(process.memory_info().rss)
+            with suppress(psycopg.errors.UndefinedTable):  # it is still creating them
+                return bool(_one(database, _DRAINED, cities, cities))
+            return False
+
+        try:
+            slowest_rate = 10 if batch_size else 500
+            sync.wait_until(drained, _STALL_SECONDS + cities / slowest_rate)
+        except SetupError:
+            problem = f"the sync did not drain {cities:,} cities; its log ends:\n{sync.tail()}"
+            raise Incomplete(target.redact(problem)) from None
+        sync.end(signal.SIGTERM)
+    return max(memory)
+
+
+def _published_cities(target: Target) -> Iterator[Record]:
+    settings = {"group.id": "bench", "enable.auto.commit": False, "enable.partition.eof": True}
+    topic, unfinished = target.topic(OUT_TOPIC["city"]), set(range(PARTITIONS))
+    with closing(
+        Consumer(CLIENT_DEFAULTS | target.kafka | settings | {"fetch.queue.backoff.ms": 5})
+    ) as consumer:
+        consumer.assign([TopicPartition(topic, partition, 0) for partition in unfinished])
+        while unfinished:
+            record = consumer.poll(_STALL_SECONDS)
+            error = record.error() if record is not None else None
+            if record is None or (error and error.code() != KafkaError._PARTITION_EOF):
+                raise Incomplete(f"the outgoing topic cannot be read: {error or 'no answer'}")
+            if error:
+                unfinished.discard(record.partition())
+            else:
+                yield record

@@ -1,0 +1,57 @@
+"""Sending as fast as can be: one locust worker, or Kafka's own ProducerPerformance."""
+
+import re
+from statistics import fmean
+
+from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
+from load.clients import PRODUCER_SETTINGS
+from load.events import Events
+from load.ledger import Receipts, collect
+from load.link import Order, link_to
+from load.plan import Plan
+from load.swarm import start_swarm
+from simulator.handbooks import SOURCE_TOPIC
+from simulator.stacks import Stack
+from simulator.stacks.java import kafka_command
+from simulator.stacks.processes import Owner
+from simulator.talent import Size
+from simulator.target import Namespace
+from simulator.ticks import ORIGIN_TICKS
+
+_SECONDS = 180
+_SHARED_SETTINGS = ("acks", "enable.idempotence", "linger.ms")
+
+
+def _all_at_once(events: int) -> Plan:
+    return Plan(events * 1000, 0.001, profile="clean", seed=SEED)
+
+
+def locust_worker(stack: Stack, events: int) -> Sample:
+    """From its first event, which it makes as it goes, to Kafka's last acknowledgement."""
+    with fresh_ground(stack) as target, Owner() as owner:
+        order = Order(_all_at_once(events), link_to(target, Namespace(), SEED, 1), flat_out=True)
+        with start_swarm(order, 1, owner.folder() / "locust.log") as swarm:
+            swarm.wait_for_all(lambda ledger: ledger.receipts, "finish", _SECONDS)
+            receipts = collect(swarm.ledgers[0].receipts, Receipts)
+    acknowledged = sum(offset >= 0 for offset in receipts.offsets)
+    if acknowledged != events:
+        raise Incomplete(f"Kafka acknowledged {acknowledged:,} of {events:,} events")
+    return Sample(events, receipts.seconds)
+
+
+def java_producer(stack: Stack, events: int) -> Sample:
+    """Its own figure for the steady state, after as many records again to warm Java up."""
+    typical = Events(_all_at_once(min(events, 10_000)), Size(), (0, 1)).from_epoch(ORIGIN_TICKS)
+    size = round(fmean(len(message.key or b"") + len(message.value or b"") for _, message in typical))
+    with fresh_ground(stack) as target, Owner() as owner:
+        command = kafka_command("org.apache.kafka.tools.ProducerPerformance", "-Duser.language=en")
+        command += ["--bootstrap-server", stack.kafka.bootstrap_servers, "--throughput", "-1"]
+        command += ["--topic", target.topic(SOURCE_TOPIC["city"]), "--record-size", str(size)]
+        command += ["--num-records", str(2 * events), "--warmup-records", str(events), "--command-property"]
+        command += [f"{name}={PRODUCER_SETTINGS[name]}".lower() for name in _SHARED_SETTINGS]
+        program = owner.child("ProducerPerformance", command, owner.folder() / "java.log")
+        program.finish(_SECONDS)
+        found = re.search(r"(\d+) steady state records sent, ([\d.]+) records/sec", program.tail())
+        if not found or int(found[1]) != events:
+            raise Incomplete(f"ProducerPerformance did not send every record:\n{program.tail()}")
+    return Sample(events, events / float(found[2]))

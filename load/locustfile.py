@@ -1,0 +1,184 @@
+"""Locust's view of a load run. `synclab load` starts it, and so can plain `locust`; see docs/load.md.
+
+Each worker runs one user, which is a whole open-loop generator. The lag of each handbook is reported as
+the response time of a request of type LAG. Only locust may import this file: that patches the process.
+"""
+
+import logging
+import secrets
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from gevent.event import Event
+from locust import LoadTestShape, User, events, task
+from locust.argument_parser import LocustArgumentParser
+from locust.env import Environment
+from locust.runners import MasterRunner, WorkerRunner
+
+from load.events import read_profile
+from load.ledger import Ledger, collect
+from load.link import Order, link_to
+from load.plan import Shape, read_plan, read_seconds
+from load.stopwatch import Timing
+from load.worker import Worker
+from simulator.errors import UserError
+from simulator.handbooks import PLURAL
+from simulator.stacks.processes import LOOPBACK
+
+log = logging.getLogger("synclab")
+
+
+@events.init_command_line_parser.add_listener
+def add_options(parser: LocustArgumentParser, **_: Any) -> None:
+    parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
+    add = parser.add_argument  # the traffic is named by locust's own --profile
+    add("--rate", type=float, default=100, help="Events a second, over all workers")
+    add("--duration", default="30s", help="How long to send")
+    add("--warm-up", default="", help="The first part of the duration, left out of the lag")
+    add("--shape", choices=[shape.value for shape in Shape], default=Shape.steady.value)
+    add("--seed", default="", help="Repeat an earlier run's traffic")
+    add("--linger", default="10s", help="How long to go on watching once nothing more arrives")
+    # Whoever can open the web UI should not be able to name files.
+    add("--target", default="", include_in_web_ui=False, help="A target file; else the reference")
+    add("--ledger", default="", include_in_web_ui=False, help="Set by `synclab load`")
+
+
+class Conductor(LoadTestShape):
+    """On the master: hands out the shards, starts them together, and knows when all have ended."""
+
+    runner: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._opened = ExitStack()
+        self._workers = self._ready = self._done = 0
+
+    def listen(self) -> None:
+        self.runner.register_message("ready", self._on_ready)
+        self.runner.register_message("done", self._on_done)
+        events.test_stop.add_listener(self._close)
+        events.quitting.add_listener(self._close)
+
+    def tick(self) -> tuple[int, float] | None:
+        if not self._workers:
+            self._begin()
+        if isinstance(self.runner, MasterRunner) and self.runner.worker_count < self._workers:
+            self._fail("a worker has gone")
+        if self._done < self._workers:
+            return self._workers, 100
+        self._close()
+        return None
+
+    def _begin(self) -> None:
+        runner = self.runner
+        clients = (
+            [client.id for client in runner.clients.ready] if isinstance(runner, MasterRunner) else [None]
+        )
+        self._workers, self._ready, self._done = len(clients), 0, 0
+        try:
+            order = msgspec.msgpack.encode(self._order())
+        except (UserError, ValueError, OSError) as error:
+            self._fail(str(error))
+            return
+        for number, client in enumerate(clients):
+            runner.send_message("order", {"order": order, "shard": (number, self._workers)}, client)
+
+    def _close(self, **_: Any) -> None:
+        self._workers = 0
+        self._opened.close()
+
+    def _order(self) -> Order:
+        options: Any = self.runner.environment.parsed_options
+        if options.ledger:
+            return collect(Path(options.ledger, "order"), Order)
+
+        # Slow to import, and of no use to a worker.
+        from acceptance.running import Subject
+        from load.trial import open_rig, open_servers
+
+        read_seconds("--linger", options.linger)
+        profile = read_profile(self.runner.environment.profile or "realistic")
+        seed = int(options.seed or secrets.randbelow(1_000_000))
+        plan = read_plan(
+            float(options.rate), options.duration, options.warm_up, Shape(options.shape), profile, seed
+        )
+        log.info("Seed: %d", plan.seed)
+        lab = self._opened.enter_context(
+            open_servers(Subject(target=Path(options.target) if options.target else None))
+        )
+        rig = self._opened.enter_context(open_rig(lab, plan.seed))
+        return Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, self._workers))
+
+    def _on_ready(self, **_: Any) -> None:
+        self._ready += 1
+        if self._ready == self._workers:
+            self.runner.send_message("go")
+
+    def _on_done(self, msg: Any, **_: Any) -> None:
+        self._done += 1
+        if msg.data:
+            self._fail(msg.data)
+
+    def _fail(self, problem: str) -> None:
+        log.error("%s", problem)
+        self.runner.environment.process_exit_code = 2
+        self._done = self._workers
+
+
+class Talent(User):
+    given: Any  # the master's order, which comes before the user is spawned
+    go = Event()
+
+    @task
+    def send_and_watch(self) -> None:
+        problem = ""
+        try:
+            self._work()
+        except Exception as error:  # locust would otherwise run the task again, and again
+            problem = str(error) if isinstance(error, UserError | OSError) else repr(error)
+            if not isinstance(error, UserError | OSError):
+                log.exception("A worker broke")
+        self.environment.runner.send_message("done", problem)
+        Event().wait()  # until locust stops the user
+
+    def _work(self) -> None:
+        given, options = self.given, self.environment.parsed_options
+        order, (number, workers) = msgspec.msgpack.decode(given["order"], type=Order), given["shard"]
+        worker = Worker(order, (number, workers), self._report)
+        self.environment.runner.send_message("ready")
+        self.go.wait()
+        if options.ledger:
+            worker.run_for(Ledger(Path(options.ledger), number))
+            return
+        worker.run_alone(read_seconds("--linger", options.linger))
+        arrived = sum(timing.kind != "region" for timing in worker.timings)
+        log.info("Worker %d sent %d events, and saw %d of them downstream", number, worker.sent, arrived)
+        for trouble in worker.troubles:
+            self._request("HARNESS", "generator", None, trouble)
+        if order.plan.profile == "clean":  # else only the checker can tell which were rightly left out
+            for _ in range(worker.sent - arrived):
+                self._request("LAG", "missing", None, "sent, and not seen downstream")
+
+    def _report(self, timing: Timing) -> None:
+        self._request("LAG", PLURAL[timing.kind], timing.lag * 1000)
+
+    def _request(self, kind: str, name: str, milliseconds: float | None, failure: str | None = None) -> None:
+        self.environment.events.request.fire(
+            request_type=kind, name=name, response_time=milliseconds, response_length=0, exception=failure
+        )
+
+
+@events.init.add_listener
+def connect_parts(environment: Environment, runner: Any, **_: Any) -> None:
+    if not isinstance(runner, WorkerRunner):
+        assert isinstance(environment.shape_class, Conductor)
+        environment.shape_class.listen()
+
+    def take_order(msg: Any, **_: Any) -> None:
+        Talent.given = msg.data
+        Talent.go.clear()
+
+    runner.register_message("order", take_order)
+    runner.register_message("go", lambda **_: Talent.go.set())

@@ -1,0 +1,150 @@
+"""One load run from end to end: send, drain, judge, account, gate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from acceptance.running import Subject, judge_in_full, open_lab
+from acceptance.verdict import Finding
+from load.accounting import Book, account
+from load.faults import TimedFault
+from load.gates import Gates, apply_gates
+from load.ledger import Ends, Observed, collect, post
+from load.link import Order, link_to
+from load.plan import Plan
+from load.result import Result
+from load.swarm import Swarm, start_swarm
+from load.watching import Watch, lag_metric, sync_lag, watching
+from simulator.errors import UserError
+from simulator.handbooks import OUT_KIND
+from simulator.history import History, Round
+from simulator.live import LiveRig
+from simulator.rig import Lab
+from simulator.target import ProbeError
+from simulator.waiting import MissedDeadline, wait_for
+
+# A sync that retries for longer is not waited out, and its cities are accounted for as waiting.
+_LONGEST_RETRIES = 60
+_LOCUST_SECONDS = 180
+_FINDINGS_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    gates: Gates = field(default_factory=Gates)
+    workers: int | None = None
+    faults: Sequence[TimedFault] = ()
+    web: bool = False
+
+
+def real_stack(name: str | None) -> str:
+    """Never None, which would let a lab fall back to the embedded broker."""
+    if name in ("embedded", "virtual"):
+        raise UserError(f"timings on the {name} stack would mean nothing: use local or docker")
+    return name or "local"
+
+
+@contextmanager
+def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[Lab]:
+    subject = Subject(real_stack(subject.stack), subject.target, subject.mutant)
+    with open_lab(subject, logs, quick_retries=True) as lab:
+        yield lab
+
+
+@contextmanager
+def open_rig(lab: Lab, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
+    stops_servers = any(fault.name in ("stop-kafka", "stop-postgres") for _, fault in faults)
+    with lab.rig(seed=seed, own_servers=stops_servers) as rig:
+        assert isinstance(rig, LiveRig)
+        yield rig
+
+
+def run_trial(lab: Lab, trial: Trial, folder: Path, say: Callable[[str], None]) -> Result:
+    plan, book = trial.plan, Book()
+    with open_rig(lab, plan.seed, trial.faults) as rig:
+        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, trial.workers or 1))
+        metric_before = lag_metric(rig)
+        with start_swarm(order, trial.workers, folder / "locust.log", web=trial.web) as swarm:
+            swarm.wait_for_all(lambda ledger: ledger.started, "start", _LOCUST_SECONDS)
+            say(f"Sending {plan.scheduled():,} events in {plan.duration:g} s ...")
+            if swarm.web_url:
+                say(f"Locust's web UI: {swarm.web_url}")
+            began = min(collect(ledger.started, float) for ledger in swarm.ledgers)
+            with watching(rig, began, plan.duration, trial.faults) as watch:
+                swarm.wait_for_all(lambda ledger: ledger.receipts, "finish", plan.duration + _LOCUST_SECONDS)
+                say("Draining ...")
+                watch.faults_done.wait()
+                _let_catch_up(rig)
+            history = _record(rig, swarm, book, watch, plan)
+            judgement = judge_in_full(history, rig)
+            _gather_timings(swarm, book, history)
+        own_lag = sync_lag(metric_before, lag_metric(rig))
+
+    result = account(plan, book, judgement.fates)
+    result.workers, result.backlog, result.faults = len(swarm.ledgers), watch.backlog, watch.faults
+    result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
+    result.sync_lag_ms, result.findings = own_lag, judgement.findings
+    if book.unacknowledged:
+        result.findings = [_doubted(finding) for finding in result.findings]
+    lost = {(fate.kind, fate.id) for fate in judgement.fates if fate.outcome == "lost"}
+    result.checks = apply_gates(result, trial.gates, lost)
+    result.findings = sorted(result.findings, key=lambda finding: finding.severity)[:_FINDINGS_KEPT]
+    if judgement.verdict == "fail":
+        (folder / "history.json").write_bytes(history.encode())
+    return result
+
+
+def _let_catch_up(rig: LiveRig) -> None:
+    """For as long as the sync gains ground. Reading all it did would take the processor from it."""
+
+    def work_left() -> int | None:
+        backlog = rig.backlog()
+        return backlog if backlog != 0 else rig.sync.probes.unfinished() or 0
+
+    def has_moved(left: int | None) -> bool:
+        return work_left() != left or bool(rig.sync.trouble())
+
+    with suppress(MissedDeadline, ProbeError):  # the barrier then names what is stuck
+        while (left := work_left()) != 0 and not rig.sync.trouble():
+            wait_for(partial(has_moved, left), "the sync to move", rig.target.deadline)
+
+
+def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, plan: Plan) -> History:
+    """The whole run is one burst."""
+    started = rig.now() - watch.now()
+    for ledger in swarm.ledgers:
+        book.enter_sent(ledger)
+    rig.adopt(book.messages)
+    drain = rig.setup.retry_seconds[1] <= _LONGEST_RETRIES
+    seen = rig.settle(drain=drain)
+    faults = [replace(injected, at=started + injected.at) for injected in watch.faults]
+    rounds = [Round(started, rig.now(), [*book.messages, *faults], seen, drained=drain)]
+    if not seen.stuck and (fence := rig.fence()):
+        rounds.append(fence)
+    return History("load", plan.seed, rig.setup, rounds)
+
+
+def _gather_timings(swarm: Swarm, book: Book, history: History) -> None:
+    last = {
+        (event.topic, event.partition): event.offset
+        for each in history.rounds
+        for event in each.seen.published
+        if event.topic in OUT_KIND
+    }
+    ends: Ends = [(topic, partition, offset) for (topic, partition), offset in last.items()]
+    for ledger in swarm.ledgers:
+        post(ledger.ends, ends)
+    swarm.wait_for_all(lambda ledger: ledger.observed, "hand over its timings", _LOCUST_SECONDS)
+    for shard, ledger in enumerate(swarm.ledgers):
+        book.enter_observed(shard, collect(ledger.observed, Observed))
+    swarm.finish()
+
+
+def _doubted(finding: Finding) -> Finding:
+    """An event that Kafka did not acknowledge may have reached the sync, unknown to the checker."""
+    return replace(finding, severity="inconclusive") if finding.severity == "fail" else finding

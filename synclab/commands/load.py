@@ -1,0 +1,111 @@
+"""`synclab load`"""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acceptance.running import Subject
+from load.capacity import find_capacity
+from load.events import read_profile
+from load.faults import read_faults
+from load.gates import Gates, read_baseline, read_lag_limits
+from load.plan import Plan, Shape, read_plan
+from load.result import Result
+from load.swarm import MOST_WORKERS
+from load.trial import Trial, open_servers, real_stack, run_trial
+from simulator.errors import UserError
+from synclab.commands.common import (
+    JsonFlag,
+    MutantFlag,
+    OutFlag,
+    SeedFlag,
+    StackFlag,
+    TargetFlag,
+    announce_seed,
+    finish,
+    run_folder,
+    say,
+)
+from synclab.reports.load import report_load, summary_of
+
+_USUAL_OBJECTIVE = "p99=250ms"
+
+
+def command(
+    rate: Annotated[float, typer.Option(help="Events a second; where --find-capacity starts.")] = 1000,
+    duration: Annotated[str, typer.Option(help="How long to send.")] = "30s",
+    profile: Annotated[str, typer.Option(help="The traffic: clean, realistic or hostile.")] = "realistic",
+    shape: Annotated[Shape, typer.Option(case_sensitive=False, help="The rate over time.")] = Shape.steady,
+    warm_up: Annotated[
+        str | None,
+        typer.Option(help="The first part of the run, left out of the lag; else a tenth, up to 10s."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=MOST_WORKERS, help="Run a locust master and this many workers.")
+    ] = None,
+    web: Annotated[bool, typer.Option("--web", help="Serve locust's web UI during the run.")] = False,
+    max_lag: Annotated[
+        list[str] | None, typer.Option(help="A gate such as p99=250ms, on p50, p95, p99 or max. Repeatable.")
+    ] = None,
+    max_lost: Annotated[int, typer.Option(min=0, help="How many events may be lost.")] = 0,
+    baseline: Annotated[
+        Path | None, typer.Option(help="An earlier run's result.json or folder, whose lag must be held.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(help="Such as 'freeze at 10s for 5s'. Repeatable.")
+    ] = None,
+    capacity: Annotated[
+        bool,
+        typer.Option(
+            "--find-capacity", help=f"Search for the top rate that holds --max-lag ({_USUAL_OBJECTIVE})."
+        ),
+    ] = False,
+    stack: StackFlag = None,
+    target: TargetFlag = None,
+    mutant: MutantFlag = None,
+    seed: SeedFlag = None,
+    out: OutFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure how late changes reach downstream at a given rate, and whether any is lost."""
+    real_stack(stack)
+    if capacity and baseline:
+        raise UserError("--baseline compares runs at one rate, and --find-capacity tries many: leave one out")
+    plan = read_plan(rate, duration, warm_up, shape, read_profile(profile), announce_seed(seed))
+    limits = max_lag or ([_USUAL_OBJECTIVE] if capacity else [])
+    gates = Gates(read_lag_limits(limits), max_lost, read_baseline(baseline, plan) if baseline else None)
+    trial = Trial(plan, gates, workers, read_faults(fault or (), plan.duration), web)
+    subject = Subject(stack, target, mutant)
+    folder = run_folder(out)
+
+    with open_servers(subject, folder / "logs") as lab:
+
+        def run_at(other: Plan) -> Result:
+            result = run_trial(lab, replace(trial, plan=other), folder, say)
+            say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
+            return result
+
+        search = find_capacity(run_at, plan) if capacity else None
+        result = search.shown if search else run_trial(lab, trial, folder, say)
+
+    flags = [
+        ("--rate", f"{rate:.10g}"),
+        ("--duration", duration),
+        ("--profile", plan.profile),
+        ("--shape", shape is not Shape.steady and shape),
+        ("--warm-up", warm_up),
+        ("--workers", workers),
+        *(("--max-lag", limit) for limit in limits),
+        ("--max-lost", max_lost),
+        ("--baseline", baseline),
+        *(("--fault", text) for text in fault or ()),
+        ("--seed", str(plan.seed)),
+    ]
+    words = [word for flag, value in flags if value for word in (flag, str(value))]
+    again = shlex.join(
+        ["synclab", "load", *(["--find-capacity"] if capacity else []), *words, *subject.flags()]
+    )
+    finish(*report_load(result, gates, search, folder, again), as_json=as_json)

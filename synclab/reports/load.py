@@ -1,0 +1,156 @@
+"""A load run or a capacity search, as JSON, as a page and for a terminal."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from acceptance.verdict import Verdict
+from load.capacity import Capacity
+from load.gates import Gates
+from load.histogram import PERCENTILES, Percentiles
+from load.result import Result
+from simulator.actions import HEALED_BY
+from simulator.handbooks import PLURAL
+from synclab.reports.charts import HEIGHT, Band, Chart, Line, round_step
+from synclab.reports.page import render_page
+from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
+from synclab.reports.text import clipped, plain
+
+
+def report_load(
+    result: Result, gates: Gates, capacity: Capacity | None, folder: Path, command: str
+) -> tuple[Verdict, dict[str, Any], str]:
+    """Writes result.json and report.html. Gives the verdict, the JSON keys and the terminal's text."""
+    verdict = capacity.verdict if capacity else result.verdict
+    summary = capacity.summary if capacity else summary_of(result)
+    keys: dict[str, Any] = {**msgspec.structs.asdict(result), "command": command}
+    if capacity:
+        keys["capacity"] = capacity.rate
+        keys["trials"] = [
+            {"rate": trial.plan.rate, "verdict": trial.verdict, "lag_ms": trial.lag_ms}
+            for trial in capacity.trials
+        ]
+    (folder / "result.json").write_bytes(msgspec.json.encode({"verdict": verdict, **keys}))
+    page = render_page(
+        "load.html",
+        heading="capacity search" if capacity else "load run",
+        verdict=verdict,
+        summary=summary,
+        facts=_facts(result),
+        command=command,
+        result=result,
+        capacity=capacity,
+        rows=_lag_rows(result, gates.baseline),
+        charts=_charts_over_time(result, gates),
+        curve=_curve(result, gates.baseline),
+        height=HEIGHT,
+        figure=figure,
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    ending = [
+        f"{verdict.upper()}: {summary} ({plain(result.sync)} on {result.stack})",
+        f"Report: {plain(str(folder / 'report.html'))}",
+        *([f"Again: {plain(command)}"] if verdict != "pass" else []),
+    ]
+    return verdict, keys, "\n\n".join([*_text_blocks(result, gates.baseline), "\n".join(ending)])
+
+
+def summary_of(result: Result) -> str:
+    return f"{result.sent:,} events sent, {result.lost:,} lost, p99 lag {figure(result.lag_ms.p99)} ms"
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def _facts(result: Result) -> dict[str, str]:
+    plan = result.plan
+    return {
+        "Sync": result.sync,
+        "Stack": result.stack,
+        "Rate": f"{plan.rate:,.10g} events/s",
+        "Duration": f"{plan.duration:g} s, {plan.warm_up:g} s of it warm-up",
+        "Shape": plan.shape.value,
+        "Profile": plan.profile,
+        "Workers": str(result.workers),
+        "Seed": str(plan.seed),
+        **result.versions,
+    }
+
+
+def _lag_rows(result: Result, baseline: Result | None) -> list[tuple[str, Percentiles]]:
+    return [
+        ("all handbooks", result.lag_ms),
+        *([("baseline", baseline.lag_ms)] if baseline else []),
+        *((PLURAL[kind], lag) for kind, lag in result.lag_ms_by_handbook.items() if lag.count),
+        ("generator's share", result.generator_delay_ms),
+        ("observer's share", result.observer_delay_ms),
+    ]
+
+
+def _text_blocks(result: Result, baseline: Result | None) -> list[str]:
+    failures = [finding for finding in result.findings if finding.severity == "fail"]
+    table = [f"{'Lag, ms':<18}{'events':>10}" + "".join(f"{name:>9}" for name in PERCENTILES)]
+    for name, lag in _lag_rows(result, baseline):
+        table.append(f"{name:<18}{lag.count:>10,}" + "".join(f"{figure(lag.at(p)):>9}" for p in PERCENTILES))
+    beside = [", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)]
+    if result.sync_lag_ms:
+        beside.append(f"The sync's own lag metric: mean {figure(result.sync_lag_ms.mean)} ms")
+    if result.backlog:
+        beside.append(f"Largest backlog: {max(count for _, count in result.backlog):,} events")
+    return [
+        *("\n".join(finding_lines("Load", finding)) for finding in failures[:FAILURES_A_CASE]),
+        "\n".join(table),
+        "\n".join(beside),
+        "\n".join(f"{check.verdict:<14}{check.name:<14}{clipped(check.detail)}" for check in result.checks),
+    ]
+
+
+def _charts_over_time(result: Result, gates: Gates) -> list[Chart]:
+    slices = result.timeline
+    width = slices[1].start if slices[1:] else result.plan.duration
+    end = max([slices[-1].start + width, *(moment for moment, _ in result.backlog)])
+    step = round_step(end, 12)
+    ticks = [(step * number, f"{step * number:g} s") for number in range(int(end / step) + 1)]
+    middles = [(part.start + width / 2, part) for part in slices]
+    lag = [
+        Line(name, tone, [(x, y) for x, part in middles if (y := getattr(part.lag_ms, name)) is not None])
+        for name, tone in (("max", "fence"), ("p99", "action"), ("p50", "in"))
+    ]
+    lag += [
+        Line(f"{name} allowed", "fail", [(0, limit), (end, limit)], dashed=True)
+        for name, limit in gates.lag_ms.items()
+    ]
+    rates = [
+        Line(name, tone, [(x, getattr(part, name)) for x, part in middles], dashed=name == "scheduled")
+        for name, tone in (("arrived", "out"), ("sent", "in"), ("scheduled", "fence"))
+    ]
+    titled = {"Lag in ms, by the time an event was due": lag, "Events a second": rates}
+    if result.backlog:
+        titled["Backlog of the sync's group, in events"] = [Line("backlog", "note", result.backlog)]
+    return [Chart(title, lines, ticks, end, _bands(result)) for title, lines in titled.items()]
+
+
+def _bands(result: Result) -> list[Band]:
+    bands = [Band("warm-up", "fence", 0, result.plan.warm_up)] if result.plan.warm_up else []
+    done = [injected for injected in result.faults if not injected.unavailable]
+    for place, injected in enumerate(done):
+        name = injected.fault.name
+        if name not in HEALED_BY.values():
+            ends = (later.at for later in done[place:] if later.fault.name == HEALED_BY.get(name))
+            bands.append(Band(name, "fail", injected.at, next(ends, injected.at)))
+    return bands
+
+
+def _curve(result: Result, baseline: Result | None) -> Chart:
+    """Each further nine takes the same width, so the tail gets the room."""
+    runs = [("this run", "in", result), *([("baseline", "fence", baseline)] if baseline else [])]
+    lines = [
+        Line(name, tone, [(-math.log10(1 - p / 100), ms) for p, ms in run.curve if p < 100], run is baseline)
+        for name, tone, run in runs
+    ]
+    nines = math.ceil(max([2, *(x - 0.01 for line in lines for x, _ in line.points)]))
+    ticks = [(float(number), f"{100 - 100 / 10**number:.10g}%") for number in range(nines + 1)]
+    return Chart("Lag in ms, by percentile", lines, ticks, nines, width=480)

@@ -1,0 +1,152 @@
+import json
+import re
+
+import msgspec
+import pytest
+
+from acceptance.verdict import Finding
+from load.capacity import MOST_TRIALS, find_capacity
+from load.gates import Gates, apply_gates, read_baseline, read_lag_limits
+from load.histogram import Percentiles
+from load.plan import Plan
+from load.result import Result, Slice
+from simulator.actions import Fault
+from simulator.errors import InputError, UserError
+from simulator.history import Injected
+from synclab.reports.load import report_load
+
+OBJECTIVE = Gates({"p99": 250})
+DROPPED = Finding("fail", "lost", "R10", "city <b>x</b> was lost", record=("city", "x"))
+ROLLED_BACK = Finding("fail", "stale-applied", "R4", "city y was rolled back", record=("city", "y"))
+
+
+def flat(milliseconds):
+    return Percentiles(1000, *[milliseconds] * 4)
+
+
+def judged(gates=OBJECTIVE, rate=100, lag=50, **changes):
+    fields = {"scheduled": 1000, "sent": 1000, "lost": 0, "lag_ms": flat(lag), **changes}
+    result = Result(plan=Plan(rate, 10), timeline=[Slice(0, rate, rate, rate, flat(lag))], **fields)
+    result.checks = apply_gates(result, gates, {DROPPED.record} if result.lost else set())
+    return result
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict"),
+    [
+        ({"lag": 250}, "pass"),
+        ({"lag": 251}, "fail"),
+        ({"lost": 1}, "fail"),
+        ({"findings": [ROLLED_BACK]}, "fail"),
+        ({"findings": [Finding("note", "", "R3", "")]}, "pass"),
+        ({"findings": [Finding("inconclusive", "", "R3", "")]}, "inconclusive"),
+        ({"sent": 999}, "inconclusive"),
+        ({"generator_delay_ms": flat(101)}, "inconclusive"),
+        ({"observer_delay_ms": flat(101)}, "inconclusive"),
+        ({"untimed": 11}, "inconclusive"),
+        ({"troubles": ["gave up"]}, "inconclusive"),
+        ({"lag_ms": Percentiles()}, "inconclusive"),
+        ({"faults": [Injected(Fault("freeze"), 1, "not ours")]}, "inconclusive"),
+        # Lag that the harness may have caused is not held against the sync, but a loss is.
+        ({"lag": 9000, "generator_delay_ms": flat(2000)}, "inconclusive"),
+        ({"lag": 300, "generator_delay_ms": flat(60)}, "inconclusive"),
+        ({"lag": 400, "generator_delay_ms": flat(60)}, "fail"),
+        ({"lost": 1, "generator_delay_ms": flat(2000)}, "fail"),
+    ],
+)
+def test_verdicts(changes, verdict):
+    assert judged(**changes).verdict == verdict
+
+
+def test_an_allowed_loss_excuses_nothing_else():
+    lenient = Gates(lost=1)
+    assert judged(lenient, lost=1, findings=[DROPPED]).verdict == "pass"
+    assert judged(lenient, lost=2, findings=[DROPPED]).verdict == "fail"
+    assert judged(lenient, lost=1, findings=[DROPPED, ROLLED_BACK]).verdict == "fail"
+
+
+def test_lag_limits_as_people_type_them():
+    assert read_lag_limits(["P99 = 250 ms", "max=2s"]) == {"p99": 250, "max": 2000}
+    for wrong in ("250ms", "p42=1s", "p99=250", "p99=soon"):
+        with pytest.raises(UserError, match="--max-lag"):
+            read_lag_limits([wrong])
+
+
+def save(result, folder, gates=OBJECTIVE, capacity=None):
+    return report_load(result, gates, capacity, folder, "synclab load")
+
+
+def test_a_saved_result_serves_as_a_baseline(tmp_path):
+    save(judged(lag=100), tmp_path)
+    gates = Gates(baseline=read_baseline(tmp_path, Plan(100, 60)))
+    assert [judged(gates, lag=lag).verdict for lag in (135, 136)] == ["pass", "fail"]
+
+
+def test_the_first_format_of_a_result_is_still_read(tmp_path):
+    saved = """\ufeff{"version": 1, "plan": {"rate": 100, "duration": 10}, "scheduled": 9, "sent": 9,\r
+        "lost": 0, "lag_ms": {"count": 9, "p50": 1, "p95": 2, "p99": 3, "max": 4}}"""
+    (tmp_path / "old.json").write_text(saved)
+    assert read_baseline(tmp_path / "old.json", Plan(100, 10)).lag_ms.p99 == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "not a result"),
+        (b'{"verdict": "pass"}', "not a result"),
+        (b"\xff\xfe{\x00", "not UTF-8"),
+        (b'{"version": 2}', "version: this release reads 1, not 2"),
+        (msgspec.json.encode(judged(rate=200)), "rate: the baseline ran with 200"),
+        (msgspec.json.encode(judged(sent=5)), "cannot serve as a baseline"),
+    ],
+)
+def test_a_baseline_that_cannot_be_compared_is_refused(tmp_path, content, words):
+    (tmp_path / "result.json").write_bytes(content)
+    with pytest.raises(InputError, match=words):
+        read_baseline(tmp_path, Plan(100, 10))
+
+
+def search(first, changes_at):
+    return find_capacity(lambda plan: judged(rate=plan.rate, **changes_at(plan.rate)), Plan(first, 10))
+
+
+@pytest.mark.parametrize("first", [100, 3000, 20_000])
+def test_the_search_ends_within_a_tenth_of_the_capacity(first):
+    found = search(first, lambda rate: {"lag": 50 if rate <= 3100 else 900})
+    assert found.verdict == "pass"
+    assert 3100 / 1.1 <= found.rate <= 3100
+    assert found.shown.plan.rate == found.rate
+
+
+def test_a_search_that_only_the_harness_limits_gives_a_lower_bound():
+    found = search(100, lambda rate: {"sent": 1000 if rate <= 400 else 5})
+    assert (found.verdict, found.rate) == ("inconclusive", 400)
+    assert "at least" in found.summary
+
+
+def test_a_search_stops_at_the_first_loss():
+    found = search(100, lambda rate: {"lost": int(rate > 100)})
+    assert (found.verdict, found.rate, len(found.trials)) == ("fail", None, 2)
+
+
+def test_a_search_is_bounded():
+    hopeless = search(100, lambda _: {"lag": 900})
+    assert (hopeless.verdict, [trial.plan.rate for trial in hopeless.trials]) == ("fail", [100, 50, 25, 12])
+    assert len(search(1, lambda _: {}).trials) == MOST_TRIALS
+    assert 199_000 < search(50_000, lambda _: {}).rate <= 200_000
+
+
+def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):
+    faults = [Injected(Fault("freeze"), 2), Injected(Fault("thaw"), 4)]
+    result = judged(lost=1, findings=[DROPPED], faults=faults, backlog=[(0, 0), (3, 70)], curve=[(50, 5)])
+    found = find_capacity(lambda _: result, result.plan)
+    verdict, _, text = save(result, tmp_path, Gates({"p99": 250}, baseline=judged()), found)
+    page, saved = (tmp_path / "report.html").read_text(), json.loads((tmp_path / "result.json").read_text())
+    assert verdict == saved["verdict"] == "fail"
+    assert 'data-verdict="fail"' in page and "FAIL:" in text
+    assert {"scheduled", "sent", "lost"} <= set(saved) and {"p50", "p95", "p99", "max"} <= set(
+        saved["lag_ms"]
+    )
+    assert page.count("<svg") == 4 and page.count(">freeze</text>") == 3
+    assert "city &lt;b&gt;x&lt;/b&gt; was lost" in page
+    assert not re.search(r"<script|src=|href=|url\(", page)

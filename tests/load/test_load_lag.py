@@ -1,0 +1,136 @@
+import json
+
+import pytest
+from hdrh.histogram import HdrHistogram
+
+from acceptance.verdict import Fate
+from load.accounting import Book, account
+from load.histogram import Histogram
+from load.ledger import Batch, Ledger, Observed, Receipts, append_batch, post
+from load.plan import Plan
+from load.stopwatch import Stopwatch, Timing
+from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.messages import Message
+from simulator.talent import event
+from simulator.ticks import ORIGIN_TICKS, format_ticks
+
+
+def sent(kind, id, ticks, **fields):
+    return event(kind, {"Id": id, **fields}, "m", ORIGIN_TICKS + ticks, offset_minutes=180)
+
+
+def published(kind, id, ticks, **fields):
+    payload = {"Id": id, "LastEventAt": format_ticks(ORIGIN_TICKS + ticks), **fields}
+    return Message(OUT_TOPIC[kind], id.encode(), json.dumps({"Payload": payload}).encode())
+
+
+def lags(stopwatch, output, arrived):
+    return [(timing.number, timing.kind, timing.lag) for timing in stopwatch.stop(output, arrived, 0)]
+
+
+def test_lag_runs_from_the_due_time_of_the_version_that_was_published():
+    stopwatch = Stopwatch()
+    stopwatch.start([(1, sent("currency", "a", 9000)), (2, sent("currency", "a", 1000))])
+    assert lags(stopwatch, published("currency", "a", 9000), 5) == [(0, "currency", 4)]
+    stopwatch.start([(6, sent("currency", "a", 9500))])
+    assert lags(stopwatch, published("currency", "a", 9500), 7) == [(2, "currency", 1)]
+
+
+def test_duplicates_redeliveries_strangers_and_rubbish_are_not_timed():
+    stopwatch = Stopwatch()
+    rubbish = Message(SOURCE_TOPIC["city"], b"x", b"\xff")
+    stopwatch.start([(0, rubbish), (1, sent("language", "a", 0)), (2, sent("language", "a", 0))])
+    assert lags(stopwatch, published("language", "a", 0), 3) == [(1, "language", 2)]
+    assert lags(stopwatch, published("language", "a", 0), 9) == []
+    assert lags(stopwatch, published("language", "b", 0), 9) == []
+    assert lags(stopwatch, Message(OUT_TOPIC["city"], b"x", None), 9) == []
+
+
+@pytest.mark.parametrize("kept", [1230, 1237, 1240])
+def test_a_sync_may_cut_or_round_to_the_microsecond(kept):
+    stopwatch = Stopwatch()
+    stopwatch.start([(1, sent("language", "a", 1237))])
+    assert lags(stopwatch, published("language", "a", kept), 3) == [(0, "language", 2)]
+
+
+def test_a_city_ahead_of_its_country_is_timed_from_that_country_in_any_order_of_reading():
+    stopwatch = Stopwatch()
+    early = sent("city", "oslo", 100, CountryId="no", Region={"Id": "r"})
+    stopwatch.start([(1, early), (10, sent("country", "no", 0)), (20, sent("city", "bodø", 200))])
+    assert lags(stopwatch, published("city", "oslo", 100, CountryId="no"), 12) == []
+    assert lags(stopwatch, published("country", "no", 0), 13) == [(1, "country", 3), (0, "city", 2)]
+    assert lags(stopwatch, published("region", "r", 100, CountryId="no"), 14) == [(0, "region", 4)]
+    assert lags(stopwatch, published("city", "bodø", 200, CountryId="no"), 21) == [(2, "city", 1)]
+
+
+def test_a_city_whose_country_is_never_published_is_still_timed():
+    stopwatch = Stopwatch()
+    stopwatch.start([(0, sent("country", "no", 0)), (1, sent("city", "oslo", 100))])
+    stopwatch.stop(published("city", "oslo", 100, CountryId="no"), 4, 0)
+    assert [timing.lag for timing in stopwatch.leftovers()] == [3]
+
+
+def test_a_histogram_keeps_three_digits_and_can_be_read_by_others():
+    histogram = Histogram(milliseconds / 1000 for milliseconds in range(1, 1001))
+    found = histogram.percentiles()
+    assert (found.p50, found.p95, found.p99, found.max) == pytest.approx((500, 950, 990, 1000), rel=2e-3)
+    assert histogram.curve()[-1] == pytest.approx((99.9, 999), rel=2e-3)
+    assert HdrHistogram.decode(histogram.encode()).get_total_count() == 1000
+    assert (Histogram([]).percentiles().p99, Histogram([]).curve()) == (None, [])
+
+
+def book_of(dues, arrivals):
+    messages = [sent("city", str(number), 0) for number in range(len(dues))]
+    timings = [(n, Timing(n, "city", dues[n], dues[n], arrived, 0)) for n, arrived in arrivals.items()]
+    return Book(messages, dues, dues, timings)
+
+
+def fates_of(book, outcomes):
+    return [Fate(m, 0, "city", "", outcome, "") for m, outcome in zip(book.messages, outcomes, strict=True)]
+
+
+def test_a_freeze_shows_in_every_event_that_was_due_during_it():
+    plan = Plan(100, 30, warm_up=3)
+    dues = [due for due, _ in plan.arrivals()]
+    arrivals = {n: 15 if 10 <= due < 15 else due + (20 if due < 1 else 0.01) for n, due in enumerate(dues)}
+    book = book_of(dues, arrivals)
+    result = account(plan, book, fates_of(book, ["created"] * 3000))
+    assert result.lag_ms.count == 2700
+    assert (result.lag_ms.p50, result.lag_ms.p95, result.lag_ms.max) == pytest.approx(
+        (10, 3650, 5000), rel=0.01
+    )
+    assert {part.arrived for part in result.timeline if 10.5 <= part.start < 14.5} == {0}
+    assert {part.scheduled for part in result.timeline if part.start < 30} == {100}
+
+
+def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_counted():
+    outcomes = [
+        "created",
+        "updated",
+        "skipped-stale",
+        "skipped-duplicate",
+        "conflict",
+        "dead-lettered",
+        "lost",
+    ]
+    book = book_of([0.0] * 7, {0: 1, 4: 9})
+    result = account(Plan(7, 1), book, fates_of(book, outcomes))
+    counted = {outcome: count for outcome, count in result.outcomes.items() if count}
+    assert counted == {"applied": 2, "stale": 1, "duplicate": 1, "dead-lettered": 2, "lost": 1}
+    assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 1)
+
+
+def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge(tmp_path):
+    book = Book()
+    for shard, offsets in enumerate(([5, -1, 6], [7, 8, 9])):
+        ledger = Ledger(tmp_path, shard)
+        with ledger.batches.open("wb") as file:
+            for number in range(3):
+                append_batch(file, Batch(number + 0.5, [(number, sent("city", f"{shard}{number}", 0))]))
+        post(ledger.receipts, Receipts([0, 0, 0], offsets, 3))
+        book.enter_sent(ledger)
+    for shard in range(2):
+        book.enter_observed(shard, Observed([Timing(n, "city", n, n, 9, 0) for n in (1, 2)], ["slow"]))
+    assert [message.offset for message in book.messages] == [5, 6, 7, 8, 9]
+    assert [book.messages[place].key for place, _ in book.timings] == [b"02", b"11", b"12"]
+    assert book.troubles == ["slow"]

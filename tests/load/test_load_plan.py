@@ -1,0 +1,118 @@
+import json
+from collections import Counter
+
+import pytest
+
+from load.events import Events
+from load.faults import read_faults
+from load.plan import MOST_EVENTS, Plan, Shape
+from simulator.actions import Fault
+from simulator.errors import UserError
+from simulator.talent import Size
+from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
+
+
+def per_second(plan):
+    counts = Counter(int(due + 1e-9) for due, _ in plan.arrivals())
+    return [counts[second] for second in range(int(plan.duration))]
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        (Shape.steady, [100] * 10),
+        (Shape.initial_import, [100] * 10),
+        (Shape.ramp, [5, 15, 25, 35, 45, 55, 65, 75, 85, 95]),
+        (Shape.spike, [100] * 5 + [500] + [100] * 4),
+        (Shape.resync_storm, [100] * 5 + [500] + [100] * 4),
+    ],
+)
+def test_each_shape_has_its_rate_in_each_second(shape, expected):
+    plan = Plan(100, 10, shape=shape)
+    assert per_second(plan) == expected
+    assert plan.scheduled() == sum(expected)
+    assert [round(plan.due_before(s + 1) - plan.due_before(s)) for s in range(10)] == expected
+
+
+@pytest.mark.parametrize("shape", Shape)
+def test_workers_share_the_schedule_exactly(shape):
+    plan = Plan(33.3, 7, shape=shape)
+    parts = [list(plan.arrivals((number, 3))) for number in range(3)]
+    assert all(part == sorted(part) for part in parts)
+    assert sorted(arrival for part in parts for arrival in part) == list(plan.arrivals())
+
+
+@pytest.mark.parametrize(
+    ("plan", "words"),
+    [
+        (Plan(0, 10), "--rate"),
+        (Plan(float("nan"), 10), "--rate"),
+        (Plan(float("inf"), 10), "--rate"),
+        (Plan(10, 0), "--duration"),
+        (Plan(10, 5, warm_up=5), "--warm-up"),
+        (Plan(0.1, 5, warm_up=1), "no event"),
+        (Plan(1000, 3600), "at most 2,000,000"),
+    ],
+)
+def test_a_plan_that_cannot_be_measured_is_refused(plan, words):
+    with pytest.raises(UserError, match=words):
+        plan.check()
+
+
+def test_an_impossible_rate_is_tried_and_its_schedule_takes_no_memory():
+    plan = Plan(1e9, 30)
+    plan.check()
+    assert plan.scheduled() > MOST_EVENTS
+    assert next(plan.arrivals()) == (0, "changes")
+
+
+def bodies(plan):
+    events = Events(plan, Size(), (0, 1)).from_epoch(ORIGIN_TICKS)
+    return [(due, message.topic.split(".")[-2], json.loads(message.value)) for due, message in events]
+
+
+def test_clean_traffic_is_stamped_when_due_and_mostly_cities_sent_once():
+    sent = bodies(Plan(1000, 3, profile="clean"))
+    stamps = [(parse_ticks(body["CreatedAt"]) - ORIGIN_TICKS) / TICKS_PER_SECOND for _, _, body in sent]
+    assert stamps[100:] == pytest.approx([due for due, _, _ in sent[100:]], abs=1e-4)
+    assert stamps[0] == 0
+    copies = Counter(body["Payload"]["Id"] for _, handbook, body in sent if handbook == "cities")
+    assert sum(count == 1 for count in copies.values()) > len(sent) / 2
+
+
+def test_an_import_sends_each_record_once_and_countries_first():
+    sent = bodies(Plan(500, 1, shape=Shape.initial_import))
+    assert len({body["Payload"]["Id"] for _, _, body in sent}) == 500
+    assert (sent[0][1], sent[-1][1]) == ("countries", "cities")
+
+
+def test_a_storm_sends_known_records_again_under_new_message_ids():
+    calm, stormy = (
+        bodies(Plan(500, 2, shape=s, profile="clean")) for s in (Shape.steady, Shape.resync_storm)
+    )
+    assert len({body["MessageId"] for _, _, body in stormy}) == len(calm) + 400
+    assert len({body["Payload"]["Id"] for _, _, body in stormy}) <= len(calm) + 5 - 100
+
+
+def test_a_lasting_fault_brings_its_own_end():
+    assert read_faults(["Freeze  at 10 s for 5s", "crash at 12"], 30) == [
+        (10, Fault("freeze")),
+        (12, Fault("crash")),
+        (15, Fault("thaw")),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("freeze", "write it like"),
+        ("melt at 1s", "the faults are kill"),
+        ("freeze at 1s", "how long"),
+        ("crash at 1s for 2s", "leave out"),
+        ("freeze at soon for 2s", "not a duration"),
+        ("freeze at 28s for 5s", "over within"),
+    ],
+)
+def test_a_wrong_fault_is_explained(text, words):
+    with pytest.raises(UserError, match=words):
+        read_faults([text], 30)
