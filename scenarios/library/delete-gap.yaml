@@ -1,0 +1,14 @@
+name: a record deleted in Talent lives on until a resync names it and a person archives it (A6)
+covers: [AC8, R13]
+steps:
+  - country: {id: croatia, name: Croatia, alpha2: HR}
+  - city: {id: split, name: Split, country: croatia, region: {id: dalmatia, name: Dalmatia}}
+  - currency: {id: euro, name: Euro, code: EUR}
+  - currency: {id: kuna, name: Kuna, code: HRK}
+  - delete: {currency: kuna}
+  - resync: full
+  - expect: {candidates: [{currency: kuna}], rule: R13}
+  - expect: {currency: kuna, fields: {archived: false}, published: 1, rule: R13}
+  - archive: {currency: kuna}
+  - resync: reconcile
+  - expect: {candidates: [], rule: R13}
