@@ -49,6 +49,10 @@ def read_console_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
             dump.skipped.append(line.number)
         elif line is lines[-1] and not text.endswith("\n") and not (fits and _is_json(value)):
             dump.cut_at = line.number
+        elif '"{""' in line.rest:
+            raise InputError(
+                "a spreadsheet has quoted this value: use the original dump", dump.file, line.number
+            )
         elif _LABEL.match(line.rest) or (line.labels and not fits) or _value_column(value):
             raise InputError("this line has other columns than the rest of the dump", dump.file, line.number)
         elif fits and (labelled or format or _is_surely_a_message(line, columns, value, dump)):
@@ -117,7 +121,7 @@ def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple
 
 def _is_surely_a_message(line: _Line, columns: tuple[Column, ...], value: str, dump: Dump) -> bool:
     """With no labels, text that is not JSON may be a title, a log line, or a bad message."""
-    if value.startswith("{") or value == "null" or (columns and dump.messages):
+    if value.startswith("{") or value.strip() == "null" or (columns and dump.messages):
         return True
     if not dump.messages:
         return False
@@ -143,7 +147,7 @@ def _message(line: _Line, columns: dict[Column, str], value: str) -> Message:
 
 
 def _nullable(text: str) -> bytes | None:
-    return None if text == "null" else to_bytes(text)
+    return None if text.strip() == "null" else to_bytes(text)
 
 
 def _headers(text: str) -> Headers:

@@ -14,6 +14,7 @@ from scenarios.captures.merging import commit_order, merge
 from scenarios.captures.prelude import prelude
 from scenarios.captures.text import read_text
 from scenarios.captures.topics import named_topic, recognise
+from scenarios.captures.wire_format import WireFormat
 from simulator.errors import InputError, UserError
 from simulator.handbooks import SOURCE_KIND
 from simulator.messages import Message
@@ -36,14 +37,18 @@ def read_captures(
     encoding: str | None = None,
     target: Path | None = None,
 ) -> Capture:
-    """`topic` is for files that name none: one for all of them, or one for each in turn."""
-    renamed: dict[str, str] = {}
+    """`topic` is for files that name none: one for all of them, or one for each in turn.
+
+    `target` is the target file of the sync that the dumps are from, if its names or format differ.
+    """
+    wire = WireFormat(target)
+    renamed = wire.renamed
     given = [named_topic(name, renamed) for name in ([topic] if isinstance(topic, str) else topic or ())]
     dumps = [_read_dump(Path(path), DumpFormat(format) if format else None, encoding) for path in paths]
     notes = [note for dump in dumps for note in dump.notes()]
     _name_topics(dumps, given, renamed, notes)
 
-    messages = merge([dump.messages for dump in dumps], notes)
+    messages = merge([wire.decode(dump.messages) for dump in dumps], notes)
     inputs = [message for message in messages if message.topic in SOURCE_KIND]
     journal = [entry for dump in dumps for entry in dump.journal]
     if journal and inputs:

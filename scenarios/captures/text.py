@@ -31,7 +31,8 @@ def read_text(file: Path, encoding: str | None) -> str:
             file,
             line,
         ) from None
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n").replace("\r\n", "\n")
+    # Files that were joined with `cat` have a BOM each.
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _read_bytes(file: Path) -> bytes:

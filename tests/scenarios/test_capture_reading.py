@@ -262,10 +262,11 @@ def test_a_damaged_message_is_refused_with_its_line(read, line, problem):
         ("", "no message"),
         ("% Reached end of topic t [0] at offset 0\n", "no message"),
         ("id,name\n1,Peru\n", "not a dump"),
+        ('Offset:1\tru\t"{""MessageId"": 1}"\n', "spreadsheet"),
         (kcat(MESSAGES).encode("utf-16-le", "replace").translate(bytes(range(128)) * 2), "--encoding"),
         (gzip.compress(kcat(MESSAGES).encode())[:-20], "cut off or damaged"),
     ],
-    ids=["empty", "banner", "csv", "utf-16", "gzip"],
+    ids=["empty", "banner", "csv", "spreadsheet", "utf-16", "gzip"],
 )
 def test_what_holds_no_messages_is_refused(read, content, problem):
     with pytest.raises(InputError, match=problem):

@@ -1,0 +1,68 @@
+"""What `replay` adds to a run's report: what became of the messages, and how production compares."""
+
+from collections import Counter
+from typing import Any
+
+from acceptance.production import Comparison, own_fates
+from acceptance.running import Run
+from scenarios.captures import Capture
+from scenarios.captures.capture import counted
+from synclab.reports.terminal import finding_lines
+from synclab.reports.text import clipped
+
+_REJECTIONS_SHOWN = 10
+
+
+def replay_keys(capture: Capture, run: Run, production: Comparison | None) -> dict[str, Any]:
+    return {
+        "messages": len(capture.messages),
+        "outcomes": Counter(fate.outcome for fate in own_fates(capture, run)),
+        "notes": [clipped(note) for note in capture.notes],
+        "production": production
+        and {
+            "compared": production.compared,
+            "differences": len(production.differences),
+            "first": next(
+                ({"rule": f.rule, "title": f.title, "evidence": f.evidence} for f in production.differences),
+                None,
+            ),
+        },
+    }
+
+
+def replay_text(capture: Capture, run: Run, production: Comparison | None) -> str:
+    fates = own_fates(capture, run)
+    outcomes = Counter(fate.outcome for fate in fates).most_common()
+    summary = f"Replayed {counted(len(fates), 'message')}"
+    if capture.state:
+        summary += f" from a state of {counted(len(capture.state), 'record')}"
+    if outcomes:
+        summary += ": " + ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
+    rejected = list(Counter((fate.kind, fate.id, fate.code) for fate in fates if fate.code).items())
+    lines = [
+        clipped(f"  {code}  {kind} {id or '(no id)'}{f'  {count} times' if count > 1 else ''}")
+        for (kind, id, code), count in rejected[:_REJECTIONS_SHOWN]
+    ]
+    if len(rejected) > _REJECTIONS_SHOWN:
+        lines.append(f"  ... and {len(rejected) - _REJECTIONS_SHOWN:,} more")
+    return "\n".join([summary, *lines, *(["", *_production_lines(production)] if production else [])])
+
+
+def _production_lines(production: Comparison) -> list[str]:
+    differences = production.differences
+    lines = [
+        f"Of production's outputs {production.compared:,} could be compared with the rules: "
+        + (counted(len(differences), "difference") if differences else "no difference")
+    ]
+    if production.outside:
+        lines.append(f"  Not compared: {production.outside:,} whose input is not in the capture")
+    if production.pending:
+        lines.append(f"  Not compared: {production.pending:,} that may have come after the capture ended")
+    if differences:
+        first = differences[0]
+        lines.append(clipped(f"The first: {first.title} (rule {first.rule})"))
+        lines += finding_lines("", first)[1:]
+        lines.append(
+            "  A capture that lacks earlier records, or an administrator's actions, can explain one."
+        )
+    return lines
