@@ -1,5 +1,9 @@
 """Messages that a schema refuses: those that can be said more plainly, and those that are broken anyway."""
 
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import product
 from typing import Any
 
 from simulator.handbooks import Kind
@@ -17,10 +21,34 @@ _REQUIRED: dict[Kind, tuple[str, ...]] = {
     "currency": ("Id", "Name", "Code"),
     "language": ("Id", "Name"),
 }
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _TEXT_OR_NUMBER = ("MessageId", "Id", "CountryId", "Numeric")
 
 
-def plainest(kind: Kind, document: dict[str, Any]) -> dict[str, Any]:
+def spellings(kind: Kind, document: dict[str, Any], *, avro: bool) -> Iterator[dict[str, Any]]:
+    """Documents that mean the same to a sync, the closest first."""
+    if not avro:
+        yield document
+    plain = _plainest(kind, document)
+    payload = plain.get("Payload")
+    if not isinstance(payload, dict):
+        return
+    payloads = [dict.fromkeys(INCOMING_FIELDS[kind]) | payload]
+    times = [plain.get("CreatedAt")]
+    if not isinstance(times[0], str):
+        times = [None]  # a number would pass for an Avro timestamp
+    # A schema's defaults or types could mend a broken message, so only a valid one is tried against them.
+    if looks_valid(kind, document):
+        payloads.append(payload)
+        if re.fullmatch("[0-9]{1,3}", numeric := payload.get("Numeric", "").strip()):
+            payloads.append(payload | {"Numeric": int(numeric)})
+        if avro:
+            times.append(_EPOCH + timedelta(microseconds=parse_ticks(plain["CreatedAt"]) // 10))
+    for time, spelled in product(times, payloads):
+        yield {"MessageId": None} | plain | {"CreatedAt": time, "Payload": spelled}
+
+
+def _plainest(kind: Kind, document: dict[str, Any]) -> dict[str, Any]:
     """The same event without unknown fields, and with text wherever a number means the same."""
     plain = _known(document, ("MessageId", "CreatedAt", "Payload"))
     version = document.get("ContractVersion")
@@ -43,7 +71,7 @@ def _known(node: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
 
 def looks_valid(kind: Kind, document: dict[str, Any]) -> bool:
     """False only for what every sync must reject."""
-    plain = plainest(kind, document)
+    plain = _plainest(kind, document)
     try:
         parse_ticks(plain["CreatedAt"])
     except (KeyError, TypeError, ValueError):

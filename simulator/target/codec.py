@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
 from simulator.messages import Headers, Message
-from simulator.target.carrying import UNCARRIED, looks_valid, plainest
+from simulator.target.carrying import UNCARRIED, looks_valid, spellings
 from simulator.target.dead_letters import DeadLetterLayout
 from simulator.target.documents import is_integer, read_json, read_object, write_json
 from simulator.target.errors import TargetLimit
@@ -106,6 +106,10 @@ class Codec:
         self.dead_letters = DeadLetterLayout(target.settings.dead_letters, self._default_topics)
         self.keeps_inputs = self._incoming.is_default
 
+    def __reduce__(self) -> tuple[type["Codec"], tuple[Target]]:
+        # A load worker makes its own registry client.
+        return Codec, (self._target,)
+
     def encode(self, message: Message) -> Message:
         """Raises TargetLimit if the target's schema has no room for a valid message."""
         topic, kind = self._target.topic(message.topic), SOURCE_KIND.get(message.topic)
@@ -115,7 +119,9 @@ class Codec:
         if incoming.framing is None:
             value = write_json(incoming.body(kind, document))
         else:
-            forms = (incoming.body(kind, form) for form in (document, plainest(kind, document)))
+            forms = (
+                incoming.body(kind, form) for form in spellings(kind, document, avro=incoming.framing.is_avro)
+            )
             try:
                 value = incoming.framing.write(kind, topic, forms)
             except ValueError as error:

@@ -44,8 +44,8 @@ class Database:
         columns = self._columns[setting]
         if missing := [field for field in fields if squeezed(field) not in columns]:
             raise ProbeError(
-                f"{setting} gives no column for {', '.join(missing)} (it gives {', '.join(columns.values())}): "
-                "name them with AS"
+                f"{setting} gives no column for {', '.join(missing)}: rename with AS "
+                f"(it gives {', '.join(columns.values())})"
             )
         chosen = sql.SQL(", ").join(sql.Identifier(columns[squeezed(field)]) for field in fields)
         statement = sql.SQL("SELECT {} FROM {}").format(chosen, source)
@@ -121,7 +121,7 @@ class Database:
 
 
 def _normal(field: str, value: Any) -> Any:
-    """What a column's type decides is evened out. What the sync decided, such as the case of text, is kept."""
+    """Evens out what a column's type decides. What the sync decided, such as the case of text, is kept."""
     if value is None:
         return None
     if isinstance(value, Decimal | float) and value % 1 == 0:

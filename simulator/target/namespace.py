@@ -1,4 +1,4 @@
-"""Keeps a run apart from everything else on a shared sync, and maps what comes back to the scenario's names."""
+"""Keeps a run apart from all else on a shared sync, and maps what comes back to the scenario's names."""
 
 import re
 from typing import Any

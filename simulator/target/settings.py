@@ -117,6 +117,7 @@ class Call(_Table, frozen=True):
 
 class Settings(_Table, frozen=True):
     version: int
+    extends: Name | None = None
     name: Name | None = None
     allow_writes: bool = False
     strict: bool = False

@@ -1,0 +1,159 @@
+"""TOML text to `Settings`, forgiving in how keys are spelled. No message repeats a value."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from simulator.errors import InputError
+from simulator.target.names import squeezed
+from simulator.target.settings import FORMAT_VERSION, Settings
+
+_LARGEST_FILE = 256 * 1024
+_TOML_WORDS = {"object": "a table", "array": "a list", "str": "text in quotes", "bool": "true or false"}
+_TOML_WORDS |= {"int": "a whole number", "float": "a number"}
+
+Keys = tuple[str, ...]
+
+
+class Wrong(Exception):
+    def __init__(self, keys: Keys, problem: str) -> None:
+        self.keys, self.problem = keys, problem
+
+
+class Source:
+    """One file. Its `table` may lack required keys, which another file can give."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._text = _read(path)
+        try:
+            document = tomllib.loads(self._text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            place = re.search(r" \(at line (\d+), column \d+\)", str(error))
+            problem = str(error).replace(place[0], "") if place else str(error)
+            raise InputError(f"this is not TOML: {problem}", path, int(place[1]) if place else None) from None
+        try:
+            _check_version(document)
+            self.table: dict[str, Any] = _tidied(document, inspect.type_info(Settings), ())
+        except Wrong as wrong:
+            raise self.error(wrong) from None
+
+    def error(self, wrong: Wrong) -> InputError:
+        return InputError(wrong.problem, self.path, self.find(wrong.keys)[1], ".".join(wrong.keys))
+
+    def find(self, keys: Keys) -> tuple[int, int | None]:
+        """How many of the keys the best line spells, and its number. tomllib keeps no positions."""
+        wanted = [squeezed(part) for key in keys for part in key.split(".")]
+        best, best_depth = None, 0
+        table: list[str] = []
+        for number, line in enumerate(self._text.split("\n"), 1):
+            found = re.match(r"""\s*(?:\[([^=\]\[,]+)\]\s*(?:#|$)|([\w"'. -]+)=)""", line)
+            if not found:
+                continue
+            parts = [squeezed(part.strip("\"' ")) for part in (found[1] or found[2]).split(".")]
+            table, spelled = (parts, parts) if found[1] else (table, table + parts)
+            depth = min(len(spelled), len(wanted))
+            if depth > best_depth and spelled[:depth] == wanted[:depth]:
+                best, best_depth = number, depth
+        return best_depth, best
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the target file: {error.strerror}", path) from None
+    except UnicodeDecodeError:
+        raise InputError("a target file must be saved as UTF-8", path) from None
+    if len(text) > _LARGEST_FILE:
+        raise InputError(f"a target file may hold {_LARGEST_FILE // 1024} KiB at most", path)
+    return text
+
+
+def _check_version(document: dict[str, Any]) -> None:
+    version = next((value for key, value in document.items() if key.lower() == "version"), None)
+    if version is None:
+        raise Wrong(("version",), f"missing: begin the file with `version = {FORMAT_VERSION}`")
+    if isinstance(version, int) and version != FORMAT_VERSION:
+        raise Wrong(("version",), f"this synclab reads version {FORMAT_VERSION}, not {version}")
+
+
+def _choose(word: str, choices: Iterable[Any], keys: Keys, what: str) -> str:
+    """The choice that `word` spells, whatever its case, dashes and underscores."""
+    known = {squeezed(choice): str(choice) for choice in choices}
+    if squeezed(word) in known:
+        return known[squeezed(word)]
+    near = get_close_matches(squeezed(word), known, n=1)
+    hint = f"did you mean `{known[near[0]]}`?" if near else f"choose from {', '.join(known.values())}"
+    raise Wrong(keys, f"unknown {what}; {hint}")
+
+
+def _tidied(value: Any, expected: inspect.Type, keys: Keys) -> Any:
+    """The value with its keys and choices spelled as `Settings` has them, and of the right type."""
+    if isinstance(expected, inspect.UnionType):
+        options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
+        # The only true union is a duration, which is checked by reading it.
+        return _tidied(value, options[0], keys) if len(options) == 1 else str(value)
+    match expected:
+        case inspect.StructType(fields=fields):
+            return _table(value, {field.name: field.type for field in fields}, keys)
+        case inspect.DictType(key_type=inspect.LiteralType(values=names), value_type=value_type):
+            return _table(value, dict.fromkeys(map(str, names), value_type), keys)
+        case inspect.DictType():
+            return _properties(_typed(value, dict, keys), keys)
+        case inspect.LiteralType(values=choices):
+            return _choose(_typed(value, str, keys), choices, keys, "value")
+        case inspect.ListType(item_type=item_type, min_length=shortest):
+            if len(_typed(value, list, keys)) < (shortest or 0):
+                raise Wrong(keys, "must not be empty")
+            return [_tidied(item, item_type, keys) for item in value]
+        case inspect.TupleType(item_types=item_types):
+            if len(_typed(value, list, keys)) != len(item_types):
+                raise Wrong(keys, f"expected a list of {len(item_types)}")
+            return [_tidied(item, item_type, keys) for item, item_type in zip(value, item_types, strict=True)]
+        case inspect.StrType(min_length=shortest):
+            if len(_typed(value, str, keys).strip()) < (shortest or 0):
+                raise Wrong(keys, "must not be empty")
+            return value
+    return _typed(value, bool if isinstance(expected, inspect.BoolType) else int, keys)
+
+
+def _typed(value: Any, expected: type, keys: Keys) -> Any:
+    try:
+        return msgspec.convert(value, expected)
+    except msgspec.ValidationError as error:
+        problem = re.sub(r"`(\w+)`", lambda word: _TOML_WORDS.get(word[1], word[1]), str(error))
+        raise Wrong(keys, problem.lower().replace("toml", "TOML")) from None
+
+
+def _table(value: Any, types: dict[str, inspect.Type], keys: Keys) -> dict[str, Any]:
+    table = {}
+    for written, item in _typed(value, dict, keys).items():
+        top_level = written not in types and written in Settings.__struct_fields__
+        if keys and top_level and not isinstance(item, dict):
+            raise Wrong((*keys, written), "belongs at the top of the file, above the first [table]")
+        key = _choose(written, types, (*keys, written), "key")
+        if key in table:
+            raise Wrong((*keys, written), "given twice")
+        table[key] = _tidied(item, types[key], (*keys, key))
+    return table
+
+
+def _properties(table: dict[str, Any], keys: Keys) -> dict[str, str]:
+    """TOML reads an unquoted `bootstrap.servers` as a table in a table."""
+    flat: dict[str, str] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": text for inner, text in _properties(value, (*keys, key)).items()}
+        elif isinstance(value, int | float):
+            flat[key] = str(value).lower()
+        else:
+            flat[key] = _typed(value, str, (*keys, key))
+    return flat
