@@ -14,12 +14,13 @@ from acceptance.schemas import schema_findings
 from acceptance.verdict import Finding, Judgement
 from scenarios.reading import parse_scenario
 from scenarios.script import Script
+from simulator.expectations import Expectation
 from simulator.history import History, Setup
 from simulator.rig import Lab
 from simulator.target import TargetLimit
 
-# Cases share one real sync, and each would wait out its own deadline on one that has stopped.
-STUCK_CASES_IN_A_ROW = 2
+# On a real sync that does not work at all, every case would wait out its own deadline.
+STUCK_CASES_IN_A_ROW = 3
 
 
 class Check(Protocol):
@@ -37,8 +38,13 @@ class Examiner:
 
     def examine(self, criterion: str, scenario: str, **values: str) -> Run:
         text = Template(dedent(scenario)).substitute(values)
-        script = structs.replace(parse_scenario(text, criterion, self.seed), covers=(criterion,))
-        run = self._run(script)
+        script = parse_scenario(text, criterion, self.seed)
+        # Line numbers count from the start of a Python string, so they would point nowhere.
+        steps = tuple(
+            structs.replace(step, line=None) if isinstance(step, Expectation) else step
+            for step in script.steps
+        )
+        run = self._run(structs.replace(script, steps=steps, covers=(criterion,)))
         self.runs[criterion].append(run)
         if self.on_run:
             self.on_run(criterion, run)

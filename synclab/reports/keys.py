@@ -10,7 +10,6 @@ from acceptance.verdict import Finding
 from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
 from simulator.history import Round
 from simulator.messages import Message
-from simulator.ticks import parse_ticks
 from synclab.reports.model import Case, Report
 
 FINDINGS_A_CASE = 100
@@ -103,22 +102,13 @@ def _outputs(rounds: list[Round]) -> Iterator[Message]:
 
 
 def _without_fences(round_: Round) -> list[Message]:
-    """A fence's round also holds the run's own late outputs, which are kept."""
-    fences = [sent for sent in round_.done if isinstance(sent, Message)]
-    bodies = {fence.value for fence in fences}
-    times = {_microsecond(fence, "CreatedAt") for fence in fences} - {None}
-    return [
-        message
-        for message in round_.seen.published
-        if message.value not in bodies and _microsecond(message, "Payload", "LastEventAt") not in times
-    ]
+    """A fence's round also holds the run's own late outputs. Fences are known by the name they give."""
+    names = {_name(sent) for sent in round_.done if isinstance(sent, Message)} - {None}
+    return [message for message in round_.seen.published if _name(message) not in names]
 
 
-def _microsecond(message: Message, *path: str) -> int | None:
-    found = as_json(message.value)
-    try:
-        for name in path:
-            found = found[name]
-        return parse_ticks(found) // 10
-    except (KeyError, TypeError, ValueError):
-        return None
+def _name(message: Message) -> str | None:
+    match as_json(message.value):
+        case {"Payload": {"Name": str(name)}}:
+            return name
+    return None
