@@ -96,7 +96,8 @@ class Database:
         if self._connection is None:
             self._connection = self._connect(milliseconds)
         # Settings of the transaction, not of the session, as a pooler may hand the session on.
-        with self._connection.transaction(force_rollback=True):
+        # A pipeline takes single statements only, so a query cannot end the read-only transaction.
+        with self._connection.transaction(force_rollback=True), self._connection.pipeline():
             self._connection.execute(sql.SQL("SET LOCAL statement_timeout = {}").format(milliseconds))
             return self._connection.execute(statement)
 

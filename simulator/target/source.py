@@ -15,6 +15,7 @@ from simulator.target.names import squeezed
 from simulator.target.settings import FORMAT_VERSION, Settings
 
 _LARGEST_FILE = 256 * 1024
+_MISPLACED = "belongs at the top of the file, above the first [table]"
 _TOML_WORDS = {"object": "a table", "array": "a list", "str": "text in quotes", "bool": "true or false"}
 _TOML_WORDS |= {"int": "a whole number", "float": "a number"}
 
@@ -138,7 +139,7 @@ def _table(value: Any, types: dict[str, inspect.Type], keys: Keys) -> dict[str, 
     for written, item in _typed(value, dict, keys).items():
         top_level = written not in types and written in Settings.__struct_fields__
         if keys and top_level and not isinstance(item, dict):
-            raise Wrong((*keys, written), "belongs at the top of the file, above the first [table]")
+            raise Wrong((*keys, written), _MISPLACED)
         key = _choose(written, types, (*keys, written), "key")
         if key in table:
             raise Wrong((*keys, written), "given twice")
@@ -150,6 +151,8 @@ def _properties(table: dict[str, Any], keys: Keys) -> dict[str, str]:
     """TOML reads an unquoted `bootstrap.servers` as a table in a table."""
     flat: dict[str, str] = {}
     for key, value in table.items():
+        if key in Settings.__struct_fields__ and not isinstance(value, dict) and len(keys) == 1:
+            raise Wrong((*keys, key), _MISPLACED)
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": text for inner, text in _properties(value, (*keys, key)).items()}
         elif isinstance(value, int | float):
