@@ -16,7 +16,7 @@ from simulator.errors import InputError
 from simulator.messages import Headers, Message
 
 _LABELS = re.compile(
-    r"(?:(?:(?:CreateTime|LogAppendTime):(-?\d{1,18})|NO_TIMESTAMP)\t)?"
+    r"(?:(?:(?:CreateTime|LogAppendTime):(-?\d{1,14})|NO_TIMESTAMP)\t)?"
     r"(?:Partition:(\d{1,9})\t)?(?:Offset:(\d{1,18})\t)?(?:Delivery:\w+\t)?(?:Epoch:\w+\t)?(.*)",
     re.DOTALL,
 )

@@ -14,6 +14,8 @@ from simulator.handbooks import FIELDS, Kind
 from simulator.messages import Headers, Message
 from simulator.ticks import TICKS_PER_MILLISECOND, parse_ticks
 
+_YEAR_10000 = 253_402_300_800_000
+
 Position = Annotated[int, Meta(ge=-1, lt=2**63 - 1)]
 Text = str | dict[str, Any] | None  # tools that decode a value print it as an object
 
@@ -34,6 +36,8 @@ def _milliseconds(stamp: int | str | None, field: str) -> int | None:
             stamp = int(stamp) if stamp.isdecimal() else parse_ticks(stamp) // TICKS_PER_MILLISECOND
         except ValueError:
             raise ValueError(f"{stamp!r} is neither milliseconds nor ISO 8601 - at `$.{field}`") from None
+    if stamp is not None and stamp >= _YEAR_10000:
+        raise ValueError(f"{stamp} is past the year 9999; it should be milliseconds - at `$.{field}`")
     return None if stamp is None or stamp < 0 else stamp
 
 

@@ -36,9 +36,9 @@ _PRODUCER = {
     "message.max.bytes": 100_000_000,  # the broker's limit is the one that counts
     "message.timeout.ms": _SEND_SECONDS * 1000,
 }
+# It never joins this group, and never commits, whatever a target's settings say.
+_BYSTANDER = {"group.id": "synclab", "enable.auto.commit": False}
 _CONSUMER = {
-    "group.id": "synclab",  # which it never joins, and never commits for
-    "enable.auto.commit": False,
     "isolation.level": "read_committed",
     "auto.offset.reset": "earliest",
     "enable.partition.eof": True,
@@ -62,7 +62,7 @@ class Topics:
             listening: dict[str, Any] = {"error_cb": self._note_complaint}
             self.admin = AdminClient(self.settings | listening)
             self._producer = Producer(_PRODUCER | self.settings)
-            self._consumer = Consumer(_CONSUMER | self.settings)
+            self._consumer = Consumer(_CONSUMER | self.settings | _BYSTANDER)
 
     def close(self) -> None:
         self._consumer.close()
@@ -132,13 +132,23 @@ class Topics:
     def beginnings(self, topics: Iterable[str]) -> Offsets:
         return self._offsets(topics, OffsetSpec.earliest())
 
-    def _offsets(self, topics: Iterable[str], which: Any) -> Offsets:
+    def stable_ends(self, topics: Iterable[str]) -> Offsets:
+        """Short of any open transaction, so that all before them can be read at once."""
+        return self._offsets(topics, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
+
+    def first_since(self, topics: Iterable[str], milliseconds: int) -> Offsets:
+        """Negative where no message is that new."""
+        return self._offsets(topics, OffsetSpec.for_timestamp(milliseconds))
+
+    def _offsets(
+        self, topics: Iterable[str], which: Any, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
+    ) -> Offsets:
         asked = {TopicPartition(*place): which for place in self.places(topics)}
         if not asked:
             return {}
         with self._asking():
             answers = self.admin.list_offsets(
-                asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=_REQUEST_SECONDS
+                asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS
             )
             return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
 
