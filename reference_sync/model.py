@@ -101,6 +101,11 @@ class Outgoing(Struct, gc=False):
     headers: Headers = ()
     id: int = 0  # given by the store
 
+    @property
+    def size(self) -> int:
+        headers = sum(len(name) + len(value or b"") for name, value in self.headers)
+        return len(self.key or b"") + len(self.value or b"") + headers
+
 
 class Waiting(Struct, gc=False):
     raw: Raw  # as it will be tried next

@@ -1,0 +1,106 @@
+"""Bugs in waiting for a country and in deriving regions: AC4 and AC5."""
+
+from msgspec.structs import replace
+
+from acceptance.mutants.catalogue import mutant
+from reference_sync.batch import Batch
+from reference_sync.contract import COUNTRY_NOT_FOUND
+from reference_sync.model import Event, Known, Raw, Reading, Record, Rejection
+from reference_sync.rules import Decision, Rules
+from reference_sync.service import POLL_SECONDS, Service, Steps
+
+
+@mutant("orphan-dead-lettered-at-once", breaks="AC4")
+class OrphanDeadLetteredAtOnce(Rules):
+    """A city without its country is never retried."""
+
+    def __init__(self, retries: int, now: float) -> None:
+        super().__init__(0, now)
+
+
+@mutant("orphan-starves-countries", breaks="AC4")
+class OrphanStarvesCountries(Service):
+    """The one consuming thread retries a city in place, so the country that it waits for is never read."""
+
+    def turn(self) -> Steps:
+        if self.writer.store.next_due() is None:
+            self.consumer.resume()
+            yield from super().turn()
+        else:
+            self.consumer.give_back(self.consumer.poll(1, POLL_SECONDS))
+            yield from self.retry_waiting()
+            yield self.clock() + POLL_SECONDS
+
+
+@mutant("orphan-dropped", breaks="AC4")
+class OrphanDropped(Batch):
+    """A city without its country is counted as a retry, and then forgotten."""
+
+    def wait(self, city: Event, raw: Raw) -> None:
+        super().wait(city, raw)
+        self.changes.waiting.pop()
+
+
+@mutant("orphan-applied", breaks="AC4")
+class OrphanApplied(Rules):
+    """A city is stored whether or not its country exists."""
+
+    def missing_country(self, city: Event, known: Known) -> Rejection | None:
+        return None
+
+
+@mutant("retry-skips-stale-guard", breaks="AC4")
+class RetrySkipsStaleGuard(Rules):
+    """A retry goes straight to applying, and can roll back a newer version."""
+
+    def decide(self, reading: Reading, known: Known) -> Decision:
+        self.retrying = reading.raw.attempt > 1
+        return super().decide(reading, known)
+
+    def is_stale(self, event: Event, current: Record, known: Known) -> bool:
+        return not self.retrying and super().is_stale(event, current, known)
+
+
+@mutant("archived-country-missing", breaks="R5", ruling=True)
+class ArchivedCountryMissing(Rules):
+    """A city of an archived country waits as if it had none."""
+
+    def missing_country(self, city: Event, known: Known) -> Rejection | None:
+        country = known.records["country"].get(str(city.fields["CountryId"]))
+        if country is not None and country.archived:
+            return Rejection(COUNTRY_NOT_FOUND, "CountryId: the country is archived")
+        return super().missing_country(city, known)
+
+
+@mutant("region-always-published", breaks="AC5")
+class RegionAlwaysPublished(Rules):
+    """Every newer city publishes its region again."""
+
+    def region_changed(self, current: Record | None, fresh: Record) -> bool:
+        return True
+
+
+@mutant("region-watermark-left-behind", breaks="AC5")
+class RegionWatermarkLeftBehind(Rules):
+    """An unchanged region is not written, so an older name can still win."""
+
+    def fresh_region(self, city: Event, current: Record | None) -> Record | None:
+        fresh = super().fresh_region(city, current)
+        return fresh if fresh is not None and self.region_changed(current, fresh) else None
+
+
+@mutant("region-without-guard", breaks="AC5")
+class RegionWithoutGuard(Rules):
+    """Any city that applies overwrites its region, however old it is."""
+
+    def fresh_region(self, city: Event, current: Record | None) -> Record | None:
+        return super().fresh_region(city, None)
+
+
+@mutant("region-never-renamed", breaks="AC5")
+class RegionNeverRenamed(Rules):
+    """A region keeps the name that it was created with."""
+
+    def fresh_region(self, city: Event, current: Record | None) -> Record | None:
+        fresh = super().fresh_region(city, current)
+        return replace(fresh, fields=current.fields) if fresh and current else fresh

@@ -1,0 +1,5 @@
+"""The `virtual` stack: the reference's own loops on an in-memory store and bus, in seeded, virtual time."""
+
+from simulator.virtual.rig import VirtualLab
+
+__all__ = ["VirtualLab"]

@@ -1,0 +1,213 @@
+"""The reference's store and outbox, in memory. The contract tests hold them to the PostgreSQL ones."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from heapq import heappop, heappush
+from itertools import count, islice
+
+from msgspec.structs import replace
+
+from reference_sync.contract import ISO_FIELDS, KINDS, Kind
+from reference_sync.model import (
+    Changes,
+    Checkpoint,
+    Entry,
+    IsoCode,
+    Known,
+    Outgoing,
+    Raw,
+    Record,
+    Waiting,
+    Wanted,
+    Window,
+)
+from reference_sync.ports import StoreDown
+from reference_sync.rules import iso_codes
+
+
+class Database:
+    """The tables. Nothing else runs during a transaction, so it needs no locks."""
+
+    def __init__(self) -> None:
+        self.up = True
+        self.records: dict[Kind, dict[str, Record]] = {kind: {} for kind in KINDS}
+        self.checkpoints: dict[Kind, dict[str, Checkpoint]] = {kind: {} for kind in KINDS}
+        self.marks: dict[str, float] = {}
+        self.outbox: dict[int, Outgoing] = {}
+        self.waiting: dict[int, Waiting] = {}
+        self.journal: deque[tuple[float, Entry]] = deque()
+        self.window: Window | None = None
+        self.leader: MemoryOutbox | None = None
+        # Since an observer last emptied them, so that a look costs no more than what changed.
+        self.changed_records: dict[tuple[Kind, str], Record] = {}
+        self.changed_checkpoints: dict[tuple[Kind, str], Checkpoint] = {}
+        self._holders: dict[IsoCode, str] = {}
+        self._schedule: list[tuple[float, int]] = []  # a heap; entries that no longer match are skipped
+        self._row_ids = count(1)
+
+    def next_due(self) -> float | None:
+        while self._schedule:
+            due_at, number = self._schedule[0]
+            if number in self.waiting and self.waiting[number].due_at == due_at:
+                return due_at
+            heappop(self._schedule)
+        return None
+
+    def due(self, now: float, limit: int) -> list[Raw]:
+        found: dict[int, float] = {}
+        while len(found) < limit and (due_at := self.next_due()) is not None and due_at <= now:
+            found[heappop(self._schedule)[1]] = due_at
+        for number, due_at in found.items():
+            heappush(self._schedule, (due_at, number))
+        return [self.waiting[number].raw for number in found]
+
+    def load(self, wanted: Wanted, marked_since: float) -> Known:
+        marks = self.marks
+        known = Known(
+            self.window.id if self.window else 0,
+            {mark for mark in wanted.marks if mark in marks and marks[mark] >= marked_since},
+        )
+        for kind, ids in wanted.ids.items():
+            records, checkpoints = self.records[kind], self.checkpoints[kind]
+            known.records[kind] = {key: records[key] for key in ids if key in records}
+            known.checkpoints[kind] = {key: checkpoints[key] for key in ids if key in checkpoints}
+        for code in wanted.codes:
+            if holder := self._holders.get(code):
+                known.holders[code] = holder
+                known.records[code[0]][holder] = self.records[code[0]][holder]
+        return known
+
+    def commit(self, changes: Changes) -> None:
+        for kind, records in changes.records.items():
+            if ISO_FIELDS[kind]:
+                self._move_codes(kind, records.values())
+            self.records[kind].update(records)
+            for key, record in records.items():
+                self.changed_records[kind, key] = record
+        for kind, checkpoints in changes.checkpoints.items():
+            self.checkpoints[kind].update(checkpoints)
+            for key, checkpoint in checkpoints.items():
+                self.changed_checkpoints[kind, key] = checkpoint
+        for mark in changes.marks:
+            self.marks[mark] = changes.now
+        for row in changes.outbox:
+            row.id = next(self._row_ids)
+            self.outbox[row.id] = row
+        self.journal.extend([(changes.now, entry) for entry in changes.entries if entry.is_news])
+        self._save_waiting(changes)
+
+    def _move_codes(self, kind: Kind, records: Collection[Record]) -> None:
+        for record in records:
+            if before := self.records[kind].get(record.id):
+                for code in iso_codes(kind, before.fields):
+                    if self._holders.get(code) == record.id:
+                        del self._holders[code]
+        for record in records:
+            if not record.archived:
+                self._holders.update(dict.fromkeys(iso_codes(kind, record.fields), record.id))
+
+    def _save_waiting(self, changes: Changes) -> None:
+        for city in changes.waiting:
+            number = city.raw.waiting_id or next(self._row_ids)
+            self.waiting[number] = replace(city, raw=replace(city.raw, waiting_id=number))
+            heappush(self._schedule, (city.due_at, number))
+        for number in changes.done_waiting:
+            del self.waiting[number]
+        if changes.new_countries:
+            for number, city in self.waiting.items():
+                if city.country_id in changes.new_countries:
+                    city.due_at = 0.0
+                    heappush(self._schedule, (0.0, number))
+
+
+class _Transaction:
+    def __init__(self, database: Database) -> None:
+        self.due, self.load = database.due, database.load
+        self.saved: list[Changes] = []
+
+    def save(self, changes: Changes) -> None:
+        self.saved.append(changes)
+
+
+class _Connection:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.cut = False  # its next use fails
+
+    def use(self) -> Database:
+        if self.cut or not self.database.up:
+            self.cut = False
+            raise StoreDown("the connection was lost" if self.database.up else "the database is down")
+        return self.database
+
+
+class MemoryStore(_Connection):
+    cut_at_commit = False  # the next commit takes effect, but its answer is lost
+
+    @contextmanager
+    def transaction(self, kinds: Collection[Kind]) -> Iterator[_Transaction]:
+        transaction = _Transaction(self.use())
+        yield transaction
+        for changes in transaction.saved:
+            self.database.commit(changes)
+        if self.cut_at_commit:
+            self.cut_at_commit = False
+            raise StoreDown("the connection was lost during a commit")
+
+    def next_due(self) -> float | None:
+        return self.use().next_due()
+
+    def latest_window(self) -> Window | None:
+        return self.use().window
+
+    def save_window(self, window: Window) -> None:
+        self.use().window = window
+
+    def unseen(self, window: int) -> list[Record]:
+        database = self.use()
+        return [
+            record
+            for kind, checkpoints in database.checkpoints.items()
+            for key, record in sorted(database.records[kind].items())
+            if not record.archived and (key not in checkpoints or checkpoints[key].seen_window < window)
+        ]
+
+    def count_active(self) -> dict[Kind, int]:
+        tables = self.use().records.items()
+        return {kind: sum(not record.archived for record in table.values()) for kind, table in tables}
+
+    def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
+        database = self.use()
+        marks = list(islice((mark for mark, at in database.marks.items() if at < marks_before), limit))
+        for mark in marks:
+            del database.marks[mark]
+        entries = 0
+        while entries < limit and database.journal and database.journal[0][0] < journal_before:
+            database.journal.popleft()
+            entries += 1
+        return limit in (len(marks), entries)
+
+
+class MemoryOutbox(_Connection):
+    def lead(self) -> bool:
+        database = self.use()
+        database.leader = database.leader or self
+        return database.leader is self
+
+    def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
+        rows = self.use().outbox.values()
+        return list(islice((row for row in rows if row.topic not in skip_topics), limit))
+
+    def delete(self, rows: Sequence[Outgoing]) -> None:
+        outbox = self.use().outbox
+        for row in rows:
+            outbox.pop(row.id, None)
+        if not outbox:
+            outbox.clear()  # or each read would walk the slots of all the deleted rows
+
+    def close(self) -> None:
+        """As when the server ends the session."""
+        self.cut = True
+        if self.database.leader is self:
+            self.database.leader = None

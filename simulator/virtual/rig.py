@@ -1,0 +1,174 @@
+"""The virtual world as a rig."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import get_args
+
+from msgspec.structs import replace
+
+from reference_sync.contract import time_text
+from reference_sync.model import Event
+from reference_sync.outgoing import snapshot
+from reference_sync.parts import STANDARD, Parts
+from reference_sync.reading import Reader
+from simulator.actions import Action, Fault
+from simulator.handbooks import Metric
+from simulator.history import Acted, Checkpoint, Injected, Round, Seen, Setup, View
+from simulator.messages import Message
+from simulator.virtual.broker import Place, raw_of
+from simulator.virtual.operator import Operator
+from simulator.virtual.world import Spinning, World
+
+RETRY_SECONDS = (31.0, 39.0)
+DEADLINE_SECONDS = 120  # of virtual time without progress
+_METRICS: tuple[Metric, ...] = get_args(Metric)
+_BLIND: dict[View, str] = {"groups": "--stack local"}
+
+
+class VirtualRig:
+    def __init__(self, world: World, name: str, strict: bool) -> None:
+        self.world = world
+        self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, _BLIND, world.now)
+        self._clock_is_set = False
+
+    @cached_property
+    def _operator(self) -> Operator:
+        return Operator(self.world)
+
+    def now(self) -> float:
+        return round(self.world.now - self.setup.epoch, 6)
+
+    def send(self, messages: Sequence[Message]) -> list[Message]:
+        if not self._clock_is_set and messages and messages[0].timestamp is not None:
+            self._set_clock(messages[0].timestamp / 1000)
+        append = self.world.broker.append
+        return [append(m.topic, m.key, m.value, m.headers, m.partition, m.timestamp) for m in messages]
+
+    def _set_clock(self, moment: float) -> None:
+        """A replay happens when its capture did, which decides what is far in the future."""
+        world, self._clock_is_set = self.world, True
+        if moment > world.now == self.setup.epoch and not world.work_left():
+            world.now, self.setup = moment, replace(self.setup, epoch=moment)
+
+    def act(self, action: Action) -> Acted:
+        self.world.run_a_little()
+        try:
+            return self._operator.act(action, self.now())
+        except Spinning:
+            return Acted(action, self.now(), "error", "the sync never came to rest")
+
+    def inject(self, fault: Fault) -> Injected:
+        world, reached = self.world, False
+        with suppress(Spinning):  # the next barrier reports it
+            if fault.after is None:
+                world.run_a_little()
+            else:
+                reached = world.run_to(world.instances[fault.instance % len(world.instances)], fault.after)
+        world.inject(fault)
+        return Injected(fault if reached else replace(fault, after=None), self.now())
+
+    def pass_time(self, seconds: float) -> None:
+        with suppress(Spinning):
+            self.world.pass_time(seconds)
+
+    def settle(self, *, drain: bool) -> Seen:
+        world, stuck = self.world, ""
+        least_left, deadline = math.inf, math.inf
+        try:
+            world.run_until_idle()
+            while barrier := self._unreached(drain):
+                if (left := world.work_left()) < least_left:
+                    least_left, deadline = left, world.now + DEADLINE_SECONDS
+                elif world.now >= deadline:
+                    stuck = f"waited {DEADLINE_SECONDS} s for {barrier}"
+                    break
+                world.advance(deadline)
+                world.run_until_idle()
+        except Spinning:
+            stuck = f"the sync never came to rest, with {world.work_left()} messages and rows left"
+        return self._look(stuck)
+
+    def _unreached(self, drain: bool) -> str:
+        database, broker = self.world.database, self.world.broker
+        if broker.behind:
+            held = {} if drain else self._held_cities()
+            for topic, partition in broker.behind:
+                if (topic, partition) not in held:
+                    at, end = broker.committed[topic, partition], len(broker.logs[topic, partition])
+                    return f"the group to commit its offsets: {topic}[{partition}] is at {at} of {end}"
+        if database.outbox:
+            return f"the outbox to empty: {len(database.outbox)} rows are left"
+        if database.waiting and (drain or database.next_due() == 0):
+            return f"waiting cities to be applied or dead-lettered: {len(database.waiting)} are left"
+        return ""
+
+    def _held_cities(self) -> dict[Place, Event]:
+        """Where a sync retries by pausing a partition: the city at its head, whose country is unknown."""
+        broker, countries = self.world.broker, self.world.database.records["country"]
+        heads = {
+            place: Reader().read(raw_of(broker.logs[place][broker.committed[place]])).event
+            for instance in self.world.instances
+            for place in instance.consumer.paused
+            if place in broker.behind and instance.service.passed is None and not instance.breaker_open
+        }
+        return {
+            place: city
+            for place, city in heads.items()
+            if city is not None and city.kind == "city" and city.fields["CountryId"] not in countries
+        }
+
+    def _look(self, stuck: str) -> Seen:
+        database, broker, totals = self.world.database, self.world.broker, self.world.totals
+        held = self._held_cities() if broker.behind else {}
+        seen = Seen(
+            published=broker.published,
+            rows=[(kind, key, snapshot(record)) for (kind, key), record in database.changed_records.items()],
+            checkpoints=[
+                (kind, key, Checkpoint(point.status, point.event_id, time_text(point.at)))
+                for (kind, key), point in database.changed_checkpoints.items()
+            ],
+            metrics={metric: totals[metric] for metric in _METRICS},
+            waiting=[
+                *(city.city_id for city in database.waiting.values()),
+                *(city.id for city in held.values()),
+            ],
+            consumed=broker.backlog() == len(held),
+            stuck=stuck,
+        )
+        broker.published, database.changed_records, database.changed_checkpoints = [], {}, {}
+        return seen
+
+    def fence(self) -> Round | None:
+        return None
+
+    def late_outputs(self) -> list[Message]:
+        return []
+
+    def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
+        return self.world.broker.read(topic, start)
+
+    def talent_readers(self) -> dict[str, list[str]] | None:
+        return None
+
+
+class VirtualLab:
+    stack = "virtual"
+
+    def __init__(
+        self,
+        parts: Parts = STANDARD,
+        name: str = "reference",
+        *,
+        strict: bool = True,
+        rig_type: type[VirtualRig] = VirtualRig,
+    ) -> None:
+        self._parts, self._name, self._strict, self._rig_type = parts, name, strict, rig_type
+
+    @contextmanager
+    def rig(
+        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+    ) -> Iterator[VirtualRig]:
+        """Every rig is a new world."""
+        yield self._rig_type(World(self._parts, seed, instances), self._name, self._strict)

@@ -1,0 +1,148 @@
+"""The seeded scheduler and the virtual clock. Work takes no time; time moves only when all are idle."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+
+from reference_sync.model import Counted
+from reference_sync.parts import Parts
+from simulator.actions import Fault, Point
+from simulator.ticks import ORIGIN_SECONDS
+from simulator.virtual.broker import Broker
+from simulator.virtual.database import Database
+from simulator.virtual.instance import Instance, Loop
+
+SESSION_SECONDS = 3.0  # then the group drops a silent member
+LEAD_SECONDS = 8.0  # then the database drops a silent relay
+_STEPS_PER_MESSAGE, _SPARE_STEPS = 50, 20_000
+
+
+class Spinning(Exception):
+    """The sync keeps busy without time passing or work getting done."""
+
+
+class World:
+    def __init__(self, parts: Parts, seed: int, instances: int) -> None:
+        self.parts, self.random = parts, Random(seed)
+        self.now = float(ORIGIN_SECONDS)
+        self.database, self.broker = Database(), Broker(self.clock, self.random)
+        self.totals: Counter[Counted] = Counter()
+        self.instances = [self._new_instance() for _ in range(instances)]
+        self._timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
+
+    def clock(self) -> float:
+        return self.now
+
+    def _new_instance(self) -> Instance:
+        return Instance(self.parts, self.database, self.broker, self.random, self.totals)
+
+    def step(self) -> Loop | None:
+        """Let one loop, of those that have work, run to its next point. None if all are idle."""
+        now, ready = self.now, []
+        for instance in self.instances:
+            if instance.alive and not instance.frozen:
+                if instance.service.wake_at <= now or instance.consumer.has_input():
+                    ready.append((instance, instance.service))
+                if instance.relay.wake_at <= now:
+                    ready.append((instance, instance.relay))
+        if not ready:
+            return None
+        instance, loop = ready[int(self.random.random() * len(ready))]
+        instance.step(loop)
+        return loop
+
+    def run_until_idle(self, stop: Callable[[Loop], bool] | None = None) -> bool:
+        """True if `stop` ended it early."""
+        steps, limit = 0, _SPARE_STEPS
+        while (loop := self.step()) is not None:
+            if stop is not None and stop(loop):
+                return True
+            steps += 1
+            if steps == _SPARE_STEPS:
+                limit += _STEPS_PER_MESSAGE * self.work_left()
+            if steps > limit:
+                raise Spinning
+        return False
+
+    def run_a_little(self) -> None:
+        """What happens next meets the sync at some point of its work."""
+        for _ in range(int(self.random.expovariate(1 / 8))):
+            if self.step() is None:
+                return
+
+    def wake(self) -> None:
+        """An operator's command left work that the loops would find at their next look."""
+        for instance in self.instances:
+            instance.service.wake_at = instance.relay.wake_at = 0.0
+
+    def work_left(self) -> int:
+        return self.broker.backlog() + len(self.database.outbox) + len(self.database.waiting)
+
+    def advance(self, limit: float, least: float = 0.001) -> None:
+        """Jump to the next moment at which something can happen, but not past `limit`."""
+        running = [instance for instance in self.instances if instance.alive and not instance.frozen]
+        moment = math.inf
+        if self.broker.behind or self.database.outbox:
+            moment = min((min(each.service.wake_at, each.relay.wake_at) for each in running), default=moment)
+        elif running and (due_at := self.database.next_due()) is not None:
+            moment = max(due_at, min(each.service.wake_at for each in running))
+        moment = min([moment, *(timeout[0] for timeout in self._timeouts)])
+        self.now = min(limit, max(moment, self.now + least))
+        expired = [timeout for timeout in self._timeouts if timeout[0] <= self.now]
+        for timeout in expired:
+            self._timeouts.remove(timeout)
+            timeout[2]()
+
+    def pass_time(self, seconds: float) -> None:
+        end = self.now + seconds
+        self.run_until_idle()
+        while self.now < end:
+            # Nothing but retries can happen in a long outage, and a thousand of them show enough.
+            outage = not (self.database.up and self.broker.up and self._all_running())
+            self.advance(end, max(0.001, seconds / 1000) if outage else 0.001)
+            if self.now < end or self.work_left():
+                self.run_until_idle()
+
+    def _all_running(self) -> bool:
+        return all(instance.alive and not instance.frozen for instance in self.instances)
+
+    def run_to(self, instance: Instance, point: Point) -> bool:
+        """False if it went idle without passing the point."""
+        loops = (instance.service, instance.relay)
+        if any(loop.passed == point for loop in loops):
+            return True
+        return self.run_until_idle(lambda loop: loop.passed == point and loop in loops)
+
+    def inject(self, fault: Fault) -> None:
+        index = fault.instance % len(self.instances)
+        instance = self.instances[index]
+        match fault.name:
+            case "kill" | "crash" if instance.alive:
+                instance.kill()
+                self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
+            case "restart":
+                instance.stop()
+            case "freeze" if instance.alive and not instance.frozen:
+                instance.frozen = True
+                self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
+                self._timeouts.append((self.now + LEAD_SECONDS, instance, instance.outbox.close))
+            case "thaw" if instance.alive:
+                instance.frozen = False
+                self._timeouts = [timeout for timeout in self._timeouts if timeout[1] is not instance]
+            case "add-instance":
+                self.instances.append(self._new_instance())
+            case "remove-instance" if len(self.instances) > 1:
+                self.instances.pop().stop()
+            case "stop-postgres" | "cut-connections":
+                self.database.up &= fault.name == "cut-connections"
+                for each in self.instances:
+                    each.cut_connections(during_commit=self.random.random() < 0.3)
+            case "start-postgres":
+                self.database.up = True
+            case "stop-kafka" | "start-kafka":
+                self.broker.up = fault.name == "start-kafka"
+            case "compact":
+                self.broker.compact()
+        if fault.name in ("start", "crash", "restart") and not instance.alive:
+            self.instances[index] = self._new_instance()
