@@ -105,7 +105,9 @@ class _Judge:
     def _sees(self, view: View, rule: str, what: str) -> bool:
         setting = self.case.setup.blind.get(view)
         if setting is not None:
-            self._report(rule, f"{what} cannot be seen: {setting}", severity="inconclusive")
+            self._report(
+                rule, f"{what} cannot be seen: the target file has no {setting}", severity="inconclusive"
+            )
         return setting is None
 
     def _record(self, expected: ExpectRecord) -> None:
@@ -176,6 +178,10 @@ class _Judge:
         rule, name = _METRIC_RULE[expected.metric], f"the metric {expected.metric}"
         if not self._sees("metrics", rule, name):
             return
+        if not any(expected.metric in round.seen.metrics for round in self.case.rounds):
+            title = f"{name} cannot be seen: the target file has no metrics.names.{expected.metric}"
+            self._report(rule, title, severity="inconclusive")
+            return
         # A count may trail its event, and is lost with its process.
         found = max(round.seen.metrics.get(expected.metric, 0) for round in self.case.rounds)
         if found < expected.at_least:
@@ -223,6 +229,8 @@ class _Judge:
         if subscriber is None:
             self._report("R10", f"there is no subscriber {expected.name}")
             return
+        if expected.equals_replica is not None:
+            self._sees("replica", "R10", f"whether subscriber {expected.name} equals the replica")
         gap = first_gap(self.case, subscriber, self.index)
         found = {
             "state": subscriber.state,

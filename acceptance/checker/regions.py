@@ -210,6 +210,8 @@ class RegionCheck:
     def _check_unpublished(self, part: Delivery) -> None:
         region, ticks = self.region, _ticks(part)
         position = bisect_right(region.versions, ticks, key=_version_ticks)
+        while position and before(part, region.versions[position - 1]):
+            position -= 1
         standing = region.versions[position - 1] if position else None
         unchanged = False
         # An archive and a restore share their time with the version before them.

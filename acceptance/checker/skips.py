@@ -182,6 +182,7 @@ def check_republished(case: Case) -> None:
             check, rule = ("duplicate-published", "R2") if duplicate else ("stale-published", "R4")
             title = f"a {'duplicate' if duplicate else 'stale'} message published {record} again"
             case.findings.add(check, rule, title, culprit.lo, record, [culprit, output], "should not be")
+            record.broken = True
 
 
 def _skipped_before(case: Case, record: Record, output: Output) -> Delivery | None:
