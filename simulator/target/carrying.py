@@ -14,7 +14,7 @@ from simulator.ticks import parse_ticks
 # Put before a broken message that a schema refuses. The result is neither framed nor JSON.
 UNCARRIED = b"refused by the schema: "
 
-_REQUIRED: dict[Kind, tuple[str, ...]] = {
+REQUIRED: dict[Kind, tuple[str, ...]] = {
     "country": ("Id", "Name", "Alpha2"),
     "region": ("Id", "Name"),
     "city": ("Id", "Name", "CountryId"),
@@ -57,7 +57,7 @@ def _plainest(kind: Kind, document: dict[str, Any]) -> dict[str, Any]:
     if isinstance(plain.get("Payload"), dict):
         payload = plain["Payload"] = _known(plain["Payload"], INCOMING_FIELDS[kind])
         if isinstance(payload.get("Region"), dict):
-            payload["Region"] = _known(payload["Region"], _REQUIRED["region"])
+            payload["Region"] = _known(payload["Region"], REQUIRED["region"])
     return plain
 
 
@@ -82,7 +82,7 @@ def looks_valid(kind: Kind, document: dict[str, Any]) -> bool:
 def _is_record(kind: Kind, record: object) -> bool:
     return (
         isinstance(record, dict)
-        and all(_is_text(record.get(field)) for field in _REQUIRED[kind])
+        and all(_is_text(record.get(field)) for field in REQUIRED[kind])
         and all(
             _is_record("region", value) if field == "Region" else value == "" or _is_text(value)
             for field, value in record.items()

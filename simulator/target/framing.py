@@ -71,8 +71,8 @@ class Framing:
         except Exception:  # garbage breaks a decoder in any number of ways
             return None
 
-    def schema_for(self, kind: Kind, topic: str) -> Schema:
-        """The target file's schema, else the topic's latest. Writes nothing."""
+    def _schema_for(self, kind: Kind, topic: str) -> Schema:
+        """The target file's schema, else the topic's latest."""
         files: dict[Any, str] = self._target.settings.format.schemas
         if kind in files:
             text = (self._target.file.parent / files[kind]).read_text(encoding="utf-8-sig", errors="replace")
@@ -88,12 +88,8 @@ class Framing:
         self._serializer(schema)
         return schema
 
-    def ping(self) -> None:
-        if self._ask(self._client.get_subjects) is None:
-            raise ProbeError("format.registry: what answers at this URL is not a Schema Registry")
-
     def _registered(self, kind: Kind, topic: str) -> Schema:
-        schema, subject = self.schema_for(kind, topic), f"{topic}-value"
+        schema, subject = self._schema_for(kind, topic), f"{topic}-value"
         if not self._ask(lambda: self._client.lookup_schema(subject, schema)):
             if not self._target.starts:
                 raise ProbeError(

@@ -42,6 +42,9 @@ class Probes:
     def close(self) -> None:
         self._database.close()
 
+    def database_version(self) -> int:
+        return self._database.count("sql.url", "SELECT current_setting('server_version_num')::int / 10000")
+
     def rows(self, namespace: Namespace = _EVERYTHING) -> dict[tuple[Kind, str], Payload] | None:
         if not self._sql.replica:
             return None

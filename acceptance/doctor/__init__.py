@@ -1,0 +1,192 @@
+"""Tries each connection and mapping of a target file.
+
+A running sync is only read. One that the harness starts is also sent a few records, and its actions are run.
+"""
+
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
+
+from msgspec import structs
+
+from acceptance.doctor.checks import Checks
+from acceptance.doctor.messages import Samples
+from acceptance.doctor.views import check_calls, check_metrics, check_sql
+from simulator.actions import Action
+from simulator.errors import SetupError, UserError
+from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, Kind
+from simulator.history import Payload
+from simulator.live import LiveRig, open_live_lab
+from simulator.live.topics import Topics
+from simulator.messages import Message
+from simulator.talent.encoding import event
+from simulator.target import Codec, Probes, Target
+from simulator.target.names import layout_of
+from simulator.target.settings import Sql
+from simulator.ticks import ORIGIN_TICKS
+from simulator.waiting import MissedDeadline, wait_for
+
+_NORWAY, _OSLO, _VIKEN, _KRONE, _NORSK, _RIVAL = (f"d0c70000-0000-4000-8000-00000000000{n}" for n in range(6))
+_RECORDS: list[tuple[Kind, Payload]] = [
+    ("country", {"Id": _NORWAY, "Name": "Norway", "Alpha2": "NO", "Alpha3": "NOR", "Numeric": "578"}),
+    ("currency", {"Id": _KRONE, "Name": "Krone", "Code": "NOK", "Numeric": "578", "Symbol": "kr"}),
+    ("language", {"Id": _NORSK, "Name": "Norsk", "Alpha2": "no", "Alpha3": "nor"}),
+    (
+        "city",
+        {
+            "Id": _OSLO,
+            "Name": "Oslo",
+            "CountryId": _NORWAY,
+            "Region": {"Id": _VIKEN, "Name": "Viken"},
+            "TimeZone": "Europe/Oslo",
+        },
+    ),
+    ("country", {"Id": _RIVAL, "Name": "Another Norway", "Alpha2": "NO"}),  # for a dead letter
+]
+_ACTIONS = (
+    Action("archive", "currency", _KRONE),
+    Action("restore", "currency", _KRONE),
+    Action("resync-open"),
+    Action("resync-close"),
+    Action("reconcile"),
+)
+_ANSWER_SECONDS = 10
+
+
+def diagnose(target: Target, stack: str | None = None) -> Checks:
+    checks = Checks(target)
+    if target.starts:
+        _started(checks, stack)
+    elif stack:
+        raise UserError(f"{target.file} names a running sync, which needs no --stack")
+    else:
+        _running(checks)
+    return checks
+
+
+def _running(checks: Checks) -> None:
+    target = checks.target
+    checks.attempt("allow_writes", lambda: _consent(target))
+    with ExitStack() as opened:
+        topics: list[Topics] = []
+
+        def connect() -> str:
+            topics.append(opened.enter_context(closing(Topics(target))))
+            topics[0].find(topics[0].incoming + topics[0].outgoing)
+            return f"connected to {topics[0].settings.get('bootstrap.servers')}"
+
+        if checks.attempt("kafka", connect):
+            checks.attempt("topics.group", partial(_group, topics[0], target.group))
+            _check_messages(checks, topics[0])
+    with Probes(target) as probes:
+        _check_views(checks, probes, None)
+
+
+def _started(checks: Checks, stack: str | None) -> None:
+    # Started without them, so that a wrong query or URL is reported with the rest and not in their place.
+    bare = replace(checks.target, settings=structs.replace(checks.target.settings, sql=Sql(), metrics=None))
+    with open_live_lab(stack, bare) as lab, ExitStack() as opened:
+        try:
+            rig = opened.enter_context(lab.rig(seed=0))
+        except UserError as error:
+            checks.add("start", "wrong", str(error))
+            return
+        checks.target = replace(checks.target, site=rig.target.site)
+        checks.add("start", "ok", f"started on {lab.stack}, and joined the group {rig.target.group}")
+        answers = checks.attempt("format", partial(_send_records, rig))
+        _check_messages(checks, rig.sync.topics)
+        with Probes(checks.target) as probes:
+            for action in _ACTIONS if answers else ():
+                if action.name in checks.target.settings.actions:
+                    checks.attempt(f"actions.{action.name}", partial(_act, rig, action))
+            _check_views(checks, probes, next(iter(rig.ports), None))
+
+
+def _consent(target: Target) -> str:
+    if not target.settings.allow_writes:
+        raise SetupError("a run writes test records to this sync; set it to true if that is allowed")
+    return "runs may write test records (the doctor writes nothing)"
+
+
+def _group(topics: Topics, group: str) -> str:
+    members = topics.members(group)
+    if not members:
+        raise SetupError(f"{group} has no member: the sync is not running, or its group has another name")
+    held = {topic for member in members for topic, _ in member}
+    if unread := [topic for topic in topics.incoming if topic not in held]:
+        raise SetupError(f"{group} holds no partition of {', '.join(unread)}")
+    return f"{group} reads all four topics; members: {len(members)}"
+
+
+def _check_messages(checks: Checks, topics: Topics) -> None:
+    target = checks.target
+    framed = any(
+        layout_of(target.settings.format, side).encoding != "json" for side in ("incoming", "outgoing")
+    )
+    if not framed or checks.attempt("format.registry", partial(_schemas, target)):
+        try:
+            Samples(checks, topics, Codec(target)).check()
+        except UserError as error:
+            checks.add("topics", "wrong", str(error))
+    if target.downstream_groups:
+        members = (f"{group}: {len(topics.members(group))}" for group in target.downstream_groups)
+        checks.attempt("topics.downstream_groups", lambda: f"members of {', '.join(members)}")
+    else:
+        checks.add("topics.downstream_groups", "unset", "AC9 does not check who reads Talent's topics")
+
+
+def _check_views(checks: Checks, probes: Probes, port: int | None) -> None:
+    check_sql(checks, probes)
+    check_metrics(checks, probes, port)
+    check_calls(checks, port)
+
+
+def _messages() -> list[Message]:
+    return [
+        event(kind, payload, f"d0c70000-0000-4000-8000-0000000001{number:02d}", ORIGIN_TICKS)
+        for number, (kind, payload) in enumerate(_RECORDS)
+    ]
+
+
+def _schemas(target: Target) -> str:
+    codec = Codec(target)
+    for message in _messages():
+        codec.encode(message)
+    return "each incoming schema carries a sample record"
+
+
+def _send_records(rig: LiveRig) -> str:
+    published: list[Message] = []
+    for message in _messages():
+        rig.send([message])
+        seen = rig.settle(drain=False)
+        if seen.stuck:
+            raise SetupError(seen.stuck)
+        published += seen.published
+
+    def silent() -> set[str]:
+        published.extend(rig.settle(drain=False).published)
+        return {*OUT_TOPIC.values(), DEAD_LETTER_TOPIC} - {message.topic for message in published}
+
+    def letters() -> list[Message]:
+        return [message for message in published if message.topic == DEAD_LETTER_TOPIC]
+
+    with suppress(MissedDeadline):
+        wait_for(
+            lambda: not silent() or len(letters()) > 1, "answers", min(_ANSWER_SECONDS, rig.target.deadline)
+        )
+    if len(letters()) > 1:
+        raise SetupError(
+            f"valid records were dead-lettered: {letters()[0].header('ErrorMessage') or 'see its log'}"
+        )
+    if topics := silent():
+        names = ", ".join(sorted(map(rig.target.topic, topics)))
+        raise SetupError(f"sample records brought nothing on {names}: see [topics] and [format]")
+    return "sample records of each handbook were published, and a clash was dead-lettered"
+
+
+def _act(rig: LiveRig, action: Action) -> str:
+    acted = rig.act(action)
+    if acted.result != "done":
+        raise SetupError(f"{acted.result}: {acted.detail}")
+    return "ran"

@@ -1,0 +1,33 @@
+"""`synclab doctor`"""
+
+from textwrap import indent
+
+from acceptance.criteria import CRITERIA
+from acceptance.doctor import diagnose
+from simulator.errors import UserError
+from simulator.target import load_target, reference_target
+from synclab.commands.common import JsonFlag, StackFlag, StackName, TargetFlag, finish
+
+
+def command(target: TargetFlag = None, stack: StackFlag = None, as_json: JsonFlag = False) -> None:
+    """Try each connection and mapping of a target file, and say which criteria can be judged."""
+    if stack is StackName.virtual:
+        raise UserError("--stack virtual has no connections to try")
+    checks = diagnose(load_target(target) if target else reference_target(), stack and stack.value)
+    outlook, wrong = checks.outlook(), sum(check.state == "wrong" for check in checks.found)
+    width = max(len(check.setting) for check in checks.found)
+    lines = [
+        f"{check.state.replace('wrong', 'WRONG'):8} {check.setting:{width}}  {indent(check.detail, ' ' * 11).strip()}"
+        for check in checks.found
+    ]
+    lines.append("")
+    for each in outlook:
+        state = "can be judged" if each.judged else f"needs {', '.join(each.needs)}"
+        lines.append(f"{each.id}  {CRITERIA[each.id].title:43}{state}")
+    judged = sum(each.judged for each in outlook)
+    lines += [
+        "",
+        f"Settings that are wrong: {wrong}. Criteria that can be judged: {judged} of {len(outlook)}.",
+    ]
+    result = {"target": checks.target.name, "checks": checks.found, "criteria": outlook}
+    finish("fail" if wrong else "pass", result, "\n".join(lines), as_json=as_json)
