@@ -89,7 +89,9 @@ def _report(case: Case, record: Record, published: list[Version], state: State, 
     wrong = differences(last.state.payload(record.kind, record.id), row) if last else ()
     add = case.findings.add
     record.broken = True
-    if last and last.state._replace(archived=state.archived) == state and not last.deed:
+    messages = record.mentions or record.deliveries
+    undone = last and (not last.deed or any(last.hi < delivery.lo < moment for delivery in messages))
+    if last and undone and last.state._replace(archived=state.archived) == state:
         if state.archived and len(published) > 1 and published[-2].state.archived:
             add(
                 "not-restored",
