@@ -107,7 +107,9 @@ class Operations:
         while chunk := list(islice(again, self.writer.policy.batch_size)):
             yield from self.writer.process(chunk, dry_run=dry_run).entries
 
-    def choose_overwrite(self, kind: Kind, record_id: str, messages: Iterable[Raw]) -> Reading:
+    def choose_overwrite(
+        self, kind: Kind, record_id: str, messages: Iterable[Raw], message_id: str | None = None
+    ) -> Reading:
         """The record's newest valid message that is not stamped far in the future; the first of a tie."""
         far_future = self.writer.rules().far_future
         usable = [
@@ -116,6 +118,7 @@ class Operations:
             if reading.event
             and (reading.event.kind, reading.event.id) == (kind, record_id)
             and reading.event.at <= far_future
+            and message_id in (None, reading.message_id)
         ]
         if not usable:
             raise Declined(

@@ -19,10 +19,6 @@ FOLLOWER_SECONDS = 0.25
 HOLD_SECONDS = 2.0
 
 
-def _size(row: Outgoing) -> int:
-    return len(row.key or b"") + len(row.value or b"") + sum(len(k) + len(v or b"") for k, v in row.headers)
-
-
 class Relay:
     def __init__(
         self, outbox: Outbox, publisher: Publisher, clock: Clock, random: Random, watcher: Watcher
@@ -76,7 +72,7 @@ class Relay:
     def work_around(self, refusal: Refused, rows: list[Outgoing]) -> None:
         """A refused row stays. Its whole topic waits with it, which keeps each key's order; the others flow."""
         if refusal.too_large and refusal.topic == DEAD_LETTER_TOPIC:
-            largest = max((row for row in rows if row.topic == DEAD_LETTER_TOPIC), key=_size)
+            largest = max((row for row in rows if row.topic == DEAD_LETTER_TOPIC), key=lambda row: row.size)
             if largest.id not in self._oversized:
                 self._oversized.add(largest.id)
                 return

@@ -1,9 +1,7 @@
 """Bugs in ISO clashes and geography conflicts: AC7."""
 
+import json
 from collections.abc import Sequence
-
-import msgspec
-from msgspec.structs import replace
 
 from acceptance.mutants.catalogue import mutant
 from reference_sync.batch import Batch
@@ -24,7 +22,7 @@ class IsoCheckedBeforeCasing(Rules):
 
     def iso_clash(self, kind: Kind, record_id: str, fields: Fields, known: Known) -> Rejection | None:
         if reading := getattr(self, "reading", None):  # not for an administrator's restore
-            sent = msgspec.json.decode(reading.raw.value)["Payload"]
+            sent = json.loads(reading.raw.value)["Payload"]
             fields = fields | {name: sent.get(name) for name in ISO_FIELDS[kind] if name != "Numeric"}
         return super().iso_clash(kind, record_id, fields, known)
 
@@ -105,4 +103,4 @@ class ConflictNotDeadLettered(Batch):
     def reject(self, reading: Reading, rejection: Rejection, status: Status) -> None:
         super().reject(reading, rejection, status)
         if status == "Conflict":
-            self.changes = replace(self.changes, outbox=self.changes.outbox[:-1])
+            self.changes.outbox.pop()

@@ -46,7 +46,8 @@ class NoOutbox(Service):
     """Events are published straight after the commit. A crash between the two loses them for good."""
 
     def handle(self, messages: list[Raw]) -> Steps:
-        readings, events = list(map(self.writer.reader.read, messages)), []
+        readings = list(map(self.writer.reader.read, messages))
+        events: list[Outgoing] = []
 
         def all_but_the_outbox(transaction: Transaction) -> Changes:
             changes = self.writer.fold(transaction, readings)

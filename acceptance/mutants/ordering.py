@@ -33,7 +33,7 @@ class GuardsOnBrokerTime(Writer):
         for reading in readings:
             record, sent = (reading.raw.kind, str(reading.id)), reading.raw.broker_time or 0
             older = sent < applied.get(record, 0)
-            batch.rules.is_stale = lambda *_, older=older: older  # type: ignore[method-assign, assignment, misc]
+            batch.rules.is_stale = lambda *_, older=older: older  # type: ignore[method-assign]
             batch.take(reading)
             applied[record] = max(sent, applied.get(record, 0))
         return batch.changes

@@ -15,10 +15,11 @@ _APPETITES = (1, 3, 10, 30, 100, 1000, 1000)
 
 
 class Tally:
-    """A watcher that only adds up the metrics."""
+    """A watcher that keeps only the metrics and the state of the breaker."""
 
     def __init__(self, totals: Counter[Counted]) -> None:
         self._totals = totals
+        self.breaker_open = False
 
     def consumed(self, messages: Sequence[Raw]) -> None:
         pass
@@ -28,7 +29,8 @@ class Tally:
             self._totals[metric] += count
 
     def state(self, part: str, trouble: Exception | None) -> None:
-        pass
+        if part == "database":
+            self.breaker_open = trouble is not None
 
 
 class Loop:
@@ -46,7 +48,7 @@ class Instance:
     ) -> None:
         self.store, self.outbox = MemoryStore(database), MemoryOutbox(database)
         self.consumer = MemoryConsumer(broker, random.choice(_APPETITES))
-        watcher = Tally(totals)
+        self.watcher = watcher = Tally(totals)
         writer = parts.writer(self.store, Policy(), broker.clock, random, watcher)
         self.service = Loop(parts.service(self.consumer, writer).steps())
         self.relay = Loop(

@@ -1,5 +1,7 @@
 """The reference's operator commands, run against the virtual world."""
 
+from collections import Counter
+
 from reference_sync.operations import Declined
 from reference_sync.policy import Policy
 from reference_sync.ports import StoreDown
@@ -18,7 +20,7 @@ class Operator:
     def __init__(self, world: World) -> None:
         self._world = world
         # A command is a process of its own, so what it counts never reaches the service's metrics.
-        store, watcher = MemoryStore(world.database), Tally(type(world.totals)())
+        store, watcher = MemoryStore(world.database), Tally(Counter())
         writer = world.parts.writer(store, Policy(), world.clock, world.random, watcher)
         self._operations = world.parts.operations(writer)
 

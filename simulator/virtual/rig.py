@@ -111,7 +111,7 @@ class VirtualRig:
             place: Reader().read(raw_of(broker.logs[place][broker.committed[place]])).event
             for instance in self.world.instances
             for place in instance.consumer.paused
-            if place in broker.behind and instance.service.passed is None and not instance.breaker_open
+            if place in broker.behind and not instance.watcher.breaker_open
         }
         return {
             place: city
