@@ -1,0 +1,62 @@
+from collections import Counter
+
+import pytest
+
+from acceptance.running import run_and_judge
+from scenarios import library
+from scenarios.reading import load_scenario
+from scenarios.script import Burst
+from simulator.actions import Action, Fault
+from simulator.virtual import VirtualLab
+
+# Races, and generated traffic, in which a city may overtake its country.
+ORDER_IS_FREE = {
+    *("iso-race", "region-race", "administrator-race"),
+    *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short"),
+}
+QUICK = [name for name in library.names() if not name.startswith("soak")]
+
+
+def bundled(name, seed=None):
+    return load_scenario(library.path(name), seed)
+
+
+def parts(script):
+    return [part for step in script.steps for part in (step.steps if isinstance(step, Burst) else [step])]
+
+
+def assert_passes(run):
+    assert (run.judgement.verdict, run.judgement.findings) == ("pass", [])
+
+
+@pytest.mark.parametrize("name", library.names())
+def test_it_passes_on_virtual(name):
+    for seed in range(3 if name in QUICK else 1):
+        assert_passes(run_and_judge(VirtualLab(), bundled(name, seed)))
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("name", [*QUICK, "soak-short"])
+def test_it_passes_on_real_servers_with_the_same_replica(name, live_lab):
+    script = bundled(name)
+    # Sharing one sync saves a start for each scenario that leaves it alone and uses few codes.
+    fresh = name in ORDER_IS_FREE or any(
+        isinstance(part, Fault) or (isinstance(part, Action) and not part.kind) for part in parts(script)
+    )
+    run = run_and_judge(live_lab, script, fresh=fresh)
+    assert_passes(run)
+    if name not in ORDER_IS_FREE:
+        assert run.judgement.replica == run_and_judge(VirtualLab(), script).judgement.replica
+
+
+def test_the_soak_has_enough_faults():
+    faults = Counter(part.name for part in parts(bundled("soak")) if isinstance(part, Fault))
+    others = ("restart", "freeze", "add-instance", "stop-postgres", "stop-kafka", "cut-connections")
+    assert faults["kill"] + faults["crash"] == 16
+    assert sum(faults[name] for name in others) == 8
+
+
+def test_the_listing_covers_every_criterion():
+    covered = {label for _, _, covers in library.summaries() for label in covers}
+    assert covered == {f"AC{number}" for number in range(1, 10)} | {f"R{number}" for number in range(1, 14)}
+    assert library.path("../reading") is None
