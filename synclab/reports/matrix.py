@@ -1,0 +1,62 @@
+"""The matrix of mutants, for a terminal and for a pipeline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from acceptance.criteria import CRITERIA
+from acceptance.matrix import SEARCH, Row
+
+_MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
+
+
+def matrix_json(rows: Sequence[Row]) -> dict[str, Any]:
+    return {
+        "mutants": [
+            {
+                "name": row.name,
+                "breaks": row.breaks,
+                "ruling": row.ruling,
+                "caught": row.caught,
+                "caught_by": row.caught_by,
+                "description": row.description,
+            }
+            for row in rows
+            if row.breaks
+        ],
+        "variants": [
+            {"name": row.name, "verdict": row.verdict, "description": row.description}
+            for row in rows
+            if not row.breaks
+        ],
+    }
+
+
+def matrix_text(rows: Sequence[Row]) -> str:
+    mutants, variants = [row for row in rows if row.breaks], [row for row in rows if not row.breaks]
+    width = max(len(row.name) for row in rows)
+    lines = []
+    if mutants:
+        numbers = " ".join(criterion[2:] for criterion in CRITERIA)
+        lines.append(f"{'mutant':{width}}  breaks  AC {numbers}  search  scenarios that fail")
+        lines += [_mutant_line(row, width) for row in mutants]
+        lines += [
+            "x fails  . passes  ? inconclusive  † differs only on a ruling, so judged as the reference is",
+            "",
+        ]
+    lines += [f"{row.name:{width}}  {row.verdict}  {row.first_finding}".rstrip() for row in variants]
+    lines += [
+        f"{row.name} was NOT caught at {row.breaks}: {row.description}" for row in mutants if not row.caught
+    ]
+    caught, passing = sum(row.caught for row in mutants), sum(row.verdict == "pass" for row in variants)
+    lines.append(f"\n{caught}/{len(mutants)} mutants caught, {passing}/{len(variants)} legal variants pass")
+    return "\n".join(lines)
+
+
+def _mutant_line(row: Row, width: int) -> str:
+    marks = " ".join(_MARKS[row.verdicts.get(criterion)] for criterion in CRITERIA)
+    scenarios = [judge for judge in row.caught_by if judge not in CRITERIA and judge != SEARCH]
+    named = ", ".join(scenarios[:2]) + (f" and {len(scenarios) - 2} more" if len(scenarios) > 2 else "")
+    breaks = f"{row.breaks}{'†' * row.ruling}"
+    return (
+        f"{row.name:{width}}  {breaks:6}     {marks}  {_MARKS[row.verdicts.get(SEARCH)]:6}  {named}".rstrip()
+    )
