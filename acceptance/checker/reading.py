@@ -157,9 +157,9 @@ def _name(event: Event, field: str, raw: Any) -> str | None:
             event.lack(f"{field} is missing or empty")
         event.reject(f"{field} is blank")
         return None
+    _check_storable(event, field, name)
     if len(name) > NAME_LIMIT:
         event.uncut_name, name = name, name[:NAME_LIMIT].rstrip()
-    _check_storable(event, field, name)
     return name
 
 
