@@ -12,3 +12,7 @@ steps:
   - fault: restart
   - country: {id: peru, name: Changed again, at: 30s, message_id: once}
   - expect: {country: peru, outcome: skipped-duplicate, fields: {name: Peru}, rule: R2}
+  # A stale message is marked too.
+  - country: {id: peru, name: Stale, at: 5s, message_id: stale}
+  - country: {id: peru, name: No longer stale, at: 40s, message_id: stale}
+  - expect: {country: peru, outcome: skipped-duplicate, fields: {name: Peru}, rule: R2, ruling: true}

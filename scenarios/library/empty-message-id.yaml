@@ -7,3 +7,5 @@ steps:
   - expect: {country: peru, dead_letter: invalid-event, rule: R3, ruling: true}
   - expect: {country: chile, dead_letter: invalid-event, rule: R3, ruling: true}
   - expect: {country: cuba, dead_letter: invalid-event, rule: R3, ruling: true}
+  - country: {id: peru, message_id: a-real-one}
+  - expect: {country: peru, exists: true, rule: R2}
