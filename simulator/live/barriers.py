@@ -33,7 +33,7 @@ class Barriers:
         self._paused: dict[Place, Input] = {}  # by the city that each is held at
         self._consumed_at = time.monotonic()
         self._unconsumed = False
-        self._retries_before = sync.counters.totals().get("retries", 0)
+        self._retries_before = self._retries_last_seen()
 
     def expect(self, messages: Iterable[Message]) -> None:
         for message in messages:
@@ -80,7 +80,7 @@ class Barriers:
         """False if inputs may be held back behind a waiting city."""
         if not self._unconsumed:
             return True
-        earlier, began = self._paused, time.monotonic()
+        earlier, began, retries = self._paused, time.monotonic(), self._retries_last_seen()
 
         def remaining() -> tuple[int, str]:
             committed = self._sync.topics.committed()
@@ -88,7 +88,7 @@ class Barriers:
             self._paused = {}
             if behind and not drain and self._sync.may_pause and all(t == self._cities for t, _ in behind):
                 lasting = time.monotonic() - began > _PAUSED_SECONDS
-                self._paused = self._held(behind, earlier, lasting) if earlier or lasting else {}
+                self._paused = self._held(behind, earlier, lasting, retries) if earlier or lasting else {}
             late = [place for place in sorted(behind) if place not in self._paused]
             places = ", ".join(f"{place_name(at)} is at {behind[at]} of {self._sent[at]}" for at in late[:3])
             return sum(self._sent[place] - behind[place] for place in late), places
@@ -105,7 +105,9 @@ class Barriers:
     def _could_be_paused(self) -> bool:
         return self._sync.may_pause and any(topic == self._cities for topic, _ in self._sent)
 
-    def _held(self, behind: Offsets, earlier: dict[Place, Input], lasting: bool) -> dict[Place, Input]:
+    def _held(
+        self, behind: Offsets, earlier: dict[Place, Input], lasting: bool, retries: float
+    ) -> dict[Place, Input]:
         """The partitions whose first uncommitted input is a city that is retrying for want of its country."""
         self._outputs.read()
         heads: dict[Place, Input] = {}
@@ -114,7 +116,7 @@ class Barriers:
             if one.record[0] == "city" and one.message.offset >= behind.get(place, math.inf):
                 heads.setdefault(place, one)
         listed = self._sync.probes.waiting(self._namespace) or ()
-        counted = not self._sees_retries() or self._retries() > self._retries_before
+        counted = not self._sees_retries() or self._retries() > retries
         return {
             place: city
             for place, city in heads.items()
@@ -146,14 +148,14 @@ class Barriers:
     def waiting(self) -> list[str]:
         """The cities that are seen retrying, in the sync's table or else by its metric."""
         listed = self.ask("the waiting cities", lambda: self._sync.probes.waiting(self._namespace))
-        if listed and not self._paused:
-            self._sync.may_pause = False
         if (
             listed is None
             and self._sees_retries()
             and self.ask("the metrics", self._retries) > self._retries_before
         ):
             listed = self._early_cities(lacking_country=True)
+        if listed and not self._paused:
+            self._sync.may_pause = False
         paused = [city.record[1] for city in self._paused.values() if self._sees_retries()]
         return sorted({*(listed or ()), *paused})
 
@@ -163,6 +165,9 @@ class Barriers:
 
     def _sees_retries(self) -> bool:
         return "metrics" not in self._target.blind and "retries" in self._sync.probes.metric_names()
+
+    def _retries_last_seen(self) -> float:
+        return self._sync.counters.totals().get("retries", 0)
 
     def _retries(self) -> float:
         return self._sync.metrics().get("retries", 0)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from simulator.actions import Action, Fault
 from simulator.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
 from simulator.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
@@ -66,18 +68,25 @@ class LiveRig:
         return time.monotonic() - self._began
 
     def send(self, messages: Sequence[Message]) -> list[Message]:
-        # On someone else's broker, a topic that the sync never reads belongs to other readers.
-        wanted = [one for one in messages if self.sync.stack or one.topic in SOURCE_KIND]
-        encoded = [self.wire.encode(one) for one in wanted]
-        unknown = {one.topic for one in encoded} - self.sync.topics.partitions.keys()
-        if unknown and self.sync.stack:
-            self.sync.stack.kafka.create_topics(unknown)
-            self.sync.topics.find(unknown)
-        sent = list(map(self.wire.sent, wanted, self.sync.topics.send(encoded)))
+        if stack := self.sync.stack:
+            topics = {self.target.topic(name) for name in {one.topic for one in messages}}
+            if unknown := topics - self.sync.topics.partitions.keys():
+                stack.kafka.create_topics(unknown)
+                self.sync.topics.find(unknown)
+            return self._send(messages)
+        # On someone else's broker, a topic that the sync never reads belongs to other readers,
+        # and retention could take a message that has an old timestamp.
+        sent = iter(
+            self._send([replace(one, timestamp=None) for one in messages if one.topic in SOURCE_KIND])
+        )
+        return [next(sent) if one.topic in SOURCE_KIND else one for one in messages]
+
+    def _send(self, messages: Sequence[Message]) -> list[Message]:
+        delivered = self.sync.topics.send([self.wire.encode(one) for one in messages])
         self._outputs.refuse_overflow()
+        sent = list(map(self.wire.sent, messages, delivered))
         self.adopt(sent)
-        in_turn = iter(sent)
-        return [next(in_turn) if self.sync.stack or one.topic in SOURCE_KIND else one for one in messages]
+        return sent
 
     def adopt(self, messages: Sequence[Message]) -> None:
         """Wait for these too, and clean up after them. Other producers may have sent them."""

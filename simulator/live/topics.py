@@ -58,11 +58,17 @@ class Topics:
         self.outgoing = [target.topic(name) for name in (*OUT_TOPIC.values(), DEAD_LETTER_TOPIC)]
         self.partitions: dict[str, int] = {}
         self.settings: dict[str, Any] = CLIENT_DEFAULTS | {"allow.auto.create.topics": False} | target.kafka
-        with self._asking():
-            listening: dict[str, Any] = {"error_cb": self._note_complaint}
-            self.admin = AdminClient(self.settings | listening)
+        try:
+            self.reconnect()
             self._producer = Producer(_PRODUCER | self.settings)
             self._consumer = Consumer(_CONSUMER | self.settings | _BYSTANDER)
+        except KafkaException as error:
+            raise ProbeError(target.redact(f"kafka: {error.args[0].str()}")) from None
+
+    def reconnect(self) -> None:
+        """An admin client that has lost a group's coordinator never finds it again."""
+        listening: dict[str, Any] = {"error_cb": self._note_complaint}
+        self.admin = AdminClient(self.settings | listening)
 
     def close(self) -> None:
         self._consumer.close()
@@ -70,8 +76,8 @@ class Topics:
 
     def find(self, topics: Iterable[str]) -> list[str]:
         """Learn how many partitions each has, and give those that do not exist."""
-        with self._asking():
-            known = self.admin.list_topics(timeout=_REQUEST_SECONDS).topics
+        with self._asking() as admin:
+            known = admin.list_topics(timeout=_REQUEST_SECONDS).topics
         found = {name: len(known[name].partitions) if name in known else 0 for name in topics}
         self.partitions |= {name: count for name, count in found.items() if count}
         return [name for name, count in found.items() if not count]
@@ -146,17 +152,15 @@ class Topics:
         asked = {TopicPartition(*place): which for place in self.places(topics)}
         if not asked:
             return {}
-        with self._asking():
-            answers = self.admin.list_offsets(
-                asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS
-            )
+        with self._asking() as admin:
+            answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS)
             return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
 
     def committed(self) -> Offsets:
         """By the sync's group; 0 where it has committed nothing."""
         places = [TopicPartition(*place) for place in self.places(self.incoming)]
-        with self._asking():
-            (answer,) = self.admin.list_consumer_group_offsets(
+        with self._asking() as admin:
+            (answer,) = admin.list_consumer_group_offsets(
                 [ConsumerGroupTopicPartitions(self._target.group, places)], request_timeout=_REQUEST_SECONDS
             ).values()
             return {
@@ -165,10 +169,8 @@ class Topics:
 
     def members(self, group: str) -> list[list[Place]]:
         """What each member of a group holds."""
-        with self._asking():
-            (answer,) = self.admin.describe_consumer_groups(
-                [group], request_timeout=_REQUEST_SECONDS
-            ).values()
+        with self._asking() as admin:
+            (answer,) = admin.describe_consumer_groups([group], request_timeout=_REQUEST_SECONDS).values()
             try:
                 members = answer.result().members
             except KafkaException as error:
@@ -223,13 +225,14 @@ class Topics:
             self._last_complaint = f" ({error.str()})"
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _asking(self) -> Iterator[AdminClient]:
+        admin = self.admin  # held until it has answered, though another thread may replace it
         try:
-            yield
+            yield admin
         except KafkaException as error:
             self._last_complaint = ""
-            if hasattr(self, "admin"):
-                self.admin.poll(0)
+            admin.poll(0)
+            self.reconnect()
             problem = f"Kafka at {self.settings.get('bootstrap.servers')}: {error.args[0].str()}"
             raise ProbeError(self._target.redact(problem + self._last_complaint)) from None
 

@@ -73,7 +73,6 @@ class LocalKafka(Broker):
                 "org.apache.kafka.common.security.plain.PlainLoginModule required "
                 f'user_{sasl.username}="{sasl.password}";'
             ),
-            "broker.heartbeat.interval.ms": 200,
             "num.network.threads": 2,
             "num.io.threads": 4,
             "log.dirs": "data",

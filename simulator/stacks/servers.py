@@ -1,6 +1,5 @@
 """A broker and a database server as their clients see them, wherever they run."""
 
-import logging
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -20,11 +19,8 @@ from simulator.target import Sasl
 from simulator.waiting import wait_for
 
 # librdkafka would print every refused connection to standard error, and back off for up to 10 s.
-_LOGGER = logging.getLogger("synclab.kafka")
-_LOGGER.addHandler(logging.NullHandler())
-_LOGGER.propagate = False
 CLIENT_DEFAULTS: dict[str, Any] = {
-    "logger": _LOGGER,
+    "log_level": 0,
     "reconnect.backoff.ms": 20,
     "reconnect.backoff.max.ms": 250,
     "retry.backoff.ms": 20,
