@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 from acceptance.examiner import Check, Examiner
+from acceptance.remarks import remark_lines
 from acceptance.running import Subject, open_lab
 from acceptance.suite import EXAMINER
+from acceptance.verdict import Finding
 from simulator.errors import UserError
 
-_NOTES = pytest.StashKey[list[str]]()
+_NOTES = pytest.StashKey[list[tuple[str, Finding]]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,7 +34,7 @@ def pytest_report_header(config: pytest.Config) -> str:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    for note in dict.fromkeys(config.stash.get(_NOTES, [])):
+    for note in remark_lines(config.stash.get(_NOTES, [])):
         terminalreporter.write_line(note)
 
 
@@ -63,7 +65,7 @@ def check(request: pytest.FixtureRequest, examiner: Examiner) -> Check:
             judgement = examiner.examine(criterion, scenario, **values).judgement
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
-        notes = [each.lines(criterion)[0] for each in judgement.findings if each.severity == "note"]
+        notes = [(criterion, each) for each in judgement.findings if each.severity == "note"]
         config.stash.setdefault(_NOTES, []).extend(notes)
         # An inconclusive case fails too, because a skipped one would look green.
         if judgement.verdict != "pass":

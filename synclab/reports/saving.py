@@ -48,7 +48,7 @@ def _scenario_repeats(run: Run) -> bool:
 
 
 def _free_stem(name: str, taken: set[str]) -> str:
-    base = stem = "-".join(re.findall("[a-z0-9]+", name.lower())[:8])[:60] or "scenario"
+    base = stem = "-".join(re.findall("[a-z0-9]+", name.lower())[:6])[:60] or "scenario"
     number = 1
     while stem in taken:
         number += 1

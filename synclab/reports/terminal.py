@@ -1,22 +1,17 @@
 """The report for a terminal: what went wrong, then a table."""
 
-from collections import defaultdict
-
+from acceptance.remarks import remark_lines
 from acceptance.verdict import Finding
-from synclab.reports.model import Case, Report
+from synclab.reports.model import Case, Report, Section
 from synclab.reports.text import clipped, plain
 
 FAILURES_A_CASE = 2
-REMARKS = 12
+CASES_A_CRITERION = 2
+REMARKS = 25
 
 
 def terminal_text(report: Report) -> str:
-    failures = [
-        case_text(section.criterion or case.name, case, FAILURES_A_CASE)
-        for section in report.sections
-        for case in section.cases
-        if case.verdict == "fail"
-    ]
+    failures = [block for section in report.sections for block in _failures(section)]
     outcome = f"{report.verdict.upper()}: {report.tally} ({report.setup.sync} on {report.setup.stack})"
     ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / 'report.html'))}"
     blocks = [*failures, _remarks(report, "inconclusive"), _remarks(report, "note"), _table(report), ending]
@@ -38,19 +33,27 @@ def case_text(label: str, case: Case, limit: int) -> str:
     return "\n".join([*lines, f"  Again: {plain(case.again)}"])
 
 
+def _failures(section: Section) -> list[str]:
+    """One bug fails many cases of a criterion in much the same way, so only the first are spelled out."""
+    failed = [case for case in section.cases if case.verdict == "fail"]
+    if section.criterion is None:
+        return [case_text(case.name, case, FAILURES_A_CASE) for case in failed]
+    blocks = [case_text(section.criterion, case, 1) for case in failed[:CASES_A_CRITERION]]
+    if len(failed) > CASES_A_CRITERION:
+        blocks.append(f"{section.criterion} failed in {len(failed)} cases; the report has them all")
+    return blocks
+
+
 def _remarks(report: Report, severity: str) -> str:
-    """Each remark once, as one missing setting leaves many cases open in the same words."""
-    labels: dict[str, dict[str, None]] = defaultdict(dict)
-    first: dict[str, Finding] = {}
-    for section in report.sections:
-        for case in section.cases:
-            for finding in case.findings(severity):
-                first.setdefault(finding.title, finding)
-                labels[finding.title][section.criterion or case.name] = None
-    lines = [finding_lines(", ".join(labels[title]), first[title])[0] for title in list(first)[:REMARKS]]
-    if len(first) > REMARKS:
-        lines.append(f"... and {len(first) - REMARKS} more in the report")
-    return "\n".join(lines)
+    lines = remark_lines(
+        (section.criterion or clipped(case.name, 40), finding)
+        for section in report.sections
+        for case in section.cases
+        for finding in case.findings(severity)
+    )
+    if len(lines) > REMARKS:
+        lines[REMARKS:] = [f"... and {len(lines) - REMARKS} more in the report"]
+    return "\n".join(map(clipped, lines))
 
 
 def _table(report: Report) -> str:
@@ -58,7 +61,7 @@ def _table(report: Report) -> str:
     if not report.by_criterion:
         return "\n".join(f"{case.verdict:<{width}}  {clipped(case.name, 120)}" for case in report.cases)
     return "\n".join(
-        f"{section.criterion}  {section.verdict:<{width}}  {section.title:<42}"
+        f"{section.criterion}  {section.verdict:<{width}}  {section.title:<43}"
         f"{section.passed}/{len(section.cases)} cases  {section.rules}"
         for section in report.sections
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from acceptance.running import Run
 from simulator.actions import HEALED_BY
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
+from simulator.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.history import Acted, History, Injected, Round
 from simulator.messages import Message
 from synclab.reports.keys import as_json, as_text
@@ -16,6 +16,7 @@ from synclab.reports.text import clipped
 ROWS = 240
 BARS = 120
 _HANDBOOK = {topic: PLURAL[kind] for topic, kind in (SOURCE_KIND | OUT_KIND).items()}
+_HANDBOOK |= {CONTACTS_TOPIC: "contacts", DEAD_LETTER_TOPIC: "dead letters"}
 _NOT_DISRUPTIVE = {*HEALED_BY.values(), "compact"}
 
 
@@ -145,7 +146,7 @@ def _row(moment: Moment) -> Row:
     if isinstance(what, Injected):
         outcome = "unavailable" if what.unavailable else ""
         return Row(at, lane, what.fault.name, "", clipped(what.unavailable), outcome)
-    topic = "dead letters" if lane == "dead" else _HANDBOOK.get(what.topic, what.topic)
+    topic = _HANDBOOK.get(what.topic, what.topic)
     place, key = f"{topic}[{what.partition}]@{what.offset}", clipped(as_text(what.key) or "(no key)", 60)
     if lane == "dead":
         code = (what.header("ErrorCode") or "").removeprefix("HANDBOOK_SYNC_")
@@ -160,4 +161,5 @@ def _content(value: bytes | None) -> str:
     fields = {**body["Payload"]}
     if "EventType" not in body:
         fields |= {name: body.get(name) for name in ("CreatedAt", "MessageId")}
-    return "  ".join(f"{name}={each}" for name, each in fields.items() if name != "Id" and each is not None)
+    shown = (f"{name}={each}" for name, each in fields.items() if name != "Id" and each is not None)
+    return " · ".join(shown)
