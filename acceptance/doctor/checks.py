@@ -21,7 +21,7 @@ _NEEDS = {
     "AC6": ("sql.checkpoints", "metrics.names.auto_restores", "actions.archive"),
     "AC7": ("sql.checkpoints", "metrics.names.dlq", "actions.archive"),
     "AC8": ("actions.resync-open", "actions.resync-close", "actions.reconcile"),
-    "AC9": (),
+    "AC9": ("sql.replica",),
 }
 
 

@@ -9,7 +9,8 @@ from urllib.parse import quote, unquote
 REFERENCE = re.compile(r"\$\{(?P<variable>\w+)\}|\{(?P<escaped>\{[a-z_]+\})\}|\{(?P<placeholder>[a-z_]+)\}")
 
 _SECRET_NAME = re.compile(
-    r"pass|pwd|secret|token|credential|authorization|api.?key|key\.pem|user\.info|jaas", re.I
+    r"password|passphrase|pass$|pwd|secret|token|credential|authorization|api.?key|key\.pem|user\.info|jaas",
+    re.I,
 )
 _SECRET_INSIDE = re.compile(
     r"://[^/:@\s]*:([^\s]+)@|(?:password|pwd|secret|token)=(?:'([^']+)'|([^\s;&]+))|^(?:Bearer|Basic) (\S+)",
