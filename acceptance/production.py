@@ -6,19 +6,19 @@ actions are not on Talent's topics, so `IsArchived` is not compared.
 """
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
+from acceptance.checker.wording import clock, differences, place
 from acceptance.running import Run
 from acceptance.verdict import Difference, Fate, Finding
 from scenarios.captures import Capture
-from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, PLURAL, SOURCE_KIND, Kind
+from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, Kind
 from simulator.history import Payload
 from simulator.messages import Message
-from simulator.ticks import TICKS_PER_MILLISECOND, format_ticks, parse_ticks
+from simulator.ticks import TICKS_PER_MILLISECOND, parse_ticks
 
 # An output that is owed for this long is missing, not late.
 _GRACE_MS = 60_000
@@ -104,11 +104,14 @@ class _Comparer:
             return
         self._result.compared += 1
         self._answered.update(causes)
-        if version not in self._expected:
-            fate = self._fates[causes[-1]]
-            self._differ(causes[-1], fate.rule, f"applied a message about {kind} {id}", output)
-        elif all(differences := [_differences(kind, right, payload) for right in self._expected[version]]):
-            self._differ(causes[0], "R8", f"published other values for {kind} {id}", output, differences[-1])
+        wrong = [_differences(kind, right, payload) for right in self._expected.get(version, ())]
+        # Several inputs may tie; the name tells which one production took.
+        named = [index for index in causes if self._payload(index).get("Name") == payload.get("Name")]
+        if not wrong or (all(wrong) and named and all(self._fates[i].outcome not in _APPLIED for i in named)):
+            cause = (named or causes)[0]
+            self._differ(cause, self._fates[cause].rule, f"applied a message about {kind} {id}", output)
+        elif all(wrong):
+            self._differ(causes[0], "R8", f"published other values for {kind} {id}", output, wrong[-1])
         elif before and before[0] > time and all(cause < before[1] for cause in causes):
             self._differ(causes[0], "R10", f"published an older state of {kind} {id} after a newer", output)
 
@@ -131,18 +134,18 @@ class _Comparer:
         carriers = {}
         for index, fate in self._fates.items():
             if fate.kind == "city" and fate.outcome in _APPLIED:
-                region = _object(self._inputs[index].value)["Payload"].get("Region")
+                region = self._payload(index).get("Region")
                 carriers[str(region and region["Id"])] = index
         for id, (output, payload) in last_events.items():
             right = self._final_regions.get(id)
             time = _microsecond(payload["LastEventAt"]) or 0
             if id not in carriers or not right or time > (_microsecond(right["LastEventAt"]) or 0):
                 self._result.outside += 1
-            elif not (differences := _differences("region", right, payload)):
+            elif not (wrong := _differences("region", right, payload)):
                 self._result.compared += 1
             elif carriers[id] in self._answered:
                 self._result.compared += 1
-                self._differ(carriers[id], "R9", f"left region {id} with other values", output, differences)
+                self._differ(carriers[id], "R9", f"left region {id} with other values", output, wrong)
             else:
                 self._result.pending += 1
 
@@ -163,6 +166,10 @@ class _Comparer:
                 self._differ(index, fate.rule, f"published no {what} for {fate.kind} {fate.id}", None)
             else:
                 self._result.pending += 1
+
+    def _payload(self, index: int) -> Payload:
+        payload = _object(self._inputs[index].value).get("Payload")
+        return payload if isinstance(payload, dict) else {}
 
     def _differ(
         self, index: int, rule: str, did: str, output: Message | None, fields: tuple[Difference, ...] = ()
@@ -201,19 +208,9 @@ def _event(message: Message) -> tuple[_Version, Payload] | None:
 
 
 def _differences(kind: Kind, right: Payload, found: Payload) -> tuple[Difference, ...]:
-    return tuple(
-        Difference(name, *(msgspec.json.encode(payload.get(name)).decode() for payload in (right, found)))
-        for name in FIELDS[kind]
-        if right.get(name) != found.get(name)
-    )
+    return differences({name: right.get(name) for name in FIELDS[kind]}, found)
 
 
 def _place(message: Message) -> str:
-    kind = SOURCE_KIND.get(message.topic) or OUT_KIND.get(message.topic)
-    place = PLURAL[kind] if kind else "dead letters"
-    place += f"[{message.partition}]" if message.partition >= 0 else ""
-    place += f"@{message.offset}" if message.offset >= 0 else ""
-    if message.timestamp is not None:
-        with suppress(ValueError, OverflowError):
-            return f"{format_ticks(message.timestamp * TICKS_PER_MILLISECOND)[:23]}Z  {place}"
-    return place
+    ticks = None if message.timestamp is None else message.timestamp * TICKS_PER_MILLISECOND
+    return f"{clock(ticks, dated=True)}  {place(message)}"

@@ -7,7 +7,6 @@ from acceptance.production import Comparison, own_fates
 from acceptance.running import Run
 from scenarios.captures import Capture
 from scenarios.captures.capture import counted
-from synclab.reports.terminal import finding_lines
 from synclab.reports.text import clipped
 
 _REJECTIONS_SHOWN = 10
@@ -61,7 +60,7 @@ def _production_lines(production: Comparison) -> list[str]:
     if differences:
         first = differences[0]
         lines.append(clipped(f"The first: {first.title} (rule {first.rule})"))
-        lines += finding_lines("", first)[1:]
+        lines += map(clipped, first.lines("")[1:])
         lines.append(
             "  A capture that lacks earlier records, or an administrator's actions, can explain one."
         )

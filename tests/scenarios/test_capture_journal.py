@@ -1,5 +1,8 @@
 """A journal is replayed in commit order, and a capture is saved whole or not at all."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from scenarios.captures import read_captures, saving
@@ -70,3 +73,18 @@ def test_a_capture_that_fails_leaves_the_old_file_and_nothing_else(tmp_path, mon
         assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     save_capture([COUNTRY], file, overwrite=True)
     assert read_captures([file]).messages == [COUNTRY]
+
+
+def test_the_documented_lines_of_version_1_are_read_and_written_as_shown(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "incidents.md").read_text(encoding="utf-8")
+    lines = page.split("```json\n")[1].split("```")[0]
+    (tmp_path / "shown.jsonl").write_text(lines)
+    capture = read_captures([tmp_path / "shown.jsonl"])
+    message = Message(SOURCE_TOPIC["language"], b"ka", b"\xff", (("trace", b"a1"),), 1, 7, 1772359201000)
+    assert [step for _, step in capture.timeline] == [message, Action("archive", "language", "ka")]
+
+    decisions = [Decision(**json.loads(line)["journal"]) for line in lines.splitlines()[2:]]
+    entries = map(Entry, decisions, (step for _, step in capture.timeline))
+    save_capture([*capture.state, *entries], tmp_path / "saved.jsonl", overwrite=False)
+    saved = (tmp_path / "saved.jsonl").read_text()
+    assert list(map(json.loads, saved.splitlines())) == list(map(json.loads, lines.splitlines()))

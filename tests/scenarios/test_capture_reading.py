@@ -242,6 +242,7 @@ def test_redpanda_raw_data_wins_and_an_export_without_the_bytes_is_refused(read)
         ('{"topic": "t", "offset": "seven", "payload": "x"}', "offset: expected `int`"),
         ('{"topic": "t", "headers": ["a"], "payload": "x"}', "headers: expected names and values"),
         ('{"topic": "t", "ts": "noon", "payload": "x"}', "ts: 'noon' is neither"),
+        ('{"topic": "t", "ts": 1772362800000000, "payload": "x"}', "ts: .* should be milliseconds"),
         ('{"topic": "t", "ts": 1}', "payload: missing"),
         ('{"topic": "t", "Key": "a", "payload": "x"}', "Key: expected this field to be spelt key"),
         ('{"topic": "t", "timestamp": 1, "value_size": 9}', "--meta-only"),
