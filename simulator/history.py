@@ -4,6 +4,8 @@ Everything is in the default wire format and with the scenario's own ids and cod
 to and from its target's. Times are seconds since the run began.
 """
 
+import json
+import re
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -102,7 +104,12 @@ class History(Struct):
     version: int = FORMAT_VERSION
 
     def encode(self) -> bytes:
-        return msgspec.json.encode(self)
+        try:
+            return msgspec.json.encode(self)
+        except UnicodeEncodeError:
+            # A file's name, or a sync's output, can hold a lone surrogate, which is then spelled out.
+            text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False)
+            return re.sub("[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text).encode()
 
     def sha256(self) -> str:
         return sha256(self.encode()).hexdigest()

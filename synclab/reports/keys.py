@@ -11,6 +11,7 @@ from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
 from simulator.history import Round
 from simulator.messages import Message
 from synclab.reports.model import Case, Report
+from synclab.reports.text import encodable
 
 FINDINGS_A_CASE = 100
 
@@ -69,31 +70,27 @@ def as_json(raw: bytes | None) -> Any:
 
 def _about(report: Report) -> dict[str, Any]:
     return {
-        "stack": _encodable(report.setup.stack),
-        "sync": _encodable(report.setup.sync),
+        "stack": encodable(report.setup.stack),
+        "sync": encodable(report.setup.sync),
         "seed": report.seed,
-        "folder": _encodable(str(report.folder)),
+        "folder": encodable(str(report.folder)),
     }
 
 
 def _case(case: Case) -> dict[str, Any]:
     findings = case.findings("fail") + case.findings("inconclusive") + case.findings("note")
     return {
-        "name": _encodable(case.name),
+        "name": encodable(case.name),
         "verdict": case.verdict,
         "findings": [_finding(finding) for finding in findings[:FINDINGS_A_CASE]],
-        "again": _encodable(case.again),
-        "history": _encodable(str(case.history_file)),
+        "again": encodable(case.again),
+        "history": encodable(str(case.history_file)),
         "history_sha256": case.history_sha256,
     }
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    return {"severity": finding.severity, "rule": finding.rule, "title": _encodable(finding.title)}
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+    return {"severity": finding.severity, "rule": finding.rule, "title": encodable(finding.title)}
 
 
 def _outputs(rounds: list[Round]) -> Iterator[Message]:

@@ -6,11 +6,15 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from acceptance.running import Run, Subject
 from acceptance.schemas import SCHEMA_CHECK
 from scenarios.format import limits
+from scenarios.script import Script
 from scenarios.writing import dump_scenario
 from synclab.reports.model import Case, Report, Section
+from synclab.reports.text import encodable
 
 # In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.
 _SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)
@@ -31,13 +35,17 @@ def save_runs(
         encoded = run.history.encode()
         history_file = _put(folder / ("history.json" if alone else f"histories/{stem}.json"), encoded)
         again = command
-        if _scenario_repeats(run) and len(text := dump_scenario(run.script).encode()) <= _SURELY_READABLE:
-            scenario = _put(folder / "scenarios" / f"{stem}.yaml", text)
+        if _scenario_repeats(run) and len(text := _scenario_text(run.script)) <= _SURELY_READABLE:
+            scenario = _put(folder / "again" / f"{stem}.yaml", text)
             again = ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
         return Case(run, history_file, sha256(encoded).hexdigest(), shlex.join(again))
 
     sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
     return Report(sections, folder, seed, shlex.join(command))
+
+
+def _scenario_text(script: Script) -> bytes:
+    return dump_scenario(replace(script, name=encodable(script.name))).encode()
 
 
 def _scenario_repeats(run: Run) -> bool:

@@ -11,5 +11,9 @@ def plain(text: str) -> str:
     return printable(text).translate(_SPELLED)
 
 
+def encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def clipped(text: str, length: int = LONGEST_LINE) -> str:
     return plain(text if len(text) <= length else text[: length - 1] + "…")

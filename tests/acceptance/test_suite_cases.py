@@ -1,12 +1,14 @@
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 from confluent_kafka import Consumer
 
 from acceptance import examiner as examining
+from acceptance import suite
 from acceptance import test_ac9_downstream as ac9
 from acceptance.criteria import CRITERIA, choose_criteria
 from acceptance.examiner import STUCK_CASES_IN_A_ROW, Examiner
+from acceptance.mutants import find
 from acceptance.running import Subject
 from acceptance.suite import judge_suite, run_suite
 from simulator.errors import UserError
@@ -18,6 +20,7 @@ from simulator.target import TargetLimit, load_target
 from simulator.target.reference import REFERENCE_FILE
 from simulator.virtual import VirtualLab
 from simulator.waiting import wait_for
+from tests.kafka_alone import kafka_alone
 
 VIRTUAL = Subject("virtual")
 ONE_EVENT = "steps: [currency: {id: euro, code: EUR}]"
@@ -53,6 +56,18 @@ def test_the_suite_is_frugal_with_country_codes(runs):
 def test_with_no_group_named_ac9_says_so(runs):
     notes = [each.title for run in runs["AC9"] for each in run.judgement.findings]
     assert ["not checked" in note for note in notes] == [True]
+
+
+def test_with_kafka_alone_what_cannot_be_seen_is_inconclusive(monkeypatch):
+    monkeypatch.setattr(suite, "open_lab", lambda *_, **__: nullcontext(kafka_alone()))
+    assert judge_suite(VIRTUAL) == dict.fromkeys(CRITERIA, "inconclusive") | {"AC5": "pass"}
+
+
+@pytest.mark.parametrize("name", ["stale-republished", "no-dedup"])
+def test_with_kafka_alone_what_shows_there_still_fails(monkeypatch, name):
+    mutant = find(name)
+    monkeypatch.setattr(suite, "open_lab", lambda *_, **__: nullcontext(kafka_alone(mutant.parts)))
+    assert judge_suite(VIRTUAL, criteria=[mutant.breaks]) == {mutant.breaks: "fail"}
 
 
 def test_criteria_are_read_as_people_type_them():

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from acceptance.playlist import load_history
 from acceptance.running import Run, Subject
 from acceptance.verdict import Difference, Finding, Judgement
 from scenarios.reading import load_scenario
@@ -100,7 +101,7 @@ def test_a_failure_has_title_evidence_difference_and_a_saved_scenario(tmp_path):
         '  Name: expected "Norge", found "Norway"',
         "  Case: a case",
     ]
-    saved = folder / "scenarios" / "ac2-a-case.yaml"
+    saved = folder / "again" / "ac2-a-case.yaml"
     flags = ["--stack", "local", "--mutant", "m", "--seed", "7"]
     assert shlex.split(lines[5]) == ["Again:", "synclab", "run", str(saved), *flags]
     assert load_scenario(saved).steps == run.script.steps
@@ -121,7 +122,7 @@ def test_odd_names_stay_text(tmp_path):
     garbage = Message(DEAD_LETTER_TOPIC, b"\xff", b"\xff", (("ErrorCode", name.encode()),))
     rounds = [Round(0, 1, [sent(name, name=odd)], Seen([published(name, name=odd), garbage]))]
     folder = tmp_path / "out"
-    written = report_runs([run_of("fail", [finding], rounds, name)], folder, SUBJECT, 7, ["synclab", odd])
+    written = report_runs([run_of("fail", [finding], rounds, odd)], folder, SUBJECT, 7, ["synclab", odd])
 
     spelled = "<script>alert(1)</script>]]>&amp;\"'{{ 7*7 }}\\x00\\x1b[2J\\u202e\\uffff\\n../PASS\\ud800"
     page = Page(folder)
@@ -130,7 +131,8 @@ def test_odd_names_stay_text(tmp_path):
         assert spelled in text
         assert not set(text) & set("\0\x1b\u202e")
     assert not [tag for tag, attrs in page.tags if tag in ("script", "link") or "src" in attrs]
-    assert json.loads((folder / "result.json").read_bytes())["scenarios"][0]["name"] == name
+    assert json.loads((folder / "result.json").read_bytes())["scenarios"][0]["name"] == name + "\\ud800"
+    assert load_history(folder / "history.json").name == name + "\\ud800"
     assert list(tmp_path.iterdir()) == [folder]
 
 
