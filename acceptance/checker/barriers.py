@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import accumulate
 
-from acceptance.checker.timeline import NEVER, Span, barrier, round_of
+from acceptance.checker.timeline import NEVER, barrier, round_of
 from simulator.history import History, Injected, Round
 
 _OUTAGES = ("stop-postgres", "stop-kafka", "cut-connections")
@@ -61,14 +61,3 @@ class Barriers:
         if round_index not in self._waiting:
             self._waiting[round_index] = frozenset(self.rounds[round_index].seen.waiting)
         return self._waiting[round_index]
-
-    def due(self, span: Span) -> int:
-        """The round whose look at the database must show it.
-
-        A look is several reads, and a retry may come between them; then only the next look is sure.
-        """
-        index = round_of(span.hi)
-        if index > self.last:
-            return index
-        round = self.rounds[index]
-        return index if round.seen.consumed and (span.prompt or round.drained) else index + 1

@@ -4,7 +4,17 @@ from bisect import bisect_right
 from typing import Any
 
 from acceptance.checker.case import Case
-from acceptance.checker.timeline import APPLIED, NEVER, Delivery, Record, Span, barrier, before, by_lo
+from acceptance.checker.timeline import (
+    APPLIED,
+    NEVER,
+    Delivery,
+    Record,
+    Span,
+    barrier,
+    before,
+    by_lo,
+    round_of,
+)
 from acceptance.checker.wording import quoted
 from acceptance.verdict import Difference
 from simulator.handbooks import COUNTRY_NOT_FOUND, Status
@@ -53,7 +63,7 @@ class CheckpointCheck:
         due: dict[int, list[Delivery]] = {}
         for delivery in record.deliveries:
             if delivery.sure and delivery.outcome != "skipped-duplicate" and not delivery.event.problem:
-                due.setdefault(barriers.due(delivery), []).append(delivery)
+                due.setdefault(round_of(delivery.hi), []).append(delivery)
         forced = (deed.lo for deed in record.deeds if deed.acted.action.name == "overwrite")
         until = next(forced, NEVER) if record.overwritten else NEVER
         found: Checkpoint | None = None

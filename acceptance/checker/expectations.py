@@ -126,7 +126,7 @@ class _Judge:
         if (expected.checkpoint or expected.last_event_id) and self._sees(
             "checkpoints", rule, f"the checkpoint of {record}"
         ):
-            checkpoint = standing.checkpoint_at(case, record, index)
+            checkpoint = standing.checkpoint_at(record, index)
             if expected.checkpoint:
                 pairs["checkpoint"] = expected.checkpoint, checkpoint and checkpoint.status
             if expected.last_event_id:

@@ -15,6 +15,7 @@ from acceptance.checker.timeline import (
     barrier,
     before,
     by_lo,
+    round_of,
 )
 from acceptance.checker.wording import quoted
 from acceptance.verdict import Difference
@@ -292,7 +293,7 @@ class RegionCheck:
         due: dict[int, Delivery] = {}
         for part in self.parts:
             if part.sure:
-                due[barriers.due(part)] = part
+                due[round_of(part.hi)] = part
         sent = {_ticks(part): part.lo for part in reversed(region.deliveries)}
         newest: Delivery | None = None
         found: int | None = None

@@ -2,7 +2,7 @@
 
 from acceptance.checker.case import Case
 from acceptance.checker.outputs import read_state
-from acceptance.checker.timeline import APPLIED, Delivery, Record, State, Version, barrier
+from acceptance.checker.timeline import APPLIED, Delivery, Record, State, Version, barrier, round_of
 from acceptance.checker.versions import report_invalid_applied, report_uncaused
 from acceptance.checker.wording import differences
 from simulator.handbooks import GEO_MISMATCH, ISO_CONFLICT
@@ -12,9 +12,9 @@ _REJECTING_RULE: dict[str | None, str] = {ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"
 
 
 def check_rows(case: Case, record: Record) -> None:
-    versions, due, rows = record.versions, case.barriers.due, dict(record.rows)
+    versions, rows = record.versions, dict(record.rows)
     # In each round, the replica must have reached at least this version.
-    floors = {due(version): position for position, version in enumerate(versions)}
+    floors = {round_of(version.hi): position for position, version in enumerate(versions)}
     row: Payload | None = None
     floor = ceiling = -1
     for index in sorted(rows.keys() | floors.keys()):
@@ -112,7 +112,9 @@ def _report(case: Case, record: Record, published: list[Version], state: State, 
         add("replica-differs", "R10", title, moment, record, [last], "", wrong, missing=True)
     elif source.event.problem:
         report_invalid_applied(case, record, source)
-    elif source.letters and not case.barriers.shaken(source.lo, moment):
+    elif source.letters and (
+        source.letters[-1].code == GEO_MISMATCH or not case.barriers.shaken(source.lo, moment)
+    ):
         rule = _REJECTING_RULE.get(source.letters[-1].code, "R5")
         title = f"a rejected message changed {record}"
         add(

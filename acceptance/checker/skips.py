@@ -7,7 +7,7 @@ from acceptance.checker.cities import country_of
 from acceptance.checker.letters import rejection
 from acceptance.checker.marks import possible_marker, sure_marker
 from acceptance.checker.rejections import RULE_OF, Rejections
-from acceptance.checker.timeline import APPLIED, NEVER, Delivery, Output, Record, Span, before, by_lo
+from acceptance.checker.timeline import APPLIED, NEVER, Delivery, Output, Record, Span, Version, before, by_lo
 from acceptance.checker.wording import place
 from simulator.handbooks import COUNTRY_NOT_FOUND, KINDS
 
@@ -15,32 +15,64 @@ from simulator.handbooks import COUNTRY_NOT_FOUND, KINDS
 def excuse_skips(case: Case) -> list[Delivery]:
     """Settles the stale messages and the duplicates, and returns the silent ones that are neither."""
     silent = [delivery for delivery in case.deliveries if delivery.outcome == "unknown"]
+    nearly_stale = []
     for delivery in silent:
         event = delivery.event
         if event.problem or event.ticks is None or event.id is None:
             continue
-        newer = case.records[event.kind][event.id].as_new_as(event.ticks, delivery)
+        record = case.records[event.kind][event.id]
+        newer = record.as_new_as(event.ticks, delivery)
         if newer is not None and not before(delivery, newer):
             delivery.outcome = "skipped-stale" if before(newer, delivery) else "superseded"
-            delivery.rule, delivery.effect = "R4", max(delivery.lo, newer.lo)
             # One whose delivery is not certain may never have been marked.
             delivery.sure = delivery.hi != NEVER
+        elif newer := _newer_by_ruling(case, record, delivery):
+            delivery.outcome, delivery.sure = "superseded", False
+            nearly_stale.append((record, delivery, newer))
+        else:
+            continue
+        delivery.rule, delivery.effect = "R4", max(delivery.lo, newer.lo)
     for delivery in silent:
         if len(case.namesakes(delivery)) > 1:
             _excuse_duplicate(case, delivery)
+    for record, delivery, newer in nearly_stale:
+        if delivery.outcome == "superseded":
+            _report_nearly_stale(case, record, delivery, newer)
     return [delivery for delivery in silent if delivery.outcome == "unknown"]
+
+
+def _newer_by_ruling(case: Case, record: Record, delivery: Delivery) -> Version | None:
+    """A version that makes it stale to a sync with a coarser clock, or one that retries out of turn."""
+    if case.setup.strict:
+        return None
+    newer = record.as_new_as((delivery.event.ticks or 0) - case.precision + 1, delivery)
+    if newer is None or newer.lo > delivery.hi:
+        return None
+    retried = any(delivery.lo < deed.lo < delivery.hi for deed in record.deeds)
+    retried = retried or case.barriers.outage(delivery.lo, delivery.hi)
+    return newer if retried or not before(delivery, newer) else None
+
+
+def _report_nearly_stale(case: Case, record: Record, delivery: Delivery, newer: Version) -> None:
+    if before(delivery, newer):
+        check, why = "overtaken", "after a later message of its partition overtook it"
+    else:
+        check, why = "time-rounded", "being newer by less than the sync can tell"
+    title = f"a message about {record} was skipped as stale, {why}"
+    case.findings.add(check, "R4", title, delivery.lo, record, [newer, delivery], ruling=True)
 
 
 def _excuse_duplicate(case: Case, delivery: Delivery) -> None:
     sure = sure_marker(case, delivery)
     marker = sure or possible_marker(case, delivery)
-    delivery.sure = sure is not None or (marker is None and not _may_be_marked_unseen(case, delivery))
+    unseen = marker is None and _may_be_marked_unseen(case, delivery)
+    delivery.sure = sure is not None or (delivery.sure and marker is None and not unseen)
     if marker and (
         sure or delivery.outcome == "unknown" or marker.outcome in APPLIED or marker.lo < delivery.lo
     ):
         delivery.outcome, delivery.rule = "skipped-duplicate", "R2"
         delivery.effect = max(delivery.lo, marker.effect)
-    elif not delivery.sure and delivery.outcome == "unknown":
+    elif unseen and delivery.outcome == "unknown":
         delivery.outcome, delivery.rule, delivery.effect = "skipped-duplicate", "R2", delivery.lo
 
 
@@ -81,7 +113,7 @@ def check_lost(case: Case, unexcused: list[Delivery], rejections: Rejections) ->
             case.findings.add(
                 "invalid-dropped", "R3", title, delivery.lo, record, [delivery], ruling=True, missing=True
             )
-        elif record and not _skipped_by_ruling(case, record, delivery):
+        elif record:
             _report_lost(case, record, delivery, reasons)
 
 
@@ -91,29 +123,6 @@ def _shares_a_letter(case: Case, delivery: Delivery) -> bool:
         other.letters and (delivery.reread or (not other.sure and other.letters[-1].seen > delivery.lo))
         for other in case.namesakes(delivery)
     ) or (delivery.reread and bool(delivery.event.problem))
-
-
-def _skipped_by_ruling(case: Case, record: Record, delivery: Delivery) -> bool:
-    event = delivery.event
-    newer = record.as_new_as((event.ticks or 0) - case.precision + 1, delivery)
-    if newer and not before(delivery, newer):
-        check, why = "time-rounded", "as stale, though it is newer by less than the sync can tell"
-    elif (
-        newer and newer.lo <= delivery.hi and (record.deeds or case.barriers.shaken(delivery.lo, delivery.hi))
-    ):
-        check, why = "overtaken", "as stale, after a later message of its partition overtook it"
-    elif event.irregular and (not delivery.message.key or not record.versions):
-        check, why, newer = "irregular-dropped", "though it is valid once normalised", None
-    else:
-        return False
-    if case.setup.strict and check != "time-rounded":
-        return False
-    delivery.outcome, delivery.rule, delivery.sure = "superseded" if newer else "unknown", "R4", False
-    title = f"a message about {record} was skipped {why}"
-    case.findings.add(
-        check, "R4" if newer else "R3", title, delivery.lo, record, [newer, delivery], ruling=True
-    )
-    return True
 
 
 def _report_lost(case: Case, record: Record, delivery: Delivery, reasons: list[str]) -> None:
@@ -174,7 +183,7 @@ def check_republished(case: Case) -> None:
     blamed = [(record, output, _skipped_before(case, record, output)) for record, output in case.republished]
     renames = any(culprit is None for _, _, culprit in blamed)
     for record, output, culprit in blamed:
-        if culprit is None or renames or case.barriers.shaken(0, output.seen):
+        if culprit is None or renames or _after_a_fault(case, record, output):
             title = f"an event of {record} was sent again under another MessageId"
             case.findings.add("repeat-renamed", "R10", title, output.seen, None, [output], ruling=True)
         else:
@@ -185,9 +194,20 @@ def check_republished(case: Case) -> None:
             record.broken = True
 
 
+def _original(record: Record, repeat: Output) -> Version:
+    return next(version for version in record.versions if version.state == repeat.state)
+
+
+def _after_a_fault(case: Case, record: Record, repeat: Output) -> bool:
+    """Whether a fault came while the event may have been in the outbox."""
+    original = _original(record, repeat)
+    flushed = case.barriers.flushed[case.barriers.index(original.hi)]
+    return case.barriers.shaken(original.lo, min(flushed, repeat.seen))
+
+
 def _skipped_before(case: Case, record: Record, output: Output) -> Delivery | None:
     deliveries = record.mentions or record.deliveries
-    original = next(version for version in record.versions if version.state == output.state)
+    original = _original(record, output)
     for position in range(bisect_left(deliveries, output.seen, key=by_lo) - 1, -1, -1):
         delivery = deliveries[position]
         if delivery.flush < output.seen and delivery.hi < output.seen and delivery.prompt:

@@ -18,8 +18,8 @@ def payload_at(case: Case, record: Record, index: int) -> Payload | None:
     return versions[-1].state.payload(record.kind, record.id) if versions else None
 
 
-def checkpoint_at(case: Case, record: Record, index: int) -> Checkpoint | None:
-    owed = [case.barriers.due(v) for v in record.caused_by(barrier(index))[-1:] if v.hi > barrier(index)]
+def checkpoint_at(record: Record, index: int) -> Checkpoint | None:
+    owed = [round_of(v.hi) for v in record.caused_by(barrier(index))[-1:] if v.hi > barrier(index)]
     return next((found for seen, found in reversed(record.checkpoints) if seen <= max([index, *owed])), None)
 
 

@@ -1,6 +1,7 @@
 """When things may have happened. Every check asks one question: could this have come before that?
 
-A moment is a round and a place in it; a round's barrier is its last moment. A message takes effect
+A moment is a round and a place in it; a round's barrier is its last moment, and its look at the tables
+comes after its look at the topics. A message takes effect
 somewhere in a span of moments. When a round does one thing, no two spans overlap and the checks are exact.
 """
 

@@ -252,6 +252,7 @@ def test_microsecond_timestamps_are_a_ruling(tape):
     tape.round(first, out=[tape.out(first, LastEventAt=time(0.555))])
     tape.round(tape.country("no", "Czechia", 0.5550008))
     tape.differs_on_a_ruling("time-rounded")
+    assert tape.judge().fates[-1].outcome == "superseded"
 
 
 def test_an_invalid_message_may_be_dropped_or_applied_only_by_a_ruling():
