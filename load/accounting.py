@@ -91,7 +91,7 @@ def account(plan: Plan, book: Book, fates: Sequence[Fate]) -> Result:
         histograms={kind: histogram.encode() for kind, histogram in handbooks.items()},
         curve=overall.curve(),
         waited_for_country=sum(timing.start > timing.due for timing in measured if timing.kind == "city"),
-        untimed=max(0, counts["applied"] - sum(timing.kind != "region" for timing in timings)),
+        untimed=max(0, counts["applied"] - sum(timing.kind != "region" for _, timing in book.timings)),
         generator_delay_ms=Histogram(lateness).percentiles(),
         observer_delay_ms=Histogram(timing.unwatched for timing in measured).percentiles(),
         troubles=book.troubles,

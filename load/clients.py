@@ -1,16 +1,18 @@
 """A worker's two Kafka clients. Once made they never block, since that would stall all of locust."""
 
+from contextlib import closing, suppress
 from functools import partial
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka import Message as Record
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
 from load.ledger import Ends
 from simulator.errors import SetupError
-from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.handbooks import OUT_TOPIC
+from simulator.live.topics import Offsets, Topics
 from simulator.messages import Message
-from simulator.stacks.servers import CLIENT_DEFAULTS
-from simulator.target import Target, Wire
+from simulator.target import ProbeError, Target, Wire
+from simulator.waiting import wait_for
 
 PRODUCER_SETTINGS: dict[str, object] = {
     "acks": "all",
@@ -19,28 +21,40 @@ PRODUCER_SETTINGS: dict[str, object] = {
     "linger.ms": 5,
     "queue.buffering.max.messages": 500_000,
 }
+_CONSUMER_SETTINGS: dict[str, object] = {
+    "group.id": "synclab",  # which it never joins
+    "enable.auto.commit": False,
+    "auto.offset.reset": "earliest",
+    "isolation.level": "read_committed",
+    "fetch.wait.max.ms": 20,
+    "fetch.queue.backoff.ms": 5,
+    "fetch.error.backoff.ms": 20,
+}
 _CONNECT_SECONDS = 20
 _RECORDS_A_READ = 1000
 
 
-def _partition_counts(client: Producer | Consumer, target: Target, topics: list[str]) -> dict[str, int]:
-    counts = {}
-    for topic in map(target.topic, topics):
-        try:
-            found = client.list_topics(topic, timeout=_CONNECT_SECONDS).topics[topic]
-        except KafkaException as error:
-            raise SetupError(target.redact(f"Kafka does not answer: {error.args[0].str()}")) from None
-        if found.error:
-            raise SetupError(f"cannot use the topic {topic}: {found.error.str()}")
-        counts[topic] = len(found.partitions)
-    return counts
+def connect(target: Target, wire: Wire) -> tuple["Generator", "Observer"]:
+    outgoing = [target.topic(name) for name in OUT_TOPIC.values()]
+    with closing(Topics(target)) as topics:
+        if missing := topics.find([*topics.incoming, *outgoing]):
+            raise SetupError(f"Kafka has no topic {missing[0]}")
+
+        def ends() -> Offsets | None:
+            with suppress(ProbeError):  # a new topic's leaders take a moment
+                return topics.ends(outgoing)
+            return None
+
+        start = wait_for(ends, "the end offsets of the outgoing topics", _CONNECT_SECONDS)
+    return Generator(topics, wire), Observer(topics, wire, start)
 
 
 class Generator:
-    def __init__(self, target: Target, wire: Wire) -> None:
-        self._encode = wire.encode
-        self._producer = Producer(CLIENT_DEFAULTS | target.kafka | PRODUCER_SETTINGS)
-        self._counts = _partition_counts(self._producer, target, list(SOURCE_TOPIC.values()))
+    def __init__(self, topics: Topics, wire: Wire) -> None:
+        self._encode, self._counts = wire.encode, topics.partitions
+        self._producer = Producer(topics.settings | PRODUCER_SETTINGS)
+        for topic in topics.incoming:  # else the first events would wait for it
+            self._producer.list_topics(topic, timeout=_CONNECT_SECONDS)
         self.partitions: list[int] = []
         self.offsets: list[int] = []  # -1 until it is acknowledged
         self.refusal = ""
@@ -58,7 +72,7 @@ class Generator:
                 message = encode(event)
                 topic, answer = message.topic, partial(answered, number)
                 if message.headers or message.partition >= 0:
-                    partition = min(message.partition, self._counts[topic] - 1)
+                    partition = message.partition % self._counts[topic] if message.partition >= 0 else -1
                     produce(
                         topic, message.value, message.key, partition, answer, headers=list(message.headers)
                     )
@@ -75,7 +89,7 @@ class Generator:
     def collect_answers(self) -> None:
         self._producer.poll(0)
 
-    def _answered(self, number: int, error: KafkaError | None, record: Record) -> None:
+    def _answered(self, number: int, error: KafkaError | None, record: Any) -> None:
         if error is None:
             self.partitions[number], self.offsets[number] = record.partition(), record.offset()
         else:
@@ -83,31 +97,17 @@ class Generator:
 
 
 class Observer:
-    """Reads what a downstream would: committed events only, from the topics' present end."""
+    """Reads what a downstream would: committed events only."""
 
-    def __init__(self, target: Target, wire: Wire) -> None:
+    def __init__(self, topics: Topics, wire: Wire, start: Offsets) -> None:
         self._decode = wire.decode
-        self._consumer = Consumer(
-            CLIENT_DEFAULTS
-            | {"group.id": "synclab"}
-            | target.kafka
-            | {
-                "enable.auto.commit": False,
-                "isolation.level": "read_committed",
-                "fetch.queue.backoff.ms": 5,
-                "fetch.error.backoff.ms": 20,
-            }
-        )
-        counts = _partition_counts(self._consumer, target, list(OUT_TOPIC.values()))
-        places = [TopicPartition(topic, number) for topic, count in counts.items() for number in range(count)]
-        for place in places:
-            place.offset = self._consumer.get_watermark_offsets(place, timeout=_CONNECT_SECONDS)[1]
-        self._consumer.assign(places)
+        self._consumer = Consumer(_CONSUMER_SETTINGS | topics.settings)
+        self._consumer.assign([TopicPartition(*place, offset) for place, offset in start.items()])
         self._seen: dict[tuple[str, int], int] = {}
         self.behind = False  # more was waiting than the last read took
 
     def read(self) -> list[Message]:
-        records = self._consumer.consume(_RECORDS_A_READ, 0)
+        records: list[Any] = self._consumer.consume(_RECORDS_A_READ, 0)
         self.behind = len(records) == _RECORDS_A_READ
         events = []
         for record in records:

@@ -24,7 +24,7 @@ class Link(Struct, frozen=True):
     namespace: bytes
     size: Size
 
-    def connect(self) -> tuple[Target, Wire]:
+    def open(self) -> tuple[Target, Wire]:
         target = load_target(Path(self.target_file))
         if self.bootstrap_servers:
             target = target.at(Site(self.bootstrap_servers, "", self.prefix, self.sasl))

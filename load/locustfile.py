@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 from gevent.event import Event
-from locust import LoadTestShape, User, events, task
+from locust import LoadTestShape, User, events, runners, task
 from locust.argument_parser import LocustArgumentParser
 from locust.env import Environment
 from locust.runners import MasterRunner, WorkerRunner
@@ -28,9 +28,11 @@ from simulator.handbooks import PLURAL
 from simulator.stacks.processes import LOOPBACK
 
 log = logging.getLogger("synclab")
+hooks: Any = events  # locust gives them no types
+# Setting a worker up blocks its heartbeat, on a busy machine for longer than the usual 3 s.
+runners.HEARTBEAT_LIVENESS = max(runners.HEARTBEAT_LIVENESS, 30)
 
 
-@events.init_command_line_parser.add_listener
 def add_options(parser: LocustArgumentParser, **_: Any) -> None:
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
     add = parser.add_argument  # the traffic is named by locust's own --profile
@@ -51,15 +53,15 @@ class Conductor(LoadTestShape):
     runner: Any
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._opened = ExitStack()
         self._workers = self._ready = self._done = 0
 
     def listen(self) -> None:
         self.runner.register_message("ready", self._on_ready)
         self.runner.register_message("done", self._on_done)
-        events.test_stop.add_listener(self._close)
-        events.quitting.add_listener(self._close)
+        hooks.test_stop.add_listener(self._close)
+        hooks.quitting.add_listener(self._close)
 
     def tick(self) -> tuple[int, float] | None:
         if not self._workers:
@@ -86,6 +88,8 @@ class Conductor(LoadTestShape):
             runner.send_message("order", {"order": order, "shard": (number, self._workers)}, client)
 
     def _close(self, **_: Any) -> None:
+        if self._done < self._workers:
+            self._fail("the run was stopped before its end")
         self._workers = 0
         self._opened.close()
 
@@ -96,7 +100,7 @@ class Conductor(LoadTestShape):
 
         # Slow to import, and of no use to a worker.
         from acceptance.running import Subject
-        from load.trial import open_rig, open_servers
+        from load.trial import claim_records, open_rig, open_servers
 
         read_seconds("--linger", options.linger)
         profile = read_profile(self.runner.environment.profile or "realistic")
@@ -109,7 +113,9 @@ class Conductor(LoadTestShape):
             open_servers(Subject(target=Path(options.target) if options.target else None))
         )
         rig = self._opened.enter_context(open_rig(lab, plan.seed))
-        return Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, self._workers))
+        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, self._workers))
+        self._opened.callback(claim_records, rig, order, self._workers)
+        return order
 
     def _on_ready(self, **_: Any) -> None:
         self._ready += 1
@@ -153,12 +159,13 @@ class Talent(User):
             worker.run_for(Ledger(Path(options.ledger), number))
             return
         worker.run_alone(read_seconds("--linger", options.linger))
-        arrived = sum(timing.kind != "region" for timing in worker.timings)
-        log.info("Worker %d sent %d events, and saw %d of them downstream", number, worker.sent, arrived)
+        log.info(
+            "Worker %d sent %d events, and saw %d of them downstream", number, worker.sent, worker.arrived
+        )
         for trouble in worker.troubles:
             self._request("HARNESS", "generator", None, trouble)
         if order.plan.profile == "clean":  # else only the checker can tell which were rightly left out
-            for _ in range(worker.sent - arrived):
+            for _ in range(worker.sent - worker.arrived):
                 self._request("LAG", "missing", None, "sent, and not seen downstream")
 
     def _report(self, timing: Timing) -> None:
@@ -170,7 +177,6 @@ class Talent(User):
         )
 
 
-@events.init.add_listener
 def connect_parts(environment: Environment, runner: Any, **_: Any) -> None:
     if not isinstance(runner, WorkerRunner):
         assert isinstance(environment.shape_class, Conductor)
@@ -182,3 +188,7 @@ def connect_parts(environment: Environment, runner: Any, **_: Any) -> None:
 
     runner.register_message("order", take_order)
     runner.register_message("go", lambda **_: Talent.go.set())
+
+
+hooks.init_command_line_parser.add_listener(add_options)
+hooks.init.add_listener(connect_parts)

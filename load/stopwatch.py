@@ -58,7 +58,7 @@ class Stopwatch:
     def __init__(self) -> None:
         self._unread: list[tuple[float, Message]] = []
         self._count = 0
-        # Keyed to the microsecond, which is all that some syncs keep. None once it has been timed.
+        # Each input's number and due time, by its record and CreatedAt; None once it has been timed.
         self._running: dict[tuple[Kind, str, int], tuple[int, float] | None] = {}
         self._countries: dict[str, float | None] = {}  # when the event that created each one was due
         self._ahead_of_country: dict[str, list[Timing]] = defaultdict(list)
@@ -74,13 +74,14 @@ class Stopwatch:
         kind = OUT_KIND[output.topic]
         try:
             payload = _read_output(output.value or b"").payload
-            microsecond = parse_ticks(payload.last_event_at) // 10
+            ticks = parse_ticks(payload.last_event_at)
         except ValueError:  # the checker reports it
             return []
         record = str(payload.id)
-        key = (kind, record, microsecond)
-        if key not in self._running:
-            key = (kind, record, microsecond - 1)  # the sync rounded up
+        key = (kind, record, ticks)
+        if not self._running.get(key) and ticks % 10 == 0:  # a sync may cut or round to the microsecond
+            near = ((kind, record, exact) for exact in range(ticks - 5, ticks + 10))
+            key = next(filter(self._running.get, near), key)
         started = self._running.get(key)
         if started is None:
             return []
@@ -107,15 +108,15 @@ class Stopwatch:
             try:
                 kind = SOURCE_KIND[message.topic]
                 event = _read_input(message.value or b"")
-                microsecond = parse_ticks(event.created_at) // 10
+                ticks = parse_ticks(event.created_at)
             except (KeyError, ValueError, RecursionError):  # no sync publishes it
                 continue
             record, started = str(event.payload.id), (number, due)
-            self._running.setdefault((kind, record, microsecond), started)
+            self._running.setdefault((kind, record, ticks), started)
             if kind == "country":
                 self._countries.setdefault(record, None)
             elif event.payload.region:
-                self._running.setdefault(("region", str(event.payload.region.id), microsecond), started)
+                self._running.setdefault(("region", str(event.payload.region.id), ticks), started)
         self._count += len(self._unread)
         self._unread.clear()
 

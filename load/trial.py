@@ -1,9 +1,10 @@
 """One load run from end to end: send, drain, judge, account, gate."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,11 +12,12 @@ from msgspec.structs import replace
 from acceptance.running import Subject, judge_in_full, open_lab
 from acceptance.verdict import Finding
 from load.accounting import Book, account
+from load.events import Events
 from load.faults import TimedFault
 from load.gates import Gates, apply_gates
 from load.ledger import Ends, Observed, collect, post
 from load.link import Order, link_to
-from load.plan import Plan
+from load.plan import MOST_EVENTS, Plan
 from load.result import Result
 from load.swarm import Swarm, start_swarm
 from load.watching import Watch, lag_metric, sync_lag, watching
@@ -25,6 +27,7 @@ from simulator.history import History, Round
 from simulator.live import LiveRig
 from simulator.rig import Lab
 from simulator.target import ProbeError
+from simulator.ticks import ORIGIN_TICKS
 from simulator.waiting import MissedDeadline, wait_for
 
 # A sync that retries for longer is not waited out, and its cities are accounted for as waiting.
@@ -64,10 +67,24 @@ def open_rig(lab: Lab, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator
         yield rig
 
 
+def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
+    """With no ledger to go by, make the events again, so that a shared sync's clean-up knows their ids."""
+    if rig.target.starts:
+        return
+    elapsed = rig.now()
+    for shard in range(workers):
+        events = Events(order.plan, order.link.size, (shard, workers)).from_epoch(ORIGIN_TICKS)
+        for _, message in islice(
+            takewhile(lambda event: event[0] <= elapsed, events), MOST_EVENTS // workers
+        ):
+            rig.wire.namespace.outward(message)
+
+
 def run_trial(lab: Lab, trial: Trial, folder: Path, say: Callable[[str], None]) -> Result:
     plan, book = trial.plan, Book()
-    with open_rig(lab, plan.seed, trial.faults) as rig:
+    with open_rig(lab, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, trial.workers or 1))
+        if_cut_short.callback(claim_records, rig, order, trial.workers or 1)
         metric_before = lag_metric(rig)
         with start_swarm(order, trial.workers, folder / "locust.log", web=trial.web) as swarm:
             swarm.wait_for_all(lambda ledger: ledger.started, "start", _LOCUST_SECONDS)
@@ -80,7 +97,8 @@ def run_trial(lab: Lab, trial: Trial, folder: Path, say: Callable[[str], None]) 
                 say("Draining ...")
                 watch.faults_done.wait()
                 _let_catch_up(rig)
-            history = _record(rig, swarm, book, watch, plan)
+            history = _record(rig, swarm, book, watch, plan.seed)
+            if_cut_short.pop_all()
             judgement = judge_in_full(history, rig)
             _gather_timings(swarm, book, history)
         own_lag = sync_lag(metric_before, lag_metric(rig))
@@ -114,7 +132,7 @@ def _let_catch_up(rig: LiveRig) -> None:
             wait_for(partial(has_moved, left), "the sync to move", rig.target.deadline)
 
 
-def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, plan: Plan) -> History:
+def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, seed: int) -> History:
     """The whole run is one burst."""
     started = rig.now() - watch.now()
     for ledger in swarm.ledgers:
@@ -126,7 +144,7 @@ def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, plan: Plan) ->
     rounds = [Round(started, rig.now(), [*book.messages, *faults], seen, drained=drain)]
     if not seen.stuck and (fence := rig.fence()):
         rounds.append(fence)
-    return History("load", plan.seed, rig.setup, rounds)
+    return History("load", seed, rig.setup, rounds)
 
 
 def _gather_timings(swarm: Swarm, book: Book, history: History) -> None:

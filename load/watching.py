@@ -49,8 +49,10 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
         for due, fault in faults:
             if ended.wait(due - watch.now()) and fault not in owed:
                 continue
-            at = watch.now()
-            watch.faults.append(replace(rig.inject(fault), at=at))
+            before = watch.now()
+            injected = rig.inject(fault)
+            # An outage lasts until its cure has worked.
+            watch.faults.append(replace(injected, at=watch.now() if fault in owed else before))
             owed.discard(fault)
             if fault.name in HEALED_BY:
                 owed.add(Fault(HEALED_BY[fault.name]))
@@ -69,9 +71,9 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
 def lag_metric(rig: LiveRig) -> Counter[str]:
     """The samples of the sync's lag histogram, summed over its instances."""
     samples: Counter[str] = Counter()
-    for port in rig.sync.ports():
+    for port in rig.ports:
         with suppress(ProbeError):  # the checker says so where it matters
-            exposed = rig.sync.probes.exposed(port) or {}
+            exposed = rig.probes.exposed(port) or {}
             samples.update({name: value for name, value in exposed.items() if name.startswith(_LAG_METRIC)})
     return samples
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from load.clients import Generator, Observer
+from load.clients import connect
 from load.events import Events
 from load.ledger import Batch, Ends, Ledger, Observed, Receipts, append_batch, collect, post
 from load.link import Order
@@ -24,12 +24,12 @@ _PATIENCE = 60  # for Kafka's last answers, and for the observer's last events
 class Worker:
     def __init__(self, order: Order, shard: Shard, report: Callable[[Timing], None]) -> None:
         self._order, self._workers, self._report = order, shard[1], report
-        target, wire = order.link.connect()
         self._events = Events(order.plan, order.link.size, shard)
-        self._generator, self._observer = Generator(target, wire), Observer(target, wire)
+        self._generator, self._observer = connect(*order.link.open())
         self._stopwatch = Stopwatch()
         self._began = self._caught_up = 0.0
         self.timings: list[Timing] = []
+        self.arrived = 0  # events that were seen downstream
         self.troubles: list[str] = []
 
     @property
@@ -37,13 +37,16 @@ class Worker:
         return len(self._generator.offsets)
 
     def run_alone(self, linger: float) -> None:
-        """With no barrier to go by, it watches until nothing of its own has come for `linger` seconds."""
+        """With no barrier to go by, it watches until all has arrived, or nothing has for `linger` seconds."""
         with self._running():
             self._send(lambda _: None)
             end = self._now()
-            self._watch(
-                lambda: self._now() > linger + max(end, self.timings[-1].arrived if self.timings else 0)
-            )
+
+            def over() -> bool:
+                latest = max(end, self.timings[-1].arrived) if self.timings else end
+                return self.arrived == self.sent or self._now() > latest + linger
+
+            self._watch(over)
 
     def run_for(self, ledger: Ledger) -> None:
         """It watches until it has seen the last event that the drained sync published."""
@@ -78,7 +81,8 @@ class Worker:
         events = self._events.from_epoch(time.time_ns() // 100)
         upcoming: tuple[float, Message] | None = next(events, None)
         while upcoming and not self.troubles:
-            now, due = self._now(), []
+            now = self._now()
+            due: list[tuple[float, Message]] = []
             while upcoming and upcoming[0] <= now and len(due) < _EVENTS_A_TURN:
                 due.append(upcoming)
                 upcoming = next(events, None)
@@ -128,5 +132,6 @@ class Worker:
     def _record(self, timings: list[Timing]) -> None:
         self.timings += timings
         for timing in timings:
+            self.arrived += timing.kind != "region"
             if timing.due >= self._order.plan.warm_up:
                 self._report(timing)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from acceptance.verdict import Verdict
 from load.bench.draining import drain, postgres_alone
 from load.bench.ground import Incomplete, Sample
-from load.bench.sending import java_producer, locust_worker
+from load.bench.sending import LARGE_BATCHES, java_producer, locust_worker
 from simulator.stacks import Stack
 
 FORMAT_VERSION = 1
@@ -22,6 +22,7 @@ class Part(StrEnum):
     ceiling = "ceiling"
     generator = "generator"
     java = "java"
+    java_large_batches = "java-large-batches"
 
 
 # name: the rate, what it is divided by, and the least that passes
@@ -29,6 +30,7 @@ RATIOS = {
     "drain_vs_per_event": (Part.drain, Part.per_event, 15.0),
     "drain_vs_postgres_ceiling": (Part.drain, Part.ceiling, 0.30),
     "generator_vs_java_producer": (Part.generator, Part.java, 0.30),
+    "generator_vs_java_large_batches": (Part.generator, Part.java_large_batches, 0.0),  # for information
 }
 
 
@@ -67,6 +69,7 @@ def run_bench(
         Part.ceiling: lambda: postgres_alone(stack, cities),
         Part.generator: lambda: locust_worker(stack, sent),
         Part.java: lambda: java_producer(stack, sent),
+        Part.java_large_batches: lambda: java_producer(stack, sent, LARGE_BATCHES),
     }
     bench = Bench({part: [] for part in Part if part in parts})
     for repeat in range(1, repeats + 1):

@@ -62,8 +62,8 @@ def postgres_alone(stack: Stack, cities: int) -> Sample:
 
 def write_rows(target: Target, database: Database, cities: int) -> float:
     """Seconds, from the statement's start to its commit."""
-    published = sorted(_published_cities(target), key=len)
-    typical = published[len(published) // 2]
+    complete = [city for city in _published_cities(target) if b":null" not in (city.value() or b"")]
+    typical = sorted(complete, key=len)[len(complete) // 2]
     values = {
         "count": cities,
         "pattern": (typical.key() or b"").decode(),
@@ -85,12 +85,12 @@ def write_rows(target: Target, database: Database, cities: int) -> float:
 def opened(stack: Stack, cities: int) -> Iterator[tuple[Target, Database, Iterator[Message]]]:
     """A stopped sync that holds the countries and their regions, and the events of the cities to come."""
     table = Table(SEED, Size(cities=OPENING_CITIES + cities))
-    backlog = table.initial_import(kinds=("city",))
+    backlog = table.initial_import(kinds=["city"])
     with fresh_ground(stack) as target, psycopg.connect(target.database_url, autocommit=True) as database:
         for setting in ("fsync", "synchronous_commit"):
             if _one(database, "SELECT current_setting(%s)", setting) != "on":
                 raise Incomplete(f"PostgreSQL runs without {setting}")
-        _produce(target, chain(table.initial_import(kinds=("country",)), islice(backlog, OPENING_CITIES)))
+        _produce(target, chain(table.initial_import(kinds=["country"]), islice(backlog, OPENING_CITIES)))
         _run_sync(target, database, OPENING_CITIES)
         yield target, database, backlog
 

@@ -50,10 +50,9 @@ def _text(bench: Bench) -> str:
         if rates := [sample.rate for sample in samples]:
             memory = f", sync at most {peak:.0f} MB" if (peak := bench.peak_rss_mb(part)) else ""
             spread = f"{min(rates):,.0f} to {max(rates):,.0f}; {samples[0].events:,} events{memory}"
-            lines.append(f"{part:<28}{bench.rate(part):>9,.0f} events/s  ({spread})")
+            lines.append(f"{part:<32}{bench.rate(part):>9,.0f} events/s  ({spread})")
     for name, (_, _, least) in RATIOS.items():
         if (ratio := bench.ratio(name)) is not None:
-            lines.append(
-                f"{name:<28}{ratio:>9.2f} {'is below' if bench.falls_short(name) else 'reaches'} {least:g}"
-            )
+            goal = f" {'is below' if bench.falls_short(name) else 'reaches'} {least:g}" if least else ""
+            lines.append(f"{name:<32}{ratio:>9.2f}{goal}")
     return "\n".join([*lines, ": ".join(filter(None, (bench.verdict.upper(), bench.failure)))])

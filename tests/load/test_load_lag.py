@@ -53,6 +53,13 @@ def test_a_sync_may_cut_or_round_to_the_microsecond(kept):
     assert lags(stopwatch, published("language", "a", kept), 3) == [(0, "language", 2)]
 
 
+def test_versions_within_one_microsecond_are_each_timed():
+    stopwatch = Stopwatch()
+    stopwatch.start([(1, sent("language", "a", 1231)), (2, sent("language", "a", 1232))])
+    assert lags(stopwatch, published("language", "a", 1232), 3) == [(1, "language", 1)]
+    assert lags(stopwatch, published("language", "a", 1231), 3) == [(0, "language", 2)]
+
+
 def test_a_city_ahead_of_its_country_is_timed_from_that_country_in_any_order_of_reading():
     stopwatch = Stopwatch()
     early = sent("city", "oslo", 100, CountryId="no", Region={"Id": "r"})
@@ -113,11 +120,11 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
         "dead-lettered",
         "lost",
     ]
-    book = book_of([0.0] * 7, {0: 1, 4: 9})
+    book = book_of([0.0] * 7, {4: 9})
     result = account(Plan(7, 1), book, fates_of(book, outcomes))
     counted = {outcome: count for outcome, count in result.outcomes.items() if count}
     assert counted == {"applied": 2, "stale": 1, "duplicate": 1, "dead-lettered": 2, "lost": 1}
-    assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 1)
+    assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 0)
 
 
 def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge(tmp_path):

@@ -1,0 +1,119 @@
+"""Real locust on real servers. A busy machine may make a run inconclusive, but never changes its accounts."""
+
+import json
+import subprocess
+import sys
+
+import psycopg
+import pytest
+
+from acceptance.running import Subject
+from load.bench.ground import fresh_ground
+from load.faults import read_faults
+from load.link import Order, link_to
+from load.plan import Plan, Shape
+from load.swarm import LOCUSTFILE
+from load.trial import Trial, open_servers, run_trial
+from load.watching import sync_lag
+from load.worker import Worker
+from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.stacks.processes import Owner
+from simulator.target import Namespace
+
+
+def verdicts(result):
+    return {check.name: check.verdict for check in result.checks}
+
+
+def synclab(folder, *words):
+    command = [sys.executable, "-m", "synclab", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+
+
+@pytest.mark.servers
+def test_two_workers_account_for_every_event_and_a_freeze_shows(live_lab, tmp_path):
+    plan = Plan(100, 3, profile="clean", seed=5)
+    trial = Trial(plan, workers=2, faults=read_faults(["freeze at 0.5s for 2s"], 3))
+    result = run_trial(live_lab, trial, tmp_path, print)
+    assert (result.scheduled, result.sent, result.outcomes["applied"], result.untimed) == (300, 300, 300, 0)
+    assert verdicts(result)["correctness"] == verdicts(result)["loss"] == "pass"
+    assert [injected.fault.name for injected in result.faults] == ["freeze", "thaw"]
+    assert result.lag_ms.max > 500
+    assert result.sync_lag_ms.count == 300
+    in_locust = next(line for line in (tmp_path / "locust.log").read_text().splitlines() if "cities" in line)
+    assert in_locust.split()[:3] == ["LAG", "cities", str(result.lag_ms_by_handbook["city"].count)]
+
+
+@pytest.mark.servers
+def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path):
+    with open_servers(Subject(mutant="drops-rare-city")) as lab:
+        result = run_trial(lab, Trial(Plan(10_200, 1, shape=Shape.initial_import)), tmp_path, print)
+    assert (result.verdict, result.sent, result.lost) == ("fail", 10_200, 1)
+
+
+@pytest.mark.servers
+def test_a_worker_gives_up_on_an_impossible_rate(stack):
+    with fresh_ground(stack) as target:
+        worker = Worker(Order(Plan(1e9, 3600), link_to(target, Namespace(), 0, 1)), (0, 1), print)
+        worker.run_alone(linger=0)
+    assert worker.troubles == ["the generator fell too far behind its schedule and gave up"]
+
+
+def describe_running(target, file, consent):
+    archive = ["{python}", "-m", "reference_sync", "archive", f"--database-url={target.database_url}"]
+    settings = {
+        "version": 1,
+        "allow_writes": consent,
+        'kafka."bootstrap.servers"': target.kafka["bootstrap.servers"],
+        "topics.group": target.group,
+        "topics.dead_letters": target.topic(DEAD_LETTER_TOPIC),
+        **{f"topics.incoming.{kind}": target.topic(name) for kind, name in SOURCE_TOPIC.items()},
+        **{f"topics.outgoing.{kind}": target.topic(name) for kind, name in OUT_TOPIC.items()},
+        "actions.archive.command": [*archive, "{type}", "--", "{ids}"],
+    }
+    file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+    return str(file)
+
+
+@pytest.mark.servers
+def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_lab, tmp_path):
+    with live_lab.rig(seed=0) as theirs, Owner() as owner:
+        refused = synclab(
+            tmp_path, "load", "--target", describe_running(theirs.target, tmp_path / "no.toml", False)
+        )
+        assert (refused.returncode, "allow_writes" in refused.stderr) == (2, True)
+
+        port = str(owner.port())
+        command = [sys.executable, "-m", "locust", "-f", LOCUSTFILE, "--headless", "--processes", "2"]
+        command += ["--master-bind-port", port, "--master-port", port, "--json-file", "stats"]
+        command += ["--target", describe_running(theirs.target, tmp_path / "yes.toml", True)]
+        command += ["--rate=100", "--duration=1s", "--warm-up=0s", "--linger=2m", "--profile=clean"]
+        owner.child("locust", command, tmp_path / "locust.log", cwd=tmp_path).finish(300)
+
+        stats = json.loads((tmp_path / "stats.json").read_text())
+        assert sum(entry["num_requests"] for entry in stats if entry["name"] != "regions") == 100
+        with psycopg.connect(theirs.target.database_url) as database:
+            for table in ("countries", "cities"):
+                assert database.execute(f"SELECT bool_and(is_archived) FROM {table}").fetchone() == (True,)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["load", "--stack", "embedded"], "use local or docker"),
+        (["bench", "--stack", "virtual"], "use local or docker"),
+    ],
+)
+def test_a_stack_with_no_real_broker_is_refused(tmp_path, words, complaint):
+    run = synclab(tmp_path, *words)
+    assert (run.returncode, complaint in run.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_the_syncs_own_lag_is_the_growth_of_its_histogram():
+    def samples(*values):
+        names = ("_count", "_sum", "_bucket le=0.1", "_bucket le=10.0", "_bucket le=+Inf")
+        return {f"handbook_sync_lag_seconds{name}": value for name, value in zip(names, values, strict=True)}
+
+    lag = sync_lag(samples(50, 500, 0, 50, 50), samples(150, 550, 60, 148, 150))
+    assert (lag.count, lag.mean, lag.p50, lag.p99) == (100, 500, 100, None)
+    assert sync_lag({}, {}) is None
