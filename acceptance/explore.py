@@ -1,13 +1,11 @@
 """A seeded search for a run that fails, on the virtual stack."""
 
-import os
-import signal
-import sys
+import gc
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -17,6 +15,7 @@ from typing import get_args
 from acceptance.explore_scripts import POINTS, random_script
 from acceptance.running import Run, Subject, open_lab, run_and_judge
 from acceptance.verdict import Verdict, worst
+from acceptance.workers import worker_pool
 from simulator.actions import FaultName
 from simulator.handbooks import Outcome
 from simulator.history import Acted, Injected
@@ -90,6 +89,17 @@ def run_seed(seed: int, index: int) -> int:
     return Random(f"{seed}/{index}").getrandbits(40) if index else seed
 
 
+@contextmanager
+def _collecting_garbage_afterwards() -> Iterator[None]:
+    """A run's objects live until it ends, so looking for garbage among them earlier is time lost."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collecting_garbage_afterwards()
 def explore_once(mutant: str | None, profile: str, events: int, seed: int) -> Exploration:
     script, injected = random_script(seed, profile, events)
     with open_lab(Subject("virtual", mutant=mutant)) as lab:
@@ -107,10 +117,6 @@ def explore_once(mutant: str | None, profile: str, events: int, seed: int) -> Ex
         reached=_reached(run, injected),
         failure=None if verdict == "pass" else run,
     )
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _reached(run: Run, traffic_faults: Counter[str]) -> dict[str, Counter[str]]:
@@ -146,18 +152,10 @@ def _in_order(
         if workers > 1:
             break
     pending: deque[Future[Exploration]] = deque()
-    pool = ProcessPoolExecutor(workers, initializer=_leave_signals_to_parent)
-    try:
+    with worker_pool(workers) as pool:
         for seed in seeds:
             pending.append(pool.submit(one, seed))
             if len(pending) >= workers * _RUNS_AHEAD:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _leave_signals_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

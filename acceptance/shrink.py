@@ -119,15 +119,18 @@ class _Shrinker:
     def _smaller_scripts(self) -> st.SearchStrategy[Script]:
         @st.composite
         def scripts(draw: st.DrawFn) -> Script:
-            indexes = st.integers(0, len(self._pieces) - 1)
-            kept = draw(st.lists(indexes, min_size=1, max_size=len(self._pieces) - 1, unique=True))
-            pieces, burst = [], 0
+            everything = range(len(self._pieces))
+            indexes = st.sampled_from(everything)
+            some = st.lists(indexes, min_size=1, max_size=len(everything) - 1, unique=True)
+            all_but_one = indexes.map(lambda dropped: [index for index in everything if index != dropped])
+            kept, pieces, burst = draw(some | all_but_one), [], 0
+            # Whether a step joins the burst of the one before: none does, all do, or each on its own.
+            joins = draw(st.sampled_from((st.just(False), st.just(True), st.booleans())))
             for index in kept if draw(st.booleans()) else sorted(kept):
                 step = self._pieces[index].step
                 if isinstance(step, Fault) and step.after:
                     step = replace(step, after=draw(st.sampled_from((step.after, *POINTS))))
-                joins = draw(st.booleans())
-                burst += not joins
+                burst += not draw(joins)
                 pieces.append(Piece(step, burst if isinstance(step, Part) else None))
             seed, instances = draw(st.integers(0, 15)), draw(st.integers(1, self.best.instances))
             return replace(self.best, steps=_steps(pieces), seed=seed, instances=instances)

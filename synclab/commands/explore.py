@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from acceptance.explore import Exploration, explore, usable_cores
+from acceptance.explore import Exploration, explore
 from acceptance.running import Run, Subject, open_lab
 from acceptance.shrink_goals import shrink_failure
+from acceptance.workers import usable_cores
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,

@@ -53,6 +53,7 @@ def command(
     """Cut a scenario or a dump down to the few messages that still fail, or still give a dead letter."""
     subject = Subject(stack or (None if target else "virtual"), target, mutant)
     code = code and _error_code(code)
+    keeps_dead_letter = bool(id or code)
     if to and to.exists() and any(file.exists() and to.samefile(file) for file in files):
         raise UserError(f"--to {to} would overwrite the input: choose another file")
     if scenario := _scenario(files):
@@ -70,13 +71,13 @@ def command(
         say(f"Running all {size_of(script):,} steps")
         run = run_and_judge(lab, replace(script, covers=(), description=""))
         say("Shrinking")
-        if id or code:
+        if keeps_dead_letter:
             shrunk = shrink_dead_letter(lab, run, id, code, duration)
         else:
             shrunk = shrink_failure(lab, run, duration)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
-    kept = bool(id or code) or shrunk.judgement.verdict == "fail"
+    kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"
     finish("pass" if kept else "inconclusive", result | {"notes": notes}, text, as_json=as_json)
 
 
