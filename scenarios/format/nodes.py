@@ -40,8 +40,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
     problem = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line + 1 < number:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    if lines[number - 1].lstrip(" ").startswith("\t"):
+    if "\xa0" in "".join(lines[max(number - 2, 0) : number]):
+        problem += "; replace the no-break spaces here with plain ones"
+    elif lines[number - 1].lstrip(" ").startswith("\t"):
         problem += "; indent with spaces, not tabs"
+    elif lines[number - 1].startswith("```"):
+        problem += "; remove the Markdown fence"
     elif "mapping values" in problem:
         problem += "; quote text that holds a colon, and start a title line with #"
     return Wrong(problem, number)

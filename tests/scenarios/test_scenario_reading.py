@@ -244,6 +244,8 @@ def test_a_mistake_names_file_line_and_field(step, message):
         ("novelty: 1\nversion: 2", "s.yaml:2: version: expected 1"),
         ("steps: []\n---\nsteps: []", "s.yaml:2: a second document"),
         ("My test\nsteps: []", "start a title line with #"),
+        ("name:\xa0x\nsteps: []", "no-break spaces"),
+        ("```yaml\nsteps: []\n```", "remove the Markdown fence"),
         ("steps:\n\t- drain", "indent with spaces"),
         ("steps: " + "[" * 50, "nested more than 20"),
         ("steps: &a [*a]", "no finished anchor"),
