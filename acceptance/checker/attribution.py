@@ -83,11 +83,13 @@ class Attribution:
 
     def _plausible(self, output: Output, equal: list[Delivery]) -> list[Delivery]:
         """Of equal messages, those that may be the one that applied, the likeliest first."""
-        shaken = self.case.barriers.shaken
+        barriers = self.case.barriers
         plausible: list[Delivery] = []
         for delivery in equal:
             if delivery.letters:
-                possible = not delivery.sure or shaken(delivery.lo, output.seen)
+                in_time = delivery.flush >= output.seen or not delivery.prompt
+                possible = not delivery.sure or (in_time and barriers.may_repeat(delivery))
+                possible = possible or barriers.shaken(delivery.lo, output.seen)
             else:
                 possible = (
                     delivery.flush >= output.seen or not delivery.prompt

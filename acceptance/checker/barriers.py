@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import accumulate
 
-from acceptance.checker.timeline import NEVER, barrier, round_of
+from acceptance.checker.timeline import NEVER, Span, barrier, round_of
 from simulator.history import History, Injected, Round
 
 _OUTAGES = ("stop-postgres", "stop-kafka", "cut-connections")
@@ -50,6 +50,10 @@ class Barriers:
     def shaken(self, lo: int, hi: int) -> bool:
         """Whether a fault in those rounds may have made the sync do something again, or late."""
         return self._faults[self.index(hi) + 1] > self._faults[self.index(lo)]
+
+    def may_repeat(self, span: Span) -> bool:
+        """Whether a message may have come again after later ones. A rebalance needs no fault for that."""
+        return not self.alone(span.lo) or self.shaken(span.lo, span.hi)
 
     def outage(self, lo: int, hi: int) -> bool:
         return self._outages[self.index(hi) + 1] > self._outages[self.index(lo)]

@@ -91,10 +91,10 @@ class CheckpointCheck:
     def _may_be_last(self, delivery: Delivery, latest: _Latest) -> bool:
         if not latest.replaced(delivery):
             return True
-        # What is not marked may be processed again after a fault.
+        # What is not marked may be processed again.
         unmarked = delivery.letters or (delivery.outcome not in APPLIED and not self.case.setup.strict)
         repeated = len(delivery.letters) > 1 or (bool(delivery.letters) and not delivery.sure)
-        return repeated or (bool(unmarked) and self.case.barriers.shaken(delivery.lo, delivery.hi))
+        return repeated or (bool(unmarked) and self.case.barriers.may_repeat(delivery))
 
     def _holds(self, found: Checkpoint | None, moment: int) -> bool:
         if found is None:

@@ -131,7 +131,7 @@ class _Judge:
                 pairs["checkpoint"] = expected.checkpoint, checkpoint and checkpoint.status
             if expected.last_event_id:
                 pairs["LastEventId"] = expected.last_event_id, checkpoint and checkpoint.last_event_id
-        if expected.dead_letter and self._sees("dead-letters", rule, f"the dead letter of {record}"):
+        if expected.dead_letter:
             pairs["dead letter"] = expected.dead_letter, standing.dead_letter_at(case, record, index)
         if expected.published is not None:
             pairs["published"] = (
@@ -159,8 +159,6 @@ class _Judge:
         if found == expected == "waiting" and last.event.id not in self.round.seen.waiting:
             seen = self.round.seen.consumed and self._sees("waiting", "R5", f"whether {record} is waiting")
             return "not seen waiting" if seen else expected
-        if found == expected and found in ("conflict", "dead-lettered") and not last.letters:
-            self._sees("dead-letters", last.rule, f"the dead letter of {record}")
         raced = found == "superseded" or (found.startswith("skipped") and not last.sure)
         return expected if raced and expected.startswith("skipped") else found
 

@@ -57,6 +57,9 @@ def _report_behind(case: Case, record: Record, version: Version, row: Payload, m
             "R12",
             f"an administrator's action left {record} unchanged",
         )
+    elif version.output.seen > moment and case.barriers.flushed[round_of(moment)] == moment:
+        check, rule = "applied-late", "R5" if record.kind == "city" else "R10"
+        title = f"a message about {record} took effect only in a later step"
     else:
         check, rule, title = (
             "published-not-stored",

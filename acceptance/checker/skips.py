@@ -82,7 +82,7 @@ def _may_be_marked_unseen(case: Case, delivery: Delivery) -> bool:
         record, ticks = case.record_of(other), other.event.ticks
         if other is delivery or record is None or ticks is None or before(delivery, other):
             continue
-        again = other.letters and (not other.sure or case.barriers.shaken(other.lo, delivery.hi))
+        again = other.letters and (not other.sure or case.barriers.may_repeat(other))
         newer = record.as_new_as(ticks, Span(other.lo, delivery.hi))
         if (again or record.overwritten) and newer and newer.lo <= delivery.hi:
             return True
@@ -101,7 +101,7 @@ def check_lost(case: Case, unexcused: list[Delivery], rejections: Rejections) ->
                 ("lost", "R10") if stuck and delivery.prompt else ("waiting", "R5")
             )
             delivery.effect, delivery.sure = NEVER, False
-        elif reasons and ("dead-letters" in case.setup.blind or _shares_a_letter(case, delivery)):
+        elif reasons and _shares_a_letter(case, delivery):
             delivery.outcome = "conflict" if rejection(reasons[0]) else "dead-lettered"
             delivery.rule, delivery.sure = RULE_OF[reasons[0]], False
             delivery.effect = delivery.hi if reasons[0] == COUNTRY_NOT_FOUND else delivery.lo

@@ -42,7 +42,7 @@ class State(NamedTuple):
         return {"Id": id, **fields, "IsArchived": self.archived, "LastEventAt": format_ticks(self.ticks)}
 
 
-class Span(Struct, gc=False):
+class Span(Struct, gc=False, eq=False):
     lo: int
     hi: int
     lane: Any = None  # its partition: those of one lane are first processed in `order`

@@ -122,8 +122,12 @@ def report_uncaused(case: Case, record: Record, last: Version | None, version: V
     was = last.state.payload(record.kind, record.id) if last else {}
     wrong = differences(was, state.payload(record.kind, record.id))
     latest = next((d for d in reversed(record.mentions or record.deliveries) if d.lo < moment), None)
-    witnesses = [last, latest if last is None or latest is not last.cause else None, version]
-    if state.archived and not (last and last.state.archived):
+    witnesses = [last, None if latest in (version.cause, last and last.cause) else latest, version]
+    archives = (deed for deed in record.deeds if deed.acted.action.name == "archive" and not deed.used)
+    if state.archived and any(version.lo < deed.lo < moment for deed in archives):
+        check, rule = "stored-not-published", "R10"
+        title = f"{record} was archived in a state that was never published"
+    elif state.archived and not (last and last.state.archived):
         resync = any(deed.acted.action.kind is None and deed.lo < moment for deed in case.deeds)
         check, rule = "archived-by-sync", "R13" if resync else "R12"
         title = f"{record} was archived, but by no administrator"

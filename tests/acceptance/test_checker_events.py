@@ -285,6 +285,16 @@ def test_checkpoints_follow_the_last_message():
     tape_with(clash=lambda rival: []).fails("checkpoint-missing", "R6")
 
 
+def test_a_rebalance_may_deliver_a_rejected_message_again_with_no_fault():
+    tape = Tape({})
+    first = tape.country("no", "Norway", 1)
+    tape.apply(first, checkpoints=[checkpoint(first)])
+    clash, newer = tape.country("se", "Sweden", 5, code="NO"), tape.country("se", "Sweden", 9)
+    outputs = [tape.letter(clash, ISO_CONFLICT), tape.out(newer)]
+    tape.round(clash, newer, out=outputs, checkpoints=[checkpoint(clash, at=9)])
+    tape.passes()
+
+
 def test_with_kafka_alone_outputs_may_trail_and_be_owed():
     tape = Tape(KAFKA_ALONE)
     first, second = tape.country("no", "Norway", 10), tape.country("no", "Norge", 20)
