@@ -83,8 +83,10 @@ class World:
         """Jump to the next moment at which something can happen, but not past `limit`."""
         running = [instance for instance in self.instances if instance.alive and not instance.frozen]
         moment = math.inf
-        if self.broker.behind or self.database.outbox:
+        if self.database.outbox:
             moment = min((min(each.service.wake_at, each.relay.wake_at) for each in running), default=moment)
+        elif self.broker.behind:
+            moment = min((each.service.wake_at for each in running), default=moment)
         elif running and (due_at := self.database.next_due()) is not None:
             moment = max(due_at, min(each.service.wake_at for each in running))
         moment = min([moment, *(timeout[0] for timeout in self._timeouts)])
