@@ -15,7 +15,15 @@ from acceptance.checker.wording import clock, differences, place
 from acceptance.running import Run
 from acceptance.verdict import Difference, Fate, Finding
 from scenarios.captures import Capture
-from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, Kind
+from simulator.handbooks import (
+    COUNTRY_NOT_FOUND,
+    DEAD_LETTER_TOPIC,
+    FIELDS,
+    OUT_KIND,
+    OUT_TOPIC,
+    SOURCE_TOPIC,
+    Kind,
+)
 from simulator.history import Payload
 from simulator.messages import Message
 from simulator.ticks import TICKS_PER_MILLISECOND, parse_ticks
@@ -57,10 +65,13 @@ class _Comparer:
 
         # Inputs are known by their index. Production met those older than the state in another state.
         since = capture.state[0].ts if capture.state else 0
+        # With neither a state nor the log's beginning, production may have had a country that the replay lacks.
+        partial = not capture.state and not _from_the_beginning(capture.messages)
         self._fates: dict[int, Fate] = {
             index: fate
             for index, fate in enumerate(own_fates(capture, expected))
             if (self._inputs[index].timestamp or since) >= since
+            and not (partial and fate.code == COUNTRY_NOT_FOUND)
         }
         self._by_version: defaultdict[_Version, list[int]] = defaultdict(list)
         self._by_bytes: defaultdict[bytes | None, list[int]] = defaultdict(list)
@@ -183,6 +194,11 @@ class _Comparer:
             evidence.append(f"out  {_place(output)}")
         finding = Finding("note", "production", rule, f"production {did}", tuple(evidence), fields, record)
         self._found.setdefault(index, finding)
+
+
+def _from_the_beginning(inputs: list[Message]) -> bool:
+    first = {m.partition: m.offset for m in reversed(inputs) if m.topic == SOURCE_TOPIC["country"]}
+    return bool(first) and not any(first.values())
 
 
 def _object(value: bytes | None) -> dict[str, Any]:

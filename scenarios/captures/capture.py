@@ -61,6 +61,7 @@ class Dump:
     rows: list[Row] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)  # lines that hold no message
     cut_at: int | None = None  # the line where an unfinished last message begins
+    maybe_cut: bool = False  # the last value is unfinished, but may have been sent so
 
     def notes(self) -> list[str]:
         notes = []
@@ -72,6 +73,10 @@ class Dump:
         if self.cut_at:
             notes.append(
                 f"{self.file}:{self.cut_at}: the file is cut off here; what is unfinished is left out"
+            )
+        if self.maybe_cut:
+            notes.append(
+                f"{self.file}: the last value is broken JSON and is kept; remove it if it was cut off"
             )
         if not (self.messages or self.journal or self.rows):
             notes.append(f"{self.file}: holds no message")

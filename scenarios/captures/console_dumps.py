@@ -47,7 +47,7 @@ def read_console_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
         fits = len(before) == len(columns) and bool(line.labels) == labelled
         if not line.labels and "\t{" not in line.rest and _LOG.match(line.rest):
             dump.skipped.append(line.number)
-        elif line is lines[-1] and not text.endswith("\n") and not (fits and _is_json(value)):
+        elif line is lines[-1] and not text.endswith("\n") and not (fits and _is_json(to_bytes(value))):
             dump.cut_at = line.number
         elif '"{""' in line.rest:
             raise InputError(
@@ -59,7 +59,9 @@ def read_console_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
             dump.messages.append(_message(line, dict(zip(columns, before, strict=True)), value))
         else:
             skip_line(line.rest, dump, line.number)
-    dump.skipped.sort()
+    if dump.messages and not dump.cut_at:
+        last = dump.messages[-1].value or b""
+        dump.maybe_cut = last.startswith(b"{") and not _is_json(last)
 
 
 def _join_values(text: str) -> list[_Line]:
@@ -132,9 +134,9 @@ def _is_surely_a_message(line: _Line, columns: tuple[Column, ...], value: str, d
     )
 
 
-def _is_json(value: str) -> bool:
+def _is_json(value: bytes | None) -> bool:
     try:
-        msgspec.json.decode(to_bytes(value) or b"", type=msgspec.Raw)
+        msgspec.json.decode(value or b"", type=msgspec.Raw)
     except (ValueError, RecursionError):
         return False
     return True

@@ -48,7 +48,7 @@ def read_captures(
     notes = [note for dump in dumps for note in dump.notes()]
     _name_topics(dumps, given, renamed, notes)
 
-    messages = merge([wire.decode(dump.messages) for dump in dumps], notes)
+    messages = merge([wire.decode(dump, notes) for dump in dumps], notes)
     inputs = [message for message in messages if message.topic in SOURCE_KIND]
     journal = [entry for dump in dumps for entry in dump.journal]
     if journal and inputs:
@@ -144,9 +144,8 @@ def _note_order(capture: Capture, files: int) -> None:
     undated = sum(message.timestamp is None for message in capture.messages)
     if undated and files > 1 and not capture.from_journal:
         capture.notes.append(f"with no timestamp, {counted(undated, 'message')} kept the order of the files")
-    if capture.state and (
-        early := sum(time is not None and time < capture.state[0].ts for time, _ in capture.timeline)
-    ):
+    stood = capture.state[0].ts if capture.state else 0
+    if early := sum(isinstance(step, Message) and (time or stood) < stood for time, step in capture.timeline):
         capture.notes.append(
             f"the replica's state is newer than {counted(early, 'message')}: "
             "those that production applied are stale in this replay"

@@ -1,12 +1,30 @@
 """A target's topic names and wire format, brought to the default ones."""
 
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from scenarios.captures.capture import Dump
 from scenarios.captures.topics import recognise
-from simulator.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
+from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, SOURCE_KIND
 from simulator.messages import Message
+
+_SAMPLE = 200
+_ENVELOPE = {"MessageId", "CreatedAt", "Payload"}
+_PAYLOAD = {"Id", "Region", *(name for names in FIELDS.values() for name in names)}
+
+
+def _known_fields(message: Message) -> int:
+    try:
+        envelope = msgspec.json.decode(message.value or b"", type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return 0
+    payload = envelope.get("Payload")
+    return len(_ENVELOPE & envelope.keys()) + (
+        len(_PAYLOAD & payload.keys()) if isinstance(payload, dict) else 0
+    )
 
 
 class WireFormat:
@@ -20,9 +38,23 @@ class WireFormat:
             self._codec = Codec(self._target)
             self.renamed = {theirs: ours for ours, theirs in self._target.topics.items()}
 
-    def decode(self, messages: list[Message]) -> list[Message]:
-        """The messages already have the default topic names."""
-        return [self._decode(message) for message in messages] if self._codec else messages
+    def decode(self, dump: Dump, notes: list[str]) -> list[Message]:
+        """Its messages already have the default topic names.
+
+        A dump to be replayed on a target may be that target's own, or in the default format.
+        """
+        sample = [message for message in dump.messages if message.value][:_SAMPLE]
+        as_it_is = sum(map(_known_fields, sample))
+        if self._codec is None:
+            if len(sample) > 1 and not as_it_is:
+                notes.append(f"{dump.file}: is not in the default wire format; --target can describe another")
+            return dump.messages
+        if as_it_is > sum(_known_fields(self._decode(message)) for message in sample):
+            notes.append(
+                f"{dump.file}: read in the default wire format, as it is not in {self._target.name}'s"
+            )
+            return dump.messages
+        return [self._decode(message) for message in dump.messages]
 
     def _decode(self, message: Message) -> Message:
         assert self._codec

@@ -49,12 +49,16 @@ def replay_text(capture: Capture, run: Run, production: Comparison | None) -> st
 
 def _production_lines(production: Comparison) -> list[str]:
     differences = production.differences
+    found = counted(len(differences), "difference") if differences else "no difference"
     lines = [
-        f"Of production's outputs {production.compared:,} could be compared with the rules: "
-        + (counted(len(differences), "difference") if differences else "no difference")
+        f"Of production's outputs {production.compared:,} could be compared with the rules: {found}"
+        if production.compared or differences
+        else "None of production's outputs could be compared with the rules"
     ]
     if production.outside:
-        lines.append(f"  Not compared: {production.outside:,} whose input is not in the capture")
+        lines.append(
+            f"  Not compared: {production.outside:,} that rest on messages outside the capture, or older than its state"
+        )
     if production.pending:
         lines.append(f"  Not compared: {production.pending:,} that may have come after the capture ended")
     if differences:

@@ -209,6 +209,12 @@ def test_a_console_value_may_span_lines(read, parts, indent):
     assert [m.value for m in read(console(messages, parts)).messages] == [m.value for m in messages]
 
 
+def test_a_broken_last_value_with_its_line_end_is_kept_with_a_note(read):
+    capture = read(console(MESSAGES)[:-10] + "\n")
+    assert len(capture.messages) == len(MESSAGES)
+    assert "if it was cut off" in capture.notes[0]
+
+
 def test_a_column_that_could_be_key_or_headers_needs_format(read):
     dump = f"trace:1\t{body('a', 'A').decode()}\n"
     with pytest.raises(InputError, match="--format console-key"):

@@ -317,6 +317,25 @@ def test_a_target_file_gives_a_dump_its_topic_names_and_field_names(dump, tmp_pa
         'version = 1\n[kafka]\n"bootstrap.servers" = "127.0.0.1:1"\n'
         '[topics.incoming]\ncountry = "lands"\n[format.fields]\nAlpha2 = "iso2"\n'
     )
-    theirs = replace(event("fj", "Fiji", iso2="FJ"), topic="prod.lands")
-    (message,) = read_captures([dump([theirs])], target=target).messages
-    assert (message.topic, json.loads(message.value)["Payload"]["Alpha2"]) == (SOURCE_TOPIC["country"], "FJ")
+    theirs, ours = (
+        replace(event("fj", "Fiji", iso2="FJ"), topic="prod.lands"),
+        event("fj", "Fiji", Alpha2="FJ"),
+    )
+    for message, notes in ((theirs, 0), (ours, 1)):
+        capture = read_captures([dump([message])], target=target)
+        assert [(m.topic, json.loads(m.value)["Payload"]["Alpha2"]) for m in capture.messages] == [
+            (ours.topic, "FJ")
+        ]
+        assert len(capture.notes) == notes
+
+
+def test_a_dump_in_an_unknown_wire_format_gets_a_note(dump):
+    foreign = Message(SOURCE_TOPIC["country"], b"fj", b'{"id": "fj"}')
+    assert "--target" in read_captures([dump(logged([foreign, foreign]))]).notes[0]
+
+
+def test_a_city_whose_country_is_older_than_the_capture_is_not_a_difference(replay, dump):
+    messages = [event("fj", "Fiji", Alpha2="FJ"), event("suva", "Suva", kind="city", CountryId="fj")]
+    assert replay(dump(production(None, messages)[2:]))["production"]["differences"] == 0
+    log = production("orphan-applied", [event("to", "Tonga", Alpha2="TO"), messages[1]])
+    assert replay(dump(log))["production"]["first"]["rule"] == "R5"
