@@ -1,7 +1,9 @@
 """Gives each outgoing event its cause, which turns a key's events into the record's versions."""
 
-from acceptance.checker.case import Case
-from acceptance.checker.mismatches import nearest_cause
+from bisect import bisect_left
+
+from acceptance.checker.case import FIRST_NAMESAKES, Case
+from acceptance.checker.mismatches import of_its_content, of_its_time
 from acceptance.checker.timeline import (
     APPLIED,
     Deed,
@@ -10,7 +12,9 @@ from acceptance.checker.timeline import (
     Record,
     State,
     Version,
+    barrier,
     before,
+    by_lo,
     round_of,
 )
 
@@ -37,6 +41,8 @@ class Attribution:
                 and delivery.outcome not in APPLIED
             ]
             fresh = last is None or state.ticks > last.ticks
+            if not equal and fresh and not state.archived:
+                equal = of_its_time(self.case, record, output, self.by_millisecond)
             if equal and fresh and not state.archived and not record.overwritten:
                 version = self._by_message(output, equal)
             elif found := self._by_operator(output, equal if fresh else []):
@@ -44,7 +50,7 @@ class Attribution:
             elif state in states:
                 self.case.republished.append((record, output))
                 continue
-            elif equal := equal or nearest_cause(self.case, record, output, self.by_millisecond):
+            elif equal := equal or self._nearest(output):
                 version = self._by_message(output, equal)
             else:
                 version = Version(
@@ -53,6 +59,10 @@ class Attribution:
             record.versions.append(version)
             states.add(state)
             last = state
+
+    def _nearest(self, output: Output) -> list[Delivery]:
+        case, record = self.case, self.record
+        return of_its_time(case, record, output, self.by_millisecond) or of_its_content(case, record, output)
 
     def _by_message(self, output: Output, equal: list[Delivery]) -> Version:
         if len(equal) > 1:
@@ -71,7 +81,7 @@ class Attribution:
         )
         if len(equal) > 1 or cause.letters or self._raced_overwrite(cause):
             # A rejected message is not marked, so a redelivery may apply it at any later time.
-            late = any(delivery.letters for delivery in equal)
+            late = any(delivery.letters or not delivery.sure for delivery in equal)
             version.lo = min(delivery.lo for delivery in equal)
             version.hi = output.seen if late else min(max(delivery.hi for delivery in equal), output.seen)
             version.lane, version.sure = None, False
@@ -96,7 +106,9 @@ class Attribution:
                 ) and not delivery.event.problem
             if possible and not self._repeats_another(delivery, surely=True):
                 plausible.append(delivery)
-        clean = [d for d in plausible if not d.letters and not self._repeats_another(d, surely=False)]
+        clean = [
+            d for d in plausible if d.sure and not d.letters and not self._repeats_another(d, surely=False)
+        ]
         if clean:
             return [clean[0], *(d for d in plausible if d is not clean[0] and not before(clean[0], d))]
         return sorted(plausible, key=lambda delivery: bool(delivery.letters)) or equal[-1:]
@@ -108,7 +120,7 @@ class Attribution:
             (other.event.ticks, other.event.id, other.event.values) != (event.ticks, event.id, event.values)
             and not other.event.problem
             and (before(other, delivery) and not other.letters if surely else not before(delivery, other))
-            for other in self.case.namesakes(delivery)
+            for other in self.case.namesakes(delivery)[:FIRST_NAMESAKES]
         )
 
     def _by_operator(self, output: Output, equal: list[Delivery]) -> Version | None:
@@ -140,14 +152,16 @@ class Attribution:
         return Version(deeds[0].lo, sure.hi, state=state, output=output, deed=deeds[0], sure=sure is deeds[0])
 
     def _unused(self, name: str, output: Output, last: Version | None) -> list[Deed]:
+        deeds = self.record.deeds
+        first = bisect_left(deeds, barrier(round_of(last.lo) - 1), key=by_lo) if last else 0
         return [
             deed
-            for deed in self.record.deeds
+            for deed in deeds[first : bisect_left(deeds, output.seen, key=by_lo)]
             if deed.acted.action.name == name
             and deed.acted.result in ("done", "error")
             and not deed.used
             and (last.lo if last else 0) <= deed.hi
-            and deed.lo < output.seen <= self.case.barriers.flushed[round_of(deed.lo) + (deed.lo != deed.hi)]
+            and output.seen <= self.case.barriers.flushed[round_of(deed.lo) + (deed.lo != deed.hi)]
         ]
 
     def _overwrite(self, output: Output, last: Version | None) -> Version | None:

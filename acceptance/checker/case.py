@@ -10,6 +10,8 @@ from simulator.history import Acted, History
 from simulator.messages import Message
 
 MICROSECOND = 10  # in ticks
+# Searching no further for a mark keeps the judge linear when one MessageId comes thousands of times.
+FIRST_NAMESAKES = 32
 
 
 class Case:

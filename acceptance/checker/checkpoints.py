@@ -111,7 +111,8 @@ class CheckpointCheck:
                 )
             return writer is None
         deliveries = self.record.deliveries
-        status = message_id = False
+        writer = self.last_status.writer
+        status, message_id = writer is not None and self._may_set(writer, found.status), False
         for position in range(bisect_right(deliveries, moment, key=by_lo) - 1, -1, -1):
             delivery = deliveries[position]
             if delivery.event.problem and delivery.outcome not in APPLIED:

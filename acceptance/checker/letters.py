@@ -46,6 +46,8 @@ def gather_letters(case: Case) -> list[Claim]:
             message = letter.message
             found = by_content.get((message.key, message.value)) or by_content.get(message.key, [])
         subjects = [delivery for delivery in found if delivery.lo < letter.seen]
+        if len(subjects) > 1:
+            subjects = [delivery for delivery in subjects if _in_reach(case, delivery, letter)] or subjects
         if subjects:
             _assign(case, letter, subjects)
             claims.append((letter, subjects))
@@ -53,6 +55,12 @@ def gather_letters(case: Case) -> list[Claim]:
             title = "a dead letter is about no message that the sync should have read"
             case.findings.add("stray-dead-letter", "R3", title, letter.seen, None, [letter])
     return claims
+
+
+def _in_reach(case: Case, delivery: Delivery, letter: Letter) -> bool:
+    """False if whatever the delivery caused had been seen before."""
+    late = delivery.event.kind == "city"  # it may have waited
+    return late or delivery.flush >= letter.seen or case.barriers.shaken(delivery.lo, delivery.hi)
 
 
 def _by_content(case: Case) -> dict[Hashable, list[Delivery]]:
@@ -73,7 +81,8 @@ def _assign(case: Case, letter: Letter, subjects: list[Delivery]) -> None:
     current = (delivery for delivery in free if round_of(delivery.lo) == round_of(letter.seen))
     delivery = next(current, free[0] if free else subjects[-1])
     delivery.letters += (letter,)
-    delivery.sure = len(subjects) == 1
+    for subject in subjects:
+        subject.sure &= len(subjects) == 1
     delivery.outcome = "conflict" if rejection(letter.code) else "dead-lettered"
     if problem := _damage(letter.message, delivery.message):
         title = f"the dead letter of {place(delivery.message)} {problem}"

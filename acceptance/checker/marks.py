@@ -1,6 +1,6 @@
 """R2: which messages were marked as done, and for how long."""
 
-from acceptance.checker.case import Case
+from acceptance.checker.case import FIRST_NAMESAKES, Case
 from acceptance.checker.timeline import APPLIED, Delivery, before
 from acceptance.checker.wording import quoted
 
@@ -16,7 +16,7 @@ def longest_gap(case: Case, first: Delivery, second: Delivery) -> float:
 
 def sure_marker(case: Case, delivery: Delivery) -> Delivery | None:
     """An earlier message whose mark surely stood when this one came."""
-    for other in case.namesakes(delivery):
+    for other in case.namesakes(delivery)[:FIRST_NAMESAKES]:
         if other.lo > delivery.lo:
             break
         marked = other.outcome in _MARKED and other.sure and not other.letters

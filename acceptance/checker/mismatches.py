@@ -15,39 +15,43 @@ _LOOK_BACK = 20
 _ZONE_STEP = 15 * 60 * TICKS_PER_SECOND
 
 
-def nearest_cause(
+def of_its_time(
     case: Case, record: Record, output: Output, index: dict[int, list[Delivery]]
 ) -> list[Delivery]:
-    """Reports how the event differs from the messages returned. `index` is kept between calls."""
-    state = output.state
+    """The likeliest causes among messages of the same time, up to rounding. `index` is kept between calls."""
     if not index:
         for delivery in record.deliveries:
             index.setdefault((delivery.event.ticks or 0) // TICKS_PER_MILLISECOND, []).append(delivery)
-    millisecond = state.ticks // TICKS_PER_MILLISECOND
-    close = [
-        delivery
-        for delivery in (*index.get(millisecond - 1, ()), *index.get(millisecond, ()))
-        if _is_rounding(delivery.event.ticks, state.ticks)
-    ]
+    ticks = output.state.ticks
+    millisecond = ticks // TICKS_PER_MILLISECOND
+    close = (*index.get(millisecond - 1, ()), *index.get(millisecond, ()))
+    return _nearest(case, record, output, [d for d in close if _is_rounding(d.event.ticks, ticks)])
+
+
+def of_its_content(case: Case, record: Record, output: Output) -> list[Delivery]:
+    """The likeliest causes among the latest messages, whatever their time."""
     sent = bisect_left(record.deliveries, output.seen, key=by_lo)
     recent = [
         delivery
         for delivery in record.deliveries[max(sent - _LOOK_BACK, 0) : sent]
         if (delivery.flush >= output.seen or not delivery.prompt)
         and not delivery.letters
-        and (delivery.event.values == state.values or delivery.event.problem or delivery.event.irregular)
+        and (
+            delivery.event.values == output.state.values or delivery.event.problem or delivery.event.irregular
+        )
     ]
-    for group in close, recent:
-        free = [
-            delivery for delivery in group if delivery.lo < output.seen and delivery.outcome not in APPLIED
-        ]
-        if free:
-            distances = [_distance(delivery.event, state) for delivery in free]
-            least = min(distances)
-            nearest = sorted((d for d, far in zip(free, distances, strict=True) if far == least), key=by_lo)
-            _report(case, record, output, nearest[0])
-            return nearest
-    return []
+    return _nearest(case, record, output, recent)
+
+
+def _nearest(case: Case, record: Record, output: Output, candidates: list[Delivery]) -> list[Delivery]:
+    """Also reports how the event differs from them."""
+    free = [d for d in candidates if d.lo < output.seen and d.outcome not in APPLIED]
+    distances = [_distance(delivery.event, output.state) for delivery in free]
+    least = min(distances, default=None)
+    nearest = sorted((d for d, far in zip(free, distances, strict=True) if far == least), key=by_lo)
+    if nearest:
+        _report(case, record, output, nearest[0])
+    return nearest
 
 
 def _is_rounding(sent: int | None, kept: int) -> bool:
@@ -58,9 +62,10 @@ def _is_rounding(sent: int | None, kept: int) -> bool:
     )
 
 
-def _distance(event: Event, state: State) -> tuple[int, bool]:
+def _distance(event: Event, state: State) -> tuple[int, bool, bool]:
     same = sum(ours == theirs for ours, theirs in zip(event.values, state.values, strict=False))
-    return -same, bool(event.problem)
+    rounded_up = 0 < state.ticks - (event.ticks or 0) < TICKS_PER_MILLISECOND
+    return -same, bool(event.problem), rounded_up
 
 
 def _report(case: Case, record: Record, output: Output, cause: Delivery) -> None:
