@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 # A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
 Payload = dict[str, Any]
-View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "dead-letters", "groups"]
+View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "groups"]
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):
