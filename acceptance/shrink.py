@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from platformdirs import user_cache_path
 
 from acceptance.explore_scripts import POINTS, Part
-from acceptance.shrink_slices import Piece, RecordKey, slices
+from acceptance.shrink_slices import Piece, RecordKey, all_related, slices
 from scenarios.script import Burst, Script, Step, Wait
 from simulator.actions import Action, Fault
 from simulator.messages import Message
@@ -46,6 +46,10 @@ def shrink(
     while shrinker.search():
         shrinker.reduce()
     return shrinker.best
+
+
+def related_to(script: Script, id: str) -> Script:
+    return replace(script, steps=_steps(all_related(_pieces(script), id)))
 
 
 def size_of(script: Script) -> int:

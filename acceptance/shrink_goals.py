@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from acceptance.running import Run, run_and_judge
-from acceptance.shrink import shrink
+from acceptance.shrink import related_to, shrink
 from acceptance.verdict import Fate, Finding
 from scenarios.reading import parse_scenario
 from scenarios.script import Drain, Script
@@ -28,10 +28,8 @@ def shrink_failure(lab: Lab, run: Run, seconds: float = SECONDS) -> Run:
             f"{run.script.name} does not fail (its verdict is {run.judgement.verdict}), so there is nothing "
             "to keep: name the sync that fails it with --mutant or --target, or a dead letter with --id"
         )
-    steps = tuple(step for step in run.script.steps if not isinstance(step, Expectation))
-    bare = (
-        run if len(steps) == len(run.script.steps) else run_and_judge(lab, replace(run.script, steps=steps))
-    )
+    script = _without_expectations(run.script)
+    bare = run if script == run.script else run_and_judge(lab, script)
     if not failures(bare):
         return _shrink_unmet_expectation(lab, run, seconds)
     first = failures(bare)[0]
@@ -59,36 +57,49 @@ def _shrink_unmet_expectation(lab: Lab, run: Run, seconds: float) -> Run:
     return _as_saved(lab, shrink(run.script, fails, record=first.record, seconds=seconds))
 
 
-def shrink_dead_letter(lab: Lab, run: Run, id: str | None, code: str | None, seconds: float = SECONDS) -> Run:
+def shrink_dead_letter(
+    lab: Lab, script: Script, id: str | None, code: str | None, seconds: float = SECONDS
+) -> Run:
     """Keep the last dead letter with this id and code. The script ends by expecting it."""
-    culprit = _last_dead_letter(run, id, code)
+    script = _without_expectations(script)
+    run = run_and_judge(lab, related_to(script, id)) if id else None
+    # A wrong sync may reject a record because of one that the rules do not relate to it.
+    if run is None or not _dead_letters(run, id, code):
+        run = run_and_judge(lab, script)
+    if not (letters := _dead_letters(run, id, code)):
+        raise UserError(_why_none(run, id, code))
+    culprit = letters[-1]
     assert culprit.kind is not None
     same = (culprit.message.key, culprit.message.value, culprit.code)
 
     def rejects(script: Script) -> bool:
         # The very message: without its earlier messages, a record could lose a code that it rightly held.
-        letters = [fate for fate in run_and_judge(lab, script).judgement.fates if fate.code]
-        return any((fate.message.key, fate.message.value, fate.code) == same for fate in letters)
+        fates = run_and_judge(lab, script).judgement.fates
+        return any((fate.message.key, fate.message.value, fate.code) == same for fate in fates)
 
-    steps = tuple(step for step in run.script.steps if not isinstance(step, Expectation))
     record = (culprit.kind, culprit.id or "")
-    script = shrink(replace(run.script, steps=steps), rejects, record=record, seconds=seconds)
+    script = shrink(run.script, rejects, record=record, seconds=seconds)
     drain = [Drain()] if culprit.code == COUNTRY_NOT_FOUND else []
     expected = ExpectRecord(*record, dead_letter=culprit.code, rule=culprit.rule)
     name = f"{culprit.kind} {culprit.id} is dead-lettered with {culprit.code}"
     return _as_saved(lab, replace(script, name=name, steps=(*script.steps, *drain, expected)))
 
 
-def _last_dead_letter(run: Run, id: str | None, code: str | None) -> Fate:
-    fates = [fate for fate in run.judgement.fates if fate.kind and fate.id and id in (None, fate.id)]
-    if id and not fates:
-        raise UserError(f"no message in {run.script.name} is about a record with the id {id!r}")
-    letters = [fate for fate in fates if fate.code]
-    if chosen := [fate for fate in letters if code in (None, fate.code)]:
-        return chosen[-1]
-    others = ", ".join(sorted({fate.code or "" for fate in letters}))
-    wanted = f"{repr(id) if id else 'a record'} is never dead-lettered" + (f" with {code}" if code else "")
-    raise UserError(f"in {run.script.name}, {wanted}" + (f", only with {others}" if others else ""))
+def _dead_letters(run: Run, id: str | None, code: str | None) -> list[Fate]:
+    letters = [fate for fate in run.judgement.fates if fate.code and fate.kind and fate.id]
+    return [fate for fate in letters if id in (None, fate.id) and code in (None, fate.code)]
+
+
+def _why_none(run: Run, id: str | None, code: str | None) -> str:
+    if id and not any(fate.id == id for fate in run.judgement.fates):
+        return f"no message in {run.script.name} is about a record with the id {id!r}"
+    others = ", ".join(sorted({fate.code or "" for fate in _dead_letters(run, id, None)}))
+    wanted = f"{id!r} is never dead-lettered" if id else "nothing is dead-lettered"
+    return f"in {run.script.name}, {wanted}" + (f" with {code}, only with {others}" if others else "")
+
+
+def _without_expectations(script: Script) -> Script:
+    return replace(script, steps=tuple(step for step in script.steps if not isinstance(step, Expectation)))
 
 
 def _as_saved(lab: Lab, script: Script) -> Run:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -27,11 +28,12 @@ class Piece(Struct, frozen=True):
 class _Links:
     """Records meet through codes, regions and MessageIds. A city needs its country, but not the reverse."""
 
-    def __init__(self) -> None:
+    def __init__(self, pieces: Sequence[Piece]) -> None:
         self._tokens: defaultdict[RecordKey, set[Token]] = defaultdict(set)
         self._holders: defaultdict[Token, set[RecordKey]] = defaultdict(set)
+        self.about = [(piece, self._read(piece.step)) for piece in pieces]
 
-    def read(self, step: Step) -> RecordKey | None:
+    def _read(self, step: Step) -> RecordKey | None:
         """The record that the step is about."""
         if isinstance(step, Action) and step.kind and step.id:
             return self._hold((step.kind, step.id), [(step.kind, step.id)])
@@ -58,26 +60,38 @@ class _Links:
             self._holders[token].add(record)
         return record
 
-    def around(self, records: set[RecordKey]) -> set[RecordKey]:
-        tokens = {token for record in records for token in (record, *self._tokens[record])}
-        return records.union(*(self._holders[token] for token in tokens))
+    def circles(self, records: set[RecordKey]) -> Iterator[set[RecordKey]]:
+        """One set, which grows by a link each time. No link is followed twice."""
+        circle: set[RecordKey] = set()
+        followed: set[Token] = set()
+        while records:
+            circle |= records
+            yield circle
+            tokens = {token for record in records for token in (record, *self._tokens[record])} - followed
+            followed |= tokens
+            records = {holder for token in tokens for holder in self._holders[token]} - circle
+
+    def with_surroundings(self, circle: set[RecordKey]) -> list[Piece]:
+        return _join_waits(
+            piece
+            for piece, subject in self.about
+            if subject in circle or (subject is None and not isinstance(piece.step, Message))
+        )
 
 
 def slices(pieces: Sequence[Piece], record: RecordKey) -> Iterator[list[Piece]]:
     """Ever wider circles around the record: each with its own steps alone, then with faults and waits."""
-    links = _Links()
-    subjects = [links.read(piece.step) for piece in pieces]
-    circle = {record}
-    for _ in range(_MOST_HOPS):
-        yield [piece for piece, subject in zip(pieces, subjects, strict=True) if subject in circle]
-        yield _join_waits(
-            piece
-            for piece, subject in zip(pieces, subjects, strict=True)
-            if subject in circle or (subject is None and not isinstance(piece.step, Message))
-        )
-        if (wider := links.around(circle)) == circle:
-            return
-        circle = wider
+    links = _Links(pieces)
+    for circle in islice(links.circles({record}), _MOST_HOPS):
+        yield [piece for piece, subject in links.about if subject in circle]
+        yield links.with_surroundings(circle)
+
+
+def all_related(pieces: Sequence[Piece], id: str) -> list[Piece]:
+    """The widest circle: by the rules, the records with this id fare in it just as they do in the whole."""
+    links = _Links(pieces)
+    *_, circle = links.circles({(kind, id) for kind in SOURCE_KIND.values()})
+    return links.with_surroundings(circle)
 
 
 def _join_waits(pieces: Iterator[Piece]) -> list[Piece]:

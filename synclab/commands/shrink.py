@@ -67,14 +67,13 @@ def command(
     file = to or Path(folder or "", "shrunk.yaml")
     file.parent.mkdir(parents=True, exist_ok=True)
 
+    script = replace(script, covers=(), description="")
+    say(f"Shrinking {size_of(script):,} messages, faults and actions")
     with open_lab(subject, folder and folder / "logs") as lab:
-        say(f"Running all {size_of(script):,} steps")
-        run = run_and_judge(lab, replace(script, covers=(), description=""))
-        say("Shrinking")
         if keeps_dead_letter:
-            shrunk = shrink_dead_letter(lab, run, id, code, duration)
+            shrunk = shrink_dead_letter(lab, script, id, code, duration)
         else:
-            shrunk = shrink_failure(lab, run, duration)
+            shrunk = shrink_failure(lab, run_and_judge(lab, script), duration)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"

@@ -75,10 +75,10 @@ def test_an_unmet_expectation_keeps_the_messages_that_make_it_fair():
 @pytest.fixture
 def dump():
     traffic = Traffic(1, "clean")
-    messages = [*traffic.opening(), *traffic.take(1000)]
+    messages = [*traffic.opening(), *traffic.take(300)]
     holder = next(record.payload for record in traffic.talent.records.values() if record.kind == "country")
     rival = {"Id": "rival", "Name": "Rival", "Alpha2": holder["Alpha2"].lower()}
-    messages += [event("country", rival, "clash", traffic.tick()), *traffic.take(1000)]
+    messages += [event("country", rival, "clash", traffic.tick()), *traffic.take(300)]
     write_capture(messages, traffic.tick, Path("dump.jsonl"))
 
 
@@ -89,6 +89,19 @@ def test_a_buried_clash_becomes_a_regression_test(dump, flags):
     assert "expect: {country: rival, dead_letter: iso-conflict" in Path("clash.yaml").read_text()
     assert synclab(result["again"])[0] == 0
     assert synclab(result["again"] + " --mutant conflict-not-dead-lettered")[0] == 1
+
+
+def test_a_symptom_is_not_made_up_by_leaving_the_country_out():
+    Path("late.yaml").write_text(
+        "steps:\n"
+        "  - city: {id: oslo, country: no}\n"
+        "  - city: {id: malmo, country: se}\n"
+        "  - country: {id: no, alpha2: NO}\n"
+    )
+    with pytest.raises(UserError, match="'oslo' is never dead-lettered"):
+        synclab("shrink late.yaml --id oslo --code country-not-found")
+    _, result = synclab("shrink late.yaml --id malmo")
+    assert (result["steps"], synclab(result["again"])[0]) == (1, 0)
 
 
 @pytest.mark.parametrize(
