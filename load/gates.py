@@ -45,7 +45,8 @@ def read_baseline(path: Path, plan: Plan) -> Result:
     for name in ("rate", "shape", "profile"):
         before, now = getattr(baseline.plan, name), getattr(plan, name)
         if before != now:
-            raise InputError(f"the baseline ran with {before}, and this run has {now}", path, field=name)
+            problem = f"the baseline ran with {before}, and this run has {now}: give both the same --{name}"
+            raise InputError(problem, path)
     pace = _pace(baseline)
     if pace.verdict != "pass":
         raise InputError(f"its lag cannot serve as a baseline: {pace.detail}", path)

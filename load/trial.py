@@ -1,9 +1,9 @@
 """One load run from end to end: send, drain, judge, account, gate."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -33,6 +33,7 @@ from simulator.waiting import MissedDeadline, wait_for
 # A sync that retries for longer is not waited out, and its cities are accounted for as waiting.
 _LONGEST_RETRIES = 60
 _LOCUST_SECONDS = 180
+_LOOK_SECONDS = 0.1
 _FINDINGS_KEPT = 100
 
 
@@ -120,16 +121,23 @@ def run_trial(lab: Lab, trial: Trial, folder: Path, say: Callable[[str], None]) 
 def _let_catch_up(rig: LiveRig) -> None:
     """For as long as the sync gains ground. Reading all it did would take the processor from it."""
 
-    def work_left() -> int | None:
-        backlog = rig.backlog()
-        return backlog if backlog != 0 else rig.sync.probes.unfinished() or 0
+    least = math.inf, 0
 
-    def has_moved(left: int | None) -> bool:
-        return work_left() != left or bool(rig.sync.trouble())
+    def work_left() -> tuple[float, int]:
+        backlog = rig.backlog()
+        if backlog == 0:
+            return 0, rig.probes.unfinished() or 0
+        return backlog or math.inf, 0
+
+    def gained() -> bool:
+        nonlocal least
+        before, least = least, min(least, work_left())
+        return least < before or bool(rig.sync.trouble())
 
     with suppress(MissedDeadline, ProbeError):  # the barrier then names what is stuck
-        while (left := work_left()) != 0 and not rig.sync.trouble():
-            wait_for(partial(has_moved, left), "the sync to move", rig.target.deadline)
+        while any(least) and not rig.sync.trouble():
+            rig.pass_time(_LOOK_SECONDS)
+            wait_for(gained, "the sync to gain ground", rig.target.deadline)
 
 
 def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, seed: int) -> History:

@@ -65,7 +65,7 @@ def run_bench(
     sent = min(3 * cities, _MOST_SENT)
     measure: dict[Part, Callable[[], Sample]] = {
         Part.drain: lambda: drain(stack, cities),
-        Part.per_event: lambda: drain(stack, min(max(cities // 50, 50), 2000), batch_size=1),
+        Part.per_event: lambda: drain(stack, min(max(cities // 100, 50), 1000), batch_size=1),
         Part.ceiling: lambda: postgres_alone(stack, cities),
         Part.generator: lambda: locust_worker(stack, sent),
         Part.java: lambda: java_producer(stack, sent),

@@ -58,7 +58,8 @@ def report_load(
 
 
 def summary_of(result: Result) -> str:
-    return f"{result.sent:,} events sent, {result.lost:,} lost, p99 lag {figure(result.lag_ms.p99)} ms"
+    lag = f"p99 lag {figure(result.lag_ms.p99)} ms" if result.lag_ms.count else "no lag measured"
+    return f"{result.sent:,} events sent, {result.lost:,} lost, {lag}"
 
 
 def figure(value: float | None) -> str:

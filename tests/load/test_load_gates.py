@@ -96,7 +96,7 @@ def test_the_first_format_of_a_result_is_still_read(tmp_path):
         (b'{"verdict": "pass"}', "not a result"),
         (b"\xff\xfe{\x00", "not UTF-8"),
         (b'{"version": 2}', "version: this release reads 1, not 2"),
-        (msgspec.json.encode(judged(rate=200)), "rate: the baseline ran with 200"),
+        (msgspec.json.encode(judged(rate=200)), "ran with 200.*same --rate"),
         (msgspec.json.encode(judged(sent=5)), "cannot serve as a baseline"),
     ],
 )
