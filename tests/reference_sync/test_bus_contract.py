@@ -1,0 +1,147 @@
+"""One set of tests for the Kafka bus and the one in memory, so that the virtual stack stays honest."""
+
+import time
+from contextlib import closing, suppress
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from reference_sync.kafka.cluster import Cluster
+from reference_sync.kafka.consumer import KafkaConsumer
+from reference_sync.kafka.publisher import KafkaPublisher
+from reference_sync.model import Outgoing
+from reference_sync.ports import BusDown, Refused
+from simulator.messages import partition_for
+from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher
+from simulator.waiting import wait_for
+from tests.talent_messages import raw
+
+CITIES = OUT_TOPIC["city"]
+
+
+@pytest.fixture
+def memory():
+    broker = Broker(time.time, Random(1))
+    return SimpleNamespace(
+        send=lambda *messages: [
+            broker.append(each.topic, each.key, each.value, each.headers) for each in messages
+        ],
+        consumer=lambda: MemoryConsumer(broker),
+        publisher=lambda: MemoryPublisher(broker),
+        read=lambda topic, _: [(each.key, each.value, each.partition) for each in broker.read(topic, {})],
+    )
+
+
+@pytest.fixture
+def kafka(sync):
+    cluster = Cluster(sync.servers, sync.share.prefix, {})
+    cluster.create_topics(3, -1)
+    return SimpleNamespace(
+        send=sync.send,
+        consumer=lambda: KafkaConsumer(cluster),
+        publisher=lambda: KafkaPublisher(cluster),
+        read=lambda topic, count: [
+            (each.key(), each.value(), each.partition()) for each in sync.read(topic, count)
+        ],
+    )
+
+
+@pytest.fixture(params=["memory", pytest.param("kafka", marks=pytest.mark.servers)])
+def bus(request):
+    return request.getfixturevalue(request.param)
+
+
+def numbered(*numbers):
+    return [raw("city", str(number).encode(), b"one key") for number in numbers]
+
+
+def take(consumer, count):
+    messages = []
+    wait_for(
+        lambda: messages.extend(consumer.poll(count - len(messages), 0.1)) or len(messages) == count,
+        "messages",
+        60,
+    )
+    return messages
+
+
+def numbers(messages):
+    return [int(message.value) for message in messages]
+
+
+def in_charge(bus):
+    publisher = bus.publisher()
+
+    def took_over():
+        with suppress(BusDown):  # the broker may still be making its transaction log
+            publisher.take_over()
+            return True
+
+    wait_for(took_over, "the publisher to take over", 60)
+    return publisher
+
+
+def test_a_message_arrives_as_it_was_sent(bus):
+    bus.send(raw("currency", None, b"key", (("a", b"\xff"), ("a", None))))
+    with closing(bus.consumer()) as consumer:
+        (found,) = take(consumer, 1)
+    assert (found.kind, found.key, found.value, found.headers) == (
+        "currency",
+        b"key",
+        None,
+        (("a", b"\xff"), ("a", None)),
+    )
+    assert (found.partition, found.offset) == (partition_for(b"key", 3), 0)
+    assert found.topic.endswith(SOURCE_TOPIC["currency"])
+
+
+def test_a_consumer_that_leaves_in_a_batch_passes_no_offset(bus):
+    bus.send(*numbered(1, 2, 3, 4))
+    with closing(bus.consumer()) as first:
+        take(first, 2)
+        first.commit()
+        assert numbers(take(first, 2)) == [3, 4]
+    with closing(bus.consumer()) as second:
+        assert numbers(take(second, 2)) == [3, 4]
+
+
+def test_what_is_given_back_waits_for_resume_and_is_not_committed(bus):
+    bus.send(*numbered(1, 2, 3))
+    with closing(bus.consumer()) as consumer:
+        consumer.give_back(take(consumer, 3)[1:])
+        consumer.commit()
+        bus.send(raw("country", b"9", b"elsewhere"))
+        assert numbers(take(consumer, 1)) == [9]
+        consumer.resume()
+        assert numbers(take(consumer, 2)) == [2, 3]
+    with closing(bus.consumer()) as second:
+        assert sorted(numbers(take(second, 3))) == [2, 3, 9]
+
+
+def test_events_keep_their_order_on_the_partition_that_java_would_choose(bus):
+    in_charge(bus).publish([Outgoing(CITIES, "Казань".encode(), value) for value in (b"A", b"B")])
+    partition = partition_for("Казань".encode(), 3)
+    assert bus.read(CITIES, 2) == [("Казань".encode(), value, partition) for value in (b"A", b"B")]
+
+
+def test_a_relay_that_was_replaced_cannot_send_its_old_rows(bus):
+    old, new = in_charge(bus), in_charge(bus)
+    new.publish([Outgoing(CITIES, b"k", b"A"), Outgoing(CITIES, b"k", b"B")])
+    with pytest.raises(BusDown):
+        old.publish([Outgoing(CITIES, b"k", b"A")])
+    old.resign()
+    new.publish([Outgoing(CITIES, b"k", b"C")])
+    assert [value for _, value, _ in bus.read(CITIES, 3)] == [b"A", b"B", b"C"]
+
+
+def test_a_refused_record_takes_its_whole_flush_with_it(bus):
+    publisher = in_charge(bus)
+    too_large = Outgoing(DEAD_LETTER_TOPIC, b"k", Random(1).randbytes(1_100_000))
+    with pytest.raises(Refused) as refusal:
+        publisher.publish([Outgoing(CITIES, b"k", b"never"), too_large])
+    assert (refusal.value.topic, refusal.value.too_large) == (DEAD_LETTER_TOPIC, True)
+    publisher.resign()
+    in_charge(bus).publish([Outgoing(CITIES, b"k", b"later")])
+    assert [value for _, value, _ in bus.read(CITIES, 1)] == [b"later"]

@@ -1,0 +1,246 @@
+"""One set of tests for the PostgreSQL store and the one in memory, so that the virtual stack stays honest."""
+
+import json
+from collections import Counter
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
+from reference_sync.model import Wanted
+from reference_sync.operations import Declined, Operations
+from reference_sync.policy import DAY, Policy
+from reference_sync.ports import StoreDown
+from reference_sync.postgres.database import connect
+from reference_sync.postgres.outbox import PostgresOutbox
+from reference_sync.postgres.schema import migrate
+from reference_sync.postgres.store import PostgresStore
+from reference_sync.writer import Writer
+from simulator.handbooks import SOURCE_KIND
+from simulator.talent import DENSE, Traffic
+from simulator.ticks import ORIGIN_SECONDS
+from simulator.virtual.broker import raw_of
+from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
+from simulator.virtual.instance import Tally
+from simulator.waiting import wait_for
+from tests.talent_messages import city, country
+
+
+def equipped(store, new_outbox):
+    side = SimpleNamespace(store=store, new_outbox=new_outbox, outbox=new_outbox(), now=float(ORIGIN_SECONDS))
+    side.writer = Writer(store, Policy(), lambda: side.now, Random(1), Tally(Counter()))
+    side.operations = Operations(side.writer)
+    side.outcomes = lambda *messages: [entry.outcome for entry in side.writer.process(messages).entries]
+    side.retried = lambda: [(entry.reading.id, entry.outcome) for entry in side.writer.retry_due().entries]
+    return side
+
+
+@pytest.fixture
+def memory():
+    database = Database()
+    return equipped(MemoryStore(database), lambda: MemoryOutbox(database))
+
+
+@pytest.fixture
+def postgres(share):
+    engine, outboxes = connect(share.database_url), []
+    migrate(engine)
+    yield equipped(PostgresStore(engine), lambda: outboxes.append(PostgresOutbox(engine)) or outboxes[-1])
+    for outbox in outboxes:
+        outbox.close()
+    engine.dispose()
+
+
+@pytest.fixture(params=["memory", pytest.param("postgres", marks=pytest.mark.servers)])
+def side(request):
+    return request.getfixturevalue(request.param)
+
+
+def stored(side, kind, record_id):
+    wanted = Wanted()
+    wanted.ids[kind].add(record_id)
+    with side.store.transaction([kind]) as transaction:
+        return transaction.load(wanted, 0).records[kind].get(record_id)
+
+
+def test_one_key_three_times_in_a_batch(side):
+    batch = [
+        country("tr", "TR", 1, "Turkey"),
+        country("tr", "TR", 3, "Türkiye"),
+        country("tr", "TR", 2, "Turkiye"),
+    ]
+    assert side.outcomes(*batch) == ["created", "updated", "skipped-stale"]
+    assert stored(side, "country", "tr").fields["Name"] == "Türkiye"
+    assert [json.loads(row.value)["Payload"]["Name"] for row in side.outbox.read(9, ())] == [
+        "Turkey",
+        "Türkiye",
+    ]
+
+
+def test_an_unstorable_message_does_not_take_its_batch_down(side):
+    assert side.outcomes(country("pe", "PE", name="Pe\0ru"), country("cl", "CL")) == [
+        "dead-lettered",
+        "created",
+    ]
+
+
+def test_ticks_within_a_microsecond_survive_the_store(side):
+    times = ["00.5550001", "00.5550008", "00.5550008"]
+    outcomes = [
+        side.outcomes(country("cz", "CZ", CreatedAt=f"2026-03-01T10:00:{time}Z"))[0] for time in times
+    ]
+    assert outcomes == ["created", "updated", "skipped-stale"]
+
+
+def test_codes_can_change_hands_within_a_batch(side):
+    side.outcomes(country("a", "XA"), country("b", "XB"))
+    swap = [country("a", "XC", 2), country("b", "XA", 2), country("a", "XB", 3), country("c", "XC")]
+    assert side.outcomes(*swap) == ["updated", "updated", "updated", "created"]
+    assert side.outcomes(country("d", "XA")) == ["conflict"]
+    assert not stored(side, "country", "a").archived
+
+
+def test_a_failed_transaction_leaves_nothing(side):
+    with pytest.raises(ZeroDivisionError), side.store.transaction(["country"]) as transaction:
+        transaction.save(side.writer.fold(transaction, [side.writer.reader.read(country("no", "NO"))]))
+        raise ZeroDivisionError
+    assert stored(side, "country", "no") is None
+    assert side.outbox.read(9, ()) == []
+
+
+def test_marks_expire_whether_or_not_they_were_pruned(side):
+    assert side.outcomes(country("no", "NO", 1, MessageId="once")) == ["created"]
+    side.now += 6 * DAY
+    assert side.outcomes(country("no", "NO", 2, MessageId="once")) == ["skipped-duplicate"]
+    side.now += 2 * DAY
+    assert side.outcomes(country("no", "NO", 3, MessageId="once")) == ["updated"]
+
+
+def test_pruning_removes_what_is_old_a_slice_at_a_time(side):
+    old = [country("a", "XA"), country("b", "XB"), country("c", "XC")]
+    side.outcomes(*old)
+    side.now += 10
+    side.outcomes(young := country("d", "XD"))
+    assert [side.store.prune(side.now - 5, side.now - 5, 2) for _ in range(2)] == [True, False]
+    assert side.outcomes(*old, young) == ["skipped-stale"] * 3 + ["skipped-duplicate"]
+
+
+def test_a_country_releases_its_cities_in_arrival_order(side):
+    side.outcomes(city("oslo", "no"), city("lima", "pe"), city("bergen", "no"), city("bodø", "no"))
+    assert side.retried() == []
+    side.outcomes(country("no", "NO"))
+    assert side.store.next_due() == 0
+    assert side.retried() == [("oslo", "created"), ("bergen", "created"), ("bodø", "created")]
+    assert 1 <= side.store.next_due() - side.now <= 1.25
+
+
+def test_retries_back_off_and_run_out(side):
+    began, outcomes = side.now, side.outcomes(city("lima", "pe"))
+    while (due_at := side.store.next_due()) is not None:
+        side.now = due_at
+        outcomes += [outcome for _, outcome in side.retried()]
+    assert outcomes == ["waiting"] * 5 + ["dead-lettered"]
+    assert 31 <= side.now - began <= 39
+    assert dict(side.outbox.read(9, ())[0].headers)["Attempts"] == b"6"
+
+
+def test_restores_are_all_or_none(side):
+    side.outcomes(country("a", "XA"))
+    side.operations.set_archived("country", ["a"], True)
+    side.outcomes(country("b", "XA"))
+    side.operations.set_archived("country", ["b"], True)
+    with pytest.raises(Declined, match="XA is held by country 'a'"):
+        side.operations.set_archived("country", ["a", "b"], False)
+    assert side.store.count_active()["country"] == 0
+
+
+def test_reconciliation_names_what_the_window_did_not_see(side):
+    side.outcomes(norway := country("no", "NO"), city("oslo", "no", region=("r", "R")), country("pe", "PE"))
+    side.operations.open_resync()
+    assert side.outcomes(norway) == ["skipped-duplicate"]
+    side.operations.close_resync()
+    report = side.operations.reconcile()
+    assert [(each.kind, each.id) for each in report.candidates] == [
+        ("country", "pe"),
+        ("region", "r"),
+        ("city", "oslo"),
+    ]
+    assert ["regions" in report.warnings[0], "cities" in report.warnings[1], len(report.warnings)] == [
+        True,
+        True,
+        2,
+    ]
+
+
+def test_the_outbox_keeps_rows_until_they_are_deleted(side):
+    side.outcomes(country("a", "XA"), country("b", "XA"), country("c", "XC"))
+    rows = side.outbox.read(9, ())
+    assert [row.key for row in rows] == [b"a", b"b", b"c"]
+    assert side.outbox.read(9, [OUT_TOPIC["country"]]) == [rows[1]]
+    side.outbox.delete(rows[1:])
+    assert side.outbox.read(9, [DEAD_LETTER_TOPIC]) == [rows[0]]
+
+
+def test_one_relay_leads_until_its_session_ends(side):
+    other = side.new_outbox()
+    assert (side.outbox.lead(), other.lead(), side.outbox.lead()) == (True, False, True)
+    side.outbox.close()
+    wait_for(other.lead, "the lead to pass", 30)
+
+
+@pytest.mark.servers
+def test_both_stores_give_the_same_events_for_hostile_traffic(memory, postgres):
+    traffic = Traffic(5, "hostile", size=DENSE, rates={"archive": 0, "restore": 0})
+    messages = [raw_of(each) for each in traffic.take(1500) if each.topic in SOURCE_KIND]
+    for start in range(0, len(messages), 50):
+        told = []
+        for side in (memory, postgres):
+            side.now += 1.5
+            outcomes = side.outcomes(*messages[start : start + 50]), side.retried()
+            rows = side.outbox.read(1000, ())
+            side.outbox.delete(rows)
+            told.append((outcomes, [(row.topic, row.key, row.value, row.headers) for row in rows]))
+        assert told[0] == told[1]
+    assert memory.store.unseen(1) == postgres.store.unseen(1) != []
+
+
+@pytest.mark.servers
+def test_a_row_that_commits_late_is_still_found(postgres):
+    with postgres.store.transaction(["language"]) as slow:
+        slow.save(postgres.writer.fold(slow, [postgres.writer.reader.read(country("first", "??"))]))
+        postgres.outcomes(country("second", "XB"))
+        sent = postgres.outbox.read(9, ())
+        postgres.outbox.delete(sent)
+    late = postgres.outbox.read(9, ())
+    assert ([row.key for row in sent], [row.key for row in late]) == ([b"second"], [b"first"])
+    assert late[0].id < sent[0].id
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(("state", "tries"), [("40P01", 3), ("23505", 3), ("57P01", 1)])
+def test_errors_are_told_apart_by_sqlstate_in_any_language(postgres, state, tries):
+    with postgres.store.engine.begin() as connection:
+        connection.exec_driver_sql(f"""
+            CREATE SEQUENCE tries;
+            CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                PERFORM nextval('tries'); RAISE 'обнаружена ошибка' USING ERRCODE = '{state}'; END $$;
+            CREATE TRIGGER refuse BEFORE INSERT ON countries EXECUTE FUNCTION refuse()""")
+    with pytest.raises(StoreDown, match=state):
+        postgres.outcomes(country("no", "NO"))
+    with postgres.store.engine.begin() as connection:
+        assert connection.exec_driver_sql("SELECT last_value FROM tries").scalar() == tries
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    ("statement", "constraint"),
+    [
+        ("INSERT INTO countries VALUES ('b', 'B', 'XA', NULL, NULL, 0, false)", "countries_active_alpha2"),
+        ("INSERT INTO cities VALUES ('c', 'C', 'nowhere', NULL, NULL, 0, false)", "cities_country_id_fkey"),
+    ],
+)
+def test_constraints_back_the_rules(postgres, statement, constraint):
+    postgres.outcomes(country("a", "XA"))
+    with pytest.raises(Exception, match=constraint), postgres.store.engine.begin() as connection:
+        connection.exec_driver_sql(statement)
