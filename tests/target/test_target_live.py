@@ -69,7 +69,7 @@ def synclab(tmp_path):
         out = tmp_path / f"run{next(runs)}"
         (out / "logs").mkdir(parents=True)
         arguments = [command, *words, "--target", str(target), "--json"]
-        arguments += ["--seed", "1", "--out", str(out)] if command == "accept" else []
+        arguments += ["--seed", "1", "--out", str(out)] if command != "doctor" else []
         ended = CliRunner().invoke(build_app(arguments), arguments, catch_exceptions=False)
         files = "".join(file.read_text() for file in out.rglob("*") if file.is_file())
         result = json.loads(ended.stdout)
@@ -112,19 +112,33 @@ def test_with_kafka_alone_a_correct_sync_never_fails_and_the_doctor_foresees_the
     synclab, tmp_path, file
 ):
     (tmp_path / "blind.toml").write_text(kafka_alone(file))
-    found = verdicts(synclab("accept", tmp_path / "blind.toml", *criteria("AC3", "AC5")))
+    found = verdicts(synclab("accept", tmp_path / "blind.toml", *criteria("AC5", "AC9")))
     outlook = diagnose(load_target(tmp_path / "blind.toml")).outlook()
     assert found == {
         each.id: "pass" if each.judged else "inconclusive" for each in outlook if each.id in found
     }
 
 
-@pytest.mark.parametrize(("mutant", "criterion"), [("no-dedup", "AC3"), ("stale-republished", "AC2")])
-def test_with_kafka_alone_a_wrong_sync_fails(synclab, tmp_path, mutant, criterion):
+@pytest.mark.parametrize(
+    ("mutant", "second", "title"),
+    [
+        ("no-dedup", "at: 30s, message_id: first", 'a repeat of MessageId "first" changed'),
+        ("stale-republished", "at: 10s", "a stale message published"),
+    ],
+    ids=["no-dedup", "stale-republished"],
+)
+def test_with_kafka_alone_a_wrong_sync_fails(synclab, tmp_path, mutant, second, title):
     program = json.dumps(list(find(mutant).program))[1:-1]
     text = kafka_alone(REFERENCE_FILE).replace('"{python}", "-m", "reference_sync"', program)
-    (tmp_path / "blind.toml").write_text(text.replace("strict = true", 'deadline = "5s"'))
-    assert verdicts(synclab("accept", tmp_path / "blind.toml", criterion)) == {criterion: "fail"}
+    (tmp_path / "blind.toml").write_text(text.replace("strict = true", ""))
+    (tmp_path / "twice.yaml").write_text(f"""
+        steps:
+          - currency: {{id: euro, name: Euro, code: EUR, at: 20s, message_id: first}}
+          - currency: {{id: euro, name: Ecu, code: EUR, {second}}}
+    """)
+    result = synclab("run", tmp_path / "blind.toml", str(tmp_path / "twice.yaml"))
+    assert result.verdict == "fail"
+    assert title in result.shown
 
 
 def test_the_doctor_names_each_wrong_setting_of_a_started_sync(synclab, example):
@@ -233,7 +247,7 @@ def unrelated_traffic(target):
 
 def test_a_running_sync_passes_twice_through_sasl_beside_other_traffic(synclab, staging, share):
     with unrelated_traffic(load_target(staging.file)):
-        results = [synclab("accept", staging.file, *criteria("AC7")) for _ in range(2)]
+        results = [synclab("accept", staging.file, *criteria("AC6")) for _ in range(2)]
     assert [set(verdicts(result).values()) for result in results] == [{"pass"}, {"pass"}]
     with psycopg.connect(share.database_url) as db:
         rows = db.execute("SELECT title LIKE 'Theirs %', retired FROM entry").fetchall()
