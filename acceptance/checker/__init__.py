@@ -15,6 +15,7 @@ from acceptance.checker.letters import gather_letters
 from acceptance.checker.marks import check_applied_once
 from acceptance.checker.outputs import gather_outputs
 from acceptance.checker.reconciliation import check_reports
+from acceptance.checker.region_parts import derive_parts
 from acceptance.checker.rejections import Rejections
 from acceptance.checker.subscribers import check_subscribers
 from acceptance.checker.timeline import Delivery, Record, barrier, round_of
@@ -33,7 +34,7 @@ def judge(history: History) -> Judgement:
     cities.allow_for_waiting(case)
     _trace(case, "city")
     unexcused = skips.excuse_skips(case)
-    regions.derive_parts(case)
+    derive_parts(case)
     _trace(case, "region")
     for region in case.records["region"].values():
         regions.RegionCheck(case, region).run()
@@ -83,6 +84,9 @@ def _check_record(case: Case, record: Record, holders: Holders) -> None:
 def _check_progress(case: Case) -> None:
     end = barrier(max(case.barriers.last, 0))
     looks = [round.seen for round in case.rounds]
+    if paused := [index for index, seen in enumerate(looks) if not seen.consumed and not seen.stuck]:
+        title = "a waiting city held up the messages behind it"
+        case.findings.add("partition-paused", "R5", title, barrier(paused[0]), severity="note")
     if stuck := next((seen for seen in looks if seen.stuck), None):
         first, *evidence = stuck.stuck.splitlines()
         rule = "R11" if case.barriers.outage(end, end) else "R5" if stuck.waiting else "R10"

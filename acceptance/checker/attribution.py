@@ -130,6 +130,7 @@ class Attribution:
             not delivery.letters
             and delivery.flush >= output.seen
             and not self._repeats_another(delivery, surely=True)
+            and not any(other.outcome in APPLIED for other in self.case.namesakes(delivery))
             for delivery in equal
         )
         if (

@@ -73,6 +73,23 @@ def _check_released(case: Case, record: Record, version: Version, country: Versi
         )
 
 
+def check_arrival_order(case: Case, record: Record, skipped: Delivery, newer: Version) -> None:
+    """Cities that wait for one country are retried in the order they came, so none is stale to a later one."""
+    country, later, barriers = country_of(case, skipped), newer.cause, case.barriers
+    if not country or not country.versions or not later or country_of(case, later) is not country:
+        return
+    came = country.versions[0].lo
+    arrived = (
+        barriers.consumed[round_of(skipped.lo)] < later.lo and barriers.consumed[round_of(later.lo)] < came
+    )
+    alone = (
+        len(case.namesakes(skipped)) == 1 and barriers.alone(came) and not barriers.shaken(skipped.lo, came)
+    )
+    if arrived and alone and newer.sure:
+        title = f"the waiting messages about {record} were not retried in the order they came"
+        case.findings.add("retried-out-of-order", "R5", title, came, record, [later, skipped], ruling=True)
+
+
 def check_budget(case: Case, record: Record) -> None:
     """No city is seen waiting once the retries of every message about it have run out."""
     barriers = case.barriers

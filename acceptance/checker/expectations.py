@@ -41,15 +41,20 @@ def check_expectations(case: Case) -> None:
                 _inconclusive(
                     case, index, "R11", f"the fault {item.fault.name} could not be caused", item.unavailable
                 )
-            elif type(item) is Acted and item.result == "unavailable":
+            elif type(item) is Acted and (why := _why_not_run(case, item, index)):
                 lacking = True
                 rule = "R12" if item.action.kind else "R13"
-                _inconclusive(
-                    case, index, rule, f"the action {item.action.name} could not be run", item.detail
-                )
+                _inconclusive(case, index, rule, f"the action {item.action.name} could not be run", why)
         # After an action that could not be run, the scenario is no longer the one its author expected.
         for expectation in round.expectations if not lacking and not round.seen.stuck else ():
             _Judge(case, index, expectation).run()
+
+
+def _why_not_run(case: Case, acted: Acted, index: int) -> str:
+    if acted.result == "unavailable":
+        return f"the target file has no {acted.detail}"
+    broke = acted.result == "error" and not case.barriers.shaken(0, barrier(index))
+    return (acted.detail or "it broke") if broke else ""
 
 
 def _inconclusive(case: Case, index: int, rule: str, what: str, why: str) -> None:

@@ -1,13 +1,13 @@
 """R2: which messages were marked as done, and for how long."""
 
 from acceptance.checker.case import FIRST_NAMESAKES, Case
-from acceptance.checker.timeline import APPLIED, Delivery, before
+from acceptance.checker.timeline import APPLIED, STALE, Delivery, before
 from acceptance.checker.wording import quoted
 
 MARK_SECONDS = 7 * 86_400
 # Another sync may keep its marks for less than ours, but hardly for less than this.
 SHORTEST_MARK_SECONDS = 3_600
-_MARKED = APPLIED | {"skipped-stale", "superseded"}
+_MARKED = APPLIED | STALE
 
 
 def longest_gap(case: Case, first: Delivery, second: Delivery) -> float:
@@ -49,6 +49,12 @@ def check_applied_once(case: Case) -> None:
             if marker is None or (gap := longest_gap(case, marker, delivery)) >= MARK_SECONDS:
                 continue
             record = case.record_of(delivery)
+            if (
+                record
+                and record.overwritten
+                and any(delivery.lo < d.lo < delivery.flush for d in record.deeds)
+            ):
+                continue  # an overwrite may have forced it
             title = f"a repeat of MessageId {quoted(delivery.event.message_id)} changed {record}"
             ruling = marker.outcome not in APPLIED or gap >= SHORTEST_MARK_SECONDS
             remark = "should be skipped-duplicate"

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from acceptance.checker.case import Case
-from acceptance.checker.cities import country_of
+from acceptance.checker.cities import check_arrival_order, country_of
 from acceptance.checker.letters import rejection
 from acceptance.checker.marks import possible_marker, sure_marker
 from acceptance.checker.rejections import RULE_OF, Rejections
@@ -26,6 +26,8 @@ def excuse_skips(case: Case) -> list[Delivery]:
             delivery.outcome = "skipped-stale" if before(newer, delivery) else "superseded"
             # One whose delivery is not certain may never have been marked.
             delivery.sure = delivery.hi != NEVER
+            if not delivery.prompt:
+                check_arrival_order(case, record, delivery, newer)
         elif newer := _newer_by_ruling(case, record, delivery):
             delivery.outcome, delivery.sure = "superseded", False
             nearly_stale.append((record, delivery, newer))
@@ -174,7 +176,15 @@ def _report_lost(case: Case, record: Record, delivery: Delivery, reasons: list[s
     remark = "should be rejected" if check == "no-dead-letter" else "should be applied"
     title = f"a message about {record} {what}"
     case.findings.add(
-        check, rule, title, delivery.lo, record, [current, witness, delivery], remark, missing=True
+        check,
+        rule,
+        title,
+        delivery.lo,
+        record,
+        [current, witness, delivery],
+        remark,
+        ruling=event.irregular,
+        missing=True,
     )
 
 

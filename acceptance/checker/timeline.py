@@ -20,6 +20,7 @@ from simulator.ticks import format_ticks
 ROUND_BITS = 32
 NEVER = 1 << 62
 APPLIED = frozenset(("created", "updated", "auto-restored"))
+STALE = frozenset(("skipped-stale", "superseded"))
 
 by_lo, by_hi = attrgetter("lo"), attrgetter("hi")
 

@@ -64,7 +64,7 @@ def remedies(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> li
         )
         found.append(Remedy("skipped-change", advice))
     if held and not held.state.archived and not found:
-        found.append(_deleted(held))
+        found.append(_deleted())
     return found
 
 
@@ -153,10 +153,10 @@ def _invalid(last: Decision, held: Held | None) -> Remedy:
     )
 
 
-def _deleted(held: Held) -> Remedy:
+def _deleted() -> Remedy:
     advice = (
         "Nothing here needs repair. If Talent has deleted the record, neither an event nor a reread of the log "
         "shows it: open a resync, have Talent re-emit all its records, close it, and archive what the report names."
     )
     steps = ("handbook-sync resync open", "handbook-sync resync close", "handbook-sync reconcile")
-    return Remedy("none", advice, (*steps, _archive(held.kind, held.id)))
+    return Remedy("none", advice, steps)

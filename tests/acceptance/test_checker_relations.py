@@ -49,6 +49,25 @@ def test_release_by_a_later_retry_is_a_ruling(tape):
     tape.differs_on_a_ruling("released-late")
 
 
+def test_retrying_in_the_order_of_arrival_is_a_ruling(tape):
+    tape.round(tape.city("turku", 5, "fi"), waiting=["turku"])
+    tape.round(later := tape.city("turku", 6, "fi"), waiting=["turku"])
+    tape.apply(tape.country("fi", "Finland", 1), tape.out(later))
+    tape.differs_on_a_ruling("retried-out-of-order")
+
+
+def test_a_paused_partition_owes_nothing_until_it_moves(tape):
+    early, behind = tape.city("turku", 5, "fi"), tape.city("oslo", 5)
+    tape.round(early, behind, waiting=["turku"], consumed=False)
+    tape.apply(tape.country("fi", "Finland", 1), tape.out(early), tape.out(behind))
+    assert (tape.found(), tape.found(severity="note")) == (set(), {("partition-paused", "R5")})
+
+
+def test_a_command_that_breaks_with_no_fault_is_inconclusive(tape):
+    tape.round(acted("archive", "country", "no", "error", detail="exit 127"), expect=[ExpectAction("done")])
+    assert (tape.judge().verdict, tape.judge().findings[0].title[-8:]) == ("inconclusive", "exit 127")
+
+
 def test_a_city_needs_its_country(tape):
     tape.apply(tape.city("turku", 5, "fi"))
     tape.fails("orphan-applied", "R5")

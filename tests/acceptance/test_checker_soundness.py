@@ -10,7 +10,10 @@ from acceptance.checker import judge
 from acceptance.explore_scripts import random_script
 from acceptance.mutants import find
 from scenarios.runner import record
-from simulator.handbooks import DEAD_LETTER_TOPIC
+from scenarios.script import Burst
+from simulator.actions import Action
+from simulator.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
+from simulator.messages import Message
 from simulator.virtual import VirtualLab
 
 VIEWS = ("replica", "checkpoints", "waiting", "outbox", "source-headers")
@@ -21,7 +24,17 @@ def hostile_history(seed, variant=None):
     lab = VirtualLab(other.parts, other.name, strict=False) if other else VirtualLab()
     script, _ = random_script(seed)
     with lab.rig(seed=seed, instances=script.instances) as rig:
-        return record(script, rig)
+        return record(replace(script, steps=with_overwrites(script.steps, Random(seed))), rig)
+
+
+def with_overwrites(steps, random):
+    """Now and then an operator overwrites the record that a message was about, even within a burst."""
+    result = []
+    for step in steps:
+        result.append(Burst(with_overwrites(step.steps, random)) if isinstance(step, Burst) else step)
+        if isinstance(step, Message) and step.key and step.topic in SOURCE_KIND and random.random() < 0.02:
+            result.append(Action("overwrite", SOURCE_KIND[step.topic], step.key.decode()))
+    return tuple(result)
 
 
 def without(history, views, random):
