@@ -60,10 +60,6 @@ class LiveRig:
     def ports(self) -> list[int | None]:
         return self.sync.ports()
 
-    @property
-    def pids(self) -> list[int]:
-        return self.sync.pids()
-
     def now(self) -> float:
         return time.monotonic() - self._began
 

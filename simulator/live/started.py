@@ -191,7 +191,6 @@ class StartedSync(LiveSync):
         if name in self._stopped:
             (self.stack.kafka if name == "kafka" else self.stack.postgres).start()
             self._stopped.remove(name)
-            self.topics.reconnect()
 
     def _excuse_starters(self) -> None:
         for instance in self._instances:

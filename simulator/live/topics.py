@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from threading import Lock
 from typing import Any
 
 from confluent_kafka import (
     TIMESTAMP_NOT_AVAILABLE,
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -58,20 +58,18 @@ class Topics:
         self.outgoing = [target.topic(name) for name in (*OUT_TOPIC.values(), DEAD_LETTER_TOPIC)]
         self.partitions: dict[str, int] = {}
         self.settings: dict[str, Any] = CLIENT_DEFAULTS | {"allow.auto.create.topics": False} | target.kafka
+        self._one_at_a_time = Lock()
         try:
-            self.reconnect()
+            self.admin = self._new_admin()
             self._producer = Producer(_PRODUCER | self.settings)
             self._consumer = Consumer(_CONSUMER | self.settings | _BYSTANDER)
+            self._group = Consumer(self.settings | _BYSTANDER | {"group.id": target.group})
         except KafkaException as error:
             raise ProbeError(target.redact(f"kafka: {error.args[0].str()}")) from None
 
-    def reconnect(self) -> None:
-        """An admin client that has lost a group's coordinator never finds it again."""
-        listening: dict[str, Any] = {"error_cb": self._note_complaint}
-        self.admin = AdminClient(self.settings | listening)
-
     def close(self) -> None:
         self._consumer.close()
+        self._group.close()
         self._producer.purge()
 
     def find(self, topics: Iterable[str]) -> list[str]:
@@ -157,19 +155,22 @@ class Topics:
             return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
 
     def committed(self) -> Offsets:
-        """By the sync's group; 0 where it has committed nothing."""
+        """By the sync's group; 0 where it has committed nothing.
+
+        Asked through a consumer that never subscribes, so it neither joins nor commits. An admin client
+        that has lost the group's coordinator hangs, or aborts the whole process (librdkafka 2.16).
+        """
         places = [TopicPartition(*place) for place in self.places(self.incoming)]
-        with self._asking() as admin:
-            (answer,) = admin.list_consumer_group_offsets(
-                [ConsumerGroupTopicPartitions(self._target.group, places)], request_timeout=_REQUEST_SECONDS
-            ).values()
-            return {
-                (one.topic, one.partition): max(one.offset, 0) for one in answer.result().topic_partitions
-            }
+        with self._asking(), self._one_at_a_time:
+            answers = self._group.committed(places, _REQUEST_SECONDS)
+            for error in filter(None, (one.error for one in answers)):
+                raise KafkaException(error)
+        return {(one.topic, one.partition): max(one.offset, 0) for one in answers}
 
     def members(self, group: str) -> list[list[Place]]:
         """What each member of a group holds."""
-        with self._asking() as admin:
+        with self._asking():
+            admin = self._new_admin()  # which knows no coordinator that it may have lost
             (answer,) = admin.describe_consumer_groups([group], request_timeout=_REQUEST_SECONDS).values()
             try:
                 members = answer.result().members
@@ -220,6 +221,10 @@ class Topics:
                     f"{place_name(min(unread))} cannot be read to its end: is a transaction open?"
                 )
 
+    def _new_admin(self) -> AdminClient:
+        listening: dict[str, Any] = {"error_cb": self._note_complaint}
+        return AdminClient(self.settings | listening)
+
     def _note_complaint(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_complaint = f" ({error.str()})"
@@ -232,7 +237,7 @@ class Topics:
         except KafkaException as error:
             self._last_complaint = ""
             admin.poll(0)
-            self.reconnect()
+            self.admin = self._new_admin()  # after a broker's restart, the old one keeps stale leader epochs
             problem = f"Kafka at {self.settings.get('bootstrap.servers')}: {error.args[0].str()}"
             raise ProbeError(self._target.redact(problem + self._last_complaint)) from None
 

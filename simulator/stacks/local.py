@@ -16,8 +16,6 @@ def start_servers(owner: Owner, folder: Path, logs: Path) -> tuple[LocalKafka, L
     postgres = LocalPostgres(owner, folder / "postgres", logs)
     postgres.start()
     kafka.process.wait_until(kafka.answers)
-    # The first question about any group makes the broker create its offsets topic, which takes a second.
-    kafka.admin.describe_consumer_groups(["synclab"])
     return kafka, postgres
 
 

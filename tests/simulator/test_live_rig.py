@@ -121,7 +121,7 @@ def test_servers_stop_and_start_under_two_instances(stack, tmp_path):
         assert not postgres.answers()
         rig.send([norway(1)])
         inject(rig, "stop-kafka")
-        assert not rig.sync.stack.kafka.answers()
+        assert rig.backlog() is None
         inject(rig, "start-postgres", "start-kafka")
         assert set(names(settled(rig, norway(2, "Norge")).published)) == {"Norway", "Norge"}
         assert len(rig.sync.pids()) == 2
