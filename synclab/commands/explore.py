@@ -10,6 +10,7 @@ from acceptance.explore import Exploration, explore
 from acceptance.running import Run, Subject, open_lab
 from acceptance.shrink_goals import shrink_failure
 from acceptance.workers import usable_cores
+from scenarios.captures.capture import counted
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,
@@ -20,7 +21,7 @@ from synclab.commands.common import (
     run_folder,
     say,
 )
-from synclab.commands.searching import ProfileName, Pulse, positive_seconds, tally
+from synclab.commands.searching import ProfileName, Pulse, listed, positive_seconds, tally
 from synclab.reports.shrunk import save_shrunk
 
 _DEFAULT_RUNS = 500
@@ -54,7 +55,7 @@ def command(
         profile=profile,
         events=events,
         workers=usable_cores(),
-        progress=lambda so_far: pulse.say("{:,} runs, {:,} events", so_far.runs, so_far.events),
+        progress=lambda so_far: pulse.say("Run {:,}, {:,} events so far", so_far.runs, so_far.events),
     )
     folder, missed = run_folder(out), found.not_reached(profile)
     failures, blocks = [], [_reached_text(found, missed)]
@@ -66,7 +67,7 @@ def command(
         failures.append(failure)
         blocks.append(f"{text}\nThe whole run: {_whole_run_command(run, profile, events, mutant)}")
     blocks.append(
-        f"{found.verdict.upper()}: {found.runs:,} runs, {found.events:,} events and "
+        f"{found.verdict.upper()}: {counted(found.runs, 'run')}, {counted(found.events, 'event')} and "
         f"{found.virtual_seconds / 3600:,.1f} virtual hours in {found.wall_seconds:,.1f} s"
     )
     result: dict[str, Any] = {
@@ -85,7 +86,7 @@ def command(
 
 def _reached_text(found: Exploration, missed: list[str]) -> str:
     lines = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
-    return "\n".join([*lines, f"Not reached: {', '.join(missed) or 'nothing'}"])
+    return "\n".join([*lines, listed("Not reached", missed)])
 
 
 def _whole_run_command(run: Run, profile: str, events: int, mutant: str | None) -> str:

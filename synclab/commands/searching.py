@@ -30,9 +30,12 @@ def positive_seconds(text: str) -> float:
 
 
 def tally(label: str, counts: Mapping[str, int]) -> str:
-    """`label: name count, ...`, wrapped between the entries only."""
-    entries = ", ".join(f"{name} {count:,}".replace(" ", "\0") for name, count in sorted(counts.items()))
-    line = f"{label}: {entries or 'none'}"
+    return listed(label, [f"{name} {count:,}" for name, count in sorted(counts.items())])
+
+
+def listed(label: str, entries: list[str]) -> str:
+    """Wrapped between the entries only."""
+    line = f"{label}: " + (", ".join(entry.replace(" ", "\0") for entry in entries) or "none")
     return textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False).replace("\0", " ")
 
 
