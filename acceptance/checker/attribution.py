@@ -126,31 +126,30 @@ class Attribution:
     def _by_operator(self, output: Output, equal: list[Delivery]) -> Version | None:
         record, state = self.record, output.state
         last = record.versions[-1] if record.versions else None
-        expected = any(
-            not delivery.letters
-            and delivery.flush >= output.seen
-            and not self._repeats_another(delivery, surely=True)
-            and not any(other.outcome in APPLIED for other in self.case.namesakes(delivery))
-            for delivery in equal
-        )
-        if (
-            record.overwritten
-            and not expected
-            and not state.archived
-            and (forced := self._overwrite(output, last))
-        ):
-            return forced
-        if last is None or last.state.values != state.values or last.state.archived == state.archived:
-            return None
-        if state.ticks < last.state.ticks or (equal and not state.archived):
-            return None
-        deeds = self._unused("archive" if state.archived else "restore", output, last)
-        if not deeds:
+        flipped = last and last.state.values == state.values and last.state.archived != state.archived
+        deeds = []
+        if last and flipped and state.ticks >= last.state.ticks and (state.archived or not equal):
+            deeds = self._unused("archive" if state.archived else "restore", output, last)
+        if record.overwritten and not state.archived and not any(self._expected(d, output) for d in equal):
+            overwrites = self._unused("overwrite", output, last)
+            first = overwrites and (not deeds or overwrites[0].lo < deeds[0].lo)
+            if first and (forced := self._overwrite(output, overwrites)):
+                return forced
+        if last is None or not deeds:
             return None
         # One that raced the version before may have found nothing to do, leaving it to the next.
         sure = next((deed for deed in deeds if deed.lo > last.hi and deed.acted.result == "done"), deeds[-1])
         deeds[0].used = True
         return Version(deeds[0].lo, sure.hi, state=state, output=output, deed=deeds[0], sure=sure is deeds[0])
+
+    def _expected(self, delivery: Delivery, output: Output) -> bool:
+        """Whether it would have given this event with no overwrite."""
+        return (
+            not delivery.letters
+            and delivery.flush >= output.seen
+            and not self._repeats_another(delivery, surely=True)
+            and not any(other.outcome in APPLIED for other in self.case.namesakes(delivery))
+        )
 
     def _unused(self, name: str, output: Output, last: Version | None) -> list[Deed]:
         deeds = self.record.deeds
@@ -165,10 +164,9 @@ class Attribution:
             and output.seen <= self.case.barriers.flushed[round_of(deed.lo) + (deed.lo != deed.hi)]
         ]
 
-    def _overwrite(self, output: Output, last: Version | None) -> Version | None:
+    def _overwrite(self, output: Output, deeds: list[Deed]) -> Version | None:
         record, state = self.record, output.state
-        deeds = self._unused("overwrite", output, last)
-        for delivery in (record.mentions or record.deliveries) if deeds else ():
+        for delivery in record.mentions or record.deliveries:
             event = delivery.event.region if record.kind == "region" else delivery.event
             if (
                 event
