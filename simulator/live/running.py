@@ -1,5 +1,6 @@
 """A sync that someone else runs, on servers of its own. Nothing is started, created or wiped here."""
 
+import time
 from contextlib import suppress
 
 from simulator.actions import HEALED_BY, Fault
@@ -10,13 +11,15 @@ from simulator.target import ProbeError, Target
 from simulator.waiting import MissedDeadline, wait_for
 
 # A group is empty for a moment when its only member rejoins.
-_ABSENT_SECONDS = 3
+_ABSENT_SECONDS = 5
+_QUIET_SECONDS = 1  # of no progress, before the group is looked at
 
 
 class RunningSync(LiveSync):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._disturbed = False
+        self._absent_since: float | None = None
         self._cures: list[Fault] = []
 
     def attach(self) -> None:
@@ -53,7 +56,10 @@ class RunningSync(LiveSync):
 
     def trouble(self, stalled_seconds: float = 0) -> str:
         """After a fault it has the whole deadline to come back."""
-        return self._absence() if stalled_seconds > _ABSENT_SECONDS and not self._disturbed else ""
+        absence = self._absence() if stalled_seconds > _QUIET_SECONDS and not self._disturbed else ""
+        now = time.monotonic()
+        self._absent_since = (self._absent_since or now) if absence else None
+        return absence if self._absent_since and now - self._absent_since > _ABSENT_SECONDS else ""
 
     def _absence(self) -> str:
         with suppress(ProbeError):  # a group that may not be described is left to the barriers

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import closing
 from dataclasses import replace as with_fields
 from uuid import uuid4
 
@@ -16,6 +17,7 @@ from simulator.errors import SetupError, UserError
 from simulator.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.live import LiveLab, open_live_lab
 from simulator.live.fence import FENCE_NAME
+from simulator.live.running import RunningSync
 from simulator.messages import Message
 from simulator.stacks import open_stack
 from simulator.stacks.docker import engine_problem
@@ -103,7 +105,19 @@ def test_a_running_sync_is_used_among_other_traffic_and_tidied(live_lab):
         assert [row["IsArchived"] for _, _, row in theirs.settle(drain=True).rows] == [False] * 3
 
 
-def test_a_running_sync_needs_consent_its_topics_and_a_member(live_lab):
+def test_a_running_sync_is_gone_only_once_its_group_stays_empty(live_lab, monkeypatch):
+    monkeypatch.setattr("simulator.live.running._ABSENT_SECONDS", 0)
+    with (
+        live_lab.rig(seed=0, fresh=False) as theirs,
+        closing(RunningSync(already_running(theirs.target))) as sync,
+    ):
+        members = iter([[], [[]], [], []])
+        monkeypatch.setattr(sync.topics, "members", lambda _: next(members))
+        assert ["is not running" in sync.trouble(60) for _ in range(4)] == [False, False, False, True]
+
+
+def test_a_running_sync_needs_consent_its_topics_and_a_member(live_lab, monkeypatch):
+    monkeypatch.setattr("simulator.live.running._ABSENT_SECONDS", 1)
     with live_lab.rig(seed=0, fresh=False) as theirs:
         topics = already_running(theirs.target).settings.topics
         wrong = {
