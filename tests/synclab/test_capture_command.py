@@ -3,9 +3,9 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import time_ns
 
@@ -142,36 +142,35 @@ def test_a_replay_starts_from_the_captured_state_on_real_servers_too(production)
         assert (result["published"], result["outcomes"]) == ([], {"conflict": 1})
 
 
-def test_dumps_of_the_real_kcat_and_console_consumer_replay_to_the_same_replica(production, stack):
+def kcat_command(broker, topic, count, group):
+    if not shutil.which("kcat") and not os.environ.get("CI"):
+        pytest.skip("kcat is not installed")  # `.ci/run` installs it
+    return ["kcat", "-C", "-J", "-e", "-b", broker, "-t", topic]
+
+
+def console_command(broker, topic, count, group):
+    return [
+        *kafka_command("org.apache.kafka.tools.consumer.ConsoleConsumer", "-XX:TieredStopAtLevel=1"),
+        *("--bootstrap-server", broker, "--topic", topic, "--from-beginning", f"--max-messages={count}"),
+        *("--group", group),
+        *(f"--property=print.{part}=true" for part in ("timestamp", "partition", "offset", "headers", "key")),
+    ]
+
+
+@pytest.mark.parametrize(("tool", "names_topics"), [(kcat_command, True), (console_command, False)])
+def test_dumps_of_the_real_tools_replay_to_the_same_replica(production, stack, tool, names_topics):
     rig, sent = production
-    broker, handbooks = stack.kafka.bootstrap_servers, ("country", "city")
-    consumer = kafka_command("org.apache.kafka.tools.consumer.ConsoleConsumer", "-XX:TieredStopAtLevel=1")
-    commands = {}
+    handbooks = ("country", "city")
     for kind in handbooks:
         topic, count = rig.target.topic(SOURCE_TOPIC[kind]), sum(m.topic == SOURCE_TOPIC[kind] for m in sent)
-        commands[f"{kind}.jsonl"] = ["kcat", "-C", "-J", "-e", "-b", broker, "-t", topic]
-        commands[f"{kind}.txt"] = [
-            *consumer,
-            *("--bootstrap-server", broker, "--topic", topic, "--from-beginning", f"--max-messages={count}"),
-            *("--group", f"{rig.target.site.prefix}{kind}"),
-            *(
-                f"--property=print.{part}=true"
-                for part in ("timestamp", "partition", "offset", "headers", "key")
-            ),
-        ]
-
-    def dump(file):
+        command = tool(stack.kafka.bootstrap_servers, topic, count, rig.target.site.prefix + kind)
         # Standard error is kept, as in a dump copied from a terminal.
-        printed = subprocess.run(commands[file], capture_output=True, check=True, timeout=120)
-        Path(file).write_bytes(printed.stdout + printed.stderr)
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(dump, commands))
-    for ending, topics in ((".jsonl", []), (".txt", handbooks)):
-        files = [Path(kind + ending) for kind in handbooks]
-        assert read_captures(files, topic=topics, encoding="utf-8").messages == sent
-        result = synclab("replay", *files, "--encoding", "utf-8", *(f"--topic={kind}" for kind in topics))
-        assert result["replica"] == replica(rig)
+        printed = subprocess.run(command, capture_output=True, check=True, timeout=120)
+        Path(kind).write_bytes(printed.stdout + printed.stderr)
+    files, topics = list(map(Path, handbooks)), [] if names_topics else handbooks
+    assert read_captures(files, topic=topics, encoding="utf-8").messages == sent
+    result = synclab("replay", *files, "--encoding", "utf-8", *(f"--topic={kind}" for kind in topics))
+    assert result["replica"] == replica(rig)
 
 
 def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_replica(live_lab):
