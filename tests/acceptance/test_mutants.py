@@ -1,0 +1,41 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from acceptance.criteria import CRITERIA
+from acceptance.matrix import Row
+from acceptance.mutants import MUTANTS, find
+from simulator.errors import UserError
+from synclab.reports.matrix import matrix_text
+
+
+@pytest.mark.servers
+def test_every_mutant_is_caught_where_it_declared_and_every_variant_passes(tmp_path):
+    command = [sys.executable, "-m", "synclab", "mutants", "--json", "--seed=1", f"--out={tmp_path}"]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert finished.returncode == 0, finished.stderr
+    result = json.loads(finished.stdout)
+    assert [each["name"] for each in result["mutants"] if each["caught"]] == [each.name for each in MUTANTS]
+    assert [each["verdict"] for each in result["variants"]] == ["pass"] * 6
+
+
+def test_each_criterion_has_at_least_two_mutants():
+    declared = Counter(each.breaks for each in MUTANTS if not each.strict)
+    assert min(declared[criterion] for criterion in CRITERIA) >= 2
+    assert declared.total() >= 36
+
+
+@pytest.mark.parametrize("verdicts", [{"AC2": "inconclusive"}, {"AC2": "pass", "AC3": "fail"}])
+def test_only_a_fail_at_the_declared_criterion_counts(verdicts):
+    row = Row("sly", "It hides.", "AC2", verdicts=verdicts)
+    assert row.verdict == "fail"
+    assert "sly was NOT caught at AC2" in matrix_text([row])
+
+
+def test_a_misspelt_name_gets_the_near_one():
+    assert find(" No_Dedup").name == "no-dedup"
+    with pytest.raises(UserError, match="Did you mean no-dedup"):
+        find("no-dedupe")
