@@ -89,12 +89,13 @@ class CheckpointCheck:
             self.last_status.add(delivery)
 
     def _may_be_last(self, delivery: Delivery, latest: _Latest) -> bool:
-        if not latest.replaced(delivery):
-            return True
-        # What is not marked may be processed again.
-        unmarked = delivery.letters or (delivery.outcome not in APPLIED and not self.case.setup.strict)
-        repeated = len(delivery.letters) > 1 or (bool(delivery.letters) and not delivery.sure)
-        return repeated or (bool(unmarked) and self.case.barriers.may_repeat(delivery))
+        if not delivery.letters and (delivery.outcome in APPLIED or self.case.setup.strict):
+            return not latest.replaced(delivery)
+        # What is not marked may be processed again, and after a fault even past its barrier.
+        hi = max(delivery.hi, delivery.letters[-1].seen) if len(delivery.letters) > 1 else delivery.hi
+        return self.case.barriers.shaken(delivery.lo, delivery.hi) or not latest.replaced(
+            Span(delivery.lo, hi)
+        )
 
     def _holds(self, found: Checkpoint | None, moment: int) -> bool:
         if found is None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from acceptance.checker.case import Case
 from acceptance.checker.timeline import Delivery, Letter, barrier, round_of
 from acceptance.checker.wording import place, quoted
-from simulator.handbooks import DEAD_LETTER_TOPIC, GEO_MISMATCH, ISO_CONFLICT
+from simulator.handbooks import DEAD_LETTER_TOPIC, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
 from simulator.messages import Message
 
 ERROR_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")
@@ -59,7 +59,7 @@ def gather_letters(case: Case) -> list[Claim]:
 
 def _in_reach(case: Case, delivery: Delivery, letter: Letter) -> bool:
     """False if whatever the delivery caused had been seen before."""
-    late = delivery.event.kind == "city"  # it may have waited
+    late = delivery.event.kind == "city" and letter.code != INVALID_EVENT  # it may have waited
     return late or delivery.flush >= letter.seen or case.barriers.shaken(delivery.lo, delivery.hi)
 
 

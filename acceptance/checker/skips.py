@@ -122,7 +122,7 @@ def check_lost(case: Case, unexcused: list[Delivery], rejections: Rejections) ->
 def _shares_a_letter(case: Case, delivery: Delivery) -> bool:
     """A dead letter that names no offset, or one that was read again, may stand for several deliveries."""
     return any(
-        other.letters and (delivery.reread or (not other.sure and other.letters[-1].seen > delivery.lo))
+        other.letters and (delivery.reread or (not delivery.sure and other.letters[-1].seen > delivery.lo))
         for other in case.namesakes(delivery)
     ) or (delivery.reread and bool(delivery.event.problem))
 
