@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -150,9 +150,17 @@ class Topics:
         asked = {TopicPartition(*place): which for place in self.places(topics)}
         if not asked:
             return {}
-        with self._asking() as admin:
-            answers = admin.list_offsets(asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS)
-            return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+
+        def ask() -> Offsets:
+            with self._asking() as admin:
+                answers = admin.list_offsets(
+                    asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS
+                )
+                return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+
+        with suppress(ProbeError):  # the first try after a broker's restart fails, and renews the client
+            return ask()
+        return ask()
 
     def committed(self) -> Offsets:
         """By the sync's group; 0 where it has committed nothing.
