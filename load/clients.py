@@ -113,9 +113,9 @@ class Observer:
         for record in records:
             if record.error():  # a broker that is away; the client reconnects by itself
                 continue
+            self._seen[record.topic(), record.partition()] = record.offset()
             headers = tuple(record.headers() or ())
             if event := self._decode(Message(record.topic(), record.key(), record.value(), headers)):
-                self._seen[event.topic, record.partition()] = record.offset()
                 events.append(event)
         return events
 

@@ -11,7 +11,7 @@ from load.stopwatch import Timing
 from simulator.messages import Message
 
 T = TypeVar("T")
-# Outgoing topic, partition and offset of the last event that an observer must see.
+# The target's topic, the partition and the offset of the last event that an observer must see.
 Ends = list[tuple[str, int, int]]
 
 

@@ -101,7 +101,7 @@ def run_trial(lab: Lab, trial: Trial, folder: Path, say: Callable[[str], None]) 
             history = _record(rig, swarm, book, watch, plan.seed)
             if_cut_short.pop_all()
             judgement = judge_in_full(history, rig)
-            _gather_timings(swarm, book, history)
+            _gather_timings(rig, swarm, book, history)
         own_lag = sync_lag(metric_before, lag_metric(rig))
 
     result = account(plan, book, judgement.fates)
@@ -145,6 +145,8 @@ def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, seed: int) -> 
     started = rig.now() - watch.now()
     for ledger in swarm.ledgers:
         book.enter_sent(ledger)
+    # Encoding each again teaches this process the ids that the workers gave out.
+    book.messages = [rig.wire.sent(message, rig.wire.encode(message)) for message in book.messages]
     rig.adopt(book.messages)
     drain = rig.setup.retry_seconds[1] <= _LONGEST_RETRIES
     seen = rig.settle(drain=drain)
@@ -155,9 +157,9 @@ def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, seed: int) -> 
     return History("load", seed, rig.setup, rounds)
 
 
-def _gather_timings(swarm: Swarm, book: Book, history: History) -> None:
+def _gather_timings(rig: LiveRig, swarm: Swarm, book: Book, history: History) -> None:
     last = {
-        (event.topic, event.partition): event.offset
+        (rig.target.topic(event.topic), event.partition): event.offset
         for each in history.rounds
         for event in each.seen.published
         if event.topic in OUT_KIND

@@ -16,6 +16,7 @@ from load.swarm import LOCUSTFILE
 from load.trial import Trial, open_servers, run_trial
 from load.watching import sync_lag
 from load.worker import Worker
+from simulator.errors import InputError
 from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.stacks.processes import Owner
 from simulator.target import Namespace
@@ -72,17 +73,26 @@ def describe_running(target, file, consent):
         "actions.archive.command": [*archive, "{type}", "--", "{ids}"],
     }
     file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
-    return str(file)
+    return file
+
+
+@pytest.mark.servers
+def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_lab, tmp_path):
+    with live_lab.rig(seed=0, fresh=False) as theirs:
+        refusing = Subject(target=describe_running(theirs.target, tmp_path / "no.toml", False))
+        with pytest.raises(InputError, match="allow_writes"), open_servers(refusing):
+            pass
+        with open_servers(
+            Subject(target=describe_running(theirs.target, tmp_path / "yes.toml", True))
+        ) as lab:
+            result = run_trial(lab, Trial(Plan(100, 0.5, profile="clean"), workers=2), tmp_path, print)
+    assert (result.outcomes["applied"], result.untimed, verdicts(result)["correctness"]) == (50, 0, "pass")
+    assert result.troubles == []
 
 
 @pytest.mark.servers
 def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_lab, tmp_path):
     with live_lab.rig(seed=0) as theirs, Owner() as owner:
-        refused = synclab(
-            tmp_path, "load", "--target", describe_running(theirs.target, tmp_path / "no.toml", False)
-        )
-        assert (refused.returncode, "allow_writes" in refused.stderr) == (2, True)
-
         port = str(owner.port())
         command = [sys.executable, "-m", "locust", "-f", LOCUSTFILE, "--headless", "--processes", "2"]
         command += ["--master-bind-port", port, "--master-port", port, "--json-file", "stats"]
