@@ -59,7 +59,7 @@ JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,30})?([eE][-+]?[0-
 
 
 def _seconds(text: str) -> float:
-    if (ticks := duration_ticks(text)) > YEAR_TICKS:
+    if (ticks := duration_ticks(text)) > 10 * YEAR_TICKS:
         raise ValueError(text)
     return ticks / TICKS_PER_SECOND
 
@@ -95,7 +95,7 @@ def _json(node: Node, field: str) -> Any:
 TEXT = scalar("text", str, {"type": ["string", "number", "boolean"]})
 FLAG = Shape(keyword({"true": True, "false": False}, {"yes": True, "no": False}).read, {"type": "boolean"})
 DURATION = scalar(
-    "a duration of up to a year, such as 250ms or 1m30s", _seconds, {"type": ["string", "number"]}
+    "a duration of up to ten years, such as 250ms or 1m30s", _seconds, {"type": ["string", "number"]}
 )
 MOMENT = scalar(
     "an offset such as 10s or -5m, or a time such as 2026-03-01T10:00:00Z",

@@ -127,6 +127,7 @@ def test_steps_that_the_library_lacks_come_back():
         Fault("freeze", 2, "polled"),
         Wait(0.0000001),
         Wait(0),
+        Wait(10 * 365 * 86400),
         Burst(()),
         ReplayDeadLetters("city"),
         ReplayDeadLetters(id="a", code=ISO_CONFLICT),
