@@ -42,6 +42,7 @@ class Daemon:
 
     def run(self) -> int:
         gc.freeze()  # a batch's many small objects would make the collector walk every imported module
+        gc.set_threshold(50_000)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
         threads = [

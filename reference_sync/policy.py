@@ -8,7 +8,7 @@ DAY = 86_400.0
 
 @dataclass(frozen=True)
 class Policy:
-    batch_size: int = field(default=2000, metadata={"help": "most messages in one transaction"})
+    batch_size: int = field(default=5000, metadata={"help": "most messages in one transaction"})
     retries: int = field(default=5, metadata={"help": "retries of a city that waits for its country"})
     retry_base: float = field(default=1.0, metadata={"help": "seconds before the first retry; then doubled"})
     mark_days: float = field(default=7.0, metadata={"help": "days for which a MessageId is remembered"})

@@ -1,12 +1,13 @@
 """A batch's few reads and few writes: new rows go in by COPY, changed ones by one UPDATE a table."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import psycopg
 
 from reference_sync.contract import ISO_FIELDS, KINDS, PLURAL, Kind
-from reference_sync.model import Changes, Checkpoint, Known, Raw, Record, Wanted
+from reference_sync.model import Changes, Checkpoint, Entry, Known, Raw, Record, Wanted
 from reference_sync.postgres.database import FIRST_HANDBOOK_LOCK, LOCK_SPACE
 from reference_sync.postgres.rows import (
     COLUMNS,
@@ -50,6 +51,12 @@ _LOCKS: dict[Kind, tuple[int, ...]] = {
     "currency": (2,),
     "language": (3,),
 }
+
+
+def _journal_row(entry: Entry, now: datetime) -> Row:
+    reading, error = entry.reading, entry.rejection
+    facts = (now, reading.raw.kind, reading.id, reading.message_id, entry.outcome, entry.event_id)
+    return raw_row(reading.raw) + facts + ((error.kind, error.code, error.text) if error else _NO_ERROR)
 
 
 class PostgresTransaction:
@@ -117,25 +124,11 @@ class PostgresTransaction:
         self._save_checkpoints(changes)
         self._save_waiting(changes)
         now = moment(changes.now)
-        self._insert("marks", _MARK, [(mark, now) for mark in changes.marks])
+        self._insert("marks", _MARK, ((mark, now) for mark in changes.marks))
+        outbox = ((row.topic, row.key, row.value, pack_headers(row.headers)) for row in changes.outbox)
+        self._insert("outbox", _OUTBOX, outbox)
         self._insert(
-            "outbox",
-            _OUTBOX,
-            [(row.topic, row.key, row.value, pack_headers(row.headers)) for row in changes.outbox],
-        )
-        self._insert(
-            "journal",
-            _JOURNAL,
-            [
-                (
-                    *raw_row(reading.raw),
-                    *(now, reading.raw.kind, reading.id, reading.message_id, entry.outcome, entry.event_id),
-                    *((error.kind, error.code, error.text) if error else _NO_ERROR),
-                )
-                for entry in changes.entries
-                if entry.is_news
-                for reading, error in [(entry.reading, entry.rejection)]
-            ],
+            "journal", _JOURNAL, (_journal_row(entry, now) for entry in changes.entries if entry.is_news)
         )
 
     def _save_records(self, kind: Kind, records: Collection[Record]) -> None:
@@ -147,7 +140,7 @@ class PostgresTransaction:
                 f"UPDATE {table} SET is_archived = true WHERE id = ANY(%b)", [row[0] for row in changed]
             )
         self._update(table, columns, 1, changed)
-        self._insert(table, columns, [record_row(record) for record in records if record.id not in stored])
+        self._insert(table, columns, (record_row(record) for record in records if record.id not in stored))
 
     def _save_checkpoints(self, changes: Changes) -> None:
         new: list[Row] = []
@@ -175,11 +168,15 @@ class PostgresTransaction:
         if changes.new_countries:
             self._run("UPDATE waiting SET due_at = 0 WHERE country_id = ANY(%b)", changes.new_countries)
 
-    def _insert(self, table: str, columns: Columns, rows: Sequence[Row]) -> None:
-        if not rows:
+    def _insert(self, table: str, columns: Columns, rows: Iterable[Row]) -> None:
+        """Rows are made as they are sent, so the server works on some while the next are built."""
+        rows = iter(rows)
+        first = next(rows, None)
+        if first is None:
             return
         with self._cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types(list(columns.values()))
+            copy.write_row(first)
             for row in rows:
                 copy.write_row(row)
 
