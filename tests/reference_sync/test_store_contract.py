@@ -2,7 +2,10 @@
 
 import json
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from random import Random
+from threading import Barrier
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +13,7 @@ import pytest
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.model import Wanted
 from reference_sync.operations import Declined, Operations
+from reference_sync.outgoing import snapshot
 from reference_sync.policy import DAY, Policy
 from reference_sync.ports import StoreDown
 from reference_sync.postgres.database import connect
@@ -244,3 +248,38 @@ def test_constraints_back_the_rules(postgres, statement, constraint):
     postgres.outcomes(country("a", "XA"))
     with pytest.raises(Exception, match=constraint), postgres.store.engine.begin() as connection:
         connection.exec_driver_sql(statement)
+
+
+def at_once(*works):
+    start = Barrier(len(works))
+
+    def run(work):
+        start.wait(30)
+        return work()
+
+    with ThreadPoolExecutor(len(works)) as pool:
+        return list(pool.map(run, works))
+
+
+@pytest.mark.servers
+def test_two_writers_racing_for_a_code_and_a_region_give_one_winner_each(postgres):
+    rival = equipped(postgres.store, lambda: None)
+    postgres.outcomes(country("north", "XN"), country("south", "XS"))
+    for letter in "ABCDEFGHIJ":
+        region = (f"region-{letter}", "R")
+        ours = country(f"a{letter}", f"Q{letter}"), city(f"a{letter}", "north", region=region)
+        theirs = city(f"b{letter}", "south", region=region), country(f"b{letter}", f"Q{letter}")
+        first, second = at_once(partial(postgres.outcomes, *ours), partial(rival.outcomes, *theirs))
+        assert sorted([first, second]) == [["conflict", "conflict"], ["created", "created"]]
+
+
+@pytest.mark.servers
+def test_an_administrator_racing_an_event_never_undoes_it(postgres):
+    administrator = equipped(postgres.store, lambda: None).operations
+    postgres.outcomes(country("no", "NO", 0))
+    for second in range(1, 20):
+        event = partial(postgres.outcomes, country("no", "NO", second, name=str(second)))
+        at_once(event, partial(administrator.set_archived, "country", ["no"], True))
+        record, last = stored(postgres, "country", "no"), postgres.outbox.read(99, ())[-1]
+        assert record.fields["Name"] == str(second)
+        assert json.loads(last.value)["Payload"] == snapshot(record)
