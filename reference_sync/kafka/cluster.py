@@ -46,6 +46,7 @@ class Cluster:
             "bootstrap.servers": self.servers,
             "client.id": "handbook-sync",
             "reconnect.backoff.max.ms": 1000,
+            "socket.nagle.disable": True,
             "log_level": 3,
             "logger": _log,
         }

@@ -11,6 +11,8 @@ from reference_sync.ports import BusDown, OperatorError
 
 _log = getLogger("handbook_sync.consumer")
 _CHECK_SECONDS = 2.0
+# Under steady traffic a short wait makes far fewer transactions, which leaves the processor for the peaks.
+_GATHER_SECONDS = 0.01
 _DEFAULTS = {
     "auto.offset.reset": "earliest",
     "fetch.wait.max.ms": 100,
@@ -37,6 +39,7 @@ class KafkaConsumer:
             {**_DEFAULTS, **(_CLASSIC_DEFAULTS if classic else {})},
             {"group.id": cluster.group, "enable.auto.commit": False},
         )
+        self._flowing = False
         self._held: set[Place] = set()
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
         self._consumer.subscribe(
@@ -60,7 +63,8 @@ class KafkaConsumer:
         # `consume` waits out its timeout unless it gets the full count, so only the first one is waited for.
         fetched = self._consumer.consume(1, seconds)
         if fetched and limit > 1:
-            fetched += self._consumer.consume(limit - 1, 0)
+            fetched += self._consumer.consume(limit - 1, _GATHER_SECONDS if self._flowing else 0)
+        self._flowing = len(fetched) > 1
         messages = []
         for message in fetched:
             if error := message.error():

@@ -11,7 +11,7 @@ from reference_sync.ports import Refused
 _DEFAULTS = {
     "linger.ms": 5,
     "compression.type": "lz4",
-    "retry.backoff.ms": 10,
+    "retry.backoff.ms": 5,
     # Only the broker knows its own limit.
     "message.max.bytes": 100_000_000,
     "transaction.timeout.ms": 20_000,

@@ -1,5 +1,6 @@
 """Apache Kafka as a child process: one KRaft node that is both broker and controller."""
 
+import os
 import secrets
 import shutil
 import signal
@@ -45,6 +46,8 @@ _JAVA_FLAGS = (
     "-Xms512m",
     "-Xmx1g",
     "-XX:+UseParallelGC",
+    # Java's optimising compiler would take most of a core for a new broker's first half minute, and show as lag.
+    *(["-XX:TieredStopAtLevel=1"] if (os.cpu_count() or 1) <= 4 else []),
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
     "-Djava.net.preferIPv4Stack=true",

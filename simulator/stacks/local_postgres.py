@@ -25,8 +25,9 @@ _SETTINGS = {
     "unix_socket_directories": "",
     "fsync": "on",
     "max_connections": 300,
-    "shared_buffers": "256MB",
-    "max_wal_size": "2GB",
+    # Room for the indexes of a million cities. Memory is taken only as it is used.
+    "shared_buffers": "1GB",
+    "max_wal_size": "8GB",
     "dynamic_shared_memory_type": "mmap",  # in the data folder, so that it goes with it
     "timezone": "UTC",
 }
