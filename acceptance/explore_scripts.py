@@ -72,7 +72,7 @@ class _Writer:
         self.steps += self._traffic(5, 25)
 
     def _burst(self) -> None:
-        parts = self._traffic(5, 60)
+        parts = self._traffic(5, 100)
         places = [self._random.randint(1, len(parts)) for _ in range(self._random.randint(0, 4))]
         for earlier, place in enumerate(sorted(places)):
             waits = self._random.random() < 0.3

@@ -113,10 +113,10 @@ class MemoryConsumer:
             state.clear()
 
     def has_input(self) -> bool:
-        return self._broker.up and (self._generation != self._broker.generation or self._can_fetch())
-
-    def _can_fetch(self) -> bool:
-        return not self.unread.keys() <= self.paused.keys()
+        if not self._broker.up:
+            return False
+        can_fetch = self.unread and not self.unread.keys() <= self.paused.keys()
+        return bool(can_fetch) or self._generation != self._broker.generation
 
     def poll(self, limit: int, seconds: float) -> list[Raw]:
         broker = self._broker

@@ -40,11 +40,12 @@ class World:
     def step(self) -> Loop | None:
         """Let one loop, of those that have work, run to its next point. None if all are idle."""
         now, ready = self.now, []
+        may_relay = self.database.outbox or self.broker.behind  # else a relay's look finds nothing
         for instance in self.instances:
             if instance.alive and not instance.frozen:
                 if instance.service.wake_at <= now or instance.consumer.has_input():
                     ready.append((instance, instance.service))
-                if instance.relay.wake_at <= now:
+                if instance.relay.wake_at <= now and (may_relay or instance.relay.passed):
                     ready.append((instance, instance.relay))
         if not ready:
             return None
