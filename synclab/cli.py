@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from simulator.errors import UserError
-from synclab.commands.common import printable
+from simulator.text import printable
 
 COMMANDS = (
     "accept",

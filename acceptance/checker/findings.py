@@ -7,9 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from acceptance.checker.timeline import Deed, Delivery, Letter, Output, Record, Version, round_of
-from acceptance.checker.wording import clock, encodable, gist, place, quoted
+from acceptance.checker.wording import clock, gist, place, quoted
 from acceptance.verdict import Difference, Finding
 from simulator.handbooks import Kind
+from simulator.text import encodable
 from simulator.ticks import TICKS_PER_SECOND
 
 SHOWN_PER_CHECK = 3

@@ -8,6 +8,7 @@ from acceptance.verdict import Difference
 from simulator.handbooks import OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.history import Payload
 from simulator.messages import Message
+from simulator.text import encodable
 from simulator.ticks import format_ticks
 
 _SHOWN_CHARACTERS = 60
@@ -18,11 +19,6 @@ def quoted(value: Any) -> str:
     if len(text) > _SHOWN_CHARACTERS:
         text = f"{text[:_SHOWN_CHARACTERS]}… ({len(str(value))} characters)"
     return encodable(text)
-
-
-def encodable(text: str) -> str:
-    """Spell out lone surrogates, which no report could be written with."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def clock(ticks: int | None, *, dated: bool = False) -> str:

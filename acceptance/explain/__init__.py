@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from acceptance.checker.outputs import read_state
-from acceptance.checker.wording import encodable, gist, place
+from acceptance.checker.wording import gist, place
 from acceptance.explain.model import Decision, Held, Model
 from acceptance.explain.reasons import named, origin, reasons, when
 from acceptance.explain.remedies import Remedy, remedies
@@ -15,6 +15,7 @@ from simulator.errors import UserError
 from simulator.handbooks import Kind
 from simulator.history import Payload
 from simulator.messages import Message
+from simulator.text import encodable
 from simulator.ticks import format_ticks
 
 Key = tuple[Kind, str]

@@ -1,6 +1,5 @@
 """Flags and habits that the commands share."""
 
-import re
 import secrets
 import sys
 from datetime import datetime
@@ -13,6 +12,7 @@ import msgspec
 import typer
 
 from acceptance.verdict import EXIT_CODE, Verdict
+from simulator.text import printable
 
 
 class StackName(StrEnum):
@@ -32,13 +32,6 @@ MutantFlag = Annotated[
 SeedFlag = Annotated[int | None, typer.Option("--seed", min=0, help="Repeat an earlier run.")]
 OutFlag = Annotated[Path | None, typer.Option("--out", help="The run's folder; else a new one in runs/.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive a terminal."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(text: str) -> None:

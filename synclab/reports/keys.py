@@ -10,8 +10,8 @@ from acceptance.verdict import Finding
 from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
 from simulator.history import Round
 from simulator.messages import Message
+from simulator.text import encodable
 from synclab.reports.model import Case, Report
-from synclab.reports.text import encodable
 
 FINDINGS_A_CASE = 100
 

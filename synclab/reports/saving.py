@@ -13,8 +13,8 @@ from acceptance.schemas import SCHEMA_CHECK
 from scenarios.format import limits
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
+from simulator.text import encodable
 from synclab.reports.model import Case, Report, Section
-from synclab.reports.text import encodable
 
 # In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.
 _SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)

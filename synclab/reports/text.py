@@ -1,6 +1,6 @@
 """Users' text, made fit for one line of any report."""
 
-from synclab.commands.common import printable
+from simulator.text import printable
 
 LONGEST_LINE = 600
 # Line ends would forge lines of a report, and XML cannot hold the last two.
@@ -9,10 +9,6 @@ _SPELLED = {ord(c): c.encode("unicode_escape").decode() for c in "\n\u2028\u2029
 
 def plain(text: str) -> str:
     return printable(text).translate(_SPELLED)
-
-
-def encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def clipped(text: str, length: int = LONGEST_LINE) -> str:
