@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from acceptance.checker.timeline import APPLIED
 from acceptance.checker.wording import clock, differences, place
 from acceptance.running import Run
 from acceptance.verdict import Difference, Fate, Finding
@@ -30,7 +31,6 @@ from simulator.ticks import TICKS_PER_MILLISECOND, parse_ticks
 
 # An output that is owed for this long is missing, not late.
 _GRACE_MS = 60_000
-_APPLIED = ("created", "updated", "auto-restored")
 
 # A record's version, by the microsecond, which is all that another sync need keep.
 _Version = tuple[Kind, str, int]
@@ -118,7 +118,7 @@ class _Comparer:
         wrong = [_differences(kind, right, payload) for right in self._expected.get(version, ())]
         # Several inputs may tie; the name tells which one production took.
         named = [index for index in causes if self._payload(index).get("Name") == payload.get("Name")]
-        if not wrong or (all(wrong) and named and all(self._fates[i].outcome not in _APPLIED for i in named)):
+        if not wrong or (all(wrong) and named and all(self._fates[i].outcome not in APPLIED for i in named)):
             cause = (named or causes)[0]
             self._differ(cause, self._fates[cause].rule, f"applied a message about {kind} {id}", output)
         elif all(wrong):
@@ -144,7 +144,7 @@ class _Comparer:
         """Cities on several partitions race for a region, so only where it ends is compared."""
         carriers = {}
         for index, fate in self._fates.items():
-            if fate.kind == "city" and fate.outcome in _APPLIED:
+            if fate.kind == "city" and fate.outcome in APPLIED:
                 region = self._payload(index).get("Region")
                 carriers[str(region and region["Id"])] = index
         for id, (output, payload) in last_events.items():
@@ -167,7 +167,7 @@ class _Comparer:
         owed = [index for index, fate in self._fates.items() if fate.code and DEAD_LETTER_TOPIC in topics]
         for (kind, id, time), causes in self._by_version.items():
             if OUT_TOPIC[kind] in topics and self._newest.get((kind, id), (time - 1,))[0] < time:
-                owed += [index for index in causes if self._fates[index].outcome in _APPLIED]
+                owed += [index for index in causes if self._fates[index].outcome in APPLIED]
         for index in set(owed) - self._answered:
             message, fate = self._inputs[index], self._fates[index]
             # A city may still be waiting while its partition moves on.

@@ -11,7 +11,6 @@ import pytest
 from acceptance.criteria import choose_criteria
 from acceptance.examiner import Examiner
 from acceptance.running import Run, Subject, open_lab
-from acceptance.verdict import Verdict, worst
 
 EXAMINER = pytest.StashKey[Examiner]()
 _FOLDER = Path(__file__).parent
@@ -43,13 +42,6 @@ def run_suite(
         examiner = Examiner(lab, seed, on_run)
         _Session(examiner).run(files)
     return {criterion: examiner.runs[criterion] for criterion in chosen}
-
-
-def judge_suite(subject: Subject, seed: int = 0, criteria: Iterable[str] = ()) -> dict[str, Verdict]:
-    return {
-        criterion: worst(run.judgement.verdict for run in runs)
-        for criterion, runs in run_suite(subject, seed, criteria).items()
-    }
 
 
 class _Session:

@@ -10,7 +10,8 @@ from acceptance.criteria import CRITERIA, choose_criteria
 from acceptance.examiner import STUCK_CASES_IN_A_ROW, Examiner
 from acceptance.mutants import find
 from acceptance.running import Subject
-from acceptance.suite import judge_suite, run_suite
+from acceptance.suite import run_suite
+from acceptance.verdict import worst
 from simulator.errors import UserError
 from simulator.handbooks import OUT_KIND, SOURCE_KIND, SOURCE_TOPIC
 from simulator.history import Seen
@@ -26,6 +27,13 @@ VIRTUAL = Subject("virtual")
 ONE_EVENT = "steps: [currency: {id: euro, code: EUR}]"
 # With Kafka alone on a shared sync nothing is freed, and there are about 40 such codes.
 MOST_COUNTRY_CODES = 17
+
+
+def judge_suite(subject, seed=0, criteria=()):
+    return {
+        criterion: worst(run.judgement.verdict for run in runs)
+        for criterion, runs in run_suite(subject, seed, criteria).items()
+    }
 
 
 @pytest.fixture(scope="module")
