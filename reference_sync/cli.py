@@ -1,5 +1,6 @@
 """The `handbook-sync` command. Exit codes: 0 done, 1 declined, 2 wrong input or set-up."""
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import NoReturn
@@ -12,9 +13,12 @@ from reference_sync.operations import Declined
 from reference_sync.parts import STANDARD, Parts
 from reference_sync.ports import BusDown, OperatorError, StoreDown
 
+# A misplaced argument is quoted back, and may hold a password.
+_SECRET = re.compile(r"(?<=://)\S+(?=@)|(?:(?<=password=)|(?<=secret=))[^\s']+")
+
 
 def _leave(code: int, message: str) -> NoReturn:
-    print(plain(message), file=sys.stderr)
+    print(plain(_SECRET.sub("***", message)), file=sys.stderr)
     sys.exit(code)
 
 

@@ -101,7 +101,7 @@ class Consumer(Protocol):
     def resume(self) -> None: ...
 
     def check(self) -> None:
-        """Raise BusDown unless the broker answers."""
+        """Raise BusDown unless the broker answers and has Talent's topics for this consumer."""
 
 
 class Publisher(Protocol):
@@ -109,7 +109,7 @@ class Publisher(Protocol):
         """Shut out every earlier publisher, unless that is already done. Raises BusDown."""
 
     def publish(self, rows: Sequence[Outgoing]) -> None:
-        """In order, and all or none. Returns only when the broker has them; raises BusDown or Refused."""
+        """In order, and all or none. Returns only when readers can see them; raises BusDown or Refused."""
 
     def resign(self) -> None:
         """Drop whatever is unsent. `take_over` must come before the next `publish`."""

@@ -62,6 +62,7 @@ class Relay:
         try:
             self.publisher.publish(rows)
         except Refused as refusal:
+            self._backoff.reset()  # the broker is up
             self.work_around(refusal, rows)
             raise
         yield "published"

@@ -5,6 +5,7 @@ time until which they have nothing to do. Threads drive them in production; a se
 the same code, and stop it dead at any point.
 """
 
+import math
 from collections.abc import Iterator
 
 from reference_sync.model import Changes, Raw
@@ -16,6 +17,9 @@ Steps = Iterator[str | float]
 POLL_SECONDS = 0.1
 # Cities that another instance or a command left waiting are noticed within this time.
 LOOK_FOR_WAITING_SECONDS = 0.5
+# A database that answers may still refuse writes. The breaker closes when the batch that failed is saved,
+# or after this long if another instance has taken it.
+HALF_OPEN_SECONDS = 10.0
 
 
 class Service:
@@ -24,6 +28,7 @@ class Service:
         self.clock, self.watcher = writer.clock, writer.watcher
         self._backoff = Backoff(writer.random)
         self._retry_at = 0.0
+        self._doubt_until = 0.0
 
     def steps(self) -> Steps:
         while True:
@@ -32,6 +37,8 @@ class Service:
             except StoreDown as trouble:
                 yield from self.sit_out(trouble)
             else:
+                if self.clock() < self._doubt_until:
+                    continue
                 self._backoff.reset()
                 self.watcher.state("database", None)
 
@@ -45,7 +52,9 @@ class Service:
                 yield from self.handle(messages)
             except StoreDown:
                 self.consumer.give_back(messages)
+                self._doubt_until = math.inf
                 raise
+            self._doubt_until = 0.0
         else:
             self.commit_offsets()  # one that failed earlier
         if self.clock() >= self._retry_at:
@@ -81,7 +90,8 @@ class Service:
             return
         try:
             # No country can come while Kafka is down, so no city may use up its retries then.
-            self.consumer.check()
+            if due_at:
+                self.consumer.check()
         except BusDown as trouble:
             self.watcher.state("kafka", trouble)
             return
@@ -103,4 +113,5 @@ class Service:
                 trouble = still
             else:
                 self.consumer.resume()
+                self._doubt_until = min(self._doubt_until, self.clock() + HALF_OPEN_SECONDS)
                 return

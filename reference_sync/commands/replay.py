@@ -1,7 +1,9 @@
 """replay network, schema and overwrite: recent messages come from the topics, older ones from the journal."""
 
 import sys
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from reference_sync.commands.choosing import add_filters, selection_of, selects
@@ -16,8 +18,9 @@ from reference_sync.commands.dead_letters import (
 from reference_sync.commands.output import plain
 from reference_sync.contract import SOURCE_TOPIC, time_text
 from reference_sync.kafka.cluster import Onlooker, Place
-from reference_sync.model import Raw
+from reference_sync.model import Raw, Reading
 from reference_sync.operations import Declined
+from reference_sync.policy import DAY
 from reference_sync.ports import OperatorError
 from reference_sync.postgres.journal import Selection
 
@@ -34,9 +37,12 @@ def network(context: Context) -> None:
     """Fetch again what an outage missed.
 
     That is each message that the group has passed but the journal lacks, as after restoring the database
-    from a backup or moving offsets by hand, and each city whose retries ran out.
+    from a backup or moving offsets by hand, and each city whose retries ran out. Without --since it
+    looks back as far as the journal does.
     """
     selection = selection_of(context.arguments)
+    if selection.since is None:  # else all that was pruned from the journal would look missed
+        selection = replace(selection, since=int((time.time() - context.arguments.journal_days * DAY) * 1000))
     handled = {
         (raw.topic, raw.partition, raw.offset) for raw in (e.raw for e in context.journal.messages(selection))
     }
@@ -59,6 +65,16 @@ def schema(context: Context) -> None:
     print_totals(context, replay_letters(context, letters))
 
 
+def _choose(context: Context, selection: Selection) -> list[Reading]:
+    messages = [entry.raw for entry in context.journal.messages(selection)]
+    with context.cluster.onlooker() as onlooker:
+        messages += _from_topics(context, onlooker, onlooker.ranges(), selection)
+    return [
+        context.operations.choose_overwrite(context.arguments.type, record_id, messages)
+        for record_id in dict.fromkeys(context.arguments.id)
+    ]
+
+
 def overwrite(context: Context) -> None:
     """Rebuild records past the duplicate and stale guards, and republish them.
 
@@ -68,19 +84,16 @@ def overwrite(context: Context) -> None:
     arguments, selection = context.arguments, selection_of(context.arguments)
     if arguments.type not in SOURCE_TOPIC:
         raise OperatorError("a region has no messages of its own: overwrite one of its cities")
-    messages = [entry.raw for entry in context.journal.messages(selection)]
-    with context.cluster.onlooker() as onlooker:
-        messages += _from_topics(context, onlooker, onlooker.ranges(), selection)
-    chosen = [
-        context.operations.choose_overwrite(arguments.type, record_id, messages)
-        for record_id in dict.fromkeys(arguments.id)
-    ]
+    chosen = _choose(context, selection)
     for reading in chosen:
         assert reading.event is not None
         becomes = f"{reading.event.fields}, LastEventAt {time_text(reading.event.at)}"
         print(plain(f"{arguments.type} {reading.id} becomes {becomes}, from {place(reading.raw)}"))
-    if not (arguments.dry_run or arguments.yes or _confirmed()):
-        raise Declined("nothing was overwritten: answer yes, or pass --yes")
+    if not (arguments.dry_run or arguments.yes):
+        if not _confirmed():
+            raise Declined("nothing was overwritten: answer yes, or pass --yes")
+        if _choose(context, selection) != chosen:
+            raise Declined("a newer message came meanwhile, so nothing was overwritten: run this again")
     context.operations.overwrite(chosen, dry_run=arguments.dry_run)
     print(f"{'Would overwrite' if arguments.dry_run else 'Overwrote'} {len(chosen)}")
 

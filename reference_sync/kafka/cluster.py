@@ -118,8 +118,12 @@ class Onlooker:
         return {(each.topic, each.partition): max(each.offset, 0) for each in found}
 
     def backlog(self, ranges: Mapping[Place, tuple[int, int]]) -> int:
+        """In offsets. If Talent writes in transactions, the last ones may be markers that no commit passes."""
         committed = self.committed(ranges)
-        return sum(max(0, end - max(first, committed[place])) for place, (first, end) in ranges.items())
+        left = {place: (max(first, committed[place]), end) for place, (first, end) in ranges.items()}
+        return sum(
+            end - start for place, (start, end) in left.items() if any(self.read({place: (start, end)}))
+        )
 
     def read(self, ranges: Mapping[Place, tuple[int, int]], since: int | None = None) -> Iterator[Raw]:
         """Topic by topic, countries first, so that cities find them."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from logging import getLogger
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from reference_sync.kafka.cluster import Cluster, Place, bus_errors
 from reference_sync.model import Raw
@@ -40,6 +40,7 @@ class KafkaConsumer:
             {"group.id": cluster.group, "enable.auto.commit": False},
         )
         self._flowing = False
+        self._shut_out = ""  # why the group refuses this member
         self._held: set[Place] = set()
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
         self._consumer.subscribe(
@@ -47,6 +48,7 @@ class KafkaConsumer:
         )
 
     def _assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._shut_out = ""
         self._held.update((each.topic, each.partition) for each in partitions)
         _log.info("partitions assigned", extra={"fields": {"count": len(partitions)}})
 
@@ -70,6 +72,8 @@ class KafkaConsumer:
             if error := message.error():
                 if error.fatal():
                     raise OperatorError(f"Kafka ended this consumer: {error.str()}")
+                if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    self._shut_out = error.str()
                 _log.warning(error.str())
                 continue
             raw = self._cluster.raw(message)
@@ -103,8 +107,12 @@ class KafkaConsumer:
         self._consumer.resume([TopicPartition(*place) for place in self._held])
 
     def check(self) -> None:
+        if self._shut_out:
+            raise BusDown(self._shut_out)
         with bus_errors():
-            self._consumer.list_topics(next(iter(self._cluster.sources)), timeout=_CHECK_SECONDS)
+            for name in self._cluster.sources:
+                if error := self._consumer.list_topics(name, timeout=_CHECK_SECONDS).topics[name].error:
+                    raise BusDown(f"{name}: {error.str()}")
 
     def close(self) -> None:
         self._consumer.close()

@@ -1,12 +1,15 @@
 """The relay's producer. All relays share one transactional id, so the broker refuses all but the latest."""
 
+import time
 from collections.abc import Sequence
+from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from reference_sync.kafka.cluster import CALL_SECONDS, Cluster, bus_errors
 from reference_sync.model import Outgoing
-from reference_sync.ports import Refused
+from reference_sync.ports import BusDown, Refused
 
 _DEFAULTS = {
     "linger.ms": 5,
@@ -14,8 +17,11 @@ _DEFAULTS = {
     "retry.backoff.ms": 5,
     # Only the broker knows its own limit.
     "message.max.bytes": 100_000_000,
+    # A deleted topic must be reported as such before the flush times out.
+    "topic.metadata.propagation.max.ms": 2000,
     "transaction.timeout.ms": 20_000,
 }
+_MARKER_POLL_SECONDS = 0.002
 _TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 _REFUSALS = _TOO_LARGE | {
     KafkaError.INVALID_RECORD,
@@ -30,10 +36,15 @@ class KafkaPublisher:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._producer: Producer | None = None
+        self._admin: AdminClient | None = None
         self._refusal: Refused | None = None
+        self._last_offsets: dict[Any, Any] = {}  # by topic and partition, in this flush
 
-    def _failed(self, error: KafkaError, message: Message) -> None:
-        self._note(error, str(message.topic()).removeprefix(self._cluster.prefix))
+    def _reported(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:
+            self._last_offsets[message.topic(), message.partition()] = message.offset()
+        else:
+            self._note(error, str(message.topic()).removeprefix(self._cluster.prefix))
 
     def _note(self, error: KafkaError, topic: str) -> None:
         if self._refusal is None and error.code() in _REFUSALS:
@@ -45,17 +56,18 @@ class KafkaPublisher:
         required = {
             "transactional.id": f"{self._cluster.group}-relay",
             "partitioner": "murmur2_random",
-            "delivery.report.only.error": True,
-            "on_delivery": self._failed,
+            "on_delivery": self._reported,
         }
         producer = self._cluster.client(Producer, _DEFAULTS, required)
         with bus_errors():
             producer.init_transactions(CALL_SECONDS)
-        self._producer = producer
+        # A new one each time: an old admin client does not get over a broker's restart.
+        self._producer, self._admin = producer, self._cluster.client(AdminClient, {}, {})
 
     def publish(self, rows: Sequence[Outgoing]) -> None:
         producer, prefix, self._refusal = self._producer, self._cluster.prefix, None
         assert producer is not None, "take_over comes first"
+        self._last_offsets.clear()
         with bus_errors():
             try:
                 producer.begin_transaction()
@@ -74,6 +86,30 @@ class KafkaPublisher:
                 if self._refusal is not None:
                     raise self._refusal from None
                 raise
+            producer.flush(0)
+            self._await_markers()
+
+    def _await_markers(self) -> None:
+        """Until readers can see the whole flush.
+
+        A commit is acknowledged before it is marked on each partition. If the broker stops in between, the
+        abort of the next transaction can take this one's records with it, so their rows must still be there.
+        """
+        assert self._admin is not None
+        deadline = time.monotonic() + CALL_SECONDS
+        unmarked = {TopicPartition(*place): OffsetSpec.latest() for place in self._last_offsets}
+        while unmarked:
+            if time.monotonic() > deadline:
+                raise BusDown("a committed flush did not become visible")
+            time.sleep(_MARKER_POLL_SECONDS)
+            stable = self._admin.list_offsets(
+                unmarked, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=CALL_SECONDS
+            )
+            unmarked = {
+                place: OffsetSpec.latest()
+                for place, end in stable.items()
+                if end.result().offset <= self._last_offsets[place.topic, place.partition]
+            }
 
     def resign(self) -> None:
         producer, self._producer = self._producer, None

@@ -23,6 +23,7 @@ _CONNECTION_LIMITS = {
     "tcp_user_timeout": "15000",
     "application_name": "handbook-sync",
 }
+SILENCE_SECONDS = 70.0  # longer than any statement may run
 _SESSION = """
     SET statement_timeout = '60s';
     SET lock_timeout = '3s';
@@ -34,6 +35,16 @@ _SESSION = """
 """
 
 
+class _Connection(psycopg.Connection[Any]):
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        """A frozen server enforces no limit of its own, and its kernel still answers keepalives."""
+        try:
+            return super().wait(gen, interval, timeout or SILENCE_SECONDS)
+        except psycopg.errors._WaitTimeout:
+            self.pgconn.finish()
+            raise psycopg.OperationalError(f"the server gave no answer for {SILENCE_SECONDS:g} s") from None
+
+
 def connect(url: str) -> Engine:
     try:
         address = make_url(url)
@@ -41,13 +52,17 @@ def connect(url: str) -> Engine:
         address = None
     if address is None or address.get_backend_name() not in ("postgresql", "postgres"):
         raise OperatorError("--database-url must look like postgresql://user:password@host:5432/name")
+    if "@" in (address.host or ""):
+        raise OperatorError("--database-url: write an @ in the password as %40")
     address = address.set(drivername="postgresql+psycopg", query={**_CONNECTION_LIMITS, **address.query})
     engine = create_engine(address, pool_timeout=5, hide_parameters=True)
 
-    @event.listens_for(engine, "connect")
-    def set_limits(connection: psycopg.Connection[Any], _: object) -> None:
+    @event.listens_for(engine, "do_connect")
+    def open_with_limits(_: object, __: object, arguments: Any, parameters: Any) -> _Connection:
+        connection = _Connection.connect(*arguments, **parameters)
         connection.execute(_SESSION)
         connection.commit()
+        return connection
 
     return engine
 

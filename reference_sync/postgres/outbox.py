@@ -13,6 +13,8 @@ from reference_sync.postgres.rows import unpack_headers
 
 # The server ends a leader's session once it is silent for this long.
 LEAD_TIMEOUT_SECONDS = 8
+# A flush must end within its time limit, also when it is all large dead letters.
+FLUSH_BYTES = 4_000_000
 
 
 class PostgresOutbox:
@@ -43,7 +45,10 @@ class PostgresOutbox:
 
     def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
         rows = self._run(
-            "SELECT topic, key, value, headers, id FROM outbox WHERE topic <> ALL(%s::text[]) ORDER BY id LIMIT %s",
+            "SELECT topic, key, value, headers, id FROM ("
+            " SELECT *, sum(size) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - size AS before"
+            " FROM outbox, coalesce(length(value), 0) AS size WHERE topic <> ALL(%s::text[]) ORDER BY id LIMIT %s"
+            f") AS oldest WHERE before < {FLUSH_BYTES} ORDER BY id",
             list(skip_topics),
             limit,
         )

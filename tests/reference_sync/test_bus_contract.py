@@ -6,6 +6,7 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
+from confluent_kafka import Producer
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from reference_sync.kafka.cluster import Cluster
@@ -145,3 +146,19 @@ def test_a_refused_record_takes_its_whole_flush_with_it(bus):
     publisher.resign()
     in_charge(bus).publish([Outgoing(CITIES, b"k", b"later")])
     assert [value for _, value, _ in bus.read(CITIES, 1)] == [b"later"]
+
+
+class CommitsInNameOnly(Producer):
+    """Stands for a broker that acknowledges a commit and stops before it marks the partitions."""
+
+    def commit_transaction(self, seconds):
+        self.flush(seconds)
+
+
+@pytest.mark.servers
+def test_a_commit_that_readers_cannot_see_is_no_success(kafka, monkeypatch):
+    monkeypatch.setattr("reference_sync.kafka.publisher.Producer", CommitsInNameOnly)
+    publisher = in_charge(kafka)
+    with pytest.raises(BusDown, match="did not become visible"):
+        publisher.publish([Outgoing(CITIES, b"k", b"A")])
+    publisher.resign()

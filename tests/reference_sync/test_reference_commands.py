@@ -7,6 +7,7 @@ import socket
 
 import pytest
 from alembic.script import ScriptDirectory
+from confluent_kafka import Producer
 
 from reference_sync.cli import main
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
@@ -60,6 +61,9 @@ def closed_port():
         (["migrate", "--database-url=x", "--batch-size=many"], "'many' is not a whole number"),
         (["archive", "planet", "x", "--database-url=x"], "'planet' is not one of country"),
         (["dlq", "list", "--since=yesterday", "--database-url=x"], "is not a time such as"),
+        (["--database-url", "postgresql://me:hunter2@h/x", "migrate"], "invalid choice"),
+        (["archive", "-X", "sasl.password=hunter2", "country", "a"], "is not one of"),
+        (["migrate", "--database-url=postgresql://me:my@hunter2@127.0.0.1/x"], "%40"),
         (["status"], "--database-url"),
     ],
 )
@@ -131,16 +135,37 @@ def test_what_a_restored_backup_lacks_is_fetched_again(sync, operate):
 
 
 @pytest.mark.servers
-def test_overwrite_thaws_a_frozen_record_after_asking(sync, operate):
+def test_overwrite_thaws_a_frozen_record_after_asking(sync, operate, monkeypatch):
     frozen = country("no", "NO", name="Frozen", CreatedAt="2999-01-01T00:00:00Z")
     sync.deliver(country("no", "NO", 1, "Old"), frozen, country("no", "NO", 2, "Right"))
     overwrite = ("replay", "overwrite", "--type=country", "--id=no")
     assert "nothing was overwritten" in operate(*overwrite, exits=1, stdin="\n")
     assert "Right" in operate(*overwrite, "--dry-run")
     assert sync.sql("SELECT name FROM countries") == [("Frozen",)]
+    with monkeypatch.context() as slow_operator:
+        newer = country("no", "NO", 3, "Right")
+        slow_operator.setattr(
+            "reference_sync.commands.replay._confirmed", lambda: sync.deliver(newer) or True
+        )
+        assert "a newer message came" in operate(*overwrite, exits=1)
     sync.sql("DELETE FROM journal")  # so it must come from the topic
     operate(*overwrite, stdin="y\n")
     assert sync.sql("SELECT name, event_time(last_event_ticks) FROM countries") == [
-        ("Right", "2026-03-01T10:00:02.0000000Z")
+        ("Right", "2026-03-01T10:00:03.0000000Z")
     ]
     assert json.loads(sync.read(OUT_TOPIC["country"], 3)[-1].value())["Payload"]["Name"] == "Right"
+
+
+@pytest.mark.servers
+def test_a_resync_closes_though_talent_writes_in_transactions(sync, operate):
+    operate("resync", "open")
+    talent, norway = (
+        Producer({"bootstrap.servers": sync.servers, "transactional.id": sync.share.prefix}),
+        country("no", "NO"),
+    )
+    talent.init_transactions(60)
+    talent.begin_transaction()
+    talent.produce(sync.share.prefix + norway.topic, norway.value, norway.key)
+    talent.commit_transaction(60)
+    wait_for(sync.journalled, "the message", 60)
+    assert "is closed" in operate("resync", "close")

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
+from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.stacks import open_stack
 from simulator.waiting import wait_for
 from tests.talent_messages import city, country, raw
@@ -114,3 +114,23 @@ def test_an_outage_longer_than_the_poll_interval_causes_no_rebalance(deploy, tmp
             "partitions assigned"
         ]
         sync.process.end(signal.SIGTERM)
+
+
+def test_a_database_that_reads_but_refuses_writes_keeps_the_breaker_open(sync):
+    sync.start()
+    sync.sql("""
+        CREATE SEQUENCE tries;
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM nextval('tries'); RAISE disk_full; END $$;
+        CREATE TRIGGER refuse BEFORE INSERT ON countries EXECUTE FUNCTION refuse()""")
+    sync.send(country("no", "NO"))
+    wait_for(lambda: sync.sql("SELECT last_value >= 4 FROM tries") == [(True,)], "four tries", 60)
+    assert [line["event"] for line in sync.log_lines() if line.get("part") == "database"] == ["backing off"]
+    sync.sql("DROP TRIGGER refuse ON countries")
+    wait_for(lambda: sync.get("/healthz")[0] == 200 and sync.journalled(), "recovery", 60)
+
+
+def test_a_missing_talent_topic_shows_in_the_health(sync):
+    sync.start()
+    sync.stack.kafka.admin.delete_topics([sync.share.prefix + SOURCE_TOPIC["currency"]])
+    wait_for(lambda: SOURCE_TOPIC["currency"] in sync.get("/healthz")[1], "the topic to be missed", 60)

@@ -28,7 +28,7 @@ from simulator.virtual.broker import raw_of
 from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
 from simulator.waiting import wait_for
-from tests.talent_messages import city, country
+from tests.talent_messages import city, country, raw
 
 
 def equipped(store, new_outbox):
@@ -283,3 +283,18 @@ def test_an_administrator_racing_an_event_never_undoes_it(postgres):
         record, last = stored(postgres, "country", "no"), postgres.outbox.read(99, ())[-1]
         assert record.fields["Name"] == str(second)
         assert json.loads(last.value)["Payload"] == snapshot(record)
+
+
+@pytest.mark.servers
+def test_a_flush_of_large_rows_is_cut_short(postgres):
+    postgres.outcomes(raw("city", None), *(raw("city", bytes(900_000)) for _ in range(9)))
+    assert [len(row.value or b"") for row in postgres.outbox.read(99, ())] == [0] + [900_000] * 5
+
+
+@pytest.mark.servers
+def test_a_server_that_never_answers_is_an_outage(postgres, monkeypatch):
+    with postgres.store.transaction(["city"]), monkeypatch.context() as impatient:
+        impatient.setattr("reference_sync.postgres.database.SILENCE_SECONDS", 0.5)
+        with pytest.raises(StoreDown, match=r"no answer|connection is closed"):
+            postgres.outcomes(city("oslo", "no"))
+    assert postgres.outcomes(country("no", "NO")) == ["created"]
