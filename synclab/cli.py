@@ -64,5 +64,10 @@ def main() -> None:
     try:
         build_app(sys.argv[1:])(prog_name="synclab")
     except (UserError, OSError) as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        problem = (
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
+        print(f"error: {printable(problem)}", file=sys.stderr)
         sys.exit(2)

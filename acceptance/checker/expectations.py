@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 from acceptance.checker import standing
@@ -145,6 +146,13 @@ class _Judge:
             )
         wrong = tuple(Difference(field, quoted(a), quoted(b)) for field, (a, b) in pairs.items() if a != b)
         if not wrong:
+            return
+        if not (record.deliveries or record.mentions or record.outputs or record.rows):
+            known = [id for id, other in case.records[record.kind].items() if other.deliveries]
+            near = "".join(f"; did you mean {id}?" for id in get_close_matches(record.id, known, n=1))
+            self._report(
+                rule, f"the scenario expects {record}, but sends nothing about it{near}", wrong, (), record
+            )
             return
         story = [d for d in record.mentions or record.deliveries if d.lo < barrier(index)][-4:]
         if last and case.setup.stack != "virtual" and self._outran(last, expected):

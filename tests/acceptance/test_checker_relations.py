@@ -354,3 +354,10 @@ def test_a_subscriber_that_caught_up_equals_the_replica(tape):
 def test_no_downstream_reads_talent(tape, readers, severities):
     tape.round(expect=[ExpectNoTalentReaders()], more={"talent_readers": readers})
     assert [finding.severity for finding in tape.judge().findings] == severities
+
+
+def test_an_expectation_about_a_misspelt_id_says_so(tape):
+    tape.apply(tape.country("norway", "Norway", 10))
+    tape.rounds[-1].expectations = [ExpectRecord(kind="country", id="norwya", outcome="created")]
+    titles = [finding.title for finding in tape.judge().findings if finding.severity == "fail"]
+    assert titles == ["the scenario expects country norwya, but sends nothing about it; did you mean norway?"]
