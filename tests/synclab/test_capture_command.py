@@ -142,9 +142,11 @@ def test_a_replay_starts_from_the_captured_state_on_real_servers_too(production)
         assert (result["published"], result["outcomes"]) == ([], {"conflict": 1})
 
 
+# No package that an ordinary user can install has it. `.ci/run` installs it, so CI never skips.
+needs_kcat = pytest.mark.skipif(not (shutil.which("kcat") or os.environ.get("CI")), reason="no kcat")
+
+
 def kcat_command(broker, topic, count, group):
-    if not shutil.which("kcat") and not os.environ.get("CI"):
-        pytest.skip("kcat is not installed")  # `.ci/run` installs it
     return ["kcat", "-C", "-J", "-e", "-b", broker, "-t", topic]
 
 
@@ -157,7 +159,9 @@ def console_command(broker, topic, count, group):
     ]
 
 
-@pytest.mark.parametrize(("tool", "names_topics"), [(kcat_command, True), (console_command, False)])
+@pytest.mark.parametrize(
+    ("tool", "names_topics"), [pytest.param(kcat_command, True, marks=needs_kcat), (console_command, False)]
+)
 def test_dumps_of_the_real_tools_replay_to_the_same_replica(production, stack, tool, names_topics):
     rig, sent = production
     handbooks = ("country", "city")
@@ -196,6 +200,7 @@ def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_repli
     assert {row["Id"]: row["Name"] for row in expected["countries"]}["frozen"] == "Right"
 
 
+@needs_kcat
 def test_the_walk_through_runs_and_prints_what_the_page_shows(live_lab):
     walk = PAGE.read_text(encoding="utf-8").split("\n## ")[1]
     blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", walk, re.DOTALL)
