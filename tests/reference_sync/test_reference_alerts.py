@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,15 +6,15 @@ from prometheus_client import generate_latest
 
 import reference_sync
 from reference_sync.telemetry import Telemetry
-from simulator.stacks.cache import cache_folder, conda_package
+from tests.programs import needs
 
 RULES = Path(reference_sync.__file__).with_name("alerts.yml")
 
 
+@needs("promtool")
 def test_the_alerts_fire_when_they_should():
-    promtool = shutil.which("promtool") or conda_package("prometheus", "2", cache_folder()) / "bin/promtool"
     for words in (["check", "rules", RULES], ["test", "rules", Path(__file__).with_name("alert_cases.yml")]):
-        result = subprocess.run([promtool, *words], capture_output=True, text=True, timeout=60)
+        result = subprocess.run(["promtool", *words], capture_output=True, text=True, timeout=60)
         assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +24,7 @@ from simulator.talent import DENSE, Traffic, event
 from simulator.ticks import ORIGIN_TICKS
 from simulator.waiting import wait_for
 from synclab.cli import build_app
+from tests.programs import needs
 
 pytestmark = pytest.mark.servers
 
@@ -142,10 +142,6 @@ def test_a_replay_starts_from_the_captured_state_on_real_servers_too(production)
         assert (result["published"], result["outcomes"]) == ([], {"conflict": 1})
 
 
-# No package that an ordinary user can install has it. `.ci/run` installs it, so CI never skips.
-needs_kcat = pytest.mark.skipif(not (shutil.which("kcat") or os.environ.get("CI")), reason="no kcat")
-
-
 def kcat_command(broker, topic, count, group):
     return ["kcat", "-C", "-J", "-e", "-b", broker, "-t", topic]
 
@@ -160,7 +156,8 @@ def console_command(broker, topic, count, group):
 
 
 @pytest.mark.parametrize(
-    ("tool", "names_topics"), [pytest.param(kcat_command, True, marks=needs_kcat), (console_command, False)]
+    ("tool", "names_topics"),
+    [pytest.param(kcat_command, True, marks=needs("kcat")), (console_command, False)],
 )
 def test_dumps_of_the_real_tools_replay_to_the_same_replica(production, stack, tool, names_topics):
     rig, sent = production
@@ -200,7 +197,7 @@ def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_repli
     assert {row["Id"]: row["Name"] for row in expected["countries"]}["frozen"] == "Right"
 
 
-@needs_kcat
+@needs("kcat")
 def test_the_walk_through_runs_and_prints_what_the_page_shows(live_lab):
     walk = PAGE.read_text(encoding="utf-8").split("\n## ")[1]
     blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", walk, re.DOTALL)
