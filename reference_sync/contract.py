@@ -48,5 +48,6 @@ def _whole_second(seconds: int) -> str:
     return Instant.from_timestamp(seconds).format_iso().removesuffix("Z")
 
 
+@lru_cache(maxsize=8192)  # an event's time is written again in its snapshot and its log lines
 def time_text(ticks: int) -> str:
     return f"{_whole_second(ticks // TICKS_PER_SECOND)}.{ticks % TICKS_PER_SECOND:07d}Z"

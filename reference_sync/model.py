@@ -1,11 +1,12 @@
 """The values that pass between the rules, the store and the bus."""
 
-from collections import Counter, defaultdict
-from typing import Literal
+from collections import defaultdict
+from functools import partial
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from reference_sync.contract import COUNTRY_NOT_FOUND, KINDS, Kind
+from reference_sync.contract import COUNTRY_NOT_FOUND, Kind
 
 Headers = tuple[tuple[str, bytes | None], ...]
 Fields = dict[str, str | None]  # by their outgoing names, in the order of the table's columns
@@ -26,6 +27,8 @@ Outcome = Literal[
 REJECTED: tuple[Outcome, ...] = ("conflict", "dead-lettered")
 Counted = Literal["stale_events", "dlq", "auto_restores", "contract_mismatch", "retries"]
 IsoCode = tuple[Kind, str, str]  # handbook, field, value
+
+_by_kind: partial[defaultdict[Kind, Any]] = partial(defaultdict, dict)
 
 
 class Raw(Struct, gc=False):
@@ -143,7 +146,7 @@ class Wanted(Struct):
     """The part of the state that a batch can depend on."""
 
     marks: list[str] = []
-    ids: defaultdict[Kind, set[str]] = field(default_factory=lambda: defaultdict(set))
+    ids: defaultdict[Kind, set[str]] = field(default_factory=partial(defaultdict, set))
     codes: set[IsoCode] = set()
 
 
@@ -152,10 +155,8 @@ class Known(Struct):
 
     window: int = 0  # the latest resync
     marks: set[str] = set()
-    records: dict[Kind, dict[str, Record]] = field(default_factory=lambda: {kind: {} for kind in KINDS})
-    checkpoints: dict[Kind, dict[str, Checkpoint]] = field(
-        default_factory=lambda: {kind: {} for kind in KINDS}
-    )
+    records: defaultdict[Kind, dict[str, Record]] = field(default_factory=_by_kind)
+    checkpoints: defaultdict[Kind, dict[str, Checkpoint]] = field(default_factory=_by_kind)
     holders: dict[IsoCode, str] = {}  # the active record that holds each code
 
 
@@ -163,12 +164,13 @@ class Changes(Struct):
     """All that one transaction writes. Each record and checkpoint is here once, as it ends up."""
 
     now: float
-    records: defaultdict[Kind, dict[str, Record]] = field(default_factory=lambda: defaultdict(dict))
-    checkpoints: defaultdict[Kind, dict[str, Checkpoint]] = field(default_factory=lambda: defaultdict(dict))
+    records: defaultdict[Kind, dict[str, Record]] = field(default_factory=_by_kind)
+    checkpoints: defaultdict[Kind, dict[str, Checkpoint]] = field(default_factory=_by_kind)
     marks: list[str] = []
     outbox: list[Outgoing] = []
     waiting: list[Waiting] = []
     done_waiting: list[int] = []
     new_countries: list[str] = []  # their waiting cities become due at once
     entries: list[Entry] = []
-    counts: Counter[tuple[Counted, Kind, str]] = field(default_factory=Counter)  # by metric, type and code
+    # By metric, type and code.
+    counts: defaultdict[tuple[Counted, Kind, str], int] = field(default_factory=partial(defaultdict, int))

@@ -22,6 +22,7 @@ def format_ticks(ticks: int) -> str:
     return f"{_whole_second(seconds)}.{fraction:07d}Z"
 
 
+@lru_cache(maxsize=4096)  # one time comes in a message, an outgoing event, a row and a checkpoint
 def parse_ticks(text: str) -> int:
     """Read ISO 8601, as UTC if it has no offset. Raises ValueError."""
     try:

@@ -48,7 +48,7 @@ def _check_unpublished(case: Case, record: Record, deed: Deed, *, archived: bool
     if position < len(versions):
         lo = min(lo, versions[position].lo)
     last = versions[position - 1]
-    state = last.state._replace(archived=archived)
+    state = last.state.with_archived(archived)
     versions.insert(
         position, Version(max(lo, last.lo), max(hi, last.hi), state=state, output=None, deed=deed)
     )

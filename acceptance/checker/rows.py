@@ -94,7 +94,7 @@ def _report(case: Case, record: Record, published: list[Version], state: State, 
     record.broken = True
     messages = record.mentions or record.deliveries
     undone = last and (not last.deed or any(last.hi < delivery.lo < moment for delivery in messages))
-    if last and undone and last.state._replace(archived=state.archived) == state:
+    if last and undone and last.state.with_archived(state.archived) == state:
         if state.archived and len(published) > 1 and published[-2].state.archived:
             add(
                 "not-restored",

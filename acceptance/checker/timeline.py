@@ -7,7 +7,7 @@ somewhere in a span of moments. When a round does one thing, no two spans overla
 
 from bisect import bisect_left, bisect_right
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -33,10 +33,13 @@ def round_of(moment: int) -> int:
     return moment >> ROUND_BITS
 
 
-class State(NamedTuple):
+class State(Struct, frozen=True, gc=False):
     values: Values
     ticks: int
     archived: bool
+
+    def with_archived(self, archived: bool) -> "State":
+        return State(self.values, self.ticks, archived)
 
     def payload(self, kind: Kind, id: str) -> Payload:
         fields = dict(zip(FIELDS[kind], self.values, strict=True))

@@ -192,7 +192,7 @@ class Model:
             decision.outcome = "unchanged"
         elif held and (archived or not self._clashes(decision, held.state.values)):
             decision.outcome = "archived" if archived else "restored"
-            self.store(structs.replace(held, state=held.state._replace(archived=archived)))
+            self.store(structs.replace(held, state=held.state.with_archived(archived)))
         else:
             decision.outcome, decision.code = "refused", None
 

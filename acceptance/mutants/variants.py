@@ -1,6 +1,6 @@
 """Correct syncs that differ from the reference where the rules leave it open. None may ever fail."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -65,7 +65,9 @@ class PausesThePartition(Service):
                 self.writer.process([city])
                 self._tries.pop(place, None)
                 return True
-            self.watcher.committed(Changes(self.clock(), counts=Counter({("retries", "city", ""): 1})))
+            retry = Changes(self.clock())
+            retry.counts["retries", "city", ""] = 1
+            self.watcher.committed(retry)
             self._tries[place] = _, due_at = attempt + 1, waiting[0].due_at
         self._resume_at[city.partition] = due_at
         return False

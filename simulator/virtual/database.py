@@ -1,10 +1,10 @@
 """The reference's store and outbox, in memory. The contract tests hold them to the PostgreSQL ones."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from heapq import heappop, heappush
 from itertools import count, islice
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -122,12 +122,23 @@ class Database:
 
 
 class _Transaction:
-    def __init__(self, database: Database) -> None:
-        self.due, self.load = database.due, database.load
-        self.saved: list[Changes] = []
+    def __init__(self, store: "MemoryStore") -> None:
+        self._store, database = store, store.use()
+        self._saved: list[Changes] = []
+        self.due, self.load, self.save = database.due, database.load, self._saved.append
 
-    def save(self, changes: Changes) -> None:
-        self.saved.append(changes)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is not None:
+            return
+        store = self._store
+        for changes in self._saved:
+            store.database.commit(changes)
+        if store.cut_at_commit:
+            store.cut_at_commit = False
+            raise StoreDown("the connection was lost during a commit")
 
 
 class _Connection:
@@ -145,15 +156,8 @@ class _Connection:
 class MemoryStore(_Connection):
     cut_at_commit = False  # the next commit takes effect, but its answer is lost
 
-    @contextmanager
-    def transaction(self, kinds: Collection[Kind]) -> Iterator[_Transaction]:
-        transaction = _Transaction(self.use())
-        yield transaction
-        for changes in transaction.saved:
-            self.database.commit(changes)
-        if self.cut_at_commit:
-            self.cut_at_commit = False
-            raise StoreDown("the connection was lost during a commit")
+    def transaction(self, kinds: Collection[Kind]) -> _Transaction:
+        return _Transaction(self)
 
     def next_due(self) -> float | None:
         return self.use().next_due()
