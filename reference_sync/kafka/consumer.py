@@ -34,11 +34,12 @@ class KafkaConsumer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         classic = cluster.properties.get("group.protocol", "classic") == "classic"
+        required = {"group.id": cluster.group, "enable.auto.commit": False}
         self._consumer: Consumer = cluster.client(
-            Consumer,
-            {**_DEFAULTS, **(_CLASSIC_DEFAULTS if classic else {})},
-            {"group.id": cluster.group, "enable.auto.commit": False},
+            Consumer, {**_DEFAULTS, **(_CLASSIC_DEFAULTS if classic else {})}, required
         )
+        # It never subscribes. On the member's own connection each question would wait behind a fetch.
+        self._asker: Consumer = cluster.client(Consumer, {}, required)
         self._flowing = False
         self._shut_out = ""  # why the group refuses this member
         self._held: set[Place] = set()
@@ -110,9 +111,11 @@ class KafkaConsumer:
         if self._shut_out:
             raise BusDown(self._shut_out)
         with bus_errors():
+            self._asker.poll(0)  # or its log lines would pile up
             for name in self._cluster.sources:
-                if error := self._consumer.list_topics(name, timeout=_CHECK_SECONDS).topics[name].error:
+                if error := self._asker.list_topics(name, timeout=_CHECK_SECONDS).topics[name].error:
                     raise BusDown(f"{name}: {error.str()}")
 
     def close(self) -> None:
         self._consumer.close()
+        self._asker.close()

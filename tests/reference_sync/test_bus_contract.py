@@ -162,3 +162,19 @@ def test_a_commit_that_readers_cannot_see_is_no_success(kafka, monkeypatch):
     with pytest.raises(BusDown, match="did not become visible"):
         publisher.publish([Outgoing(CITIES, b"k", b"A")])
     publisher.resign()
+
+
+@pytest.mark.servers
+def test_a_check_of_the_broker_does_not_wait_behind_a_fetch(sync):
+    cluster = Cluster(sync.servers, sync.share.prefix, {"fetch.wait.max.ms": "8000"})
+    sync.send(*numbered(1))
+    with closing(KafkaConsumer(cluster)) as consumer:
+        assert numbers(take(consumer, 1)) == [1]
+        consumer.check()  # the next fetch is at the broker now, for longer than a check may take
+
+
+@pytest.mark.servers
+def test_a_check_of_the_broker_names_a_missing_topic(sync):
+    cluster = Cluster(sync.servers, sync.share.prefix + "other.", {})
+    with closing(KafkaConsumer(cluster)) as consumer, pytest.raises(BusDown, match=r"other\..*countries"):
+        consumer.check()
