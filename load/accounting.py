@@ -30,6 +30,7 @@ _OUTCOME_OF = {
     "skipped-duplicate": "duplicate",
     "conflict": "dead-lettered",
 }
+_WITHOUT_EFFECT = ("stale", "duplicate", "dead-lettered")
 _SLICES = 120
 
 
@@ -74,8 +75,8 @@ def account(plan: Plan, book: Book, fates: Sequence[Fate]) -> Result:
     """`fates` are those of the book's messages, in order."""
     outcomes = [_OUTCOME_OF.get(fate.outcome, fate.outcome) for fate in fates]
     counts = Counter(outcomes)
-    # What was published for a rejected event came from a later copy of it.
-    timings = [timing for place, timing in book.timings if outcomes[place] != "dead-lettered"]
+    # What was published for a skipped or rejected event came from a later one with the same CreatedAt.
+    timings = [timing for place, timing in book.timings if outcomes[place] not in _WITHOUT_EFFECT]
     measured = [timing for timing in timings if timing.due >= plan.warm_up]
     overall = Histogram(timing.lag for timing in measured)
     handbooks = {kind: Histogram(timing.lag for timing in measured if timing.kind == kind) for kind in KINDS}

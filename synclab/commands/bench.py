@@ -9,7 +9,7 @@ import typer
 from load.bench import FORMAT_VERSION, RATIOS, Bench, Part, run_bench
 from load.trial import real_stack
 from simulator.stacks import open_stack
-from synclab.commands.common import JsonFlag, OutFlag, StackFlag, finish, run_folder, say
+from synclab.commands.common import JsonFlag, OutFlag, RealStackFlag, finish, run_folder, say
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
         list[Part] | None, typer.Option(case_sensitive=False, help="Measure only this rate. Repeatable.")
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, max=99, help="Each rate is the median of this many.")] = 3,
-    stack: StackFlag = None,
+    stack: RealStackFlag = None,
     out: OutFlag = None,
     as_json: JsonFlag = False,
 ) -> None:

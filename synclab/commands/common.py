@@ -23,6 +23,10 @@ class StackName(StrEnum):
 
 
 StackFlag = Annotated[StackName | None, typer.Option("--stack", case_sensitive=False, help="Where to run.")]
+RealStackFlag = Annotated[
+    StackName | None,
+    typer.Option("--stack", case_sensitive=False, metavar="local|docker", help="Where to run; else local."),
+]
 TargetFlag = Annotated[
     Path | None, typer.Option("--target", help="A target file that describes the sync; else the reference.")
 ]

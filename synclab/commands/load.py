@@ -21,8 +21,8 @@ from synclab.commands.common import (
     JsonFlag,
     MutantFlag,
     OutFlag,
+    RealStackFlag,
     SeedFlag,
-    StackFlag,
     TargetFlag,
     announce_seed,
     finish,
@@ -63,7 +63,7 @@ def command(
             "--find-capacity", help=f"Search for the top rate that holds --max-lag ({_USUAL_OBJECTIVE})."
         ),
     ] = False,
-    stack: StackFlag = None,
+    stack: RealStackFlag = None,
     target: TargetFlag = None,
     mutant: MutantFlag = None,
     seed: SeedFlag = None,

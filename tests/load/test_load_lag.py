@@ -127,6 +127,13 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
     assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 0)
 
 
+@pytest.mark.parametrize("outcome", ["skipped-duplicate", "skipped-stale", "conflict", "dead-lettered"])
+def test_an_event_that_changed_nothing_lends_no_lag_to_a_later_one_of_the_same_time(outcome):
+    book = book_of([0.0, 0.0], {0: 9, 1: 0.05})
+    result = account(Plan(2, 1), book, fates_of(book, [outcome, "created"]))
+    assert result.lag_ms.max == pytest.approx(50, rel=0.01)
+
+
 def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge(tmp_path):
     book = Book()
     for shard, offsets in enumerate(([5, -1, 6], [7, 8, 9])):
