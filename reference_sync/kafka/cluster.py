@@ -1,7 +1,7 @@
 """Where Kafka is, and the questions that need no place in the group."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from logging import getLogger
 from typing import Any
 
@@ -55,6 +55,26 @@ class Cluster:
         except KafkaException as error:
             raise OperatorError(f"a Kafka property is wrong: {error.args[0].str()}") from None
 
+    @contextmanager
+    def _visit(
+        self, client_type: Any, defaults: Mapping[str, object], required: Mapping[str, object]
+    ) -> Iterator[Any]:
+        """A client for a short while. It keeps no log: its failure names the cause, such as a refused password."""
+        causes: list[KafkaError] = []
+        client = self.client(
+            client_type, {**defaults, "log_level": 0}, {**required, "error_cb": causes.append}
+        )
+        try:
+            with bus_errors():
+                yield client
+        except BusDown as trouble:
+            client.poll(0)
+            told = [cause.str() for cause in causes if cause.code() != KafkaError._ALL_BROKERS_DOWN]
+            raise BusDown(": ".join([str(trouble), *told[-1:]])) from trouble
+        finally:
+            if isinstance(client, Consumer):
+                client.close()
+
     def raw(self, message: Message) -> Raw:
         topic, (has_time, broker_time) = str(message.topic()), message.timestamp()
         return Raw(
@@ -70,8 +90,7 @@ class Cluster:
 
     def create_topics(self, partitions: int, replicas: int) -> None:
         """The missing ones of our own, never Talent's."""
-        admin: AdminClient = self.client(AdminClient, {}, {})
-        with bus_errors():
+        with self._visit(AdminClient, {}, {}) as admin:
             cluster = admin.list_topics(timeout=CALL_SECONDS)
         policies = {**dict.fromkeys(OUT_TOPIC.values(), "compact"), DEAD_LETTER_TOPIC: "delete"}
         missing = [
@@ -92,7 +111,7 @@ class Cluster:
     def onlooker(self) -> Iterator["Onlooker"]:
         required = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
         defaults = {"fetch.wait.max.ms": 20, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
-        with bus_errors(), closing(self.client(Consumer, defaults, required)) as consumer:
+        with self._visit(Consumer, defaults, required) as consumer:
             yield Onlooker(self, consumer)
 
 

@@ -88,6 +88,24 @@ def test_a_missing_schema_or_broker_is_one_line(sync, closed_port):
 
 
 @pytest.mark.servers
+@pytest.mark.parametrize("command", ["run", "status"])
+def test_a_refused_password_is_one_line_that_says_so(sync, command):
+    sasl = sync.stack.kafka.sasl
+    sync.env |= {
+        "HANDBOOK_SYNC_BOOTSTRAP_SERVERS": sasl.bootstrap_servers,
+        "HANDBOOK_SYNC_KAFKA_SECURITY_PROTOCOL": "SASL_PLAINTEXT",
+        "HANDBOOK_SYNC_KAFKA_SASL_MECHANISM": "PLAIN",
+        "HANDBOOK_SYNC_KAFKA_SASL_USERNAME": sasl.username,
+        "HANDBOOK_SYNC_KAFKA_SASL_PASSWORD": "not-the-one",
+    }
+    sync.command("migrate")
+    refused = sync.command(command)
+    assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
+    assert "Invalid username or password" in refused.stderr
+    assert "not-the-one" not in refused.stderr
+
+
+@pytest.mark.servers
 def test_a_ghost_is_found_archived_and_its_successor_replayed(sync, operate):
     sync.deliver(
         country("ghost", "XA", name="=cmd()\x1b[2J"), norway := country("no", "NO"), country("new", "XA")
