@@ -1,8 +1,8 @@
 """Where production's captured outputs first differ from what the rules give for the same inputs.
 
 A capture is a window on compacted topics, so this is lenient where the checker is not: versions may be
-missing in between, and outputs whose input lies outside the capture are only counted. The administrator's
-actions are not on Talent's topics, so `IsArchived` is not compared.
+missing in between, and outputs whose input lies outside the capture are only counted. Not all of the
+administrator's actions are known, so `IsArchived` is not compared.
 """
 
 from collections import defaultdict

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from scenarios.captures.archives import add_archives
 from scenarios.captures.capture import Capture, Dump, DumpFormat, Entry, Row, counted
 from scenarios.captures.console_dumps import read_console_dump
 from scenarios.captures.json_dumps import read_json_dump
@@ -68,6 +69,7 @@ def read_captures(
         from_journal=bool(journal),
     )
     _note_order(capture, len(dumps))
+    add_archives(capture)
     return capture
 
 

@@ -66,6 +66,6 @@ def _production_lines(production: Comparison) -> list[str]:
         lines.append(clipped(f"The first: {first.title} (rule {first.rule})"))
         lines += map(clipped, first.lines("")[1:])
         lines.append(
-            "  A capture that lacks earlier records, or an administrator's actions, can explain one."
+            "  A capture that lacks earlier records, or an operator's actions, can explain one."
         )
     return lines

@@ -14,7 +14,7 @@ from scenarios.captures.saving import save_capture
 from scenarios.reading import parse_scenario
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
-from simulator.actions import Fault
+from simulator.actions import Action, Fault
 from simulator.handbooks import (
     COUNTRY_NOT_FOUND,
     DEAD_LETTER_TOPIC,
@@ -247,7 +247,8 @@ def production(mutant, messages):
     with open_lab(Subject("virtual", mutant=mutant)) as lab:
         rounds = run_and_judge(lab, Script("production", tuple(messages))).history.rounds
     topics = [message for round_ in rounds for message in (*round_.done, *round_.seen.published)]
-    return [replace(message, timestamp=T + number) for number, message in enumerate(topics)]
+    messages = [message for message in topics if isinstance(message, Message)]
+    return [replace(message, timestamp=T + number) for number, message in enumerate(messages)]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -260,6 +261,36 @@ def test_a_right_production_shows_no_difference_whatever_was_compacted_away(repl
         compared = replay(dump(kept))["production"]
         assert compared["first"] is None
         assert compared["compared"] > 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_right_production_with_a_busy_administrator_shows_no_difference(replay, dump, seed):
+    traffic = Traffic(seed, "hostile", size=DENSE, rates={"archive": 0.15, "restore": 0.05})
+    assert replay(dump(production(None, traffic.take(300))))["production"]["first"] is None
+
+
+def test_archives_and_restores_that_the_outgoing_events_show_are_replayed(replay, dump):
+    steps = [
+        event("old", "Ghost", Alpha2="QQ"),
+        Action("archive", "country", "old"),
+        event("new", "Successor", Alpha2="QQ"),
+        event("back", "Back", Alpha2="QB"),
+        Action("archive", "country", "back"),
+        Action("restore", "country", "back"),
+        event("rival", "Rival", Alpha2="QB"),
+    ]
+    topics = production(None, steps)
+    first_archive = next(m for m in topics if b'"IsArchived":true' in m.value and m.key == b"back")
+    sent_again = replace(first_archive, offset=99, timestamp=topics[-1].timestamp)
+    for kept in (topics, [*topics, sent_again]):
+        result = replay(dump(kept))
+        assert result["production"]["first"] is None
+        assert {id: row["IsArchived"] for id, row in records(result).items()} == {
+            "old": True,
+            "new": False,
+            "back": False,
+        }
+        assert result["notes"] == ["replayed 3 actions of the administrator, as the outgoing events show"]
 
 
 def test_where_production_first_differs_is_shown_and_is_not_the_verdict(replay, dump):
