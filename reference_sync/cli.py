@@ -1,5 +1,6 @@
 """The `handbook-sync` command. Exit codes: 0 done, 1 declined, 2 wrong input or set-up."""
 
+import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
@@ -40,9 +41,14 @@ def main(words: list[str] | None = None, parts: Parts = STANDARD) -> NoReturn:
     for module in (service, records, dead_letters, replay):
         module.register(commands)
     arguments = parser.parse_known(words)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log_as_json(arguments.log_level)
     try:
-        sys.exit(arguments.run(Context(arguments, parts)))
+        code = arguments.run(Context(arguments, parts))
+        sys.stdout.flush()
+        sys.exit(code)
+    except BrokenPipeError:  # as under `| head`; Python's own exit would try the pipe again
+        os._exit(141)
     except Declined as reason:
         _leave(1, f"declined: {reason}")
     except OperatorError as error:

@@ -126,7 +126,7 @@ class Operations:
             )
         return max(usable, key=lambda timed: timed[0])[1]
 
-    def overwrite(self, chosen: Sequence[Reading], *, dry_run: bool = False) -> None:
+    def overwrite(self, chosen: Sequence[Reading], *, dry_run: bool = False) -> Changes:
         """Apply past R2 and R4, all or none. The other rules still hold."""
         forced = [replace(reading, raw=_anew(reading.raw, "ReplayOverwrite")) for reading in chosen]
 
@@ -138,4 +138,4 @@ class Operations:
                     raise Declined(f"{record} cannot be overwritten: {entry.rejection.text}")
             return changes
 
-        self.writer.transact({reading.raw.kind for reading in forced}, force, dry_run=dry_run)
+        return self.writer.transact({reading.raw.kind for reading in forced}, force, dry_run=dry_run)

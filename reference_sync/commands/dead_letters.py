@@ -93,8 +93,6 @@ def replay_letters(context: Context, letters: Iterable[Journalled]) -> Counter[s
             by_origin.setdefault("ReplayNetwork" if network else "ReplaySchema", []).append(letter.raw)
         for origin, messages in by_origin.items():
             outcomes += replay_messages(context, messages, origin)
-        if not context.arguments.dry_run:
-            context.journal.mark_replayed([letter.number for letter in some])
     return outcomes
 
 
@@ -118,6 +116,10 @@ def print_totals(context: Context, outcomes: Counter[str]) -> None:
 
 def replay(context: Context) -> None:
     """Run dead letters through the rules again. Nothing is written to Talent's topics."""
+    if numbers := context.arguments.numbers:
+        still_open = {letter.number for letter in context.journal.dead_letters(Selection(), numbers=numbers)}
+        if unknown := set(numbers) - still_open:
+            raise Declined(f"there is no open dead letter {min(unknown)}: see `handbook-sync dlq list`")
     print_totals(context, replay_letters(context, _chosen(context)))
 
 

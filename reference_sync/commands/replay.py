@@ -89,12 +89,18 @@ def overwrite(context: Context) -> None:
         assert reading.event is not None
         becomes = f"{reading.event.fields}, LastEventAt {time_text(reading.event.at)}"
         print(plain(f"{arguments.type} {reading.id} becomes {becomes}, from {place(reading.raw)}"))
+    for region in context.operations.overwrite(chosen, dry_run=True).records["region"].values():
+        becomes = f"{region.fields}, LastEventAt {time_text(region.at)}"
+        print(
+            plain(f"region {region.id} becomes {becomes}; if another city has a newer name, overwrite it too")
+        )
     if not (arguments.dry_run or arguments.yes):
         if not _confirmed():
             raise Declined("nothing was overwritten: answer yes, or pass --yes")
         if _choose(context, selection) != chosen:
             raise Declined("a newer message came meanwhile, so nothing was overwritten: run this again")
-    context.operations.overwrite(chosen, dry_run=arguments.dry_run)
+    if not arguments.dry_run:
+        context.operations.overwrite(chosen)
     print(f"{'Would overwrite' if arguments.dry_run else 'Overwrote'} {len(chosen)}")
 
 

@@ -42,6 +42,12 @@ _JOURNAL = {
     **dict.fromkeys(("entity_type", "external_id", "message_id", "outcome", "event_id"), "text"),
     **dict.fromkeys(("error_kind", "error_code", "error_text"), "text"),
 }
+# The time tells apart two messages at one offset, should a topic have been made anew.
+_CLOSE_LETTERS = """
+    UPDATE journal SET replayed_at = %s
+    WHERE outcome IN ('conflict', 'dead-lettered') AND replayed_at IS NULL
+    AND (topic, partition, "offset", coalesce(broker_time, 0))
+        IN (SELECT * FROM unnest(%s::text[], %s::int4[], %s::int8[], %s::int8[]))"""
 _NO_ERROR = (None, None, None)
 # Regions are written with their cities. A new country must see every city that waits for it.
 _LOCKS: dict[Kind, tuple[int, ...]] = {
@@ -127,9 +133,21 @@ class PostgresTransaction:
         self._insert("marks", _MARK, ((mark, now) for mark in changes.marks))
         outbox = ((row.topic, row.key, row.value, pack_headers(row.headers)) for row in changes.outbox)
         self._insert("outbox", _OUTBOX, outbox)
+        self._close_letters(changes.entries, now)
         self._insert(
             "journal", _JOURNAL, (_journal_row(entry, now) for entry in changes.entries if entry.is_news)
         )
+
+    def _close_letters(self, entries: list[Entry], now: datetime) -> None:
+        """A message that is run again is done with its old dead letters. If it is rejected, it gets a new one."""
+        messages = (entry.reading.raw for entry in entries)
+        again = [
+            (raw.topic, raw.partition, raw.offset, raw.broker_time or 0)
+            for raw in messages
+            if raw.origin.startswith("Replay") and raw.attempt == 1
+        ]
+        if again:
+            self._run(_CLOSE_LETTERS, now, *map(list, zip(*again, strict=True)))
 
     def _save_records(self, kind: Kind, records: Collection[Record]) -> None:
         table, columns, stored = PLURAL[kind], record_columns(kind), self._stored_records[kind]

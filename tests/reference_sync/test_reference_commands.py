@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from alembic.script import ScriptDirectory
@@ -139,6 +142,38 @@ def test_a_ghost_is_found_archived_and_its_successor_replayed(sync, operate):
     operate("resync", "open")
     assert "Reread 4 messages" in operate("resync", "reread")
     assert "reread" in json.loads(operate("reconcile", "--format=json"))["warnings"][-1]
+
+
+def open_letters(operate):
+    return json.loads(operate("dlq", "list", "--format=json"))["dead_letters"]
+
+
+@pytest.mark.servers
+def test_a_message_has_one_open_dead_letter_however_it_is_run_again(sync, operate):
+    sync.deliver(country("no", "NO"), country("twin", "NO"))
+    (first,) = open_letters(operate)
+    operate("resync", "open")
+    operate("resync", "reread")
+    (second,) = open_letters(operate)
+    assert second["source"] == first["source"]
+    assert f"no open dead letter {first['number']}" in operate("dlq", "replay", str(first["number"]), exits=1)
+
+    reader, writer = os.pipe()
+    os.close(reader)  # as `| head` does
+    argv, env = [sys.executable, "-um", "reference_sync", "dlq", "replay"], os.environ | sync.env
+    cut_short = subprocess.run(argv, env=env, stdout=writer, stderr=subprocess.PIPE, timeout=120)
+    os.close(writer)
+    assert (cut_short.returncode, cut_short.stderr) == (141, b"")
+    (third,) = open_letters(operate)
+    assert third["number"] > second["number"]
+
+
+@pytest.mark.servers
+def test_overwrite_says_what_becomes_of_a_frozen_region(sync, operate):
+    frozen = city("oslo", "no", region=("east", "Future"), CreatedAt="2999-01-01T00:00:00Z")
+    sync.deliver(country("no", "NO"), city("oslo", "no", region=("east", "Old")), frozen)
+    preview = operate("replay", "overwrite", "--type=city", "--id=oslo", "--dry-run")
+    assert "region east becomes {'Name': 'Old'" in preview
 
 
 @pytest.mark.servers
