@@ -40,11 +40,13 @@ def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[
     at_position: dict[tuple[str, int, int], int] = {}
     unplaced: Counter[Message] = Counter()
     time = repeats = rivals = 0
-    for messages in dumps:
+    for whole in dumps:
+        messages = _without_placed_twins(whole, dumps)
+        repeats += len(whole) - len(messages)
         in_this_dump: Counter[Message] = Counter()
         for message in messages:
             time = time if message.timestamp is None else message.timestamp
-            if message.partition >= 0 and message.offset >= 0:
+            if _placed(message):
                 first = at_position.setdefault((message.topic, message.partition, message.offset), len(kept))
                 repeated = first < len(kept) and _same(kept[first], message)
                 rivals += first < len(kept) and not repeated
@@ -68,6 +70,29 @@ def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[
             "are the dumps from one cluster, and is --topic right for each?"
         )
     return kept, times
+
+
+def _placed(message: Message) -> bool:
+    return message.partition >= 0 and message.offset >= 0
+
+
+def _without_placed_twins(messages: list[Message], dumps: Sequence[list[Message]]) -> list[Message]:
+    """A dump without offsets, less what other dumps hold with them. Only the parts that both print are compared."""
+    if any(map(_placed, messages)):
+        return messages
+    placed = {(m.topic, m.partition, m.offset): m for dump in dumps for m in dump if _placed(m)}.values()
+    keyed = all(any(m.key for m in side) for side in (messages, placed))
+    dated = all(any(m.timestamp for m in side) for side in (messages, placed))
+
+    def content(message: Message) -> Hashable:
+        return message.topic, message.value, keyed and message.key, dated and message.timestamp
+
+    twins, kept = Counter(map(content, placed)), []
+    for message in messages:
+        twins[content(message)] -= 1
+        if twins[content(message)] < 0:
+            kept.append(message)
+    return kept
 
 
 def _parts(message: Message) -> int:

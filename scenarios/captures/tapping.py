@@ -1,7 +1,7 @@
 """Read a running system for a capture, and change nothing in it."""
 
 from base64 import b64decode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from time import time
@@ -105,7 +105,7 @@ def tap_journal(target: Target, selection: Selection) -> Iterator[Entry]:
             connection.read_only = True
             with connection.cursor("journal", row_factory=namedtuple_row, binary=True) as cursor:
                 cursor.itersize = 5000
-                yield from map(_entry, cursor.execute(_JOURNAL, (*bounds, kinds)))
+                yield from _entries(cursor.execute(_JOURNAL, (*bounds, kinds)))
     except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn):
         raise SetupError("this database has no journal: only the reference sync keeps one") from None
     except psycopg.Error as error:
@@ -115,16 +115,27 @@ def tap_journal(target: Target, selection: Selection) -> Iterator[Entry]:
         raise SetupError(target.redact(f"cannot read the journal: {problem.splitlines()[0]}")) from None
 
 
-def _entry(row: Any) -> Entry:
-    decision = Decision(row.id, row.ts, row.origin, row.outcome, row.error_code)
-    if row.origin == "Administrator":
-        return Entry(decision, Action(_ACTIONS[row.outcome], row.entity_type, row.external_id))
-    if row.origin == "ReplayOverwrite":
-        return Entry(decision, Action("overwrite", row.entity_type, row.external_id, row.message_id))
+def _entries(rows: Iterable[Any]) -> Iterator[Entry]:
+    """An overwrite needs its message. If that is older than the range, it goes just before it."""
+    captured: set[tuple[str, str | None]] = set()
+    for row in rows:
+        decision = Decision(row.id, row.ts, row.origin, row.outcome, row.error_code)
+        if row.origin == "Administrator":
+            yield Entry(decision, Action(_ACTIONS[row.outcome], row.entity_type, row.external_id))
+            continue
+        overwrite = row.origin == "ReplayOverwrite"
+        if not (overwrite and (row.entity_type, row.message_id) in captured):
+            captured.add((row.entity_type, row.message_id))
+            yield Entry(decision, _message(row))
+        if overwrite:
+            yield Entry(decision, Action("overwrite", row.entity_type, row.external_id, row.message_id))
+
+
+def _message(row: Any) -> Message:
     headers = tuple(
         (name, None if value is None else b64decode(value))
         for name, value in msgspec.json.decode(row.headers or b"[]")
     )
     partition, offset = (-1 if number is None else number for number in (row.partition, row.offset))
     topic = SOURCE_TOPIC[row.entity_type]
-    return Entry(decision, Message(topic, row.key, row.value, headers, partition, offset, row.broker_time))
+    return Message(topic, row.key, row.value, headers, partition, offset, row.broker_time)

@@ -176,6 +176,15 @@ def test_dumps_without_offsets_overlap_but_a_repeat_within_one_is_kept(read):
     assert [m.value for m in capture.messages] == [a.value, a.value, b.value, c.value]
 
 
+@pytest.mark.parametrize("parts", ["tk", ""])
+def test_a_dump_without_offsets_overlaps_one_that_has_them(read, parts):
+    a, _, b, c = MESSAGES
+    for dumps in ([kcat([a, b]), console([a, b, b, c], parts)], [console([a, b, b, c], parts), kcat([a, b])]):
+        capture = read(*dumps)
+        assert sorted(m.value for m in capture.messages) == sorted(m.value for m in (a, b, b, c))
+        assert any("2 duplicates" in note for note in capture.notes)
+
+
 def test_different_messages_at_one_offset_are_both_kept(read):
     capture = read(kcat([MESSAGES[0], replace(MESSAGES[0], value=body("ru", "Russia"))]))
     assert len(capture.messages) == 2

@@ -197,6 +197,17 @@ def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_repli
     assert {row["Id"]: row["Name"] for row in expected["countries"]}["frozen"] == "Right"
 
 
+def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_journal(live_lab):
+    with live_lab.rig(seed=1) as rig:
+        record(Script("frozen", (country("pe", "Right", "PE"), country("pe", "Future", "PE", 10**9))), rig)
+        since = capture(rig, "--state", "--since", "now", to="state.jsonl").state[0].ts
+        assert rig.act(Action("overwrite", "country", "pe")).result == "done"
+        capture(rig, "--journal", "--since", since)
+        expected = replica(rig)
+    assert expected["countries"][0]["Name"] == "Right"
+    assert synclab("replay", "state.jsonl", "capture.jsonl")["replica"] == expected
+
+
 @needs("kcat")
 def test_the_walk_through_runs_and_prints_what_the_page_shows(live_lab):
     walk = PAGE.read_text(encoding="utf-8").split("\n## ")[1]
