@@ -61,6 +61,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         build_app(sys.argv[1:])(prog_name="synclab")
     except (UserError, OSError) as error:

@@ -49,9 +49,12 @@ def announce_seed(seed: int | None) -> int:
     return seed
 
 
-def run_folder(out: Path | None) -> Path:
+def run_folder(out: Path | None, *, keep_verdict: bool = False) -> Path:
+    """An earlier verdict goes at once: if this run breaks off, a pipeline would take it for this one's."""
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
+        for name in () if keep_verdict else ("report.html", "junit.xml", "result.json"):
+            (out / name).unlink(missing_ok=True)
         return out
     stamp = datetime.now().strftime("%Y-%m-%dT%H%M%S")
     for attempt in count(1):

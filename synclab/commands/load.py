@@ -74,6 +74,8 @@ def command(
     real_stack(stack)
     if capacity and baseline:
         raise UserError("--baseline compares runs at one rate, and --find-capacity tries many: leave one out")
+    if baseline and out and baseline.resolve() in (out.resolve(), (out / "result.json").resolve()):
+        raise UserError(f"--out {out} would replace the baseline: choose another folder")
     plan = read_plan(rate, duration, warm_up, shape, read_profile(profile), announce_seed(seed))
     limits = max_lag or ([_USUAL_OBJECTIVE] if capacity else [])
     gates = Gates(read_lag_limits(limits), max_lost, read_baseline(baseline, plan) if baseline else None)

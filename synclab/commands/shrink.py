@@ -63,7 +63,7 @@ def command(
         script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
         notes = capture.notes
     say(f"Seed: {script.seed}")
-    folder = run_folder(out) if subject.stack != "virtual" or out or not to else None
+    folder = run_folder(out, keep_verdict=True) if subject.stack != "virtual" or out or not to else None
     file = to or Path(folder or "", "shrunk.yaml")
     file.parent.mkdir(parents=True, exist_ok=True)
 

@@ -65,7 +65,5 @@ def _production_lines(production: Comparison) -> list[str]:
         first = differences[0]
         lines.append(clipped(f"The first: {first.title} (rule {first.rule})"))
         lines += map(clipped, first.lines("")[1:])
-        lines.append(
-            "  A capture that lacks earlier records, or an operator's actions, can explain one."
-        )
+        lines.append("  A capture that lacks earlier records, or an operator's actions, can explain one.")
     return lines

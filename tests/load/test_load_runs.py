@@ -119,6 +119,15 @@ def test_a_stack_with_no_real_broker_is_refused(tmp_path, words, complaint):
     assert (run.returncode, complaint in run.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
+@pytest.mark.parametrize("baseline", ["good", "good/result.json"])
+def test_a_run_does_not_replace_its_own_baseline(tmp_path, baseline):
+    (tmp_path / "good").mkdir()
+    (tmp_path / "good/result.json").write_text("kept")
+    run = synclab(tmp_path, "load", "--baseline", baseline, "--out", "./good")
+    assert (run.returncode, "would replace the baseline" in run.stderr) == (2, True)
+    assert (tmp_path / "good/result.json").read_text() == "kept"
+
+
 def test_the_syncs_own_lag_is_the_growth_of_its_histogram():
     def samples(*values):
         names = ("_count", "_sum", "_bucket le=0.1", "_bucket le=10.0", "_bucket le=+Inf")

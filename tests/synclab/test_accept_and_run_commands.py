@@ -44,6 +44,18 @@ def test_the_reference_passes_on_real_servers(python):
     assert [(each["id"], each["verdict"]) for each in result["criteria"]] == [(id, "pass") for id in CRITERIA]
 
 
+def test_a_run_that_breaks_off_leaves_no_earlier_verdict_in_its_folder(python, tmp_path):
+    assert python("synclab", "accept", "AC3", "--stack", "virtual", "--out", "kept").returncode == 0
+    assert python("synclab", "accept", "AC3", "--target", "absent.toml", "--out", "kept").returncode == 2
+    assert [file.name for file in (tmp_path / "kept").iterdir() if file.is_file()] == []
+
+
+def test_output_is_utf8_in_any_locale(python, tmp_path):
+    (tmp_path / "euro.yaml").write_text(EURO.replace("Euro", "Евро"), encoding="utf-8")
+    done = python("synclab", "run", "euro.yaml", "--stack", "virtual", "--json", PYTHONIOENCODING="ascii")
+    assert json.loads(done.stdout)["replica"]["currencies"][0]["Name"] == "Евро"
+
+
 def test_accept_ignores_the_pytest_set_up_around_it(python, tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-flag\n")
     (tmp_path / "conftest.py").write_text("raise SystemExit(9)")
