@@ -93,7 +93,28 @@ def _frozen(model: Model, held: Held, decisions: list[Decision]) -> Remedy:
     advice = (
         f"{first}{'force' if first else 'Force'} the newest message that has a sound time past the guards."
     )
+    if neighbour := _newest_in_frozen_region(model, subject):
+        advice += (
+            f" Then force city {neighbour.id}, which brought the newest sound name of the frozen region."
+        )
+        return Remedy("frozen", f"{problem} {advice}", (_overwrite(subject), _overwrite(neighbour)))
     return Remedy("frozen", f"{problem} {advice}", (_overwrite(subject),))
+
+
+def _newest_in_frozen_region(model: Model, city: Decision) -> Decision | None:
+    """An overwrite gives a frozen region the name in that one city's message, and another may have a newer."""
+    region = model.records.get(("region", city.region.id or "")) if city.region else None
+    if region is None or not far_ahead(region.state.ticks, model.now):
+        return None
+    sound = (
+        d
+        for d in model.decisions
+        if d.event and d.event.region and d.event.region.id == region.id and not d.event.problem
+        if not far_ahead(d.event.ticks, model.now)
+        and (d.id == city.id or (d.region and model.records["city", d.id or ""].source is d.message))
+    )
+    newest = max(sound, key=_ticks, default=None)
+    return newest if newest and newest.id != city.id else None
 
 
 def _for_rejection(model: Model, rejected: Decision) -> Remedy:

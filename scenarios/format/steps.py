@@ -6,7 +6,7 @@ from typing import Any
 
 from scenarios.format import limits
 from scenarios.format.chaos import episodes, paced
-from scenarios.format.shapes import Fields
+from scenarios.format.shapes import Fields, suggestion
 from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
@@ -56,6 +56,7 @@ class _Builder:
         self._random = Random(f"{seed}/faults")
         self._instances = instances
         self._messages = 0
+        self._subscribers: set[str] = set()
 
     def build(self, fields: Fields) -> list[Step]:
         ((name, body),) = fields.items()
@@ -98,7 +99,7 @@ class _Builder:
             case "replay":
                 yield _replay(body)
             case "subscriber":
-                yield _subscription(body)
+                yield _subscription(body, self._subscribers)
             case "expect":
                 yield _expectation(*body)
 
@@ -148,12 +149,19 @@ def _replay(fields: Fields) -> ReplayDeadLetters:
     return ReplayDeadLetters(fields.get("handbook"), fields.get("id"), fields.get("code"))
 
 
-def _subscription(fields: Fields) -> Subscription:
+def _subscription(fields: Fields, known: set[str]) -> Subscription:
+    """Adds the name that it registers to `known`."""
+    name = fields["name"]
+    if fields["do"] in ("register", "replace"):
+        known.add(name)
+    elif name not in known:
+        hint = suggestion(name, sorted(known)) or "add one with `do: register`"
+        raise fields.wrong(f"no earlier step registers {name!r}; {hint}", "name")
     subscribes = fields["do"] in ("register", "replace", "edit")
     _only_with(fields, ["to", "every"], subscribes, "register, replace or edit")
     _only_with(fields, ["after"], fields["do"] in ("fail", "crash"), "fail or crash")
     topics = tuple(fields.get("to", OUT_TOPIC.values() if subscribes else ()))
-    return Subscription(fields["name"], fields["do"], topics, fields.get("every"), fields.get("after", 0))
+    return Subscription(name, fields["do"], topics, fields.get("every"), fields.get("after", 0))
 
 
 def _expectation(form: Any, fields: Fields) -> Expectation:

@@ -113,9 +113,11 @@ class Codes:
         pool = _well_shaped(field) if self._any_code else _user_assigned(kind, field)
         free = [candidate for candidate in pool if (kind, field, candidate) not in self._taken]
         if not free:
+            own = sum(taken[:2] == (kind, field) for taken in self._own)
             raise TargetLimit(
-                f"no {kind} {field} is free for test records: all {len(pool)} that a run may use are held. "
-                "Archive the records of earlier runs (with actions.archive each run does so itself)"
+                f"no {kind} {field} is free for test records: of the {len(pool)} that a run may use, "
+                f"this run has taken {own}, and active records hold the rest. Send fewer different codes, or "
+                "archive the records of earlier runs (with actions.archive each run does so itself)"
             )
         # A number as short as the scenario's still shows whether the sync pads it.
         alike = [candidate for candidate in free if len(candidate.lstrip("0")) == len(code.lstrip("0"))]

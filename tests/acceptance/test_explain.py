@@ -110,6 +110,22 @@ def test_the_way_out_repairs_the_reference(hole):
     )
 
 
+@pytest.mark.parametrize("asked", ["oslo", "east"])
+def test_the_way_out_for_a_frozen_region_keeps_the_newest_name_that_any_city_brought(asked):
+    steps = [
+        tape.country("no", "Norway", 0),
+        tape.city("oslo", 1, region=("east", "Old")),
+        tape.city("oslo", 10**9, region=("east", "Future")),
+        tape.city("moss", 3, region=("east", "Newest")),
+    ]
+    [remedy] = story(asked, *steps).way_out
+    sent = (
+        replace(step, partition=-1) if isinstance(step, Message) else step for step in followed(remedy, steps)
+    )
+    replica = run_and_judge(VirtualLab(), Script("repair", tuple(sent))).judgement.replica
+    assert (replica["region"]["east"]["Name"], replica["city"]["oslo"]["LastEventAt"]) == ("Newest", time(1))
+
+
 def test_a_clash_shows_the_other_record_and_its_message():
     entry = story("a", *HOLES["iso-held"]).messages[0]
     assert entry.other == {"type": "country", "id": "ghost"}

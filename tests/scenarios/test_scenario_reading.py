@@ -211,6 +211,7 @@ def test_aliases_and_merges():
         ("expect: {cty: a, exists: true}", "did you mean `city`?"),
         ("expect: {city: a, country: b}", "give `city` or `country`, not both"),
         ("expect: {city: a, fields: {alpha2: XA}}", "expect.fields.alpha2: unknown field"),
+        ("subscriber: {name: nobody, do: crash}", "subscriber.name: no earlier step registers 'nobody'"),
         ("burst: [drain]", "`drain` cannot be used here"),
         ("{wait: 1s, fault: kill}", "a step has one key"),
         ("wait: soon", "wait: expected a duration"),

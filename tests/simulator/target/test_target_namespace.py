@@ -74,7 +74,7 @@ def test_held_codes_are_avoided_and_running_out_says_so():
     run = RunNamespace({("country", "Alpha2", "XA")})
     given = {send(run, Alpha2=first + second)["Alpha2"] for first in "BCDE" for second in "ABCDEFGHIJ"}
     assert len(given) == 40 and not given & {"XA", "XK"}
-    with pytest.raises(TargetLimit, match="no country Alpha2 is free"):
+    with pytest.raises(TargetLimit, match=r"no country Alpha2 is free.* 41 .*this run has taken 40"):
         send(run, Alpha2="NO")
 
 
