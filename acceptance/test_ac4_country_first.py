@@ -3,7 +3,7 @@
 from acceptance.examiner import Check
 
 
-def test_city_waits(check: Check) -> None:
+def test_cities_wait(check: Check) -> None:
     check("""
         name: cities are seen waiting, and appear at their newest once their country comes
         steps:
@@ -25,11 +25,17 @@ def test_city_waits(check: Check) -> None:
     """)
 
 
-# The only case that waits out the sync's whole retry budget.
+# The only case that waits out the sync's whole retry budget. Its first city waits alone, since a second one
+# would give a sync that starves the country topic another chance.
 def test_retries_run_out(check: Check) -> None:
     check("""
         name: a city whose country stays away is dead-lettered, and applies when sent again after it
         steps:
+          - city: {id: wau, name: Wau, country: sudan, at: 5s}
+          - country: {id: sudan, name: Sudan, alpha2: SD}
+          - drain
+          - expect: {city: wau, outcome: created, rule: R5}
+          - city: {id: wau, country: south-sudan, at: 10s}
           - city: {id: juba, name: Juba, country: south-sudan, at: 10s, message_id: early}
           - expect: {city: juba, outcome: waiting, rule: R5}
           - currency: {id: pound, name: Pound, code: SSP}

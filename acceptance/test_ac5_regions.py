@@ -4,7 +4,8 @@ from acceptance.examiner import Check
 
 
 def test_published_on_change(check: Check) -> None:
-    check("""
+    check(
+        """
         name: a region is published when it is created or renamed, and not otherwise
         steps:
           - country: {id: russia, name: Россия, alpha2: RU, at: 1s}
@@ -19,7 +20,13 @@ def test_published_on_change(check: Check) -> None:
           - city: {id: kazan, at: 40s}
           - expect: {city: kazan, fields: {region: null}, rule: R8}
           - expect: {region: tatarstan, fields: {archived: false}, published: 2, rule: R9}
-    """)
+          - city: {id: arsk, region: {id: tatarstan, name: ТАТАРСТАН}, at: 50s}
+          - expect: {region: tatarstan, fields: {name: ТАТАРСТАН}, published: 3, rule: R9}
+          - city: {id: arsk, region: {id: tatarstan, name: $long_name}, at: 60s}
+          - expect: {region: tatarstan, published: 4, rule: R3}
+        """,
+        long_name="я" * 1200,
+    )
 
 
 def test_own_guard(check: Check) -> None:

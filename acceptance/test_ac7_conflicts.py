@@ -5,7 +5,7 @@ from acceptance.examiner import Check
 
 def test_country_codes(check: Check) -> None:
     check("""
-        name: a country cannot take any code of another
+        name: a country cannot take any code of another, though a currency can
         steps:
           - country: {id: niger, name: Niger, alpha2: NE, alpha3: NER, numeric: 562}
           - country: {id: nigeria, name: Nigeria, alpha2: NE}
@@ -17,6 +17,8 @@ def test_country_codes(check: Check) -> None:
           - expect: {country: nigeria, outcome: conflict, exists: false, rule: R6}
           - expect: {country: niger, fields: {alpha2: NE, archived: false}, published: 1, rule: R6}
           - expect: {metric: dlq, at_least: 3, rule: R6}
+          - currency: {id: namesake, name: Same codes in another handbook, code: NER, numeric: 562}
+          - expect: {currency: namesake, outcome: created, rule: R6}
     """)
 
 
@@ -68,7 +70,7 @@ def test_archived_record(check: Check) -> None:
 
 def test_region_changes_country(check: Check) -> None:
     check("""
-        name: a region cannot change country, even in an event that is stale for it
+        name: a region cannot change country, even in an event that is stale for it, or once it is archived
         steps:
           - country: {id: france, name: France, alpha2: FR, at: 1s}
           - country: {id: italy, name: Italy, alpha2: IT, at: 1s}
@@ -80,4 +82,7 @@ def test_region_changes_country(check: Check) -> None:
           - expect: {city: sanremo, outcome: conflict, dead_letter: geo-mismatch, checkpoint: Conflict,
                      exists: false, published: 0, rule: R7}
           - expect: {region: riviera, fields: {name: Riviera, country: france}, published: 1, rule: R7}
+          - archive: {region: riviera}
+          - city: {id: sanremo, region: {id: riviera, name: Riviera}, at: 40s}
+          - expect: {city: sanremo, outcome: conflict, exists: false, rule: R7}
     """)

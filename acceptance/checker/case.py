@@ -3,7 +3,7 @@
 from acceptance.checker.barriers import Barriers
 from acceptance.checker.findings import Findings
 from acceptance.checker.reading import read_event
-from acceptance.checker.timeline import NEVER, ROUND_BITS, Deed, Delivery, Output, Record, barrier
+from acceptance.checker.timeline import NEVER, ROUND_BITS, Deed, Delivery, Output, Record, barrier, far_ahead
 from acceptance.verdict import Fate
 from simulator.handbooks import KINDS, SOURCE_KIND, Kind
 from simulator.history import Acted, History
@@ -47,6 +47,11 @@ class Case:
 
     def record_of(self, delivery: Delivery) -> Record | None:
         return self.records[delivery.event.kind].get(delivery.event.id or "")
+
+    def far_ahead(self, delivery: Delivery) -> bool:
+        """Whether such a CreatedAt applies is a † ruling."""
+        now = self.setup.epoch + self.barriers.latest(delivery.lo)
+        return far_ahead(delivery.event.ticks, now)
 
     def namesakes(self, delivery: Delivery) -> list[Delivery]:
         """The deliveries that R2 cannot tell from this one, itself included."""

@@ -62,7 +62,9 @@ class CheckpointCheck:
         seen = dict(record.checkpoints)
         due: dict[int, list[Delivery]] = {}
         for delivery in record.deliveries:
-            if delivery.sure and delivery.outcome != "skipped-duplicate" and not delivery.event.problem:
+            # What a message that was taken for invalid leaves in the checkpoint is the sync's own choice.
+            invalid = delivery.event.problem or (delivery.letters and delivery.rule == "R3")
+            if delivery.sure and delivery.outcome != "skipped-duplicate" and not invalid:
                 due.setdefault(round_of(delivery.hi), []).append(delivery)
         forced = (deed.lo for deed in record.deeds if deed.acted.action.name == "overwrite")
         until = next(forced, NEVER) if record.overwritten else NEVER

@@ -7,9 +7,10 @@ from typing import Any
 
 from acceptance.checker import standing
 from acceptance.checker.case import Case
+from acceptance.checker.cities import country_of
 from acceptance.checker.findings import Severity, Witness
 from acceptance.checker.subscribers import first_gap
-from acceptance.checker.timeline import Deed, Delivery, Record, barrier
+from acceptance.checker.timeline import Deed, Delivery, Record, barrier, round_of
 from acceptance.checker.wording import differences, quoted
 from acceptance.verdict import Difference
 from simulator.expectations import (
@@ -162,8 +163,11 @@ class _Judge:
             self._report(rule, f"{record} is not as the scenario expects", wrong, story, record)
 
     def _outran(self, last: Delivery, expected: ExpectRecord) -> bool:
-        gave_up = last.rule == "R5" and bool(last.letters) and last.effect <= barrier(self.index)
-        return gave_up and not expected.dead_letter and self.case.barriers.drained[0] > barrier(self.index)
+        """Whether its retries ended by themselves, and not in a drain that came before its country."""
+        now, country = barrier(self.index), country_of(self.case, last) if last.rule == "R5" else None
+        gave_up = last.rule == "R5" and bool(last.letters) and last.effect <= now
+        came = min(country.versions[0].lo, now) if country and country.versions else now
+        return gave_up and not expected.dead_letter and self.case.barriers.drained[round_of(last.lo)] > came
 
     def _outcome(self, record: Record, last: Delivery | None, expected: str) -> str | None:
         if last is None:

@@ -39,7 +39,7 @@ def read_output(kind: Kind, message: Message) -> tuple[dict[str, Any], str, Stat
 
 
 def gather_outputs(case: Case) -> None:
-    known: set[tuple[Kind, str, str, State]] = set()
+    known: dict[tuple[Kind, str, str], set[State]] = {}  # by MessageId
     for index, round in enumerate(case.rounds):
         seen = barrier(index)
         for message in round.seen.published:
@@ -54,12 +54,17 @@ def gather_outputs(case: Case) -> None:
             record, output = case.record(kind, id), Output(message, state, seen)
             _check_key(case, record, output)
             record.last_output = output
-            identity = kind, id, str(body.get("MessageId")), state
             # Without a MessageId a repeat cannot be told from a restore, so it is kept for now.
-            if identity not in known or not body.get("MessageId"):
-                known.add(identity)
-                record.outputs.append(output)
-                _check_shape(case, record, output, body)
+            message_id = body.get("MessageId")
+            states = known.setdefault((kind, id, str(message_id)), set()) if message_id else set()
+            if state in states:
+                continue
+            if states:
+                title = f"two states of {record} have one MessageId, so a downstream may skip the second"
+                case.findings.add("message-id-reused", "R8", title, seen, None, [output], ruling=True)
+            states.add(state)
+            record.outputs.append(output)
+            _check_shape(case, record, output, body)
 
 
 def _report_unreadable(case: Case, kind: Kind, message: Message, seen: int, error: ValueError) -> None:

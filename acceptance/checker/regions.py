@@ -176,11 +176,7 @@ class RegionCheck:
             standing is not None and standing.state.archived and standing.state.values == part.event.values
         )
         ruling = standing is not None or bool(region.versions)
-        ruling &= (
-            archived
-            or self._may_be_stale(part, ticks - self.case.precision + 1)
-            or self._stale_city(ticks, part)
-        )
+        ruling &= self._may_be_stale(part, ticks - self.case.precision + 1) or self._stale_city(ticks, part)
         verb = "restore" if archived else "rename" if standing else "create"
         wrong = (
             Difference("Name", quoted(part.event.values[0]), quoted(standing and standing.state.values[0])),

@@ -6,12 +6,13 @@ from acceptance.checker.codes import Holders, codes_of
 from acceptance.checker.findings import Witness
 from acceptance.checker.letters import Claim
 from acceptance.checker.marks import sure_marker
-from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span, before, round_of
+from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span, Version, before, round_of
 from acceptance.checker.wording import place, quoted
 from acceptance.verdict import Difference
 from simulator.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
 
 RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
+_UNREAD_SECONDS = 3  # a busy sync may take less than this to reach a country
 
 
 class Rejections:
@@ -77,6 +78,8 @@ class Rejections:
         reasons = self.reasons(delivery, span)
         if letter.code in reasons:
             return self._gave_up_early(delivery, letter) if letter.code == COUNTRY_NOT_FOUND else None
+        if not reasons and case.far_ahead(delivery):
+            return "future-rejected", "R4", "a time far in the future should apply", None, True
         if letter.code == INVALID_EVENT and event.irregular:
             return "valid-rejected", "R3", "it is valid once normalised", None, True
         if reasons and (event.problem or letter.code not in RULE_OF):
@@ -129,12 +132,30 @@ class Rejections:
         starved = (
             first.sure
             and barriers.alone(first.lo)
-            and barriers.earliest(first.lo) + LATENESS_SECONDS < deadline
             and not barriers.shaken(city.lo, letter.seen)
+            and (
+                barriers.earliest(first.lo) + LATENESS_SECONDS < deadline
+                or self._there_for_most_of_the_wait(city, first, letter)
+            )
         )
         if in_time or starved:
             return "country-existed", "R5", "its country came in time", first, may_be_archived(country, city)
         return None
+
+    def _there_for_most_of_the_wait(self, city: Delivery, country: Version, letter: Letter) -> bool:
+        """This needs no declared budget. Two clocks must agree: rounds may end late, and the sync's may be off."""
+        barriers = self.case.barriers
+        stamps = (
+            city.message.timestamp,
+            country.cause and country.cause.message.timestamp,
+            letter.message.timestamp,
+        )
+        by_broker = [stamp / 1000 for stamp in stamps if isinstance(stamp, int)]
+        by_rounds = [barriers.earliest(city.lo), barriers.earliest(country.lo), barriers.latest(letter.seen)]
+        return len(by_broker) == len(stamps) and all(
+            gave_up - came >= max(_UNREAD_SECONDS, (gave_up - began) / 2)
+            for began, came, gave_up in (by_broker, by_rounds)
+        )
 
     def _report(self, delivery: Delivery, letter: Letter, objection: "_Objection") -> None:
         check, rule, why, witness, ruling = objection

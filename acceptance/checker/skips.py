@@ -7,7 +7,18 @@ from acceptance.checker.cities import check_arrival_order, country_of
 from acceptance.checker.letters import rejection
 from acceptance.checker.marks import possible_marker, sure_marker
 from acceptance.checker.rejections import RULE_OF, Rejections
-from acceptance.checker.timeline import APPLIED, NEVER, Delivery, Output, Record, Span, Version, before, by_lo
+from acceptance.checker.timeline import (
+    APPLIED,
+    NEVER,
+    Delivery,
+    Output,
+    Record,
+    Span,
+    Version,
+    before,
+    by_lo,
+    round_of,
+)
 from acceptance.checker.wording import place
 from simulator.handbooks import COUNTRY_NOT_FOUND, KINDS
 
@@ -183,8 +194,20 @@ def _report_lost(case: Case, record: Record, delivery: Delivery, reasons: list[s
         record,
         [current, witness, delivery],
         remark,
-        ruling=event.irregular,
+        ruling=event.irregular or case.far_ahead(delivery) or _gave_way(record, delivery),
         missing=True,
+    )
+
+
+def _gave_way(record: Record, city: Delivery) -> bool:
+    """Another sync may keep only the newest of a city's waiting versions, and dead-letter that one alone."""
+    return not city.prompt and any(
+        other.letters
+        and not other.prompt
+        and (other.event.ticks or 0) >= (city.event.ticks or 0)
+        and other.lo <= city.hi
+        and city.lo <= other.letters[-1].seen
+        for other in record.deliveries
     )
 
 
@@ -200,8 +223,12 @@ def check_republished(case: Case) -> None:
             duplicate = culprit.outcome == "skipped-duplicate"
             check, rule = ("duplicate-published", "R2") if duplicate else ("stale-published", "R4")
             title = f"a {'duplicate' if duplicate else 'stale'} message published {record} again"
-            case.findings.add(check, rule, title, culprit.lo, record, [culprit, output], "should not be")
-            record.broken = True
+            # In the burst that also caused the event, it may as well be a renamed repeat.
+            ruling = round_of(culprit.lo) == round_of(_original(record, output).lo)
+            case.findings.add(
+                check, rule, title, culprit.lo, record, [culprit, output], "should not be", ruling=ruling
+            )
+            record.broken |= case.setup.strict or not ruling
 
 
 def _original(record: Record, repeat: Output) -> Version:

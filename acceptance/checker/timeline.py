@@ -15,10 +15,11 @@ from acceptance.checker.reading import Event, Values
 from simulator.handbooks import FIELDS, Kind, Outcome
 from simulator.history import Acted, Checkpoint, Payload
 from simulator.messages import Message
-from simulator.ticks import format_ticks
+from simulator.ticks import TICKS_PER_SECOND, format_ticks
 
 ROUND_BITS = 32
 NEVER = 1 << 62
+FAR_FUTURE_SECONDS = 3600
 APPLIED = frozenset(("created", "updated", "auto-restored"))
 STALE = frozenset(("skipped-stale", "superseded"))
 
@@ -31,6 +32,10 @@ def barrier(round_index: int) -> int:
 
 def round_of(moment: int) -> int:
     return moment >> ROUND_BITS
+
+
+def far_ahead(ticks: int | None, now: float | None) -> bool:
+    return ticks is not None and now is not None and ticks / TICKS_PER_SECOND > now + FAR_FUTURE_SECONDS
 
 
 class State(Struct, frozen=True, gc=False):

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from acceptance.checker.codes import Code, codes_of
 from acceptance.checker.marks import MARK_SECONDS
 from acceptance.checker.reading import Event, read_event
-from acceptance.checker.timeline import State
+from acceptance.checker.timeline import State, far_ahead
 from simulator.actions import Action
 from simulator.handbooks import (
     COUNTRY_NOT_FOUND,
@@ -20,11 +20,9 @@ from simulator.handbooks import (
     Outcome,
 )
 from simulator.messages import Message
-from simulator.ticks import TICKS_PER_SECOND
 
 # With jitter, a waiting city's last retry falls between these.
 RETRY_SECONDS = (31, 39)
-FAR_FUTURE_SECONDS = 3600
 
 
 class Held(Struct, frozen=True):
@@ -51,10 +49,6 @@ class Decision(Struct):
     clash: Code | None = None
     first: "Decision | None" = None  # the one that marked the MessageId, or that began the wait
     region: "Decision | None" = None  # what an applied city did to its region
-
-
-def far_ahead(ticks: int | None, now: float | None) -> bool:
-    return ticks is not None and now is not None and ticks / TICKS_PER_SECOND > now + FAR_FUTURE_SECONDS
 
 
 class Model:

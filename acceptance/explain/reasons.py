@@ -1,9 +1,9 @@
 """One decision in plain words."""
 
 from acceptance.checker.reading import CONTRACT_VERSION, NAME_LIMIT, Event
-from acceptance.checker.timeline import APPLIED
+from acceptance.checker.timeline import APPLIED, far_ahead
 from acceptance.checker.wording import clock, place, quoted
-from acceptance.explain.model import RETRY_SECONDS, Decision, Held, far_ahead
+from acceptance.explain.model import RETRY_SECONDS, Decision, Held
 from simulator.handbooks import FIELDS
 
 

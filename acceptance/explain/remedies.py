@@ -5,9 +5,9 @@ import shlex
 from msgspec import Struct
 
 from acceptance.checker.codes import codes_of
-from acceptance.checker.timeline import APPLIED
+from acceptance.checker.timeline import APPLIED, far_ahead
 from acceptance.checker.wording import place, quoted
-from acceptance.explain.model import Decision, Held, Model, far_ahead
+from acceptance.explain.model import Decision, Held, Model
 from acceptance.explain.reasons import named, origin, when
 from simulator.handbooks import Kind
 

@@ -70,6 +70,18 @@ class NoRestore(Rules):
         return replace(super().overwritten(event, current), archived=current is not None and current.archived)
 
 
+@mutant("region-not-restored", breaks="AC6")
+class RegionNotRestored(Rules):
+    """A city updates its archived region, but leaves it archived."""
+
+    def fresh_region(self, city: Event, current: Record | None) -> Record | None:
+        fresh = super().fresh_region(city, current)
+        return replace(fresh, archived=current.archived) if fresh and current else fresh
+
+    def region_changed(self, current: Record | None, fresh: Record) -> bool:
+        return current is None or current.fields != fresh.fields
+
+
 @mutant("restore-not-counted", breaks="AC6")
 class RestoreNotCounted(Batch):
     """An archived record comes back with no warning and no metric."""

@@ -70,6 +70,18 @@ class ArchivedRowsHoldCodes(Rules):
         return super().iso_clash(kind, record_id, fields, known)
 
 
+@mutant("codes-clash-across-handbooks", breaks="AC7", also=(_RemembersCodes,))
+class CodesClashAcrossHandbooks(Rules):
+    """A currency cannot have the number of a country, as most real ones do."""
+
+    def iso_clash(self, kind: Kind, record_id: str, fields: Fields, known: Known) -> Rejection | None:
+        wanted = {code[1:] for code in iso_codes(kind, fields)}
+        for (other, holder), codes in vars(self)["codes"].items():
+            if other != kind and wanted.intersection(code[1:] for code in codes):
+                return Rejection(ISO_CONFLICT, f"a code is held by {other} {holder!r}")
+        return super().iso_clash(kind, record_id, fields, known)
+
+
 @mutant("city-kept-after-geo-mismatch", breaks="AC7")
 class CityKeptAfterGeoMismatch(Batch):
     """The city is saved before its region is checked, and is not rolled back."""
@@ -104,3 +116,11 @@ class ConflictNotDeadLettered(Batch):
         super().reject(reading, rejection, status)
         if status == "Conflict":
             self.changes.outbox.pop()
+
+
+@mutant("archived-region-changes-country", breaks="AC7")
+class ArchivedRegionChangesCountry(Rules):
+    """A region's country is guarded only while it is active."""
+
+    def geo_mismatch(self, city: Event, region: Record) -> Rejection | None:
+        return None if region.archived else super().geo_mismatch(city, region)

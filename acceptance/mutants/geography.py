@@ -6,6 +6,7 @@ from acceptance.mutants.catalogue import mutant
 from reference_sync.batch import Batch
 from reference_sync.contract import COUNTRY_NOT_FOUND
 from reference_sync.model import Event, Known, Raw, Reading, Record, Rejection
+from reference_sync.reading import Reader
 from reference_sync.rules import Decision, Rules
 from reference_sync.service import POLL_SECONDS, Service, Steps
 
@@ -47,6 +48,14 @@ class OrphanApplied(Rules):
 
     def missing_country(self, city: Event, known: Known) -> Rejection | None:
         return None
+
+
+@mutant("only-new-cities-wait", breaks="AC4")
+class OnlyNewCitiesWait(Rules):
+    """A city that exists can move to a country that does not."""
+
+    def missing_country(self, city: Event, known: Known) -> Rejection | None:
+        return None if city.id in known.records["city"] else super().missing_country(city, known)
 
 
 @mutant("retry-skips-stale-guard", breaks="AC4")
@@ -95,6 +104,25 @@ class RegionWithoutGuard(Rules):
 
     def fresh_region(self, city: Event, current: Record | None) -> Record | None:
         return super().fresh_region(city, None)
+
+
+@mutant("region-rename-ignores-case", breaks="AC5")
+class RegionRenameIgnoresCase(Rules):
+    """A new name that differs only in letter case is stored, but not published."""
+
+    def region_changed(self, current: Record | None, fresh: Record) -> bool:
+        if current is None or current.archived:
+            return True
+        return str(current.fields["Name"]).lower() != str(fresh.fields["Name"]).lower()
+
+
+@mutant("region-name-not-cut", breaks="AC5")
+class RegionNameNotCut(Reader):
+    """Only a record's own name is cut."""
+
+    def name(self, value: object, field: str, reading: Reading) -> str:
+        cut = super().name(value, field, reading)
+        return cut if field == "Name" else str(value).strip()
 
 
 @mutant("region-never-renamed", breaks="AC5")

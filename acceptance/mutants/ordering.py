@@ -57,6 +57,16 @@ class TimestampOffsetDropped(Reader):
         )
 
 
+@mutant("timestamp-offset-minutes-dropped", breaks="AC2")
+class TimestampOffsetMinutesDropped(Reader):
+    """`+05:30` is read as `+05:00`."""
+
+    def created_at(self, value: object, raw: Raw) -> int:
+        return super().created_at(
+            re.sub(r"(?<=[+-]\d\d):\d\d$", ":00", value) if isinstance(value, str) else value, raw
+        )
+
+
 @mutant("compares-whole-seconds", breaks="AC2")
 class ComparesWholeSeconds(Rules):
     """Two changes within a second are taken for a tie."""

@@ -11,7 +11,7 @@ from simulator.actions import Action, Fault
 from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, SOURCE_KIND, SOURCE_TOPIC
 from simulator.history import Acted, Checkpoint, History, Injected, Round, Seen, Setup
 from simulator.messages import Message
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
+from simulator.ticks import ORIGIN_SECONDS, ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
 
 KAFKA_ALONE = {view: f"set [{view}]" for view in ("replica", "checkpoints", "waiting", "outbox", "metrics")}
 CRASH = Injected(Fault("crash"), 0)
@@ -45,6 +45,7 @@ class Tape:
 
     def __init__(self, blind=None):
         self.blind = {"checkpoints": "set [checkpoints]"} if blind is None else blind
+        self.stack, self.retry_seconds = "virtual", (31, 39)
         self.rounds, self.now = [], 0.0
         self._offsets, self._numbers = Counter(), count(1)
 
@@ -114,7 +115,7 @@ class Tape:
         return message
 
     def judge(self, strict=False):
-        setup = Setup("by hand", "virtual", strict, (31, 39), self.blind)
+        setup = Setup("by hand", self.stack, strict, self.retry_seconds, self.blind, ORIGIN_SECONDS)
         end = Round(self.now, self.now, [], Seen(flushed="outbox" not in self.blind), drained=True)
         return judge(History("test", 0, setup, self.rounds + [end] * (not self.rounds[-1].seen.stuck)))
 

@@ -178,6 +178,31 @@ def test_repeats_are_harmless_unless_one_is_last(tape):
     tape.fails("last-event-old", "R10")
 
 
+def test_a_repeat_under_a_new_message_id_is_not_blamed_on_a_stale_message_in_its_burst(tape):
+    newer, stale = tape.country("no", "Norge", 20), tape.country("no", "Norway", 10)
+    tape.round(newer, stale, out=[tape.out(newer), tape.out(newer)])
+    tape.differs_on_a_ruling("stale-published")
+
+
+def test_one_message_id_on_two_states_is_a_ruling(tape):
+    tape.apply(tape.country("no", "Norway", 10))
+    (first,) = tape.rounds[-1].seen.published
+    newer = tape.country("no", "Norge", 20)
+    second = tape.out(newer)
+    body = json.loads(second.value) | {"MessageId": json.loads(first.value)["MessageId"]}
+    tape.round(newer, out=[structs.replace(second, value=json.dumps(body).encode())])
+    tape.differs_on_a_ruling("message-id-reused")
+
+
+def test_refusing_a_time_far_in_the_future_is_a_ruling(tape):
+    tape.blind = {}
+    sound = tape.country("no", "Norway", 10)
+    tape.apply(sound, checkpoints=[checkpoint(sound)])
+    future = tape.country("no", "Frozen", 10**9)
+    tape.round(future, out=[tape.letter(future, INVALID_EVENT)])
+    tape.differs_on_a_ruling("future-rejected")
+
+
 def test_a_repeat_under_a_new_message_id_is_a_ruling(tape):
     message = tape.country("no", "Norway", 10)
     tape.round(message, CRASH, out=[tape.out(message), tape.out(message)])

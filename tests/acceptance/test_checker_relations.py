@@ -80,6 +80,43 @@ def test_a_city_is_dead_lettered_only_after_its_retries(tape, seconds, found):
     assert tape.found() == found
 
 
+@pytest.mark.parametrize(
+    ("country_at", "letter_at", "round_seconds", "starved"),
+    [(1, 40, 39, True), (37, 40, 3, False), (1, 40, 1, False), (1, 2, 39, False)],
+    ids=["starved", "at the budget's edge", "the sync's clock is ahead", "offsets are committed late"],
+)
+def test_a_country_that_lay_unread_for_most_of_the_wait_is_starved(
+    tape, country_at, letter_at, round_seconds, starved
+):
+    city = structs.replace(tape.city("turku", 5, "fi"), timestamp=0)
+    tape.round(city, waiting=["turku"], seconds=country_at)
+    country = structs.replace(tape.country("fi", "Finland", 1), timestamp=country_at * 1000)
+    letter = tape.letter(city, COUNTRY_NOT_FOUND, timestamp=letter_at * 1000)
+    tape.round(country, out=[letter, tape.out(country)], seconds=round_seconds)
+    tape.retry_seconds = (0, 60)  # a target file that does not say
+    assert tape.found() == ({("country-existed", "R5")} if starved else set())
+
+
+@pytest.mark.parametrize(("country_first", "verdict"), [(True, "inconclusive"), (False, "fail")])
+def test_retries_too_short_for_the_scenario_to_keep_up_are_no_failure(tape, country_first, verdict):
+    tape.stack, tape.retry_seconds = "local", (0, 2)
+    city, country = tape.city("turku", 5, "fi"), tape.country("fi", "Finland", 1)
+    tape.round(city, out=[tape.letter(city, COUNTRY_NOT_FOUND)], seconds=1, drained=not country_first)
+    tape.apply(country)
+    tape.round(drained=True, expect=[ExpectRecord("city", "turku", outcome="created")])
+    assert tape.judge().verdict == verdict
+
+
+def test_keeping_only_the_newest_waiting_version_is_a_ruling(tape):
+    older, newer = tape.city("turku", 5, "fi"), tape.city("turku", 6, "fi")
+    tape.round(older, waiting=["turku"])
+    tape.round(newer, waiting=["turku"])
+    tape.round(out=[tape.letter(newer, COUNTRY_NOT_FOUND)], seconds=35, drained=True)
+    tape.differs_on_a_ruling("no-dead-letter")
+    tape.rounds[-1].seen.published[:] = [tape.letter(older, COUNTRY_NOT_FOUND)]
+    tape.fails("no-dead-letter", "R5")
+
+
 @pytest.mark.parametrize(("seconds", "found"), [(5, {("country-existed", "R5")}), (33, set())])
 def test_a_country_must_be_heeded_unless_it_comes_at_the_edge(tape, seconds, found):
     city = tape.city("turku", 5, "fi")
