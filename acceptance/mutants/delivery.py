@@ -107,8 +107,7 @@ class DropsRareCity(Writer):
                 self.new_cities += 1
                 if self.new_cities % 10_000 == 0:
                     dropped.append(entry.reading)
-        return (
-            super().fold(transaction, [each for each in readings if each not in dropped])
-            if dropped
-            else changes
-        )
+        if dropped:
+            changes = super().fold(transaction, [each for each in readings if each not in dropped])
+            changes.done_waiting += [each.raw.waiting_id for each in dropped if each.raw.waiting_id]
+        return changes

@@ -8,7 +8,11 @@ import pytest
 from acceptance.criteria import CRITERIA
 from acceptance.matrix import Row
 from acceptance.mutants import MUTANTS, find
+from acceptance.running import Subject, open_lab, run_and_judge
+from scenarios.script import Burst, Script
 from simulator.errors import UserError
+from simulator.talent import event
+from simulator.ticks import ORIGIN_TICKS
 from synclab.reports.matrix import matrix_text
 
 
@@ -39,3 +43,14 @@ def test_a_misspelt_name_gets_the_near_one():
     assert find(" No_Dedup").name == "no-dedup"
     with pytest.raises(UserError, match="Did you mean no-dedup"):
         find("no-dedupe")
+
+
+def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
+    cities = [
+        event("city", {"Id": f"c{n}", "Name": "City", "CountryId": "late"}, f"m{n}", ORIGIN_TICKS)
+        for n in range(10_000)
+    ]
+    country = event("country", {"Id": "late", "Name": "Late", "Alpha2": "XL"}, "m", ORIGIN_TICKS)
+    with open_lab(Subject("virtual", mutant="drops-rare-city")) as lab:
+        judgement = run_and_judge(lab, Script("late country", (Burst(tuple(cities)), country))).judgement
+    assert [fate.outcome for fate in judgement.fates].count("lost") == 1
