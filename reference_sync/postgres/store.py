@@ -84,8 +84,9 @@ class PostgresStore:
         (removed,) = self._rows(
             "WITH old_marks AS (DELETE FROM marks WHERE key IN ("
             "  SELECT key FROM marks WHERE marked_at < :marks LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING 1"
-            "), old_entries AS (DELETE FROM journal WHERE received_at < :journal AND id IN ("
-            "  SELECT id FROM journal ORDER BY id LIMIT :limit) RETURNING 1"
+            "), oldest AS (SELECT id, received_at FROM journal ORDER BY id LIMIT :limit"
+            "), old_entries AS (DELETE FROM journal WHERE id = ANY(ARRAY("
+            "  SELECT id FROM oldest WHERE received_at < :journal)) RETURNING 1"
             ") SELECT (SELECT count(*) FROM old_marks), (SELECT count(*) FROM old_entries)",
             marks=moment(marks_before),
             journal=moment(journal_before),

@@ -87,17 +87,20 @@ class PostgresTransaction:
         known = Known(window=self._run("SELECT coalesce(max(id), 0) FROM resyncs").fetchall()[0][0])
         if wanted.marks:
             self._load_marks(wanted.marks, marked_since, known)
-        for kind, wanted_ids in wanted.ids.items():
-            ids = list(wanted_ids)
-            self._load_records(kind, ids, wanted, known)
-            found = self._run(
-                f"SELECT {', '.join(_CHECKPOINT)} FROM checkpoints WHERE external_id = ANY(%b) AND entity_type = %s",
-                ids,
-                kind,
-            )
-            known.checkpoints[kind] = {row[0]: Checkpoint(*row[2:]) for row in found.fetchall()}
-            self._stored_checkpoints[kind].update(known.checkpoints[kind])
+        for kind, ids in wanted.ids.items():
+            self._load_records(kind, list(ids), wanted, known)
+        if wanted.ids:
+            self._load_checkpoints(wanted, known)
         return known
+
+    def _load_checkpoints(self, wanted: Wanted, known: Known) -> None:
+        """One question for all handbooks. An id is unique only within its own."""
+        query = f"SELECT {', '.join(_CHECKPOINT)} FROM checkpoints WHERE external_id = ANY(%b)"
+        every_id = [record_id for ids in wanted.ids.values() for record_id in ids]
+        for record_id, kind, *rest in self._run(query, every_id).fetchall():
+            if record_id in wanted.ids.get(kind, ()):
+                known.checkpoints[kind][record_id] = Checkpoint(*rest)
+                self._stored_checkpoints[kind].add(record_id)
 
     def _load_marks(self, marks: list[str], marked_since: float, known: Known) -> None:
         query = "SELECT key, marked_at >= %s FROM marks WHERE key = ANY(%b)"

@@ -105,6 +105,17 @@ def test_codes_can_change_hands_within_a_batch(side):
     assert not stored(side, "country", "a").archived
 
 
+def test_one_id_in_two_handbooks_has_a_checkpoint_in_each(side):
+    side.outcomes(country("7", "NO", MessageId="of-country"), city("7", "7", MessageId="of-city"))
+    side.outcomes(country("8", "PE"), city("8", "8"))
+    wanted = Wanted()
+    wanted.ids.update(country={"7"}, city={"7", "8"})
+    with side.store.transaction(["country", "city"]) as transaction:
+        found = transaction.load(wanted, 0).checkpoints
+    assert {key: point.event_id for key, point in found["country"].items()} == {"7": "of-country"}
+    assert (set(found["city"]), found["city"]["7"].event_id) == ({"7", "8"}, "of-city")
+
+
 def test_a_failed_transaction_leaves_nothing(side):
     with pytest.raises(ZeroDivisionError), side.store.transaction(["country"]) as transaction:
         transaction.save(side.writer.fold(transaction, [side.writer.reader.read(country("no", "NO"))]))
