@@ -26,7 +26,7 @@ _CONSUMER_SETTINGS: dict[str, object] = {
     "enable.auto.commit": False,
     "auto.offset.reset": "earliest",
     "isolation.level": "read_committed",
-    "fetch.wait.max.ms": 20,
+    "fetch.wait.max.ms": 200,  # a fetch returns as soon as there is an event
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 20,
 }

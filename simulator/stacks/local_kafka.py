@@ -42,12 +42,14 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "log.initial.task.delay.ms": 1000,
     "log.segment.delete.delay.ms": 1000,
 }
+# The broker then competes with the sync for the processor, and its own work shows as lag.
+_FEW_CORES = (os.cpu_count() or 1) <= 4
 _JAVA_FLAGS = (
     "-Xms512m",
     "-Xmx1g",
     "-XX:+UseParallelGC",
-    # Java's optimising compiler would take most of a core for a new broker's first half minute, and show as lag.
-    *(["-XX:TieredStopAtLevel=1"] if (os.cpu_count() or 1) <= 4 else []),
+    # Java's optimising compiler would take most of a core for a new broker's first half minute.
+    *(["-XX:TieredStopAtLevel=1"] if _FEW_CORES else []),
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
     "-Djava.net.preferIPv4Stack=true",
@@ -76,6 +78,8 @@ class LocalKafka(Broker):
                 "org.apache.kafka.common.security.plain.PlainLoginModule required "
                 f'user_{sasl.username}="{sasl.password}";'
             ),
+            # For each partition of each transaction in turn, the broker would send a request to itself.
+            "transaction.partition.verification.enable": "false" if _FEW_CORES else "true",
             "num.network.threads": 2,
             "num.io.threads": 4,
             "log.dirs": "data",
