@@ -12,6 +12,8 @@ from simulator.errors import InputError, UserError
 
 # The generator and the observer kept up if 99% of the events waited no longer than this for each.
 SLACK_MS = 100
+# A sync that was held up publishes thousands of events at once. Reading them may take this share of their lag.
+OBSERVER_SHARE = 0.1
 # Lag counts as worse than the baseline's once it is above by this share, plus the noise.
 TOLERANCE = 0.25
 NOISE_MS = 10
@@ -84,9 +86,16 @@ def _pace(result: Result) -> Check:
     troubles = list(result.troubles)
     if result.sent < result.scheduled:
         troubles.append(f"only {result.sent:,} of {result.scheduled:,} events were sent")
-    for part, delay in (("generator", result.generator_delay_ms), ("observer", result.observer_delay_ms)):
-        if delay.p99 is not None and delay.p99 > SLACK_MS:
-            troubles.append(f"the {part} could not keep up: 1% of events waited {delay.p99:,.0f} ms for it")
+    for part, delays, share in (
+        ("generator", result.generator_delay_ms, 0),
+        ("observer", result.observer_delay_ms, OBSERVER_SHARE),
+    ):
+        for percentile in reversed(_COMPARED):
+            delay, lag = delays.at(percentile) or 0, result.lag_ms.at(percentile) or 0
+            if delay > max(SLACK_MS, lag * share):
+                waited = f"{100 - PERCENTILES[percentile]}% of events waited {delay:,.0f} ms for it"
+                troubles.append(f"the {part} could not keep up: {waited}")
+                break
     if result.untimed > result.lag_ms.count / 100:
         troubles.append(f"the observer missed {result.untimed:,} applied events")
     if not result.lag_ms.count:

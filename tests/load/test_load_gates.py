@@ -58,6 +58,20 @@ def test_verdicts(changes, verdict):
     assert judged(**changes).verdict == verdict
 
 
+def test_a_backlog_released_at_once_does_not_count_against_the_observer():
+    after_a_freeze = Percentiles(1000, 110, 4600, 5500, 6000)
+
+    def verdict(gates, *observer_delay):
+        return judged(
+            gates, lag_ms=after_a_freeze, observer_delay_ms=Percentiles(1000, *observer_delay)
+        ).verdict
+
+    assert verdict(Gates(), 3, 85, 105, 105) == "pass"
+    assert verdict(OBJECTIVE, 3, 85, 105, 105) == "fail"
+    assert verdict(Gates(), 3, 85, 551, 551) == "inconclusive"
+    assert verdict(Gates(), 101, 105, 105, 105) == "inconclusive"
+
+
 def test_an_allowed_loss_excuses_nothing_else():
     lenient = Gates(lost=1)
     assert judged(lenient, lost=1, findings=[DROPPED]).verdict == "pass"
