@@ -1,13 +1,14 @@
 """Bugs that lose or disorder events, most of them only in a crash or an outage: R10 and R11."""
 
-from collections import deque
 from collections.abc import Sequence
+from threading import Lock
+from typing import Any
 
 from msgspec.structs import replace
 
 from acceptance.mutants.catalogue import mutant
 from reference_sync.model import Changes, Outgoing, Raw, Reading
-from reference_sync.ports import StoreDown, Transaction, Watcher
+from reference_sync.ports import BusDown, StoreDown, Transaction
 from reference_sync.relay import IDLE_SECONDS, Relay
 from reference_sync.service import Service, Steps
 from reference_sync.writer import Writer
@@ -24,26 +25,40 @@ class OffsetBeforeCommit(Service):
         yield "committed"
 
 
-def _in_flight(watcher: Watcher) -> deque[list[Outgoing]]:
-    """Events that only this process knows of. Its watcher is the one thing that all its parts share."""
-    queue: deque[list[Outgoing]] = vars(watcher).setdefault("in_flight", deque())
-    return queue
+class _LendsItsPublisher(Relay):
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._in_use = Lock()
+        vars(self.watcher)["relay"] = self  # the one thing that all parts of a process share
 
-
-class _SendsFromMemory(Relay):
-    def turn(self) -> Steps:
-        queue = _in_flight(self.watcher)
-        for step in super().turn():
-            while queue and not isinstance(step, str):
-                self.publisher.take_over()
-                self.publisher.publish(queue[0])
-                queue.popleft()
+    def steps(self) -> Steps:
+        steps = super().steps()
+        while True:
+            with self._in_use:
+                step = next(steps)
             yield step
 
+    def carry(self, rows: list[Outgoing]) -> Steps:
+        self.publisher.take_over()  # a failure of `send` has made it resign
+        yield from super().carry(rows)
 
-@mutant("no-outbox", breaks="R10", also=(_SendsFromMemory,))
+    def send(self, events: list[Outgoing]) -> bool:
+        """Tries twice, since another instance may have fenced this one."""
+        with self._in_use:
+            for _ in range(2):
+                try:
+                    self.publisher.take_over()
+                    self.publisher.publish(events)
+                except BusDown:
+                    self.publisher.resign()
+                else:
+                    return True
+        return False
+
+
+@mutant("no-outbox", breaks="R10", also=(_LendsItsPublisher,))
 class NoOutbox(Service):
-    """Events are published straight after the commit. A crash between the two loses them for good."""
+    """Events are published straight after the commit. A crash loses them, and a race reorders them."""
 
     def handle(self, messages: list[Raw]) -> Steps:
         readings = list(map(self.writer.reader.read, messages))
@@ -55,10 +70,8 @@ class NoOutbox(Service):
             return replace(changes, outbox=[])
 
         self.plan_retry(self.writer.transact({raw.kind for raw in messages}, all_but_the_outbox))
-        if events:
-            _in_flight(self.watcher).append(events)
         yield "committed"
-        while _in_flight(self.watcher):
+        while events and not vars(self.watcher)["relay"].send(events):
             yield self.clock() + IDLE_SECONDS
         self.commit_offsets()
         yield "offsets-committed"

@@ -9,6 +9,8 @@ from acceptance.criteria import CRITERIA
 from acceptance.matrix import Row
 from acceptance.mutants import MUTANTS, find
 from acceptance.running import Subject, open_lab, run_and_judge
+from scenarios import library
+from scenarios.reading import load_scenario
 from scenarios.script import Burst, Script
 from simulator.errors import UserError
 from simulator.talent import event
@@ -43,6 +45,11 @@ def test_a_misspelt_name_gets_the_near_one():
     assert find(" No_Dedup").name == "no-dedup"
     with pytest.raises(UserError, match="Did you mean no-dedup"):
         find("no-dedupe")
+
+
+def test_no_outbox_is_not_caught_merely_for_having_two_instances():
+    with open_lab(Subject("virtual", mutant="no-outbox")) as lab:
+        assert run_and_judge(lab, load_scenario(library.path("iso-race"))).judgement.verdict == "pass"
 
 
 def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
