@@ -16,6 +16,8 @@ _MOST_SLICES = 1000
 _SURGE_SHARE = 0.8
 # A real process is hit wherever it is, so the fault follows a surge by less than the time it takes to apply.
 _AIM_SECONDS = (0.0, 0.08)
+# On `virtual` work takes no time, so the end of a surge is held back for the fault to meet.
+_HELD_BACK = 10
 
 Items = Sequence[Message | Action]
 
@@ -39,11 +41,13 @@ def episodes(
         surge = part[: round(len(part) * _SURGE_SHARE)]
         # An operator's command takes long enough for the sync to finish the surge, so it comes later.
         rest = [item for item in surge if isinstance(item, Action)] + list(part[len(surge) :])
+        messages = [item for item in surge if isinstance(item, Message)]
         instance = random.randrange(instances)
         yield Burst(
             (
-                *(item for item in surge if isinstance(item, Message)),
+                *messages[:-_HELD_BACK],
                 Wait(round(random.uniform(*_AIM_SECONDS), 3)),
+                *messages[-_HELD_BACK:],
                 Fault(name, instance, random.choice(get_args(Point))),
                 *paced(rest, seconds / len(names)),
                 *([Fault(_ENDED_BY[name], instance)] if name in _ENDED_BY else []),

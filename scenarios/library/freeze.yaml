@@ -1,7 +1,9 @@
 name: an instance that thaws after the other took over undoes nothing
 covers: [R10]
-instances: 2
 steps:
+  # The first instance is alone until it has published, so it is the one whose relay leads.
+  - currency: {id: yen, name: Yen, code: JPY}
+  - fault: add-instance
   - burst:
       - currency: {id: won, name: Before, code: KRW, partition: 0}
       - currency: {id: baht, name: Before, code: THB, partition: 1}

@@ -111,11 +111,16 @@ class World:
         return all(instance.alive and not instance.frozen for instance in self.instances)
 
     def run_to(self, instance: Instance, point: Point) -> bool:
-        """False if it went idle without passing the point."""
+        """False if the work in hand was done, or held up for longer than a session, without passing the point."""
         loops = (instance.service, instance.relay)
         if any(loop.passed == point for loop in loops):
             return True
-        return self.run_until_idle(lambda loop: loop.passed == point and loop in loops)
+        deadline = self.now + SESSION_SECONDS
+        while not self.run_until_idle(lambda loop: loop.passed == point and loop in loops):
+            if self.now >= deadline or not (self.broker.behind or self.database.outbox):
+                return False
+            self.advance(deadline)
+        return True
 
     def inject(self, fault: Fault) -> None:
         index = fault.instance % len(self.instances)

@@ -2,11 +2,12 @@ from collections import Counter
 
 import pytest
 
-from acceptance.running import run_and_judge
+from acceptance.running import Subject, open_lab, run_and_judge
 from scenarios import library
 from scenarios.reading import load_scenario
 from scenarios.script import Burst
 from simulator.actions import Action, Fault
+from simulator.history import Injected
 from simulator.virtual import VirtualLab
 
 # Races, and generated traffic, in which a city may overtake its country.
@@ -47,6 +48,24 @@ def test_it_passes_on_real_servers_with_the_same_replica(name, live_lab):
     assert_passes(run)
     if name not in ORDER_IS_FREE:
         assert run.judgement.replica == run_and_judge(VirtualLab(), script).judgement.replica
+
+
+@pytest.mark.parametrize("name", ["crash-at-each-point", "freeze", "cut-connections", "kill", "kafka-outage"])
+def test_its_aimed_faults_land_on_virtual(name):
+    for seed in range(5):
+        script = bundled(name, seed)
+        rounds = run_and_judge(VirtualLab(), script).history.rounds
+        landed = [done.fault.after for each in rounds for done in each.done if isinstance(done, Injected)]
+        assert landed == [part.after for part in parts(script) if isinstance(part, Fault)]
+
+
+@pytest.mark.parametrize("mutant", ["offset-before-commit", "no-outbox", "relay-skips"])
+def test_a_crash_at_each_point_shows_each_way_to_lose_an_event(mutant):
+    with open_lab(Subject("virtual", mutant=mutant)) as lab:
+        for seed in range(5):
+            findings = run_and_judge(lab, bundled("crash-at-each-point", seed)).judgement.findings
+            assert findings
+            assert "stuck" not in {finding.check for finding in findings}
 
 
 def test_the_soak_has_enough_faults():
