@@ -16,6 +16,8 @@ from reference_sync.ports import BusDown, OperatorError
 CALL_SECONDS = 5.0
 Place = tuple[str, int]  # topic and partition
 _log = getLogger("handbook_sync.kafka")
+# The newer group protocol leaves these to the broker, and refuses them.
+_CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 
 
 @contextmanager
@@ -50,6 +52,9 @@ class Cluster:
             "log_level": 3,
             "logger": _log,
         }
+        # Also for one that never joins: the client holds `max.poll.interval.ms` against the session's length.
+        if client_type is Consumer and self.properties.get("group.protocol", "classic") == "classic":
+            base |= _CLASSIC_DEFAULTS
         try:
             return client_type({**base, **defaults, **self.properties, **required})
         except KafkaException as error:

@@ -22,8 +22,6 @@ _DEFAULTS = {
     "fetch.queue.backoff.ms": 10,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
-# The newer group protocol leaves these to the broker, and refuses them.
-_CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 
 
 def _place(raw: Raw) -> Place:
@@ -33,11 +31,8 @@ def _place(raw: Raw) -> Place:
 class KafkaConsumer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        classic = cluster.properties.get("group.protocol", "classic") == "classic"
         required = {"group.id": cluster.group, "enable.auto.commit": False}
-        self._consumer: Consumer = cluster.client(
-            Consumer, {**_DEFAULTS, **(_CLASSIC_DEFAULTS if classic else {})}, required
-        )
+        self._consumer: Consumer = cluster.client(Consumer, _DEFAULTS, required)
         # It never subscribes. On the member's own connection each question would wait behind a fetch.
         self._asker: Consumer = cluster.client(Consumer, {}, required)
         self._flowing = False

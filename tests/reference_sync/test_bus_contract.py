@@ -178,3 +178,12 @@ def test_a_check_of_the_broker_names_a_missing_topic(sync):
     cluster = Cluster(sync.servers, sync.share.prefix + "other.", {})
     with closing(KafkaConsumer(cluster)) as consumer, pytest.raises(BusDown, match=r"other\..*countries"):
         consumer.check()
+
+
+@pytest.mark.servers
+def test_every_consumer_takes_a_poll_interval_that_suits_the_member(sync):
+    cluster = Cluster(sync.servers, sync.share.prefix, {"max.poll.interval.ms": "15000"})
+    sync.send(*numbered(1))
+    with closing(KafkaConsumer(cluster)) as consumer, cluster.onlooker() as onlooker:
+        assert numbers(take(consumer, 1)) == [1]
+        assert onlooker.backlog(onlooker.ranges()) == 1
