@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from acceptance.examiner import Check, Examiner
-from acceptance.remarks import remark_lines
-from acceptance.running import Subject, open_lab
-from acceptance.suite import EXAMINER
-from acceptance.verdict import Finding
-from simulator.errors import UserError
+from acceptance.checker.verdict import Finding
+from acceptance.harness.case_runner import CaseRunner, Check
+from acceptance.harness.remarks import remark_lines
+from acceptance.harness.running import Subject, open_rigs
+from acceptance.harness.suite import CASE_RUNNER
+from simulator.core.errors import UserError
 
 _NOTES = pytest.StashKey[list[tuple[str, Finding]]]()
 
@@ -39,30 +39,32 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 
 
 @pytest.fixture(scope="session")
-def examiner(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Examiner]:
-    if EXAMINER in pytestconfig.stash:
-        yield pytestconfig.stash[EXAMINER]
+def case_runner(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[CaseRunner]:
+    if CASE_RUNNER in pytestconfig.stash:
+        yield pytestconfig.stash[CASE_RUNNER]
         return
     with ExitStack() as opened:
         try:
             logs = tmp_path_factory.mktemp("logs")
-            lab = opened.enter_context(open_lab(_subject(pytestconfig), logs, quick_retries=True))
+            rigs = opened.enter_context(open_rigs(_subject(pytestconfig), logs, quick_retries=True))
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
-        yield Examiner(lab, pytestconfig.option.seed)
+        yield CaseRunner(rigs, pytestconfig.option.seed)
 
 
 @pytest.fixture
-def check(request: pytest.FixtureRequest, examiner: Examiner) -> Check:
+def check(request: pytest.FixtureRequest, case_runner: CaseRunner) -> Check:
     config = request.config
     criterion = request.path.stem.split("_")[1].upper()
 
     def keep(scenario: str, **values: str) -> None:
-        examiner.examine(criterion, scenario, **values)
+        case_runner.run_case(criterion, scenario, **values)
 
     def require_pass(scenario: str, **values: str) -> None:
         try:
-            judgement = examiner.examine(criterion, scenario, **values).judgement
+            judgement = case_runner.run_case(criterion, scenario, **values).judgement
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
         notes = [(criterion, each) for each in judgement.findings if each.severity == "note"]
@@ -70,11 +72,18 @@ def check(request: pytest.FixtureRequest, examiner: Examiner) -> Check:
         # An inconclusive case fails too, because a skipped one would look green.
         if judgement.verdict != "pass":
             reasons = [each for each in judgement.findings if each.severity == judgement.verdict]
-            again = ["synclab", "accept", criterion, *_subject(config).flags(), "--seed", str(examiner.seed)]
+            again = [
+                "synclab",
+                "accept",
+                criterion,
+                *_subject(config).flags(),
+                "--seed",
+                str(case_runner.seed),
+            ]
             lines = [line for reason in reasons for line in reason.lines(criterion)]
             pytest.fail("\n".join([*lines, f"  Again: {shlex.join(again)}"]), pytrace=False)
 
-    return keep if EXAMINER in config.stash else require_pass
+    return keep if CASE_RUNNER in config.stash else require_pass
 
 
 def _subject(config: pytest.Config) -> Subject:

@@ -1,6 +1,6 @@
 """AC1: an event creates or overwrites the replica, and the snapshot is published (R3, R8, R10)."""
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_country_and_city(check: Check) -> None:

@@ -5,7 +5,7 @@ A stale event always reaches the broker later, so a sync that trusts the broker'
 
 import pytest
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_country_and_city(check: Check) -> None:

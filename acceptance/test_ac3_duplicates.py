@@ -5,7 +5,7 @@ Repeats carry a newer CreatedAt and another name, because R4 would hide a missin
 
 import pytest
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_country_and_city(check: Check) -> None:

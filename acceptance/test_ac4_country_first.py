@@ -1,6 +1,6 @@
 """AC4: a city ahead of its country is retried, and appears after the country (R5)."""
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_cities_wait(check: Check) -> None:

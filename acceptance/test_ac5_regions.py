@@ -1,6 +1,6 @@
 """AC5: a city derives its region, which is published only on a real change (R9)."""
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_published_on_change(check: Check) -> None:

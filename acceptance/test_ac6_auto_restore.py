@@ -5,7 +5,7 @@ Whether an archive is itself published is a † ruling, so the counts of events 
 
 import pytest
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_country_region_and_city(check: Check) -> None:

@@ -1,6 +1,6 @@
 """AC7: an ISO clash, or a region's change of country, is dead-lettered and changes nothing (R6, R7)."""
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_country_codes(check: Check) -> None:

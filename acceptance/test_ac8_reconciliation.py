@@ -1,6 +1,6 @@
 """AC8: a record deleted in Talent lives on, and a resync names it without archiving it (R13)."""
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_deleted_records_are_named(check: Check) -> None:

@@ -3,7 +3,7 @@
 Every event that these cases cause is also validated against the schemas in `schemas/`.
 """
 
-from acceptance.examiner import Check
+from acceptance.harness.case_runner import Check
 
 
 def test_rebuild(check: Check) -> None:

@@ -17,14 +17,14 @@ from locust.argument_parser import LocustArgumentParser
 from locust.env import Environment
 from locust.runners import MasterRunner, WorkerRunner
 
-from load.events import read_profile
-from load.ledger import Ledger, collect
-from load.link import Order, link_to
-from load.plan import Shape, read_plan, read_seconds
-from load.stopwatch import Timing
-from load.worker import Worker
-from simulator.errors import UserError
-from simulator.handbooks import PLURAL
+from load.worker.events import read_profile
+from load.worker.ledger import Ledger, collect
+from load.worker.link import Order, link_to
+from load.worker.plan import Shape, read_plan, read_seconds
+from load.worker.share import Worker
+from load.worker.stopwatch import Timing
+from simulator.core.errors import UserError
+from simulator.core.handbooks import PLURAL
 from simulator.stacks.processes import LOOPBACK
 
 log = logging.getLogger("synclab")
@@ -99,8 +99,8 @@ class Conductor(LoadTestShape):
             return collect(Path(options.ledger, "order"), Order)
 
         # Slow to import, and of no use to a worker.
-        from acceptance.running import Subject
-        from load.trial import claim_records, open_rig, open_servers
+        from acceptance.harness.running import Subject
+        from load.driver.trial import claim_records, open_rig, open_servers
 
         read_seconds("--linger", options.linger)
         profile = read_profile(self.runner.environment.profile or "realistic")
@@ -109,10 +109,10 @@ class Conductor(LoadTestShape):
             float(options.rate), options.duration, options.warm_up, Shape(options.shape), profile, seed
         )
         log.info("Seed: %d", plan.seed)
-        lab = self._opened.enter_context(
+        rigs = self._opened.enter_context(
             open_servers(Subject(target=Path(options.target) if options.target else None))
         )
-        rig = self._opened.enter_context(open_rig(lab, plan.seed))
+        rig = self._opened.enter_context(open_rig(rigs, plan.seed))
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, self._workers))
         self._opened.callback(claim_records, rig, order, self._workers)
         return order

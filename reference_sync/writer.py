@@ -7,10 +7,10 @@ from uuid import UUID
 
 from reference_sync.batch import Batch, wanted_by
 from reference_sync.contract import Kind
+from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Raw, Reading, Wanted
 from reference_sync.policy import DAY, Policy
 from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher
-from reference_sync.reading import Reader
 from reference_sync.rules import Rules
 
 IMMEDIATE_TRIES = 3  # R11

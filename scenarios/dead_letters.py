@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from scenarios.script import ReplayDeadLetters
-from simulator.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
-from simulator.history import Round
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
+from simulator.core.history import Round
+from simulator.core.messages import Message
 
 
 class DeadLetters:

@@ -1,6 +1,6 @@
 """Which lasting faults are unhealed, and what can be done meanwhile."""
 
-from simulator.actions import HEALED_BY, Action, Fault, FaultName
+from simulator.core.actions import HEALED_BY, Action, Fault, FaultName
 
 _SERVER_FAULTS: tuple[FaultName, ...] = ("stop-postgres", "stop-kafka")
 _DATABASE_ONLY = ("archive", "restore", "resync-open", "reconcile")

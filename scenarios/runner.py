@@ -10,12 +10,12 @@ from contextlib import suppress
 from scenarios.dead_letters import DeadLetters
 from scenarios.outages import Outages
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
-from simulator.actions import Action, Fault
-from simulator.downstream import Downstream
-from simulator.expectations import Expectation, ExpectNoTalentReaders, ExpectSubscriber
-from simulator.history import Acted, History, Injected, Round
-from simulator.messages import Message
-from simulator.rig import Rig
+from simulator.core.actions import Action, Fault
+from simulator.core.downstream import Downstream
+from simulator.core.expectations import Expectation, ExpectNoTalentReaders, ExpectSubscriber
+from simulator.core.history import Acted, History, Injected, Round
+from simulator.core.messages import Message
+from simulator.core.rig import Rig
 
 
 class _Stuck(Exception):

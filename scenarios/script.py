@@ -8,10 +8,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.actions import Action, Fault
-from simulator.expectations import Expectation
-from simulator.handbooks import Kind
-from simulator.messages import Message
+from simulator.core.actions import Action, Fault
+from simulator.core.expectations import Expectation
+from simulator.core.handbooks import Kind
+from simulator.core.messages import Message
 
 
 class Wait(Struct, frozen=True):

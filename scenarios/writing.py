@@ -22,8 +22,8 @@ from scenarios.format.values import (
     created_at,
 )
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
-from simulator.actions import Action, Fault
-from simulator.expectations import (
+from simulator.core.actions import Action, Fault
+from simulator.core.expectations import (
     ExpectAction,
     Expectation,
     ExpectCandidates,
@@ -31,9 +31,9 @@ from simulator.expectations import (
     ExpectRecord,
     ExpectSubscriber,
 )
-from simulator.handbooks import OUT_KIND, OUT_TOPIC, PARTITIONS, PLURAL, SOURCE_KIND, Kind
-from simulator.messages import Message, partition_for
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
+from simulator.core.handbooks import OUT_KIND, OUT_TOPIC, PARTITIONS, PLURAL, SOURCE_KIND, Kind
+from simulator.core.messages import Message, partition_for
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 
 _TOPIC_WORD = {topic: word for word, topic in TALENT_TOPICS.items()}
 _CODE_WORD = {code: word for word, code in ERROR_CODES.items()}

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from simulator.errors import UserError
-from simulator.text import printable
+from simulator.core.errors import UserError
+from simulator.core.text import printable
 
 COMMANDS = (
     "accept",

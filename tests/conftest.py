@@ -20,10 +20,10 @@ def share(stack):
 
 
 @pytest.fixture(scope="session")
-def live_lab(stack, tmp_path_factory):
+def live_rigs(stack, tmp_path_factory):
     """The reference, with retries short enough to wait out."""
-    from simulator.live import LiveLab
+    from simulator.live import LiveRigs
     from simulator.target import reference_target
 
-    with LiveLab(stack, reference_target(quick_retries=True), tmp_path_factory.mktemp("sync")) as lab:
-        yield lab
+    with LiveRigs(stack, reference_target(quick_retries=True), tmp_path_factory.mktemp("sync")) as rigs:
+        yield rigs

@@ -5,10 +5,10 @@ from random import Random
 from msgspec.structs import replace
 
 from reference_sync.parts import STANDARD
-from simulator.history import Acted, Round, Seen
+from simulator.core.history import Acted, Round, Seen
 from simulator.live.exchange import Exchange
 from simulator.live.fence import Fence
-from simulator.virtual.rig import VirtualLab, VirtualRig
+from simulator.virtual.rig import VirtualRig, VirtualRigs
 
 BLIND = {
     "replica": "sql.replica",
@@ -51,4 +51,4 @@ class KafkaAloneRig(VirtualRig):
 
 
 def kafka_alone(parts=STANDARD, name="reference"):
-    return VirtualLab(parts, name, strict=False, rig_type=KafkaAloneRig)
+    return VirtualRigs(parts, name, strict=False, rig_type=KafkaAloneRig)

@@ -19,9 +19,9 @@ from acceptance.checker.region_parts import derive_parts
 from acceptance.checker.rejections import Rejections
 from acceptance.checker.subscribers import check_subscribers
 from acceptance.checker.timeline import Delivery, Record, barrier, round_of
-from acceptance.verdict import Fate, Judgement, worst
-from simulator.handbooks import KINDS, Kind
-from simulator.history import History, Payload
+from acceptance.checker.verdict import JudgedInput, Judgement, worst
+from simulator.core.handbooks import KINDS, Kind
+from simulator.core.history import History, Payload
 
 __all__ = ["judge"]
 
@@ -101,15 +101,15 @@ def _judgement(case: Case) -> Judgement:
     verdict = worst(["pass", *(finding.severity for finding in findings if finding.severity != "note")])
     last = case.rounds[-1].seen if case.rounds else None
     trailing = last is not None and not last.stuck and ("outbox" in case.setup.blind or not last.flushed)
-    fates = [_fate(item) if isinstance(item, Delivery) else item for item in case.inputs]
+    judged_inputs = [_judged_input(item) if isinstance(item, Delivery) else item for item in case.inputs]
     replica = {kind: _replica(case, kind) for kind in KINDS}
-    return Judgement(verdict, findings, fates, replica, owed=trailing and case.findings.missing)
+    return Judgement(verdict, findings, judged_inputs, replica, owed=trailing and case.findings.missing)
 
 
-def _fate(delivery: Delivery) -> Fate:
+def _judged_input(delivery: Delivery) -> JudgedInput:
     event = delivery.event
     code = delivery.letters[-1].code if delivery.letters else None
-    return Fate(
+    return JudgedInput(
         delivery.message, round_of(delivery.lo), event.kind, event.id, delivery.outcome, delivery.rule, code
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from acceptance.checker.timeline import NEVER, Span, barrier, round_of
-from simulator.history import History, Injected, Round
+from simulator.core.history import History, Injected, Round
 
 _OUTAGES = ("stop-postgres", "stop-kafka", "cut-connections")
 

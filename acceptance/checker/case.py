@@ -2,12 +2,12 @@
 
 from acceptance.checker.barriers import Barriers
 from acceptance.checker.findings import Findings
-from acceptance.checker.reading import read_event
+from acceptance.checker.inputs import read_event
 from acceptance.checker.timeline import NEVER, ROUND_BITS, Deed, Delivery, Output, Record, barrier, far_ahead
-from acceptance.verdict import Fate
-from simulator.handbooks import KINDS, SOURCE_KIND, Kind
-from simulator.history import Acted, History
-from simulator.messages import Message
+from acceptance.checker.verdict import JudgedInput
+from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
+from simulator.core.history import Acted, History
+from simulator.core.messages import Message
 
 MICROSECOND = 10  # in ticks
 # Searching no further for a mark keeps the judge linear when one MessageId comes thousands of times.
@@ -22,7 +22,7 @@ class Case:
         self.findings = Findings(strict=history.setup.strict)
         self.records: dict[Kind, dict[str, Record]] = {kind: {} for kind in KINDS}
         self.deliveries: list[Delivery] = []
-        self.inputs: list[Delivery | Fate] = []  # without rereads and fences
+        self.inputs: list[Delivery | JudgedInput] = []  # without rereads and fences
         self.deeds: list[Deed] = []
         self.by_message_id: dict[tuple[Kind, str | None], list[Delivery]] = {}
         self.republished: list[tuple[Record, Output]] = []  # an old state under a new MessageId
@@ -60,7 +60,7 @@ class Case:
     def _add_message(self, message: Message, moment: int, index: int) -> None:
         kind = SOURCE_KIND.get(message.topic)
         if kind is None:
-            self.inputs.append(Fate(message, index, None, None, "ignored", ""))
+            self.inputs.append(JudgedInput(message, index, None, None, "ignored", ""))
             return
         delivery = Delivery(
             moment,

@@ -15,11 +15,11 @@ from acceptance.checker.timeline import (
     by_lo,
     round_of,
 )
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
-from acceptance.verdict import Difference
-from simulator.handbooks import COUNTRY_NOT_FOUND, Status
-from simulator.history import Checkpoint
-from simulator.ticks import format_ticks, parse_ticks
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, Status
+from simulator.core.history import Checkpoint
+from simulator.core.ticks import format_ticks, parse_ticks
 
 
 class _Latest:

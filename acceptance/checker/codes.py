@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from acceptance.checker.case import Case
-from acceptance.checker.reading import Values
+from acceptance.checker.inputs import Values
 from acceptance.checker.timeline import Record, Span, Version, before
 from acceptance.checker.wording import quoted
-from simulator.handbooks import FIELDS, ISO_FIELDS, KINDS, Kind
+from simulator.core.handbooks import FIELDS, ISO_FIELDS, KINDS, Kind
 
 Code = tuple[Kind, str, str]  # the handbook, the field and its value
 

@@ -11,9 +11,9 @@ from acceptance.checker.cities import country_of
 from acceptance.checker.findings import Severity, Witness
 from acceptance.checker.subscribers import first_gap
 from acceptance.checker.timeline import Deed, Delivery, Record, barrier, round_of
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
-from acceptance.verdict import Difference
-from simulator.expectations import (
+from simulator.core.expectations import (
     ExpectAction,
     Expectation,
     ExpectCandidates,
@@ -22,9 +22,9 @@ from simulator.expectations import (
     ExpectRecord,
     ExpectSubscriber,
 )
-from simulator.handbooks import Metric
-from simulator.history import Acted, Injected, View
-from simulator.ticks import format_ticks, parse_ticks
+from simulator.core.handbooks import Metric
+from simulator.core.history import Acted, Injected, View
+from simulator.core.ticks import format_ticks, parse_ticks
 
 _METRIC_RULE: dict[Metric, str] = {
     "stale_events": "R4",

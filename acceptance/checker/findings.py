@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 from acceptance.checker.timeline import Deed, Delivery, Letter, Output, Record, Version, round_of
+from acceptance.checker.verdict import Difference, Finding
 from acceptance.checker.wording import clock, gist, place, quoted
-from acceptance.verdict import Difference, Finding
-from simulator.handbooks import Kind
-from simulator.text import encodable
-from simulator.ticks import TICKS_PER_SECOND
+from simulator.core.handbooks import Kind
+from simulator.core.text import encodable
+from simulator.core.ticks import TICKS_PER_SECOND
 
 SHOWN_PER_CHECK = 3
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from acceptance.checker.case import Case
 from acceptance.checker.timeline import Delivery, Letter, barrier, round_of
 from acceptance.checker.wording import place, quoted
-from simulator.handbooks import DEAD_LETTER_TOPIC, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
+from simulator.core.messages import Message
 
 ERROR_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")
 _ADDED_HEADERS = frozenset((*ERROR_HEADERS, "ValueOmitted"))

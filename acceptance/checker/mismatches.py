@@ -3,11 +3,11 @@
 from bisect import bisect_left
 
 from acceptance.checker.case import MICROSECOND, Case
-from acceptance.checker.reading import Event
+from acceptance.checker.inputs import Event
 from acceptance.checker.timeline import APPLIED, Delivery, Output, Record, State, by_lo
 from acceptance.checker.wording import differences
-from simulator.handbooks import FIELDS, ISO_FIELDS
-from simulator.ticks import TICKS_PER_MILLISECOND, TICKS_PER_SECOND
+from simulator.core.handbooks import FIELDS, ISO_FIELDS
+from simulator.core.ticks import TICKS_PER_MILLISECOND, TICKS_PER_SECOND
 
 # Another sync may cut names at any length in this range.
 NAME_LIMITS = range(50, 1001)

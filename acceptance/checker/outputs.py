@@ -6,12 +6,12 @@ import msgspec
 
 from acceptance.checker.case import Case
 from acceptance.checker.timeline import Output, Record, State, barrier
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, place, quoted
-from acceptance.verdict import Difference
-from simulator.handbooks import FIELDS, KINDS, OUT_KIND, Kind
-from simulator.history import Payload
-from simulator.messages import Message
-from simulator.ticks import parse_ticks
+from simulator.core.handbooks import FIELDS, KINDS, OUT_KIND, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import parse_ticks
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _EVENT_TYPE = {kind: f"{kind}-upserted" for kind in KINDS}

@@ -18,9 +18,9 @@ from acceptance.checker.timeline import (
     before,
     round_of,
 )
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
-from acceptance.verdict import Difference
-from simulator.ticks import format_ticks
+from simulator.core.ticks import format_ticks
 
 _NEIGHBOURS = 4  # enough to name the outcome of a part that changes nothing either way
 

@@ -7,9 +7,9 @@ from acceptance.checker.findings import Witness
 from acceptance.checker.letters import Claim
 from acceptance.checker.marks import sure_marker
 from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span, Version, before, round_of
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import place, quoted
-from acceptance.verdict import Difference
-from simulator.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
 
 RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
 _UNREAD_SECONDS = 3  # a busy sync may take less than this to reach a country

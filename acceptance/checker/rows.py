@@ -5,8 +5,8 @@ from acceptance.checker.outputs import read_state
 from acceptance.checker.timeline import APPLIED, Delivery, Record, State, Version, barrier, round_of
 from acceptance.checker.versions import report_invalid_applied, report_uncaused
 from acceptance.checker.wording import differences
-from simulator.handbooks import GEO_MISMATCH, ISO_CONFLICT
-from simulator.history import Payload
+from simulator.core.handbooks import GEO_MISMATCH, ISO_CONFLICT
+from simulator.core.history import Payload
 
 _REJECTING_RULE: dict[str | None, str] = {ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
 

@@ -20,7 +20,7 @@ from acceptance.checker.timeline import (
     round_of,
 )
 from acceptance.checker.wording import place
-from simulator.handbooks import COUNTRY_NOT_FOUND, KINDS
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, KINDS
 
 
 def excuse_skips(case: Case) -> list[Delivery]:

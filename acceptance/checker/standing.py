@@ -6,8 +6,8 @@ messages sent so far counts, whenever it was seen.
 
 from acceptance.checker.case import Case
 from acceptance.checker.timeline import APPLIED, Delivery, Record, barrier, round_of
-from simulator.handbooks import COUNTRY_NOT_FOUND
-from simulator.history import Checkpoint, Payload
+from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.history import Checkpoint, Payload
 
 
 def payload_at(case: Case, record: Record, index: int) -> Payload | None:

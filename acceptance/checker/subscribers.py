@@ -3,9 +3,9 @@
 from acceptance.checker.case import Case
 from acceptance.checker.outputs import read_state
 from acceptance.checker.timeline import Record, barrier
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences
-from acceptance.verdict import Difference
-from simulator.history import Payload, Subscriber
+from simulator.core.history import Payload, Subscriber
 
 
 def first_gap(case: Case, subscriber: Subscriber, index: int) -> tuple[Record, tuple[Difference, ...]] | None:

@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from acceptance.checker.reading import Event, Values
-from simulator.handbooks import FIELDS, Kind, Outcome
-from simulator.history import Acted, Checkpoint, Payload
-from simulator.messages import Message
-from simulator.ticks import TICKS_PER_SECOND, format_ticks
+from acceptance.checker.inputs import Event, Values
+from simulator.core.handbooks import FIELDS, Kind, Outcome
+from simulator.core.history import Acted, Checkpoint, Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_SECOND, format_ticks
 
 ROUND_BITS = 32
 NEVER = 1 << 62

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from acceptance.checker.case import Case
 from acceptance.checker.timeline import Delivery, Record, Version, before, round_of
+from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences
-from acceptance.verdict import Difference
 
 
 def narrow_spans(record: Record) -> None:

@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from acceptance.checker.reading import Event
-from acceptance.verdict import Difference
-from simulator.handbooks import OUT_KIND, PLURAL, SOURCE_KIND
-from simulator.history import Payload
-from simulator.messages import Message
-from simulator.text import encodable
-from simulator.ticks import format_ticks
+from acceptance.checker.inputs import Event
+from acceptance.checker.verdict import Difference
+from simulator.core.handbooks import OUT_KIND, PLURAL, SOURCE_KIND
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.text import encodable
+from simulator.core.ticks import format_ticks
 
 _SHOWN_CHARACTERS = 60
 

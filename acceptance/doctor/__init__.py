@@ -12,19 +12,19 @@ from msgspec import structs
 from acceptance.doctor.checks import Checks
 from acceptance.doctor.messages import Samples
 from acceptance.doctor.views import check_calls, check_metrics, check_sql
-from simulator.actions import Action
-from simulator.errors import SetupError, UserError
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, Kind
-from simulator.history import Payload
-from simulator.live import LiveRig, open_live_lab
+from simulator.core.actions import Action
+from simulator.core.errors import SetupError, UserError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS
+from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.live import LiveRig, open_live_rigs
 from simulator.live.topics import Topics
-from simulator.messages import Message
 from simulator.talent.encoding import event
 from simulator.target import Codec, Probes, Target
 from simulator.target.names import layout_of
 from simulator.target.settings import Sql
-from simulator.ticks import ORIGIN_TICKS
-from simulator.waiting import MissedDeadline, wait_for
 
 _NORWAY, _OSLO, _VIKEN, _KRONE, _NORSK, _RIVAL = (f"d0c70000-0000-4000-8000-00000000000{n}" for n in range(6))
 _RECORDS: list[tuple[Kind, Payload]] = [
@@ -85,14 +85,14 @@ def _running(checks: Checks) -> None:
 def _started(checks: Checks, stack: str | None) -> None:
     # Started without them, so that a wrong query or URL is reported with the rest and not in their place.
     bare = replace(checks.target, settings=structs.replace(checks.target.settings, sql=Sql(), metrics=None))
-    with open_live_lab(stack, bare) as lab, ExitStack() as opened:
+    with open_live_rigs(stack, bare) as rigs, ExitStack() as opened:
         try:
-            rig = opened.enter_context(lab.rig(seed=0))
+            rig = opened.enter_context(rigs.rig(seed=0))
         except UserError as error:
             checks.add("start", "wrong", str(error))
             return
         checks.target = replace(checks.target, site=rig.target.site)
-        checks.add("start", "ok", f"started on {lab.stack}, and joined the group {rig.target.group}")
+        checks.add("start", "ok", f"started on {rigs.stack}, and joined the group {rig.target.group}")
         answers = checks.attempt("format", partial(_send_records, rig))
         _check_messages(checks, rig.sync.topics)
         with Probes(checks.target) as probes:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 from simulator.target import Target
 
 # "unset": the file leaves it out. "untried": it is set, but trying it would write, or there is no sample.

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from functools import partial
 
 from acceptance.doctor.checks import Checks
-from simulator.errors import SetupError
-from simulator.handbooks import (
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
     DEAD_LETTER_TOPIC,
     GEO_MISMATCH,
@@ -16,8 +16,8 @@ from simulator.handbooks import (
     SOURCE_TOPIC,
     Kind,
 )
+from simulator.core.messages import Message
 from simulator.live.topics import Topics
-from simulator.messages import Message
 from simulator.target import Codec
 from simulator.target.carrying import REQUIRED
 from simulator.target.dead_letters import REASON_HEADERS

@@ -9,12 +9,12 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 from acceptance.doctor.checks import Checks
-from simulator.actions import ActionName
-from simulator.errors import SetupError
-from simulator.handbooks import Kind, Metric
+from simulator.core.actions import ActionName
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import Kind, Metric
+from simulator.core.ticks import parse_ticks
 from simulator.target import Probes, Target
 from simulator.target.settings import Call
-from simulator.ticks import parse_ticks
 
 _CONNECT_SECONDS = 3
 

@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from psycopg.rows import dict_row
 
-from .messages import BOOK_OF_TOPIC, PREFIX, REJECTS_TOPIC, TOPIC_OF_BOOK, Record, Rejected, Row
+from .messages import BOOK_OF_TOPIC, PREFIX, REJECTS_TOPIC, TOPIC_OF_BOOK, Entry, Rejected, Row
 from .rules import counters, work
 
 KAFKA: dict[str, Any] = {
@@ -95,7 +95,7 @@ def relay(db: psycopg.Connection[Row], producer: Producer) -> None:
     with work(db):
         rows = db.execute("DELETE FROM to_send RETURNING *").fetchall()
         for row in sorted(rows, key=lambda row: row["id"]):
-            record = Record.load(row["record"])
+            record = Entry.load(row["record"])
             producer.produce(
                 record.topic,
                 record.value,
@@ -108,10 +108,10 @@ def relay(db: psycopg.Connection[Row], producer: Producer) -> None:
             raise KafkaException(next(filter(None, failures)))
 
 
-def as_record(message: Message) -> Record:
+def as_record(message: Message) -> Entry:
     headers: Any = message.headers() or []
     topic, partition, offset = message.topic() or "", message.partition() or 0, message.offset() or 0
-    return Record(topic, message.key(), message.value(), headers, partition, offset)
+    return Entry(topic, message.key(), message.value(), headers, partition, offset)
 
 
 def serve(stop: Event) -> None:

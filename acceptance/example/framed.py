@@ -11,7 +11,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from .messages import COLUMNS, ENCODING, TOPIC_OF_BOOK, Record, Rejected
+from .messages import COLUMNS, ENCODING, TOPIC_OF_BOOK, Entry, Rejected
 
 _REGISTRY = SchemaRegistryClient({"url": os.environ["EXAMPLE_REGISTRY_URL"]})
 _BY_TOPIC = {"subject.name.strategy": topic_subject_name_strategy}
@@ -39,7 +39,7 @@ def frame(book: str, body: dict[str, Any]) -> bytes:
     return bytes(_writer(book)(body, SerializationContext(TOPIC_OF_BOOK[book], MessageField.VALUE)))
 
 
-def unframe(record: Record) -> Any:
+def unframe(record: Entry) -> Any:
     value = record.value or b""
     try:
         if value.startswith(b"\0"):

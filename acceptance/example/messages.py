@@ -38,7 +38,7 @@ class Rejected(Exception):
 
 
 @dataclass(frozen=True)
-class Record:
+class Entry:
     topic: str
     key: bytes | None
     value: bytes | None
@@ -56,13 +56,13 @@ class Record:
         )
 
     @staticmethod
-    def load(stored: Row) -> "Record":
+    def load(stored: Row) -> "Entry":
         def raw(text: str | None) -> bytes | None:
             return None if text is None else bytes.fromhex(text)
 
         headers = [(bytes.fromhex(name).decode(), raw(value)) for name, value in stored["headers"]]
         key, value = raw(stored["key"]), raw(stored["value"])
-        return Record(stored["topic"], key, value, headers, stored["partition"], stored["offset"])
+        return Entry(stored["topic"], key, value, headers, stored["partition"], stored["offset"])
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class Event:
     region: Row | None
 
 
-def message_id_of(record: Record) -> str:
+def message_id_of(record: Entry) -> str:
     message_id = _id(record.header("message-id"), "message-id")
     if not message_id.strip("0-"):
         raise Rejected("invalid", "message-id is all zeros")
     return message_id
 
 
-def read_event(record: Record) -> Event:
+def read_event(record: Entry) -> Event:
     book, body = BOOK_OF_TOPIC[record.topic], _body(record)
     entry = _entry(book, body, _time(record.header("created-at")))
     if record.key and record.key != entry["source_id"].encode():
@@ -100,7 +100,7 @@ def read_event(record: Record) -> Event:
     return Event(message_id_of(record), entry, region)
 
 
-def snapshot(row: Row) -> Record:
+def snapshot(row: Row) -> Entry:
     book = row["book"]
     body = {"id": row["source_id"], "name": row["title"], **{f: row[c] for f, c in COLUMNS[book].items()}}
     if body.get("numeric") is not None:
@@ -120,10 +120,10 @@ def snapshot(row: Row) -> Record:
 
         value = frame(book, body)
     headers: list[tuple[str, bytes | None]] = [(name, text.encode()) for name, text in envelope.items()]
-    return Record(TOPIC_OF_BOOK[book], row["source_id"].encode(), value, headers)
+    return Entry(TOPIC_OF_BOOK[book], row["source_id"].encode(), value, headers)
 
 
-def reject(record: Record, why: Rejected, tries: int) -> Record:
+def reject(record: Entry, why: Rejected, tries: int) -> Entry:
     notes = {
         "x-reason": why.reason,
         "x-detail": why.detail,
@@ -133,12 +133,12 @@ def reject(record: Record, why: Rejected, tries: int) -> Record:
         "x-tries": str(tries),
     }
     headers = [header for header in record.headers if header[0] not in notes]
-    return Record(
+    return Entry(
         REJECTS_TOPIC, record.key, record.value, headers + [(k, v.encode()) for k, v in notes.items()]
     )
 
 
-def _body(record: Record) -> Any:
+def _body(record: Entry) -> Any:
     if ENCODING != "json":
         from .framed import unframe
 

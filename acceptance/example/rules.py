@@ -7,7 +7,7 @@ from datetime import datetime
 
 from psycopg import Connection
 
-from .messages import BOOK_OF_TOPIC, Event, Record, Rejected, Row, message_id_of, read_event, reject, snapshot
+from .messages import BOOK_OF_TOPIC, Entry, Event, Rejected, Row, message_id_of, read_event, reject, snapshot
 
 _WRITERS_LOCK = 1
 _GIVE_UP_SECONDS = 8
@@ -23,7 +23,7 @@ class Work:
         self.db = db
         self.counted: list[str] = []
 
-    def consume(self, record: Record) -> None:
+    def consume(self, record: Entry) -> None:
         if record.header("contract-version") != "2":  # R1
             self.counted.append("odd_version")
         if record.value is not None:
@@ -34,7 +34,7 @@ class Work:
             "DELETE FROM parked WHERE id = (SELECT min(id) FROM parked WHERE next_try <= now()) RETURNING *"
         ).fetchone()
         if parked:
-            self._attempt(Record.load(parked["record"]), parked["tries"] + 1, parked["since"])
+            self._attempt(Entry.load(parked["record"]), parked["tries"] + 1, parked["since"])
 
     def set_retired(self, book: str, source_id: str, retired: bool) -> None:  # R12
         row = self._find(book, source_id)
@@ -45,7 +45,7 @@ class Work:
                 self._check_codes(row)
             self._save(row | {"retired": retired})
 
-    def _attempt(self, record: Record, tries: int, since: datetime | None) -> None:
+    def _attempt(self, record: Entry, tries: int, since: datetime | None) -> None:
         event = None
         try:
             event = read_event(record)
@@ -104,7 +104,7 @@ class Work:
         if old and old["retired"]:
             self.counted.append("revived")
 
-    def _park(self, event: Event, record: Record, tries: int, since: datetime | None) -> bool:
+    def _park(self, event: Event, record: Entry, tries: int, since: datetime | None) -> bool:
         parked = self.db.execute(
             """INSERT INTO parked (city, country, record, tries, since, next_try)
                SELECT %s, %s, %s::jsonb, %s, since, now() + make_interval(secs => %s * (1 + random() / 4))
@@ -123,7 +123,7 @@ class Work:
         self.counted += ["parked"] * parked
         return parked > 0
 
-    def _is_repeat(self, record: Record) -> bool:
+    def _is_repeat(self, record: Entry) -> bool:
         """R2 holds whatever the body says."""
         try:
             return self._was_handled(BOOK_OF_TOPIC[record.topic], message_id_of(record))
@@ -161,7 +161,7 @@ class Work:
             event.entry | {"state": state, "message_id": event.message_id},
         )
 
-    def _send(self, record: Record) -> None:  # R10
+    def _send(self, record: Entry) -> None:  # R10
         self.db.execute("INSERT INTO to_send (record) VALUES (%s::jsonb)", (record.dump(),))
 
 

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from acceptance.mutants import applying, conflicts, delivery, geography, ordering, variants
 from acceptance.mutants.catalogue import DECLARED, Mutant
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 
 __all__ = [
     "MUTANTS",

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from acceptance.mutants.catalogue import mutant
 from reference_sync.batch import Batch
 from reference_sync.contract import TICKS_PER_SECOND, Kind
+from reference_sync.incoming import Json, Reader
 from reference_sync.model import Entry, Event, Known, Reading, Record, Status
 from reference_sync.operations import Operations, Reconciliation
-from reference_sync.reading import Json, Reader
 from reference_sync.rules import STALE, Decision, Rules
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from reference_sync.batch import Batch
+from reference_sync.incoming import Reader
 from reference_sync.operations import Operations
 from reference_sync.parts import Parts
-from reference_sync.reading import Reader
 from reference_sync.relay import Relay
 from reference_sync.rules import Rules
 from reference_sync.service import Service

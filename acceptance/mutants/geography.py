@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from acceptance.mutants.catalogue import mutant
 from reference_sync.batch import Batch
 from reference_sync.contract import COUNTRY_NOT_FOUND
+from reference_sync.incoming import Reader
 from reference_sync.model import Event, Known, Raw, Reading, Record, Rejection
-from reference_sync.reading import Reader
 from reference_sync.rules import Decision, Rules
 from reference_sync.service import POLL_SECONDS, Service, Steps
 

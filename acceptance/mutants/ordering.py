@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from acceptance.mutants.catalogue import mutant
 from reference_sync.batch import Batch, wanted_by
 from reference_sync.contract import TICKS_PER_SECOND, Kind
+from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Event, Known, Raw, Reading, Record, Rejection, Status
 from reference_sync.ports import Transaction
-from reference_sync.reading import Reader
 from reference_sync.rules import Rules
 from reference_sync.writer import Writer
 

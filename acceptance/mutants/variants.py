@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from acceptance.mutants.catalogue import variant
 from reference_sync.batch import Batch
 from reference_sync.contract import INVALID_EVENT
+from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Outgoing, Raw, Reading, Record, Rejection, Status
 from reference_sync.ports import Consumer
-from reference_sync.reading import Reader
 from reference_sync.relay import Relay
 from reference_sync.service import Service, Steps
 from reference_sync.writer import Writer

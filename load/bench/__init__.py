@@ -6,7 +6,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from acceptance.verdict import Verdict
+from acceptance.checker.verdict import Verdict
 from load.bench.draining import drain, postgres_alone
 from load.bench.ground import Incomplete, Sample
 from load.bench.sending import LARGE_BATCHES, java_producer, locust_worker

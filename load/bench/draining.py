@@ -14,10 +14,10 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka import Message as Record
 
 from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
-from load.clients import PRODUCER_SETTINGS
-from simulator.errors import SetupError
-from simulator.handbooks import OUT_TOPIC, PARTITIONS
-from simulator.messages import Message
+from load.worker.clients import PRODUCER_SETTINGS
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import OUT_TOPIC, PARTITIONS
+from simulator.core.messages import Message
 from simulator.stacks import Stack
 from simulator.stacks.processes import Owner
 from simulator.stacks.servers import CLIENT_DEFAULTS

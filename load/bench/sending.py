@@ -4,19 +4,19 @@ import re
 from statistics import fmean
 
 from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
-from load.clients import PRODUCER_SETTINGS
-from load.events import Events
-from load.ledger import Receipts, collect
-from load.link import Order, link_to
-from load.plan import Plan
-from load.swarm import start_swarm
-from simulator.handbooks import SOURCE_TOPIC
+from load.driver.swarm import start_swarm
+from load.worker.clients import PRODUCER_SETTINGS
+from load.worker.events import Events
+from load.worker.ledger import Receipts, collect
+from load.worker.link import Order, link_to
+from load.worker.plan import Plan
+from simulator.core.handbooks import SOURCE_TOPIC
+from simulator.core.ticks import ORIGIN_TICKS
 from simulator.stacks import Stack
 from simulator.stacks.java import kafka_command
 from simulator.stacks.processes import Owner
 from simulator.talent import Size
 from simulator.target import Namespace
-from simulator.ticks import ORIGIN_TICKS
 
 # As in librdkafka. With its own 16 KB, Java waits for the broker more than for the processor.
 LARGE_BATCHES = "batch.size=1000000"

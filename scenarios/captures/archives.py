@@ -1,6 +1,6 @@
 """The administrator's archives and restores, which are on no topic of Talent's but show in the outgoing events.
 
-Only those of records with ISO codes are taken: they free or take a code, and so decide other records' fates.
+Only those of records with ISO codes are taken: they free or take a code, and so decide other records' judged_inputs.
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from scenarios.captures.capture import Capture, counted
-from simulator.actions import Action
-from simulator.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.actions import Action
+from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
 
 
 class _Snapshot(Struct, rename="pascal"):

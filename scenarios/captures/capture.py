@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from scenarios.script import Drain, Step
-from simulator.actions import Action
-from simulator.handbooks import Kind
-from simulator.history import Payload
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.handbooks import Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
 
 FORMAT_VERSION = 1
 _LINES_NAMED = 5

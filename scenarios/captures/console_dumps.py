@@ -12,8 +12,8 @@ import msgspec
 from scenarios.captures.capture import Dump, DumpFormat
 from scenarios.captures.json_dumps import skip_line
 from scenarios.captures.text import to_bytes
-from simulator.errors import InputError
-from simulator.messages import Headers, Message
+from simulator.core.errors import InputError
+from simulator.core.messages import Headers, Message
 
 _LABELS = re.compile(
     r"(?:(?:(?:CreateTime|LogAppendTime):(-?\d{1,14})|NO_TIMESTAMP)\t)?"

@@ -6,8 +6,8 @@ from typing import Any
 
 from scenarios.captures.capture import FORMAT_VERSION, Dump, DumpFormat, Entry, Row
 from scenarios.captures.shapes import read_object
-from simulator.errors import InputError
-from simulator.messages import Message
+from simulator.core.errors import InputError
+from simulator.core.messages import Message
 
 _NEXT = re.compile(
     r"""[\s,]* (?: (?P<object> (?= \{ \s* (?: ["}] | \Z ) ) )

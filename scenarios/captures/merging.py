@@ -7,9 +7,9 @@ import msgspec
 
 from scenarios.captures.capture import Entry, counted
 from scenarios.script import Drain
-from simulator.actions import Action
-from simulator.handbooks import COUNTRY_NOT_FOUND
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.messages import Message
 
 
 def merge(dumps: Sequence[list[Message]], notes: list[str]) -> list[Message]:

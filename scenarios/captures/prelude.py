@@ -7,12 +7,12 @@ from uuid import NAMESPACE_URL, uuid5
 
 from scenarios.captures.capture import Row, counted
 from scenarios.script import Burst, Step
-from simulator.actions import Action
-from simulator.handbooks import FIELDS, KINDS, Kind
-from simulator.history import Payload
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.handbooks import FIELDS, KINDS, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import parse_ticks
 from simulator.talent import event
-from simulator.ticks import parse_ticks
 
 _CODED: tuple[Kind, ...] = ("country", "currency", "language")
 

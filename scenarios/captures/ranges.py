@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from simulator.durations import duration_ticks
-from simulator.ticks import TICKS_PER_MILLISECOND
+from simulator.core.durations import duration_ticks
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 _CLOCK = re.compile(
     r"(?:^|[ t,_]+)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? *([ap]m)? *(z|utc|gmt)? *([+-][\d:]+)?$"

@@ -12,9 +12,9 @@ import msgspec
 
 from scenarios.captures.capture import FORMAT_VERSION, Entry, Row
 from scenarios.captures.text import MAX_BYTES
-from simulator.errors import UserError
-from simulator.kcat import kcat_fields
-from simulator.messages import Message
+from simulator.core.errors import UserError
+from simulator.core.kcat import kcat_fields
+from simulator.core.messages import Message
 
 
 def save_capture(parts: Iterable[Message | Entry | Row], file: Path, *, overwrite: bool) -> Counter[str]:

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from scenarios.captures.capture import Capture
 from scenarios.script import Burst, Drain, Script, Step, Wait
-from simulator.handbooks import PARTITIONS, SOURCE_TOPIC
-from simulator.messages import Message, partition_for
+from simulator.core.handbooks import PARTITIONS, SOURCE_TOPIC
+from simulator.core.messages import Message, partition_for
 
 # Each wait costs a barrier, so the clock may trail by this much. It is the first retry's delay.
 _CLOCK_STEP_MS = 1000

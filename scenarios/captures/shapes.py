@@ -9,10 +9,10 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from scenarios.captures.capture import Decision, DumpFormat, Entry, Row
 from scenarios.captures.text import to_bytes
-from simulator.actions import Action
-from simulator.handbooks import FIELDS, Kind
-from simulator.messages import Headers, Message
-from simulator.ticks import TICKS_PER_MILLISECOND, parse_ticks
+from simulator.core.actions import Action
+from simulator.core.handbooks import FIELDS, Kind
+from simulator.core.messages import Headers, Message
+from simulator.core.ticks import TICKS_PER_MILLISECOND, parse_ticks
 
 _YEAR_10000 = 253_402_300_800_000
 

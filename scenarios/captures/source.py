@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 from simulator.stacks.kept import DATABASE, find_kept
 from simulator.target import Site, Target, load_target, reference_target
 

@@ -12,11 +12,11 @@ import psycopg
 from psycopg.rows import namedtuple_row
 
 from scenarios.captures.capture import Decision, Entry, Row
-from simulator.actions import Action, ActionName
-from simulator.errors import SetupError
-from simulator.handbooks import KINDS, SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.actions import Action, ActionName
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import KINDS, SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.live.topics import Place, Topics, place_name
-from simulator.messages import Message
 from simulator.target import Probes, Target
 
 _CONNECT_SECONDS = 10

@@ -5,7 +5,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-from simulator.errors import InputError, UserError
+from simulator.core.errors import InputError, UserError
 
 MAX_BYTES = 1 << 30
 _TOO_LARGE = "is larger than 1 GiB unpacked, the limit for a dump: capture a narrower range"

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from simulator.errors import UserError
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, PLURAL, SOURCE_TOPIC
+from simulator.core.errors import UserError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, PLURAL, SOURCE_TOPIC
 
 TOPICS = (*SOURCE_TOPIC.values(), *OUT_TOPIC.values(), DEAD_LETTER_TOPIC)
 _SHORT_NAMES = {name: topic for kind, topic in SOURCE_TOPIC.items() for name in (kind, PLURAL[kind])} | {

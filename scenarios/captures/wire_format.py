@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from scenarios.captures.capture import Dump
 from scenarios.captures.topics import recognise
-from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, SOURCE_KIND
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, FIELDS, SOURCE_KIND
+from simulator.core.messages import Message
 
 _SAMPLE = 200
 _ENVELOPE = {"MessageId", "CreatedAt", "Payload"}

@@ -5,8 +5,8 @@ from random import Random
 from typing import get_args
 
 from scenarios.script import Burst, Wait
-from simulator.actions import HEALED_BY, Action, Fault, FaultName, Point
-from simulator.messages import Message
+from simulator.core.actions import HEALED_BY, Action, Fault, FaultName, Point
+from simulator.core.messages import Message
 
 _ENDED_BY: dict[FaultName, FaultName] = HEALED_BY | {"add-instance": "remove-instance"}
 RANDOM_FAULTS: tuple[FaultName, ...] = ("crash", "restart", "cut-connections", *_ENDED_BY)

@@ -38,9 +38,9 @@ from scenarios.format.values import (
     VERSION,
 )
 from scenarios.script import Move
-from simulator.actions import FaultName, Point
-from simulator.expectations import SubscriptionState
-from simulator.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
+from simulator.core.actions import FaultName, Point
+from simulator.core.expectations import SubscriptionState
+from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
 
 _DEFINITIONS: dict[str, Schema] = {}

@@ -10,8 +10,8 @@ from scenarios.format.shapes import Fields, suggestion
 from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
-from simulator.actions import Action, Fault
-from simulator.expectations import (
+from simulator.core.actions import Action, Fault
+from simulator.core.expectations import (
     ExpectAction,
     Expectation,
     ExpectCandidates,
@@ -20,9 +20,9 @@ from simulator.expectations import (
     ExpectRecord,
     ExpectSubscriber,
 )
-from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
-from simulator.ticks import format_ticks, parse_ticks
+from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
+from simulator.core.ticks import format_ticks, parse_ticks
 
 # A longer re-emission goes as one burst, since a barrier for each record would be slow on real servers.
 _MOST_REEMITTED_SINGLY = 20

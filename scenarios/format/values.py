@@ -7,8 +7,8 @@ from typing import Any
 
 from scenarios.format.nodes import Node
 from scenarios.format.shapes import Fields, Shape, keyword, list_of, mapping_of, nullable, record, scalar
-from simulator.durations import duration_ticks
-from simulator.handbooks import (
+from simulator.core.durations import duration_ticks
+from simulator.core.handbooks import (
     CONTACTS_TOPIC,
     COUNTRY_NOT_FOUND,
     FIELDS,
@@ -19,9 +19,9 @@ from simulator.handbooks import (
     SOURCE_TOPIC,
     Kind,
 )
-from simulator.messages import Headers
+from simulator.core.messages import Headers
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import dotnet_time
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 
 VERSION = 1
 YEAR_TICKS = 365 * 86400 * TICKS_PER_SECOND

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scenarios.reading import load_heading
+from scenarios.loading import load_heading
 
 
 def _files() -> dict[str, Path]:

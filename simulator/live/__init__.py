@@ -1,6 +1,6 @@
 """Any sync on real Kafka, seen only as its target file allows."""
 
-from simulator.live.lab import AttachedLab, LiveLab, open_live_lab
+from simulator.live.factory import AttachedRigs, LiveRigs, open_live_rigs
 from simulator.live.rig import LiveRig
 
-__all__ = ["AttachedLab", "LiveLab", "LiveRig", "open_live_lab"]
+__all__ = ["AttachedRigs", "LiveRig", "LiveRigs", "open_live_rigs"]

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from simulator.handbooks import SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.messages import Message
+from simulator.core.waiting import wait_for
 from simulator.live.exchange import Exchange, Input
 from simulator.live.outputs import Outputs
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets, Place, place_name
-from simulator.messages import Message
 from simulator.target import Namespace, ProbeError
-from simulator.waiting import wait_for
 
 T = TypeVar("T")
 

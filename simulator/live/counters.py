@@ -1,6 +1,6 @@
 """A sync's metrics, summed over its instances and over their restarts."""
 
-from simulator.handbooks import Metric
+from simulator.core.handbooks import Metric
 
 
 class Counters:

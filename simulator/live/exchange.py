@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
-from simulator.history import Payload
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import parse_ticks
 from simulator.target.documents import read_object
-from simulator.ticks import parse_ticks
 
 Record = tuple[Kind, str]
 _TICKS_PER_MICROSECOND = 10  # a sync may keep no finer time

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from uuid import uuid4
 
-from simulator.handbooks import FIELDS, Kind
-from simulator.history import Payload
+from simulator.core.handbooks import FIELDS, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_SECOND, format_ticks
 from simulator.live.exchange import Exchange, Record, ticks_of
-from simulator.messages import Message
 from simulator.talent.encoding import event
-from simulator.ticks import TICKS_PER_SECOND, format_ticks
 
 # Each fence renames its record, which even a region must publish.
 FENCE_NAME = "synclab fence"

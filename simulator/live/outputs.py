@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from simulator.core.messages import Message
 from simulator.live.exchange import Exchange
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets
-from simulator.messages import Message
 from simulator.target import TargetLimit, Wire
 
 

@@ -7,19 +7,19 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from simulator.actions import Action, Fault
-from simulator.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
-from simulator.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
+from simulator.core.actions import Action, Fault
+from simulator.core.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
+from simulator.core.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
+from simulator.core.messages import Message
+from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.barriers import Barriers, Stuck
 from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
-from simulator.messages import Message
 from simulator.stacks.servers import Unavailable
 from simulator.target import Namespace, ProbeError, Wire
-from simulator.waiting import MissedDeadline, wait_for
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 import time
 from contextlib import suppress
 
-from simulator.actions import HEALED_BY, Fault
-from simulator.errors import SetupError
+from simulator.core.actions import HEALED_BY, Fault
+from simulator.core.errors import SetupError
+from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.sync import LiveSync
 from simulator.stacks.servers import Unavailable
 from simulator.target import ProbeError, Target
-from simulator.waiting import MissedDeadline, wait_for
 
 # A group is empty for a moment when its only member rejoins.
 _ABSENT_SECONDS = 5

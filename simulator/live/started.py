@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from simulator.actions import Fault
-from simulator.errors import SetupError
-from simulator.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC
+from simulator.core.actions import Fault
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC
+from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.compaction import compact
 from simulator.live.sync import LiveSync
 from simulator.stacks import Share, Stack
@@ -17,7 +18,6 @@ from simulator.stacks.processes import Child, Owner
 from simulator.stacks.servers import Unavailable
 from simulator.target import ProbeError, Site, Target
 from simulator.target.calls import fetch
-from simulator.waiting import MissedDeadline, wait_for
 
 # A short deadline is meant for one step, not for a cold start on a busy machine.
 _LEAST_START_SECONDS = 30

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from simulator.actions import Fault
-from simulator.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
+from simulator.core.actions import Fault
+from simulator.core.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
 from simulator.live.counters import Counters
 from simulator.live.topics import Topics
 from simulator.stacks import Stack

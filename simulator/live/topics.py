@@ -18,9 +18,9 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from simulator.errors import SetupError
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message, partition_for
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message, partition_for
 from simulator.stacks.servers import CLIENT_DEFAULTS
 from simulator.target import ProbeError, Target, TargetLimit
 

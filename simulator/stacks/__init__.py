@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
 from simulator.stacks.cache import say
 from simulator.stacks.embedded import open_embedded
 from simulator.stacks.kept import find_kept

@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
 
 
 def say(text: str) -> None:

@@ -10,7 +10,7 @@ from testcontainers.community.postgres import PostgresContainer
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
 from simulator.stacks.local_kafka import BROKER_SETTINGS
 from simulator.stacks.processes import LOOPBACK
 from simulator.stacks.servers import Broker, Postgres

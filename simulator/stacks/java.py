@@ -8,7 +8,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
 from simulator.stacks.cache import built_once, cache_folder, conda_package, say
 from simulator.stacks.processes import Owner
 

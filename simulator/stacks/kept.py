@@ -11,8 +11,9 @@ import psutil
 from filelock import FileLock
 from msgspec import Struct
 
-from simulator.errors import SetupError
-from simulator.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
+from simulator.core.waiting import wait_for
 from simulator.stacks.cache import cache_folder
 from simulator.stacks.local import start_servers
 from simulator.stacks.local_postgres import temporary_parent
@@ -20,7 +21,6 @@ from simulator.stacks.processes import Child, Owner
 from simulator.stacks.servers import Broker, Postgres
 from simulator.stacks.stack import Stack
 from simulator.target import Sasl
-from simulator.waiting import wait_for
 
 FORMAT_VERSION = 1
 DATABASE = "handbooks"

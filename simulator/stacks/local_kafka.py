@@ -8,7 +8,7 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
-from simulator.handbooks import PARTITIONS
+from simulator.core.handbooks import PARTITIONS
 from simulator.stacks.cache import built_once
 from simulator.stacks.java import KAFKA_VERSION, kafka_command, kafka_folder
 from simulator.stacks.processes import LOOPBACK, Owner, listening

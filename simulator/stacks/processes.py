@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
+from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.stacks import guardian
-from simulator.waiting import MissedDeadline, wait_for
 
 LOOPBACK = "127.0.0.1"
 # Below the range that the system gives to outgoing connections, one of which could otherwise take the

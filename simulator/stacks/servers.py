@@ -13,10 +13,10 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from psycopg.sql import SQL, Composed, Identifier
 
-from simulator.errors import SetupError
-from simulator.handbooks import PARTITIONS
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import PARTITIONS
+from simulator.core.waiting import wait_for
 from simulator.target import Sasl
-from simulator.waiting import wait_for
 
 # librdkafka would print every refused connection to standard error, and back off for up to 10 s.
 CLIENT_DEFAULTS: dict[str, Any] = {

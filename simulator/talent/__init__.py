@@ -4,16 +4,16 @@ from simulator.talent.encoding import dotnet_time, event, message_ids
 from simulator.talent.profiles import FAULTS, PROFILES, check_rates, rates_of
 from simulator.talent.table import DENSE, Size, Table
 from simulator.talent.traffic import Traffic
-from simulator.talent.truth import Record, Talent
+from simulator.talent.truth import Talent, TalentRecord
 
 __all__ = [
     "DENSE",
     "FAULTS",
     "PROFILES",
-    "Record",
     "Size",
     "Table",
     "Talent",
+    "TalentRecord",
     "Traffic",
     "check_rates",
     "dotnet_time",

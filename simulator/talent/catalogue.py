@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from simulator.handbooks import Kind
+from simulator.core.handbooks import Kind
 
 _TRANSLATIONS = ("ru", "uk", "de", "ja", "zh_CN")
 _CITY_LOCALES = (

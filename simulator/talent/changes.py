@@ -3,8 +3,8 @@
 from collections import deque
 from random import Random
 
-from simulator.actions import Action
-from simulator.handbooks import ISO_FIELDS, Kind
+from simulator.core.actions import Action
+from simulator.core.handbooks import ISO_FIELDS, Kind
 from simulator.talent.encoding import Body
 from simulator.talent.table import Table
 from simulator.talent.truth import Talent

@@ -7,8 +7,8 @@ from random import Random
 from msgspec import json as fast_json
 from msgspec.structs import replace
 
-from simulator.handbooks import ISO_FIELDS, SOURCE_KIND, Kind
-from simulator.messages import Message
+from simulator.core.handbooks import ISO_FIELDS, SOURCE_KIND, Kind
+from simulator.core.messages import Message
 from simulator.talent.changes import OPTIONAL_FIELDS
 from simulator.talent.encoding import Body, encode
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from confluent_kafka import KafkaError, KafkaException, Producer
 from msgspec.structs import replace
 
-from simulator.errors import SetupError
-from simulator.handbooks import CONTACTS_TOPIC, PARTITIONS
-from simulator.kcat import kcat_line
-from simulator.messages import Message, partition_for
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import CONTACTS_TOPIC, PARTITIONS
+from simulator.core.kcat import kcat_line
+from simulator.core.messages import Message, partition_for
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 from simulator.stacks.servers import CLIENT_DEFAULTS
 from simulator.talent.encoding import Clock
-from simulator.ticks import TICKS_PER_MILLISECOND
 
 _CONNECT_SECONDS = 5
 _DELIVERY_SECONDS = 30

@@ -8,9 +8,9 @@ from uuid import UUID
 
 import msgspec
 
-from simulator.handbooks import SOURCE_TOPIC, Kind
-from simulator.messages import Message
-from simulator.ticks import TICKS_PER_SECOND, format_ticks
+from simulator.core.handbooks import SOURCE_TOPIC, Kind
+from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_SECOND, format_ticks
 
 Body = dict[str, Any]
 Clock = Callable[[], int]  # gives ticks

@@ -5,12 +5,12 @@ from itertools import count
 
 from msgspec import Struct
 
-from simulator.handbooks import KINDS, Kind
-from simulator.messages import Message
+from simulator.core.handbooks import KINDS, Kind
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent.catalogue import Entry, catalogue
 from simulator.talent.encoding import Body, Clock, event, message_ids, uuids
 from simulator.talent.truth import PASS_ORDER
-from simulator.ticks import ORIGIN_TICKS
 
 _REGIONS_A_COUNTRY = 1000  # more than ISO 3166-2 gives any country
 _TICKS_BETWEEN_IMPORTED = 1237

@@ -10,16 +10,16 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from simulator.actions import Action
-from simulator.handbooks import CONTACTS_TOPIC, PARTITIONS, PLURAL, Kind
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.handbooks import CONTACTS_TOPIC, PARTITIONS, PLURAL, Kind
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_MILLISECOND, TICKS_PER_SECOND
 from simulator.talent import damage
 from simulator.talent.changes import Change, Changes
 from simulator.talent.encoding import Body, Clock, dotnet_time, encode, event, message_ids
 from simulator.talent.profiles import rates_of
 from simulator.talent.table import USUAL, Size, Table
-from simulator.talent.truth import Record, Talent
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_MILLISECOND, TICKS_PER_SECOND
+from simulator.talent.truth import Talent, TalentRecord
 
 _MEAN_GAP = TICKS_PER_SECOND // 10
 _YEAR = 365 * 86400 * TICKS_PER_SECOND
@@ -137,7 +137,7 @@ class Traffic:
     def _announce(self, kind: Kind, payload: Body, ticks: int = 0, message_id: str = "") -> Message:
         ticks, message_id = ticks or self.tick(), message_id or self.next_message_id()
         self._last_message_id[kind] = message_id
-        self.talent.records[kind, payload["Id"]] = Record(kind, payload, message_id, ticks)
+        self.talent.records[kind, payload["Id"]] = TalentRecord(kind, payload, message_id, ticks)
         return event(kind, payload, message_id, ticks, offset_minutes=_OFFSETS[self._step % len(_OFFSETS)])
 
     def _hold(self, message: Message, most_steps: int) -> None:

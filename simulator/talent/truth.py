@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection, Iterator
 
 from msgspec import Struct
 
-from simulator.handbooks import Kind
-from simulator.messages import Message
+from simulator.core.handbooks import Kind
+from simulator.core.messages import Message
 from simulator.talent.encoding import Body, Clock, event
 
 # A full pass sends countries before the cities that need them.
 PASS_ORDER: tuple[Kind, ...] = ("country", "currency", "language", "city")
 
 
-class Record(Struct, frozen=True, gc=False):
+class TalentRecord(Struct, frozen=True, gc=False):
     """A record, with the envelope of its last change."""
 
     kind: Kind
@@ -23,14 +23,14 @@ class Record(Struct, frozen=True, gc=False):
 
 class Talent:
     def __init__(self) -> None:
-        self.records: dict[tuple[Kind, str], Record] = {}
+        self.records: dict[tuple[Kind, str], TalentRecord] = {}
 
     def say(self, kind: Kind, payload: Body, message_id: str, ticks: int) -> Message:
         """Announce a version. One that is no newer than the version held is history, and is not kept."""
         key = (kind, str(payload["Id"]))
         held = self.records.get(key)
         if held is None or ticks > held.ticks:
-            self.records[key] = Record(kind, payload, message_id, ticks)
+            self.records[key] = TalentRecord(kind, payload, message_id, ticks)
         return event(kind, payload, message_id, ticks)
 
     def delete(self, kind: Kind, id: str) -> bool:

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any
 
-from simulator.handbooks import Kind
+from simulator.core.handbooks import Kind
+from simulator.core.ticks import parse_ticks
 from simulator.target.documents import is_integer
 from simulator.target.names import INCOMING_FIELDS
-from simulator.ticks import parse_ticks
 
 # Put before a broken message that a schema refuses. The result is neither framed nor JSON.
 UNCARRIED = b"refused by the schema: "

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
-from simulator.messages import Headers, Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.messages import Headers, Message
 from simulator.target.carrying import UNCARRIED, looks_valid, spellings
 from simulator.target.dead_letters import DeadLetterLayout
 from simulator.target.documents import is_integer, read_json, read_object, write_json

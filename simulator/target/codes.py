@@ -8,9 +8,9 @@ from random import SystemRandom
 from string import ascii_uppercase
 from typing import Any
 
-from simulator.handbooks import ISO_FIELDS, OUT_KIND, Kind
-from simulator.history import Payload
-from simulator.messages import Message
+from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
 from simulator.target.documents import is_integer, read_object
 from simulator.target.errors import TargetLimit
 

@@ -8,11 +8,11 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.target.documents import as_text, is_integer
 from simulator.target.errors import ProbeError
 from simulator.target.names import squeezed
 from simulator.target.target import Target
-from simulator.ticks import format_ticks, parse_ticks
 
 _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from simulator.messages import Message
+from simulator.core.messages import Message
 from simulator.target.documents import dig, read_object, write_json
 from simulator.target.settings import DeadLetterPart, DeadLetters
 

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from simulator.ticks import format_ticks, parse_ticks
+from simulator.core.ticks import format_ticks, parse_ticks
 
 
 def _refuse(constant: str) -> None:

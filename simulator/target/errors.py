@@ -1,6 +1,6 @@
 """What can go wrong between the harness and a target. The text never holds a secret."""
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
 
 
 class ProbeError(SetupError):

@@ -9,8 +9,8 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from simulator.handbooks import Kind
-from simulator.messages import Message
+from simulator.core.handbooks import Kind
+from simulator.core.messages import Message
 from simulator.target.documents import read_json, write_json
 from simulator.target.errors import ProbeError
 from simulator.target.settings import Layout

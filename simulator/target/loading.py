@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from simulator.handbooks import KINDS
+from simulator.core.handbooks import KINDS
 from simulator.target import templates
 from simulator.target.names import Names, layout_of
 from simulator.target.settings import Call, Settings

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any, Literal, get_args
 
-from simulator.handbooks import FIELDS, PLURAL, Kind
+from simulator.core.handbooks import FIELDS, PLURAL, Kind
 from simulator.target.settings import FieldName, Format, Layout
 
 ENVELOPE = ("MessageId", "CreatedAt", "ContractVersion", "EventType")

@@ -6,9 +6,9 @@ from uuid import UUID, uuid4, uuid5
 
 from msgspec.structs import replace
 
-from simulator.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
-from simulator.history import Payload
-from simulator.messages import Message
+from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.history import Payload
+from simulator.core.messages import Message
 from simulator.target.codes import Codes, HeldCodes
 from simulator.target.documents import is_integer, read_object, write_json
 

@@ -8,9 +8,9 @@ from typing import Any, Self, cast, get_args
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from simulator.actions import Action, ActionName, Fault
-from simulator.handbooks import ISO_FIELDS, Kind, Metric, Status
-from simulator.history import Acted, Checkpoint, Payload
+from simulator.core.actions import Action, ActionName, Fault
+from simulator.core.handbooks import ISO_FIELDS, Kind, Metric, Status
+from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.target.calls import Answer, fetch, make_call
 from simulator.target.codes import HeldCodes, codes_of
 from simulator.target.database import Database

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from simulator.actions import ActionName, FaultName
-from simulator.handbooks import Kind, Metric
+from simulator.core.actions import ActionName, FaultName
+from simulator.core.handbooks import Kind, Metric
 
 FORMAT_VERSION = 1
 

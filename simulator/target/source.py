@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from simulator.errors import InputError
+from simulator.core.errors import InputError
 from simulator.target.names import squeezed
 from simulator.target.settings import FORMAT_VERSION, Settings
 

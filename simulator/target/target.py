@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from simulator.durations import duration_seconds
-from simulator.errors import InputError
-from simulator.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
-from simulator.history import View
+from simulator.core.durations import duration_seconds
+from simulator.core.errors import InputError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
+from simulator.core.history import View
 from simulator.target import templates
 from simulator.target.settings import Duration, Settings
 

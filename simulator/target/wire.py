@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from simulator.handbooks import DEAD_LETTER_TOPIC
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC
+from simulator.core.messages import Message
 from simulator.target.carrying import UNCARRIED
 from simulator.target.codec import Codec
 from simulator.target.dead_letters import REASON_HEADERS

@@ -1,5 +1,5 @@
 """The `virtual` stack: the reference's own loops on an in-memory store and bus, in seeded, virtual time."""
 
-from simulator.virtual.rig import VirtualLab
+from simulator.virtual.rig import VirtualRigs
 
-__all__ = ["VirtualLab"]
+__all__ = ["VirtualRigs"]

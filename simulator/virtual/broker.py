@@ -6,8 +6,8 @@ from random import Random
 
 from reference_sync.model import Outgoing, Raw
 from reference_sync.ports import BusDown, Clock, Refused
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PARTITIONS, SOURCE_KIND
-from simulator.messages import Headers, Message, partition_for
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PARTITIONS, SOURCE_KIND
+from simulator.core.messages import Headers, Message, partition_for
 
 Place = tuple[str, int]  # topic and partition
 RECORD_LIMIT = 1_048_588  # Kafka's default, in bytes

@@ -5,9 +5,9 @@ from collections import Counter
 from reference_sync.operations import Declined
 from reference_sync.policy import Policy
 from reference_sync.ports import StoreDown
-from simulator.actions import Action
-from simulator.handbooks import SOURCE_TOPIC, Kind
-from simulator.history import Acted
+from simulator.core.actions import Action
+from simulator.core.handbooks import SOURCE_TOPIC, Kind
+from simulator.core.history import Acted
 from simulator.virtual.broker import raw_of
 from simulator.virtual.database import MemoryStore
 from simulator.virtual.instance import Tally

@@ -9,14 +9,14 @@ from typing import get_args
 from msgspec.structs import replace
 
 from reference_sync.contract import time_text
+from reference_sync.incoming import Reader
 from reference_sync.model import Event
 from reference_sync.outgoing import snapshot
 from reference_sync.parts import STANDARD, Parts
-from reference_sync.reading import Reader
-from simulator.actions import Action, Fault
-from simulator.handbooks import Metric
-from simulator.history import Acted, Checkpoint, Injected, Round, Seen, Setup, View
-from simulator.messages import Message
+from simulator.core.actions import Action, Fault
+from simulator.core.handbooks import Metric
+from simulator.core.history import Acted, Checkpoint, Injected, Round, Seen, Setup, View
+from simulator.core.messages import Message
 from simulator.virtual.broker import Place, raw_of
 from simulator.virtual.operator import Operator
 from simulator.virtual.world import Spinning, World
@@ -153,7 +153,7 @@ class VirtualRig:
         return None
 
 
-class VirtualLab:
+class VirtualRigs:
     stack = "virtual"
 
     def __init__(

@@ -7,8 +7,8 @@ from random import Random
 
 from reference_sync.model import Counted
 from reference_sync.parts import Parts
-from simulator.actions import Fault, Point
-from simulator.ticks import ORIGIN_SECONDS
+from simulator.core.actions import Fault, Point
+from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.virtual.broker import Broker
 from simulator.virtual.database import Database
 from simulator.virtual.instance import Instance, Loop

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from acceptance.criteria import choose_criteria
-from acceptance.running import Run, Subject
-from acceptance.suite import run_suite
+from acceptance.harness.criteria import choose_criteria
+from acceptance.harness.running import Run, Subject
+from acceptance.harness.suite import run_suite
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,

@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from load.bench import FORMAT_VERSION, RATIOS, Bench, Part, run_bench
-from load.trial import real_stack
+from load.driver.trial import real_stack
 from simulator.stacks import open_stack
 from synclab.commands.common import JsonFlag, OutFlag, RealStackFlag, finish, run_folder, say
 

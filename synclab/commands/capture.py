@@ -13,7 +13,7 @@ from scenarios.captures.saving import save_capture
 from scenarios.captures.source import find_source
 from scenarios.captures.tapping import Selection, tap_journal, tap_state, tap_topics
 from scenarios.captures.topics import named_topic
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 from synclab.commands.common import JsonFlag, TargetFlag, finish, say
 
 T = TypeVar("T")

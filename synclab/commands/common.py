@@ -11,8 +11,8 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 import typer
 
-from acceptance.verdict import EXIT_CODE, Verdict
-from simulator.text import printable
+from acceptance.checker.verdict import EXIT_CODE, Verdict
+from simulator.core.text import printable
 
 
 class StackName(StrEnum):

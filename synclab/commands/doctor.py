@@ -2,9 +2,9 @@
 
 from textwrap import indent
 
-from acceptance.criteria import CRITERIA
 from acceptance.doctor import diagnose
-from simulator.errors import UserError
+from acceptance.harness.criteria import CRITERIA
+from simulator.core.errors import UserError
 from simulator.target import load_target, reference_target
 from synclab.commands.common import JsonFlag, StackFlag, StackName, TargetFlag, finish
 

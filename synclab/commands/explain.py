@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from acceptance.explain import explain
+from acceptance.incidents.explain import explain
 from synclab.commands.common import JsonFlag, TargetFlag, finish
 from synclab.commands.dumps import DumpFiles, EncodingFlag, FormatFlag, TopicFlag, read_dumps
 from synclab.reports.story import story_text

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from acceptance.explore import Exploration, explore
-from acceptance.running import Run, Subject, open_lab
-from acceptance.shrink_goals import shrink_failure
-from acceptance.workers import usable_cores
+from acceptance.harness.running import Run, Subject, open_rigs
+from acceptance.harness.workers import usable_cores
+from acceptance.search.explore import Exploration, explore
+from acceptance.search.goals import shrink_failure
 from scenarios.captures.capture import counted
 from synclab.commands.common import (
     JsonFlag,
@@ -61,8 +61,8 @@ def command(
     failures, blocks = [], [_reached_text(found, missed)]
     if run := found.failure:
         say(f"Run {found.runs:,} did not pass; its seed is {run.script.seed}")
-        with open_lab(subject) as lab:
-            shrunk = shrink_failure(lab, run) if found.verdict == "fail" else run
+        with open_rigs(subject) as rigs:
+            shrunk = shrink_failure(rigs, run) if found.verdict == "fail" else run
         failure, text = save_shrunk(run.script, shrunk, folder / f"seed-{run.script.seed}.yaml", subject)
         failures.append(failure)
         blocks.append(f"{text}\nThe whole run: {_whole_run_command(run, profile, events, mutant)}")

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from acceptance.running import Subject
-from load.capacity import find_capacity
-from load.events import read_profile
-from load.faults import read_faults
-from load.gates import Gates, read_baseline, read_lag_limits
-from load.plan import Plan, Shape, read_plan
-from load.result import Result
-from load.swarm import MOST_WORKERS
-from load.trial import Trial, open_servers, real_stack, run_trial
-from simulator.errors import UserError
+from acceptance.harness.running import Subject
+from load.driver.capacity import find_capacity
+from load.driver.faults import read_faults
+from load.driver.gates import Gates, read_baseline, read_lag_limits
+from load.driver.result import Result
+from load.driver.swarm import MOST_WORKERS
+from load.driver.trial import Trial, open_servers, real_stack, run_trial
+from load.worker.events import read_profile
+from load.worker.plan import Plan, Shape, read_plan
+from simulator.core.errors import UserError
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,
@@ -83,15 +83,15 @@ def command(
     subject = Subject(stack, target, mutant)
     folder = run_folder(out)
 
-    with open_servers(subject, folder / "logs") as lab:
+    with open_servers(subject, folder / "logs") as rigs:
 
         def run_at(other: Plan) -> Result:
-            result = run_trial(lab, replace(trial, plan=other), folder, say)
+            result = run_trial(rigs, replace(trial, plan=other), folder, say)
             say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
             return result
 
         search = find_capacity(run_at, plan) if capacity else None
-        result = search.shown if search else run_trial(lab, trial, folder, say)
+        result = search.shown if search else run_trial(rigs, trial, folder, say)
 
     flags = [
         ("--rate", f"{rate:.10g}"),

@@ -5,9 +5,9 @@ from typing import Annotated
 import msgspec
 import typer
 
-from acceptance.matrix import EXAMPLE, EXAMPLE_DESCRIPTION, Row, build_matrix
+from acceptance.checker.verdict import worst
 from acceptance.mutants import MUTANTS, VARIANTS, find
-from acceptance.verdict import worst
+from acceptance.mutants.matrix import EXAMPLE, EXAMPLE_DESCRIPTION, Row, build_matrix
 from synclab.commands.common import (
     JsonFlag,
     OutFlag,

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from acceptance.replaying import replay
-from acceptance.running import Subject
+from acceptance.harness.running import Subject
+from acceptance.incidents.replaying import replay
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,

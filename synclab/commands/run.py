@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from acceptance.playlist import play, read_playlist
-from acceptance.running import Subject
+from acceptance.harness.running import Subject
+from acceptance.harness.selection import play, read_selection
 from scenarios import library
 from synclab.commands.common import (
     JsonFlag,
@@ -42,16 +42,16 @@ def command(
     if list_only or not scenarios:
         _list_library(as_json=as_json)
         return
-    playlist = read_playlist(scenarios, seed)
+    selection = read_selection(scenarios, seed)
     subject = Subject(stack and stack.value, target, mutant)
-    seeds = list(dict.fromkeys(item.seed for item in playlist))
+    seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
     folder = run_folder(out)
     runs = []
-    for run in play(playlist, subject, folder / "logs"):
+    for run in play(selection, subject, folder / "logs"):
         runs.append(run)
-        if len(playlist) > 1:
-            say(f"[{len(runs)}/{len(playlist)}] {run.judgement.verdict}  {clipped(run.history.name, 120)}")
+        if len(selection) > 1:
+            say(f"[{len(runs)}/{len(selection)}] {run.judgement.verdict}  {clipped(run.history.name, 120)}")
     again = ["synclab", "run", *scenarios, *subject.flags(), *([] if seed is None else ["--seed", str(seed)])]
     written = report_runs(runs, folder, subject, seeds[0], again)
     say("")

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import typer
 
-from simulator.durations import duration_seconds
+from simulator.core.durations import duration_seconds
 from synclab.commands.common import say
 
 _PROGRESS_SECONDS = 2

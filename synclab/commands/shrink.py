@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from acceptance.running import Subject, open_lab, run_and_judge
-from acceptance.shrink import size_of
-from acceptance.shrink_goals import SECONDS, shrink_dead_letter, shrink_failure
+from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.search.goals import SECONDS, shrink_dead_letter, shrink_failure
+from acceptance.search.shrink import size_of
 from scenarios import library
 from scenarios.captures import capture_script
 from scenarios.format.values import ERROR_CODES
-from scenarios.reading import load_scenario
-from simulator.errors import UserError
+from scenarios.loading import load_scenario
+from simulator.core.errors import UserError
 from synclab.commands.common import (
     JsonFlag,
     MutantFlag,
@@ -69,11 +69,11 @@ def command(
 
     script = replace(script, covers=(), description="")
     say(f"Shrinking {size_of(script):,} messages, faults and actions")
-    with open_lab(subject, folder and folder / "logs") as lab:
+    with open_rigs(subject, folder and folder / "logs") as rigs:
         if keeps_dead_letter:
-            shrunk = shrink_dead_letter(lab, script, id, code, duration)
+            shrunk = shrink_dead_letter(rigs, script, id, code, duration)
         else:
-            shrunk = shrink_failure(lab, run_and_judge(lab, script), duration)
+            shrunk = shrink_failure(rigs, run_and_judge(rigs, script), duration)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"

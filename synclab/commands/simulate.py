@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from simulator.errors import UserError
-from simulator.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.errors import UserError
+from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.talent import Size, Table, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
 from synclab.commands.common import JsonFlag, SeedFlag, announce_seed, finish

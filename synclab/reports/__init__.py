@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from acceptance.running import Run, Subject
-from acceptance.verdict import Verdict
+from acceptance.checker.verdict import Verdict
+from acceptance.harness.running import Run, Subject
 from synclab.reports.html import html_page
 from synclab.reports.junit import junit_xml
 from synclab.reports.keys import accept_keys, run_keys

@@ -44,7 +44,7 @@ def _timeline(case: Case) -> dict[str, Any]:
     return {
         "seconds": seconds,
         "lanes": Counter(moment.lane for moment in happened),
-        "outcomes": Counter(fate.outcome for fate in case.run.judgement.fates).most_common(),
+        "outcomes": Counter(judged.outcome for judged in case.run.judgement.judged_inputs).most_common(),
         "outages": faults,
         "charted": bool(faults) or len(happened) >= CHART_FROM_MOMENTS,
         "inputs": bars(happened, ["in"], seconds),

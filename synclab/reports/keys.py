@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from acceptance.verdict import Finding
-from simulator.handbooks import DEAD_LETTER_TOPIC, PLURAL
-from simulator.history import Round
-from simulator.messages import Message
-from simulator.text import encodable
+from acceptance.checker.verdict import Finding
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, PLURAL
+from simulator.core.history import Round
+from simulator.core.messages import Message
+from simulator.core.text import encodable
 from synclab.reports.model import Case, Report
 
 FINDINGS_A_CASE = 100

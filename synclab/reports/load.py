@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from acceptance.verdict import Verdict
-from load.capacity import Capacity
-from load.gates import Gates
-from load.histogram import PERCENTILES, Percentiles
-from load.result import Result
-from simulator.actions import HEALED_BY
-from simulator.handbooks import PLURAL
+from acceptance.checker.verdict import Verdict
+from load.driver.capacity import Capacity
+from load.driver.gates import Gates
+from load.driver.histogram import PERCENTILES, Percentiles
+from load.driver.result import Result
+from simulator.core.actions import HEALED_BY
+from simulator.core.handbooks import PLURAL
 from synclab.reports.charts import HEIGHT, Band, Chart, Line, round_step
 from synclab.reports.page import render_page
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acceptance.criteria import CRITERIA
-from acceptance.matrix import SEARCH, Row
+from acceptance.harness.criteria import CRITERIA
+from acceptance.mutants.matrix import SEARCH, Row
 
 _MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from acceptance.criteria import CRITERIA
-from acceptance.running import Run
-from acceptance.verdict import Finding, Verdict, worst
-from simulator.history import Setup
+from acceptance.checker.verdict import Finding, Verdict, worst
+from acceptance.harness.criteria import CRITERIA
+from acceptance.harness.running import Run
+from simulator.core.history import Setup
 
 
 @dataclass(frozen=True)

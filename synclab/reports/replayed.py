@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from acceptance.production import Comparison, own_fates
-from acceptance.running import Run
+from acceptance.harness.running import Run
+from acceptance.incidents.production import Comparison, own_inputs
 from scenarios.captures import Capture
 from scenarios.captures.capture import counted
 from synclab.reports.text import clipped
@@ -15,7 +15,7 @@ _REJECTIONS_SHOWN = 10
 def replay_keys(capture: Capture, run: Run, production: Comparison | None) -> dict[str, Any]:
     return {
         "messages": len(capture.messages),
-        "outcomes": Counter(fate.outcome for fate in own_fates(capture, run)),
+        "outcomes": Counter(judged.outcome for judged in own_inputs(capture, run)),
         "notes": [clipped(note) for note in capture.notes],
         "production": production
         and {
@@ -30,14 +30,16 @@ def replay_keys(capture: Capture, run: Run, production: Comparison | None) -> di
 
 
 def replay_text(capture: Capture, run: Run, production: Comparison | None) -> str:
-    fates = own_fates(capture, run)
-    outcomes = Counter(fate.outcome for fate in fates).most_common()
-    summary = f"Replayed {counted(len(fates), 'message')}"
+    judged_inputs = own_inputs(capture, run)
+    outcomes = Counter(judged.outcome for judged in judged_inputs).most_common()
+    summary = f"Replayed {counted(len(judged_inputs), 'message')}"
     if capture.state:
         summary += f" from a state of {counted(len(capture.state), 'record')}"
     if outcomes:
         summary += ": " + ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
-    rejected = list(Counter((fate.kind, fate.id, fate.code) for fate in fates if fate.code).items())
+    rejected = list(
+        Counter((judged.kind, judged.id, judged.code) for judged in judged_inputs if judged.code).items()
+    )
     lines = [
         clipped(f"  {code}  {kind} {id or '(no id)'}{f'  {count} times' if count > 1 else ''}")
         for (kind, id, code), count in rejected[:_REJECTIONS_SHOWN]

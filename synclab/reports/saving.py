@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from acceptance.running import Run, Subject
-from acceptance.schemas import SCHEMA_CHECK
+from acceptance.harness.running import Run, Subject
+from acceptance.harness.schemas import SCHEMA_CHECK
 from scenarios.format import limits
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
-from simulator.text import encodable
+from simulator.core.text import encodable
 from synclab.reports.model import Case, Report, Section
 
 # In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from acceptance.running import Run, Subject
-from acceptance.shrink import size_of
-from acceptance.shrink_goals import failures
+from acceptance.harness.running import Run, Subject
+from acceptance.search.goals import failures
+from acceptance.search.shrink import size_of
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines

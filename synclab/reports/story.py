@@ -3,7 +3,7 @@
 from textwrap import wrap
 
 from acceptance.checker.wording import quoted
-from acceptance.explain import Entry, Story
+from acceptance.incidents.explain import Entry, Story
 from synclab.reports.text import plain
 
 # A busy record's story keeps its start, its end and what went wrong; --json has all of it.

@@ -1,7 +1,7 @@
 """The report for a terminal: what went wrong, then a table."""
 
-from acceptance.remarks import remark_lines
-from acceptance.verdict import Finding
+from acceptance.checker.verdict import Finding
+from acceptance.harness.remarks import remark_lines
 from synclab.reports.model import Case, Report, Section
 from synclab.reports.text import clipped, plain
 

@@ -1,6 +1,6 @@
 """Users' text, made fit for one line of any report."""
 
-from simulator.text import printable
+from simulator.core.text import printable
 
 LONGEST_LINE = 600
 # Line ends would forge lines of a report, and XML cannot hold the last two.

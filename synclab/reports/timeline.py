@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from acceptance.running import Run
-from simulator.actions import HEALED_BY
-from simulator.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
-from simulator.history import Acted, History, Injected, Round
-from simulator.messages import Message
+from acceptance.harness.running import Run
+from simulator.core.actions import HEALED_BY
+from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
+from simulator.core.history import Acted, History, Injected, Round
+from simulator.core.messages import Message
 from synclab.reports.keys import as_json, as_text
 from synclab.reports.text import clipped
 
@@ -112,7 +112,7 @@ def rows(run: Run, all_moments: Sequence[Moment]) -> list[Row]:
     failures = [finding for finding in run.judgement.findings if finding.severity == "fail"]
     keys = {finding.record[1].encode(errors="replace") for finding in failures[:10] if finding.record}
     failed_rounds = {finding.round for finding in failures}
-    outcomes = {_address(fate.message): fate.outcome for fate in run.judgement.fates}
+    outcomes = {_address(judged.message): judged.outcome for judged in run.judgement.judged_inputs}
 
     def importance(position: int) -> tuple[bool, int]:
         what = all_moments[position].what

@@ -7,11 +7,11 @@ from itertools import count
 from msgspec import structs
 
 from acceptance.checker import judge
-from simulator.actions import Action, Fault
-from simulator.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, SOURCE_KIND, SOURCE_TOPIC
-from simulator.history import Acted, Checkpoint, History, Injected, Round, Seen, Setup
-from simulator.messages import Message
-from simulator.ticks import ORIGIN_SECONDS, ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
+from simulator.core.actions import Action, Fault
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.history import Acted, Checkpoint, History, Injected, Round, Seen, Setup
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_SECONDS, ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
 
 KAFKA_ALONE = {view: f"set [{view}]" for view in ("replica", "checkpoints", "waiting", "outbox", "metrics")}
 CRASH = Injected(Fault("crash"), 0)

@@ -5,9 +5,9 @@ import json
 import pytest
 from msgspec import structs
 
-from acceptance.checker.reading import read_event
-from simulator.handbooks import INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from acceptance.checker.inputs import read_event
+from simulator.core.handbooks import INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
 from tests.acceptance.histories import CRASH, KAFKA_ALONE, Tape, acted, checkpoint, payload_of, row_of, time
 
 
@@ -53,7 +53,7 @@ def test_an_invalid_message_names_its_field(changes, named, binding):
     assert event.incomplete == binding
 
 
-def test_a_right_sync_passes_and_every_input_has_its_fate(tape):
+def test_a_right_sync_passes_and_every_input_has_its_outcome(tape):
     first = tape.apply(tape.country("no", "Norway", 10))
     tape.apply(tape.country("no", "Norge", 20, ContractVersion=3))
     tape.round(tape.country("no", "Old", 20))
@@ -64,7 +64,7 @@ def test_a_right_sync_passes_and_every_input_has_its_fate(tape):
     tape.passes()
     judgement = tape.judge()
     outcomes = ["created", "updated", "skipped-stale", "skipped-duplicate", "dead-lettered", "ignored"]
-    assert [fate.outcome for fate in judgement.fates] == outcomes
+    assert [judged.outcome for judged in judgement.judged_inputs] == outcomes
     assert judgement.replica["country"]["no"]["Name"] == "Norge"
 
 
@@ -139,7 +139,7 @@ def test_a_newer_message_must_apply(tape):
     tape.apply(tape.country("no", "Norway", 10))
     tape.round(tape.country("no", "Norge", 20))
     tape.fails("fresh-skipped", "R4")
-    assert tape.judge().fates[-1].outcome == "lost"
+    assert tape.judge().judged_inputs[-1].outcome == "lost"
 
 
 def test_a_message_lost_in_a_crash(tape):
@@ -154,7 +154,7 @@ def test_a_burst_may_skip_a_version_only_across_partitions(tape, partition, verd
     tape.round(older, newer, out=[tape.out(newer)])
     judgement = tape.judge()
     assert judgement.verdict == verdict
-    assert judgement.fates[0].outcome == ("superseded" if verdict == "pass" else "lost")
+    assert judgement.judged_inputs[0].outcome == ("superseded" if verdict == "pass" else "lost")
 
 
 def test_a_partition_is_processed_in_order(tape):
@@ -277,7 +277,7 @@ def test_microsecond_timestamps_are_a_ruling(tape):
     tape.round(first, out=[tape.out(first, LastEventAt=time(0.555))])
     tape.round(tape.country("no", "Czechia", 0.5550008))
     tape.differs_on_a_ruling("time-rounded")
-    assert tape.judge().fates[-1].outcome == "superseded"
+    assert tape.judge().judged_inputs[-1].outcome == "superseded"
 
 
 def test_an_invalid_message_may_be_dropped_or_applied_only_by_a_ruling():
@@ -346,4 +346,4 @@ def test_many_failures_of_one_kind_give_a_short_verdict(tape):
     judgement = tape.judge()
     assert len(judgement.findings) == 3
     assert judgement.findings[-1].title.endswith("(and 497 more like it)")
-    assert sum(fate.outcome == "lost" for fate in judgement.fates) == 500
+    assert sum(judged.outcome == "lost" for judged in judgement.judged_inputs) == 500

@@ -3,8 +3,8 @@
 import pytest
 from msgspec import structs
 
-from simulator.actions import Fault
-from simulator.expectations import (
+from simulator.core.actions import Fault
+from simulator.core.expectations import (
     ExpectAction,
     ExpectCandidates,
     ExpectMetric,
@@ -12,8 +12,8 @@ from simulator.expectations import (
     ExpectRecord,
     ExpectSubscriber,
 )
-from simulator.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
-from simulator.history import Injected, Subscriber
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
+from simulator.core.history import Injected, Subscriber
 from tests.acceptance.histories import CRASH, KAFKA_ALONE, Tape, acted, payload_of, row_of, time
 
 

@@ -7,23 +7,23 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.checker import judge
-from acceptance.explore_scripts import random_script
 from acceptance.mutants import find
+from acceptance.search.scripts import random_script
 from scenarios.runner import record
 from scenarios.script import Burst
-from simulator.actions import Action
-from simulator.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
-from simulator.messages import Message
-from simulator.virtual import VirtualLab
+from simulator.core.actions import Action
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
+from simulator.core.messages import Message
+from simulator.virtual import VirtualRigs
 
 VIEWS = ("replica", "checkpoints", "waiting", "outbox", "source-headers")
 
 
 def hostile_history(seed, variant=None):
     other = variant and find(variant)
-    lab = VirtualLab(other.parts, other.name, strict=False) if other else VirtualLab()
+    rigs = VirtualRigs(other.parts, other.name, strict=False) if other else VirtualRigs()
     script, _ = random_script(seed)
-    with lab.rig(seed=seed, instances=script.instances) as rig:
+    with rigs.rig(seed=seed, instances=script.instances) as rig:
         return record(replace(script, steps=with_overwrites(script.steps, Random(seed))), rig)
 
 

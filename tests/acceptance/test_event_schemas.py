@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from acceptance.schemas import schema_findings
-from simulator.handbooks import OUT_TOPIC
-from simulator.history import History, Round, Seen, Setup
-from simulator.messages import Message
+from acceptance.harness.schemas import schema_findings
+from simulator.core.handbooks import OUT_TOPIC
+from simulator.core.history import History, Round, Seen, Setup
+from simulator.core.messages import Message
 
 TIME = "2026-03-01T10:00:00.0000000Z"
 PAYLOAD = {"Id": "no", "Name": "Norway", "Alpha2": "NO", "IsArchived": False, "LastEventAt": TIME}

@@ -5,16 +5,16 @@ from collections import Counter
 
 import pytest
 
-from acceptance.criteria import CRITERIA
-from acceptance.matrix import Row
+from acceptance.harness.criteria import CRITERIA
+from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from acceptance.mutants import MUTANTS, find
-from acceptance.running import Subject, open_lab, run_and_judge
+from acceptance.mutants.matrix import Row
 from scenarios import library
-from scenarios.reading import load_scenario
+from scenarios.loading import load_scenario
 from scenarios.script import Burst, Script
-from simulator.errors import UserError
+from simulator.core.errors import UserError
+from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
-from simulator.ticks import ORIGIN_TICKS
 from synclab.reports.matrix import matrix_text
 
 
@@ -48,8 +48,8 @@ def test_a_misspelt_name_gets_the_near_one():
 
 
 def test_no_outbox_is_not_caught_merely_for_having_two_instances():
-    with open_lab(Subject("virtual", mutant="no-outbox")) as lab:
-        assert run_and_judge(lab, load_scenario(library.path("iso-race"))).judgement.verdict == "pass"
+    with open_rigs(Subject("virtual", mutant="no-outbox")) as rigs:
+        assert run_and_judge(rigs, load_scenario(library.path("iso-race"))).judgement.verdict == "pass"
 
 
 def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
@@ -58,6 +58,6 @@ def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
         for n in range(10_000)
     ]
     country = event("country", {"Id": "late", "Name": "Late", "Alpha2": "XL"}, "m", ORIGIN_TICKS)
-    with open_lab(Subject("virtual", mutant="drops-rare-city")) as lab:
-        judgement = run_and_judge(lab, Script("late country", (Burst(tuple(cities)), country))).judgement
-    assert [fate.outcome for fate in judgement.fates].count("lost") == 1
+    with open_rigs(Subject("virtual", mutant="drops-rare-city")) as rigs:
+        judgement = run_and_judge(rigs, Script("late country", (Burst(tuple(cities)), country))).judgement
+    assert [judged.outcome for judged in judgement.judged_inputs].count("lost") == 1

@@ -1,9 +1,9 @@
-from acceptance.shrink import shrink, size_of
-from acceptance.shrink_slices import Piece, slices
+from acceptance.search.shrink import shrink, size_of
+from acceptance.search.slices import Piece, slices
 from scenarios.script import Burst, Script, Wait
-from simulator.actions import Action, Fault
-from simulator.handbooks import SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.actions import Action, Fault
+from simulator.core.handbooks import SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.talent import event
 
 

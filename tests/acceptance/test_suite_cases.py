@@ -3,24 +3,24 @@ from contextlib import closing, contextmanager, nullcontext
 import pytest
 from confluent_kafka import Consumer
 
-from acceptance import examiner as examining
-from acceptance import suite
 from acceptance import test_ac9_downstream as ac9
-from acceptance.criteria import CRITERIA, choose_criteria
-from acceptance.examiner import STUCK_CASES_IN_A_ROW, Examiner
+from acceptance.checker.verdict import worst
+from acceptance.harness import case_runner as case_running
+from acceptance.harness import suite
+from acceptance.harness.case_runner import STUCK_CASES_IN_A_ROW, CaseRunner
+from acceptance.harness.criteria import CRITERIA, choose_criteria
+from acceptance.harness.running import Subject
+from acceptance.harness.suite import run_suite
 from acceptance.mutants import find
-from acceptance.running import Subject
-from acceptance.suite import run_suite
-from acceptance.verdict import worst
-from simulator.errors import UserError
-from simulator.handbooks import OUT_KIND, SOURCE_KIND, SOURCE_TOPIC
-from simulator.history import Seen
-from simulator.live import LiveLab
-from simulator.messages import Message
+from simulator.core.errors import UserError
+from simulator.core.handbooks import OUT_KIND, SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.history import Seen
+from simulator.core.messages import Message
+from simulator.core.waiting import wait_for
+from simulator.live import LiveRigs
 from simulator.target import TargetLimit, load_target
 from simulator.target.reference import REFERENCE_FILE
-from simulator.virtual import VirtualLab
-from simulator.waiting import wait_for
+from simulator.virtual import VirtualRigs
 from tests.kafka_alone import kafka_alone
 
 VIRTUAL = Subject("virtual")
@@ -67,14 +67,14 @@ def test_with_no_group_named_ac9_says_so(runs):
 
 
 def test_with_kafka_alone_what_cannot_be_seen_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(suite, "open_lab", lambda *_, **__: nullcontext(kafka_alone()))
+    monkeypatch.setattr(suite, "open_rigs", lambda *_, **__: nullcontext(kafka_alone()))
     assert judge_suite(VIRTUAL) == dict.fromkeys(CRITERIA, "inconclusive") | {"AC5": "pass"}
 
 
 @pytest.mark.parametrize("name", ["stale-republished", "no-dedup"])
 def test_with_kafka_alone_what_shows_there_still_fails(monkeypatch, name):
     mutant = find(name)
-    monkeypatch.setattr(suite, "open_lab", lambda *_, **__: nullcontext(kafka_alone(mutant.parts)))
+    monkeypatch.setattr(suite, "open_rigs", lambda *_, **__: nullcontext(kafka_alone(mutant.parts)))
     assert judge_suite(VIRTUAL, criteria=[mutant.breaks]) == {mutant.breaks: "fail"}
 
 
@@ -92,7 +92,7 @@ def test_an_error_in_a_case_reaches_the_caller(monkeypatch, error):
         calls.append(arguments)
         raise error
 
-    monkeypatch.setattr(examining, "run_and_judge", broken)
+    monkeypatch.setattr(case_running, "run_and_judge", broken)
     with pytest.raises(type(error)):
         judge_suite(VIRTUAL)
     assert len(calls) == 1
@@ -102,24 +102,26 @@ def test_a_case_with_no_free_code_is_inconclusive(monkeypatch):
     def exhausted(*arguments, **keywords):
         raise TargetLimit("no country Alpha2 is free")
 
-    monkeypatch.setattr(examining, "run_and_judge", exhausted)
-    judgement = Examiner(VirtualLab(), 0).examine("AC1", ONE_EVENT).judgement
+    monkeypatch.setattr(case_running, "run_and_judge", exhausted)
+    judgement = CaseRunner(VirtualRigs(), 0).run_case("AC1", ONE_EVENT).judgement
     assert judgement.verdict == "inconclusive"
     assert "no country Alpha2 is free" in judgement.findings[0].title
 
 
 def test_a_sync_that_is_always_stuck_is_not_waited_for_in_every_case():
-    class StuckLab:
+    class StuckRigs:
         stack = "local"
 
         @contextmanager
         def rig(self, **choices):
-            with VirtualLab().rig(**choices) as rig:
+            with VirtualRigs().rig(**choices) as rig:
                 rig.settle = lambda drain: Seen(stuck="no offset was committed")
                 yield rig
 
-    examiner = Examiner(StuckLab(), 0)
-    verdicts = [examiner.examine("AC1", ONE_EVENT).judgement.verdict for _ in range(STUCK_CASES_IN_A_ROW + 2)]
+    case_runner = CaseRunner(StuckRigs(), 0)
+    verdicts = [
+        case_runner.run_case("AC1", ONE_EVENT).judgement.verdict for _ in range(STUCK_CASES_IN_A_ROW + 2)
+    ]
     assert verdicts == ["fail"] * STUCK_CASES_IN_A_ROW + ["inconclusive"] * 2
 
 
@@ -127,10 +129,10 @@ def test_a_sync_that_is_always_stuck_is_not_waited_for_in_every_case():
 def test_a_downstream_group_that_holds_a_talent_partition_fails_ac9(stack, tmp_path):
     file = tmp_path / "target.toml"
     file.write_text(REFERENCE_FILE.read_text() + '\n[topics]\ndownstream_groups = ["chessboard"]\n')
-    with LiveLab(stack, load_target(file)) as lab:
-        with lab.rig(seed=0, fresh=False) as rig:
+    with LiveRigs(stack, load_target(file)) as rigs:
+        with rigs.rig(seed=0, fresh=False) as rig:
             target = rig.target
-        examiner = Examiner(lab, 0)
+        case_runner = CaseRunner(rigs, 0)
         settings = {"group.id": target.downstream_groups[0], "group.protocol": "consumer"}
         with closing(Consumer(target.kafka | settings)) as consumer:
             for topic in ("pin.handbook.cities.v1", SOURCE_TOPIC["city"]):
@@ -142,9 +144,9 @@ def test_a_downstream_group_that_holds_a_talent_partition_fails_ac9(stack, tmp_p
                     return real in {partition.topic for partition in consumer.assignment()}
 
                 wait_for(holds_it, "the downstream's partitions", 60)
-                ac9.test_no_downstream_reads_talent(lambda scenario: examiner.examine("AC9", scenario))
+                ac9.test_no_downstream_reads_talent(lambda scenario: case_runner.run_case("AC9", scenario))
 
-    allowed, forbidden = (run.judgement for run in examiner.runs["AC9"])
+    allowed, forbidden = (run.judgement for run in case_runner.runs["AC9"])
     assert (allowed.verdict, allowed.findings) == ("pass", [])
     assert forbidden.verdict == "fail"
     assert "chessboard reads Talent" in forbidden.findings[0].title

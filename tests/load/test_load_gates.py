@@ -4,15 +4,15 @@ import re
 import msgspec
 import pytest
 
-from acceptance.verdict import Finding
-from load.capacity import MOST_TRIALS, find_capacity
-from load.gates import Gates, apply_gates, read_baseline, read_lag_limits
-from load.histogram import Percentiles
-from load.plan import Plan
-from load.result import Result, Slice
-from simulator.actions import Fault
-from simulator.errors import InputError, UserError
-from simulator.history import Injected
+from acceptance.checker.verdict import Finding
+from load.driver.capacity import MOST_TRIALS, find_capacity
+from load.driver.gates import Gates, apply_gates, read_baseline, read_lag_limits
+from load.driver.histogram import Percentiles
+from load.driver.result import Result, Slice
+from load.worker.plan import Plan
+from simulator.core.actions import Fault
+from simulator.core.errors import InputError, UserError
+from simulator.core.history import Injected
 from synclab.reports.load import report_load
 
 OBJECTIVE = Gates({"p99": 250})

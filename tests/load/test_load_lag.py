@@ -3,16 +3,16 @@ import json
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from acceptance.verdict import Fate
-from load.accounting import Book, account
-from load.histogram import Histogram
-from load.ledger import Batch, Ledger, Observed, Receipts, append_batch, post
-from load.plan import Plan
-from load.stopwatch import Stopwatch, Timing
-from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from acceptance.checker.verdict import JudgedInput
+from load.driver.accounting import Book, account
+from load.driver.histogram import Histogram
+from load.worker.ledger import Batch, Ledger, Observed, Receipts, append_batch, post
+from load.worker.plan import Plan
+from load.worker.stopwatch import Stopwatch, Timing
+from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS, format_ticks
 from simulator.talent import event
-from simulator.ticks import ORIGIN_TICKS, format_ticks
 
 
 def sent(kind, id, ticks, **fields):
@@ -92,8 +92,10 @@ def book_of(dues, arrivals):
     return Book(messages, dues, dues, timings)
 
 
-def fates_of(book, outcomes):
-    return [Fate(m, 0, "city", "", outcome, "") for m, outcome in zip(book.messages, outcomes, strict=True)]
+def judged_as(book, outcomes):
+    return [
+        JudgedInput(m, 0, "city", "", outcome, "") for m, outcome in zip(book.messages, outcomes, strict=True)
+    ]
 
 
 def test_a_freeze_shows_in_every_event_that_was_due_during_it():
@@ -101,7 +103,7 @@ def test_a_freeze_shows_in_every_event_that_was_due_during_it():
     dues = [due for due, _ in plan.arrivals()]
     arrivals = {n: 15 if 10 <= due < 15 else due + (20 if due < 1 else 0.01) for n, due in enumerate(dues)}
     book = book_of(dues, arrivals)
-    result = account(plan, book, fates_of(book, ["created"] * 3000))
+    result = account(plan, book, judged_as(book, ["created"] * 3000))
     assert result.lag_ms.count == 2700
     assert (result.lag_ms.p50, result.lag_ms.p95, result.lag_ms.max) == pytest.approx(
         (10, 3650, 5000), rel=0.01
@@ -121,7 +123,7 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
         "lost",
     ]
     book = book_of([0.0] * 7, {4: 9})
-    result = account(Plan(7, 1), book, fates_of(book, outcomes))
+    result = account(Plan(7, 1), book, judged_as(book, outcomes))
     counted = {outcome: count for outcome, count in result.outcomes.items() if count}
     assert counted == {"applied": 2, "stale": 1, "duplicate": 1, "dead-lettered": 2, "lost": 1}
     assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 0)
@@ -130,7 +132,7 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
 @pytest.mark.parametrize("outcome", ["skipped-duplicate", "skipped-stale", "conflict", "dead-lettered"])
 def test_an_event_that_changed_nothing_lends_no_lag_to_a_later_one_of_the_same_time(outcome):
     book = book_of([0.0, 0.0], {0: 9, 1: 0.05})
-    result = account(Plan(2, 1), book, fates_of(book, [outcome, "created"]))
+    result = account(Plan(2, 1), book, judged_as(book, [outcome, "created"]))
     assert result.lag_ms.max == pytest.approx(50, rel=0.01)
 
 

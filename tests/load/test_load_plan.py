@@ -3,13 +3,13 @@ from collections import Counter
 
 import pytest
 
-from load.events import Events
-from load.faults import read_faults
-from load.plan import MOST_EVENTS, Plan, Shape
-from simulator.actions import Fault
-from simulator.errors import UserError
+from load.driver.faults import read_faults
+from load.worker.events import Events
+from load.worker.plan import MOST_EVENTS, Plan, Shape
+from simulator.core.actions import Fault
+from simulator.core.errors import UserError
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import Size
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 
 
 def per_second(plan):

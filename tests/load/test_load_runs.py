@@ -7,17 +7,17 @@ import sys
 import psycopg
 import pytest
 
-from acceptance.running import Subject
+from acceptance.harness.running import Subject
 from load.bench.ground import fresh_ground
-from load.faults import read_faults
-from load.link import Order, link_to
-from load.plan import Plan, Shape
-from load.swarm import LOCUSTFILE
-from load.trial import Trial, open_servers, run_trial
-from load.watching import sync_lag
-from load.worker import Worker
-from simulator.errors import InputError
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from load.driver.faults import read_faults
+from load.driver.swarm import LOCUSTFILE
+from load.driver.trial import Trial, open_servers, run_trial
+from load.driver.watching import sync_lag
+from load.worker.link import Order, link_to
+from load.worker.plan import Plan, Shape
+from load.worker.share import Worker
+from simulator.core.errors import InputError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.stacks.processes import Owner
 from simulator.target import Namespace
 
@@ -32,10 +32,10 @@ def synclab(folder, *words):
 
 
 @pytest.mark.servers
-def test_two_workers_account_for_every_event_and_a_freeze_shows(live_lab, tmp_path):
+def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_path):
     plan = Plan(100, 3, profile="clean", seed=5)
     trial = Trial(plan, workers=2, faults=read_faults(["freeze at 0.5s for 2s"], 3))
-    result = run_trial(live_lab, trial, tmp_path, print)
+    result = run_trial(live_rigs, trial, tmp_path, print)
     assert (result.scheduled, result.sent, result.outcomes["applied"], result.untimed) == (300, 300, 300, 0)
     assert verdicts(result)["correctness"] == verdicts(result)["loss"] == "pass"
     assert [injected.fault.name for injected in result.faults] == ["freeze", "thaw"]
@@ -47,8 +47,8 @@ def test_two_workers_account_for_every_event_and_a_freeze_shows(live_lab, tmp_pa
 
 @pytest.mark.servers
 def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path):
-    with open_servers(Subject(mutant="drops-rare-city")) as lab:
-        result = run_trial(lab, Trial(Plan(10_200, 1, shape=Shape.initial_import)), tmp_path, print)
+    with open_servers(Subject(mutant="drops-rare-city")) as rigs:
+        result = run_trial(rigs, Trial(Plan(10_200, 1, shape=Shape.initial_import)), tmp_path, print)
     assert (result.verdict, result.sent, result.lost) == ("fail", 10_200, 1)
 
 
@@ -77,22 +77,22 @@ def describe_running(target, file, consent):
 
 
 @pytest.mark.servers
-def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_lab, tmp_path):
-    with live_lab.rig(seed=0, fresh=False) as theirs:
+def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs, tmp_path):
+    with live_rigs.rig(seed=0, fresh=False) as theirs:
         refusing = Subject(target=describe_running(theirs.target, tmp_path / "no.toml", False))
         with pytest.raises(InputError, match="allow_writes"), open_servers(refusing):
             pass
         with open_servers(
             Subject(target=describe_running(theirs.target, tmp_path / "yes.toml", True))
-        ) as lab:
-            result = run_trial(lab, Trial(Plan(100, 0.5, profile="clean"), workers=2), tmp_path, print)
+        ) as rigs:
+            result = run_trial(rigs, Trial(Plan(100, 0.5, profile="clean"), workers=2), tmp_path, print)
     assert (result.outcomes["applied"], result.untimed, verdicts(result)["correctness"]) == (50, 0, "pass")
     assert result.troubles == []
 
 
 @pytest.mark.servers
-def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_lab, tmp_path):
-    with live_lab.rig(seed=0) as theirs, Owner() as owner:
+def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_rigs, tmp_path):
+    with live_rigs.rig(seed=0) as theirs, Owner() as owner:
         port = str(owner.port())
         command = [sys.executable, "-m", "locust", "-f", LOCUSTFILE, "--headless", "--processes", "2"]
         command += ["--master-bind-port", port, "--master-port", port, "--json-file", "stats"]

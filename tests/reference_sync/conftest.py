@@ -11,8 +11,8 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from reference_sync.contract import SOURCE_TOPIC
+from simulator.core.waiting import wait_for
 from simulator.stacks.processes import Owner, listening
-from simulator.waiting import wait_for
 
 
 class Deployment:

@@ -14,9 +14,9 @@ from reference_sync.kafka.consumer import KafkaConsumer
 from reference_sync.kafka.publisher import KafkaPublisher
 from reference_sync.model import Outgoing
 from reference_sync.ports import BusDown, Refused
-from simulator.messages import partition_for
+from simulator.core.messages import partition_for
+from simulator.core.waiting import wait_for
 from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher
-from simulator.waiting import wait_for
 from tests.talent_messages import raw
 
 CITIES = OUT_TOPIC["city"]

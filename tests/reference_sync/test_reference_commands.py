@@ -15,7 +15,7 @@ from confluent_kafka import Producer
 from reference_sync.cli import main
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.postgres import schema
-from simulator.waiting import wait_for
+from simulator.core.waiting import wait_for
 from tests.talent_messages import city, country
 
 

@@ -9,8 +9,8 @@ import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.waiting import wait_for
 from simulator.stacks import open_stack
-from simulator.waiting import wait_for
 from tests.talent_messages import city, country, raw
 
 pytestmark = pytest.mark.servers

@@ -21,13 +21,13 @@ from reference_sync.postgres.outbox import PostgresOutbox
 from reference_sync.postgres.schema import migrate
 from reference_sync.postgres.store import PostgresStore
 from reference_sync.writer import Writer
-from simulator.handbooks import SOURCE_KIND
+from simulator.core.handbooks import SOURCE_KIND
+from simulator.core.ticks import ORIGIN_SECONDS
+from simulator.core.waiting import wait_for
 from simulator.talent import DENSE, Traffic
-from simulator.ticks import ORIGIN_SECONDS
 from simulator.virtual.broker import raw_of
 from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
-from simulator.waiting import wait_for
 from tests.talent_messages import city, country, raw
 
 

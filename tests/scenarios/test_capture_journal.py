@@ -9,10 +9,10 @@ from scenarios.captures import read_captures, saving
 from scenarios.captures.capture import Decision, Entry
 from scenarios.captures.saving import save_capture
 from scenarios.script import Drain
-from simulator.actions import Action
-from simulator.errors import UserError
-from simulator.handbooks import COUNTRY_NOT_FOUND, SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.errors import UserError
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, SOURCE_TOPIC
+from simulator.core.messages import Message
 
 RELEASED, EXHAUSTED, STILL_WAITING = (
     Message(SOURCE_TOPIC["city"], b"c", b"\xff%d" % offset, (), 0, offset, 5) for offset in range(3)

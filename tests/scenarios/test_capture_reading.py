@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from scenarios.captures import read_captures, text
-from simulator.errors import InputError, UserError
-from simulator.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
-from simulator.kcat import kcat_line
-from simulator.messages import Message
-from simulator.ticks import format_ticks
+from simulator.core.errors import InputError, UserError
+from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.kcat import kcat_line
+from simulator.core.messages import Message
+from simulator.core.ticks import format_ticks
 
 COUNTRIES, CITIES = SOURCE_TOPIC["country"], SOURCE_TOPIC["city"]
 T = 1_772_362_800_000

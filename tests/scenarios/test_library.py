@@ -2,13 +2,13 @@ from collections import Counter
 
 import pytest
 
-from acceptance.running import Subject, open_lab, run_and_judge
+from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from scenarios import library
-from scenarios.reading import load_scenario
+from scenarios.loading import load_scenario
 from scenarios.script import Burst
-from simulator.actions import Action, Fault
-from simulator.history import Injected
-from simulator.virtual import VirtualLab
+from simulator.core.actions import Action, Fault
+from simulator.core.history import Injected
+from simulator.virtual import VirtualRigs
 
 # Races, and generated traffic, in which a city may overtake its country.
 ORDER_IS_FREE = {
@@ -33,37 +33,37 @@ def assert_passes(run):
 @pytest.mark.parametrize("name", library.names())
 def test_it_passes_on_virtual(name):
     for seed in range(3 if name in QUICK else 1):
-        assert_passes(run_and_judge(VirtualLab(), bundled(name, seed)))
+        assert_passes(run_and_judge(VirtualRigs(), bundled(name, seed)))
 
 
 @pytest.mark.servers
 @pytest.mark.parametrize("name", [*QUICK, "soak-short"])
-def test_it_passes_on_real_servers_with_the_same_replica(name, live_lab):
+def test_it_passes_on_real_servers_with_the_same_replica(name, live_rigs):
     script = bundled(name)
     # Sharing one sync saves a start for each scenario that leaves it alone and uses few codes.
     fresh = name in ORDER_IS_FREE or any(
         isinstance(part, Fault) or (isinstance(part, Action) and not part.kind) for part in parts(script)
     )
-    run = run_and_judge(live_lab, script, fresh=fresh)
+    run = run_and_judge(live_rigs, script, fresh=fresh)
     assert_passes(run)
     if name not in ORDER_IS_FREE:
-        assert run.judgement.replica == run_and_judge(VirtualLab(), script).judgement.replica
+        assert run.judgement.replica == run_and_judge(VirtualRigs(), script).judgement.replica
 
 
 @pytest.mark.parametrize("name", ["crash-at-each-point", "freeze", "cut-connections", "kill", "kafka-outage"])
 def test_its_aimed_faults_land_on_virtual(name):
     for seed in range(5):
         script = bundled(name, seed)
-        rounds = run_and_judge(VirtualLab(), script).history.rounds
+        rounds = run_and_judge(VirtualRigs(), script).history.rounds
         landed = [done.fault.after for each in rounds for done in each.done if isinstance(done, Injected)]
         assert landed == [part.after for part in parts(script) if isinstance(part, Fault)]
 
 
 @pytest.mark.parametrize("mutant", ["offset-before-commit", "no-outbox", "relay-skips"])
 def test_a_crash_at_each_point_shows_each_way_to_lose_an_event(mutant):
-    with open_lab(Subject("virtual", mutant=mutant)) as lab:
+    with open_rigs(Subject("virtual", mutant=mutant)) as rigs:
         for seed in range(5):
-            findings = run_and_judge(lab, bundled("crash-at-each-point", seed)).judgement.findings
+            findings = run_and_judge(rigs, bundled("crash-at-each-point", seed)).judgement.findings
             assert findings
             assert "stuck" not in {finding.check for finding in findings}
 

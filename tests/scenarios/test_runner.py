@@ -5,12 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from scenarios import library
-from scenarios.reading import load_scenario, parse_scenario
+from scenarios.loading import load_scenario, parse_scenario
 from scenarios.runner import record
 from scenarios.script import Burst
-from simulator.history import Acted
-from simulator.messages import Message
-from simulator.virtual import VirtualLab
+from simulator.core.history import Acted
+from simulator.core.messages import Message
+from simulator.virtual import VirtualRigs
 
 PERU = "country: {id: peru, alpha2: PE}"
 CHILE = "country: {id: chile, alpha2: CL}"
@@ -52,7 +52,7 @@ class Watched:
 
 @contextmanager
 def watched(instances=1):
-    with VirtualLab().rig(seed=0, instances=instances) as rig:
+    with VirtualRigs().rig(seed=0, instances=instances) as rig:
         yield Watched(rig)
 
 

@@ -9,12 +9,12 @@ import scenarios
 from scenarios import library
 from scenarios.format import limits
 from scenarios.format.grammar import schema_text
-from scenarios.reading import load_scenario, parse_scenario
+from scenarios.loading import load_scenario, parse_scenario
 from scenarios.script import Burst, Wait
-from simulator.actions import Action, Fault
-from simulator.errors import InputError
-from simulator.expectations import ExpectRecord
-from simulator.messages import Message
+from simulator.core.actions import Action, Fault
+from simulator.core.errors import InputError
+from simulator.core.expectations import ExpectRecord
+from simulator.core.messages import Message
 
 EXAMPLE = """\
 name: a city arrives before its country

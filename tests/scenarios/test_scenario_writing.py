@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from scenarios import library
-from scenarios.reading import load_scenario, parse_scenario
+from scenarios.loading import load_scenario, parse_scenario
 from scenarios.script import Burst, ReplayDeadLetters, Script, Subscription, Wait
 from scenarios.writing import dump_scenario
-from simulator.actions import Action, Fault
-from simulator.expectations import ExpectNoTalentReaders
-from simulator.handbooks import CONTACTS_TOPIC, ISO_CONFLICT, PARTITIONS, SOURCE_TOPIC
-from simulator.messages import Message, partition_for
+from simulator.core.actions import Action, Fault
+from simulator.core.expectations import ExpectNoTalentReaders
+from simulator.core.handbooks import CONTACTS_TOPIC, ISO_CONFLICT, PARTITIONS, SOURCE_TOPIC
+from simulator.core.messages import Message, partition_for
 from simulator.talent import DENSE, Traffic
 
 

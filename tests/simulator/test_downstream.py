@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from simulator.downstream import Downstream
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.downstream import Downstream
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
 
 REGIONS = OUT_TOPIC["region"]
 

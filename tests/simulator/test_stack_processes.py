@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from simulator.errors import SetupError
+from simulator.core.errors import SetupError
+from simulator.core.waiting import wait_for
 from simulator.stacks.cache import built_once
 from simulator.stacks.processes import Owner
-from simulator.waiting import wait_for
 
 # Stands for a command: it opens a stack, starts a sync and freezes it, and waits to be ended.
 HOLDER = """

@@ -10,9 +10,9 @@ import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from simulator.errors import SetupError
-from simulator.handbooks import PARTITIONS, SOURCE_TOPIC
-from simulator.messages import partition_for
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import PARTITIONS, SOURCE_TOPIC
+from simulator.core.messages import partition_for
 from simulator.stacks import open_stack
 from simulator.stacks.cache import cache_folder
 from simulator.stacks.java import kafka_command, kafka_folder

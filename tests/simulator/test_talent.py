@@ -9,11 +9,11 @@ from uuid import UUID
 
 import pytest
 
-from simulator.actions import Action
-from simulator.handbooks import CONTACTS_TOPIC, ISO_FIELDS, SOURCE_KIND
-from simulator.messages import Message
+from simulator.core.actions import Action
+from simulator.core.handbooks import CONTACTS_TOPIC, ISO_FIELDS, SOURCE_KIND
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import DENSE, FAULTS, Size, Table, Talent, Traffic, dotnet_time, message_ids
-from simulator.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 
 
 def bodies(items):

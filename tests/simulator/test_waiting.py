@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.waiting import MissedDeadline, wait_for
+from simulator.core.waiting import MissedDeadline, wait_for
 
 
 def test_returns_the_first_true_value():

@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 import acceptance
-from acceptance.criteria import CRITERIA
-from acceptance.playlist import read_playlist
+from acceptance.harness.criteria import CRITERIA
+from acceptance.harness.selection import read_selection
 from scenarios import library
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 
 EURO = "steps:\n  - currency: {id: euro, name: Euro, code: EUR}\n"
 WRONG = EURO + "  - expect: {currency: euro, fields: {name: Evro}}\n"
@@ -123,7 +123,7 @@ def test_run_gives_each_scenario_a_fresh_sync_and_takes_the_worst_verdict(python
     assert (done.returncode, result["verdict"]) == (1, "fail")
     assert [(each["name"], each["verdict"]) for each in result["scenarios"]] == [("a", "pass"), ("b", "fail")]
     assert [event["value"]["Payload"]["Code"] for event in result["published"]] == ["EUR", "EUR"]
-    assert [each.name for each in read_playlist([str(tmp_path)], None)] == ["a", "b"]
+    assert [each.name for each in read_selection([str(tmp_path)], None)] == ["a", "b"]
 
 
 def test_a_history_that_shows_nothing_is_inconclusive(python, tmp_path):
@@ -164,5 +164,5 @@ def test_what_cannot_be_run_is_named(tmp_path, monkeypatch, name, content, messa
     if content:
         Path(name).write_text(content)
     with pytest.raises(UserError) as raised:
-        read_playlist([name], None)
+        read_selection([name], None)
     assert message in str(raised.value)

@@ -5,15 +5,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from acceptance.playlist import load_history
-from acceptance.running import Run, Subject
-from acceptance.verdict import Difference, Finding, Judgement
-from scenarios.reading import load_scenario
+from acceptance.checker.verdict import Difference, Finding, Judgement
+from acceptance.harness.running import Run, Subject
+from acceptance.harness.selection import load_history
+from scenarios.loading import load_scenario
 from scenarios.script import Script
-from simulator.actions import Fault
-from simulator.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
-from simulator.history import History, Injected, Round, Seen, Setup
-from simulator.messages import Message
+from simulator.core.actions import Fault
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.history import History, Injected, Round, Seen, Setup
+from simulator.core.messages import Message
 from synclab.reports import report_criteria, report_runs
 from synclab.reports.timeline import moments, outages
 

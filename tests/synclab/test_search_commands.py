@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from simulator.errors import UserError
+from simulator.core.errors import UserError
 from simulator.talent import Traffic, event
 from simulator.talent.delivery import write_capture
 from synclab.cli import build_app

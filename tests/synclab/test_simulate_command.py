@@ -6,9 +6,9 @@ from confluent_kafka import Consumer, TopicPartition
 from typer.testing import CliRunner
 
 from scenarios.captures import read_captures
-from simulator.errors import UserError
-from simulator.handbooks import CONTACTS_TOPIC, PARTITIONS, SOURCE_TOPIC
-from simulator.messages import partition_for
+from simulator.core.errors import UserError
+from simulator.core.handbooks import CONTACTS_TOPIC, PARTITIONS, SOURCE_TOPIC
+from simulator.core.messages import partition_for
 from synclab.cli import build_app
 
 

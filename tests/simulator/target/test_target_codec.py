@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from acceptance.example import TARGET_FILE
-from simulator.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.target import Codec, Namespace, ProbeError, RunNamespace, Site, TargetLimit, Wire, load_target
 
 AT = "2026-03-01T10:00:00.7213317Z"

@@ -4,12 +4,12 @@ import sys
 import pytest
 
 from acceptance.example import TARGET_FILE
-from simulator.errors import InputError
-from simulator.handbooks import DEAD_LETTER_TOPIC, GROUP, SOURCE_TOPIC
+from simulator.core.errors import InputError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, SOURCE_TOPIC
 from simulator.target import Sasl, Site, load_target, reference_target
 
 SITE = Site(
-    "broker:1", "postgresql://me:p%40ss-word@db:2/books", "run1.", Sasl("broker:3", "lab", "open-sesame")
+    "broker:1", "postgresql://me:p%40ss-word@db:2/books", "run1.", Sasl("broker:3", "rigs", "open-sesame")
 )
 HEAD = 'version = 1\n[kafka]\n"bootstrap.servers" = "b:1"\n'
 

@@ -14,20 +14,20 @@ import psycopg
 import pytest
 from typer.testing import CliRunner
 
-from acceptance.criteria import choose_criteria
 from acceptance.doctor import diagnose
 from acceptance.example import TARGET_FILE
+from acceptance.harness.criteria import choose_criteria
 from acceptance.mutants import find
-from simulator.errors import InputError, SetupError
-from simulator.handbooks import SOURCE_TOPIC
+from simulator.core.errors import InputError, SetupError
+from simulator.core.handbooks import SOURCE_TOPIC
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS
+from simulator.core.waiting import wait_for
 from simulator.live.started import StartedSync
 from simulator.live.topics import Topics
-from simulator.messages import Message
 from simulator.talent.encoding import event
 from simulator.target import Codec, load_target
 from simulator.target.reference import REFERENCE_FILE
-from simulator.ticks import ORIGIN_TICKS
-from simulator.waiting import wait_for
 from synclab.cli import build_app
 
 pytestmark = pytest.mark.servers
@@ -51,7 +51,7 @@ def criteria(*quick):
 
 @pytest.fixture(autouse=True)
 def on_the_session_s_servers(stack, monkeypatch):
-    monkeypatch.setattr("simulator.live.lab.open_stack", lambda *_, **__: nullcontext(stack))
+    monkeypatch.setattr("simulator.live.factory.open_stack", lambda *_, **__: nullcontext(stack))
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from uuid import UUID
 
 import pytest
 
-from simulator.handbooks import OUT_TOPIC, SOURCE_TOPIC
-from simulator.messages import Message
+from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.target import Namespace, RunNamespace, TargetLimit, codes_held_by
 
 

@@ -3,10 +3,10 @@ import json
 import psycopg
 import pytest
 
-from simulator.actions import Action, Fault
-from simulator.errors import InputError
-from simulator.handbooks import KINDS
-from simulator.history import Checkpoint
+from simulator.core.actions import Action, Fault
+from simulator.core.errors import InputError
+from simulator.core.handbooks import KINDS
+from simulator.core.history import Checkpoint
 from simulator.target import ProbeError, Probes, RunNamespace, load_target
 
 AT = "2026-03-01T10:00:00.7213310Z"

@@ -1,0 +1,1 @@
+"""Run a script on a sync, and judge its history."""

@@ -1,0 +1,77 @@
+"""Runs the suite's cases on one sync, and keeps their runs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from string import Template
+from textwrap import dedent
+from typing import Protocol
+
+from msgspec import structs
+
+from acceptance.checker.verdict import Finding, Judgement
+from acceptance.harness.running import Run, run_and_judge
+from acceptance.harness.schemas import schema_findings
+from scenarios.loading import parse_scenario
+from scenarios.script import Script
+from simulator.core.expectations import Expectation
+from simulator.core.history import History, Setup
+from simulator.core.rig import RigFactory
+from simulator.target import TargetLimit
+
+# On a real sync that does not work at all, every case would wait out its own deadline.
+STUCK_CASES_IN_A_ROW = 3
+
+
+class Check(Protocol):
+    def __call__(self, scenario: str, **values: str) -> None:
+        """Run the scenario, with `values` for its `$names`, and fail the test unless it passes."""
+
+
+@dataclass
+class CaseRunner:
+    rigs: RigFactory
+    seed: int
+    on_run: Callable[[str, Run], None] | None = None
+    runs: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
+    _stuck: list[Run] = field(default_factory=list)
+
+    def run_case(self, criterion: str, scenario: str, **values: str) -> Run:
+        text = Template(dedent(scenario)).substitute(values)
+        script = parse_scenario(text, criterion, self.seed)
+        # Line numbers count from the start of a Python string, so they would point nowhere.
+        steps = tuple(
+            structs.replace(step, line=None) if isinstance(step, Expectation) else step
+            for step in script.steps
+        )
+        run = self._run(structs.replace(script, steps=steps, covers=(criterion,)))
+        self.runs[criterion].append(run)
+        if self.on_run:
+            self.on_run(criterion, run)
+        return run
+
+    def _run(self, script: Script) -> Run:
+        if len(self._stuck) == STUCK_CASES_IN_A_ROW:
+            return _not_run(
+                script, self._stuck[-1].history.setup, "the sync stopped working in earlier cases"
+            )
+        try:
+            run = run_and_judge(self.rigs, script, fresh=False)
+        except TargetLimit as limit:
+            with self.rigs.rig(seed=script.seed, fresh=False) as rig:
+                return _not_run(script, rig.setup, str(limit))
+        stuck = self.rigs.stack != "virtual" and any(round_.seen.stuck for round_ in run.history.rounds)
+        self._stuck = [*self._stuck, run] if stuck else []
+        return _with_schemas(run) if "AC9" in script.covers else run
+
+
+def _not_run(script: Script, setup: Setup, reason: str) -> Run:
+    finding = Finding("inconclusive", "not-run", "", f"not run: {reason}")
+    return Run(script, History(script.name, script.seed, setup), Judgement("inconclusive", [finding], [], {}))
+
+
+def _with_schemas(run: Run) -> Run:
+    findings = schema_findings(run.history)
+    verdict = "fail" if any(each.severity == "fail" for each in findings) else run.judgement.verdict
+    judgement = structs.replace(run.judgement, verdict=verdict, findings=run.judgement.findings + findings)
+    return replace(run, judgement=judgement)

@@ -1,0 +1,84 @@
+"""Run and judge: script, then rig, then history, then verdict."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from acceptance.checker import judge
+from acceptance.checker.verdict import Judgement
+from scenarios.runner import record
+from scenarios.script import Script
+from simulator.core.errors import UserError
+from simulator.core.history import History
+from simulator.core.rig import Rig, RigFactory
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Which sync to run, and where: the flags `--stack`, `--target` and `--mutant`."""
+
+    stack: str | None = None
+    target: Path | None = None
+    mutant: str | None = None  # or a legal variant
+
+    def flags(self) -> list[str]:
+        """The flags that choose this subject again."""
+        chosen = {"--stack": self.stack, "--target": self.target, "--mutant": self.mutant}
+        return [word for flag, value in chosen.items() if value for word in (flag, str(value))]
+
+
+@dataclass(frozen=True)
+class Run:
+    script: Script
+    history: History
+    judgement: Judgement
+
+
+@contextmanager
+def open_rigs(
+    subject: Subject, logs: Path | None = None, *, quick_retries: bool = False
+) -> Iterator[RigFactory]:
+    """`quick_retries` shortens the reference's retry budget on real servers, so that it can be waited out."""
+    from acceptance.mutants import find
+
+    if subject.target and (subject.mutant or subject.stack == "virtual"):
+        other = "--mutant" if subject.mutant else "--stack virtual"
+        raise UserError(f"--target names another sync, but {other} runs the reference: leave one out")
+    mutant = find(subject.mutant) if subject.mutant else None
+    if subject.stack == "virtual":
+        from simulator.virtual import VirtualRigs
+
+        yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict) if mutant else VirtualRigs()
+        return
+
+    from simulator.live import open_live_rigs
+    from simulator.target import load_target, reference_target
+
+    if subject.target:
+        target = load_target(subject.target)
+    elif mutant:
+        target = reference_target(
+            program=mutant.program, name=mutant.name, strict=mutant.strict, quick_retries=quick_retries
+        )
+    else:
+        target = reference_target(quick_retries=quick_retries)
+    with open_live_rigs(subject.stack, target, logs) as rigs:
+        yield rigs
+
+
+def run_and_judge(rigs: RigFactory, script: Script, *, fresh: bool = True) -> Run:
+    with rigs.rig(
+        seed=script.seed, instances=script.instances, fresh=fresh, own_servers=script.stops_servers
+    ) as rig:
+        history = record(script, rig)
+        return Run(script, history, judge_in_full(history, rig))
+
+
+def judge_in_full(history: History, rig: Rig) -> Judgement:
+    """Adds late outputs to the history for as long as one that is owed may still come."""
+    judgement = judge(history)
+    while judgement.owed and (late := rig.late_outputs()):
+        history.rounds[-1].seen.published.extend(late)
+        judgement = judge(history)
+    return judgement

@@ -1,0 +1,117 @@
+"""One decision in plain words."""
+
+from acceptance.checker.inputs import CONTRACT_VERSION, NAME_LIMIT, Event
+from acceptance.checker.model import RETRY_SECONDS, Decision, Held
+from acceptance.checker.timeline import APPLIED, far_ahead
+from acceptance.checker.wording import clock, place, quoted
+from simulator.core.handbooks import FIELDS
+
+
+def when(ticks: int | None) -> str:
+    return clock(ticks, dated=True)
+
+
+def named(held: Held) -> str:
+    return f"{held.kind} {held.id} ({quoted(held.state.values[0])})"
+
+
+def origin(held: Held) -> str:
+    return place(held.source) if held.source else "the captured state"
+
+
+def reasons(decision: Decision) -> list[str]:
+    if decision.action:
+        return [_action(decision)]
+    event = decision.event
+    if event is None:
+        return []
+    said = [_outcome(decision, event), *_warnings(decision, event)]
+    if decision.first and decision.first.outcome == "waiting" and decision.outcome != "dead-lettered":
+        said.insert(0, _retried(decision, decision.first))
+    if decision.region and decision.region.event:
+        said.append(f"Its region {decision.region.id}: {_outcome(decision.region, decision.region.event)}")
+    return said
+
+
+def _outcome(decision: Decision, event: Event) -> str:
+    held, other, first = decision.before, decision.other, decision.first
+    if decision.rule == "R2" and first and first.message:
+        same = first.message.value == (decision.message and decision.message.value)
+        body = "" if same else " Its body differs, which does not matter."
+        return f"MessageId {event.message_id} was already processed at {place(first.message)}.{body}"
+    if decision.rule == "R3":
+        return f"It is invalid: {event.problem}."
+    if decision.outcome == "skipped-stale" and held:
+        relation = "the same as" if event.ticks == held.state.ticks else "older than"
+        return (
+            f"CreatedAt {when(event.ticks)} is {relation} the replica's LastEventAt "
+            f"{when(held.state.ticks)}, which came from {origin(held)}. Only a newer event applies."
+        )
+    if decision.outcome == "waiting":
+        return f"Its country {event.values[1]} is not in the replica yet, so it waits and is retried."
+    if decision.rule == "R5":
+        return f"Its country {event.values[1]} had not come when the retries ran out."
+    if decision.clash and other:
+        return f"{decision.clash[1]} {quoted(decision.clash[2])} is held by {named(other)}, which is active."
+    if decision.rule == "R7" and other:
+        return (
+            f"It puts {named(other)} in country {event.values[1]}, but that region belongs to "
+            f"country {other.state.values[1]}, and a region's country never changes."
+        )
+    return _change(held, event)
+
+
+def _change(held: Held | None, event: Event) -> str:
+    fields = FIELDS[event.kind]
+    if held is None:
+        given = (
+            f"{field} {quoted(value)}" for field, value in zip(fields, event.values, strict=True) if value
+        )
+        return f"It was new: {', '.join(given)}."
+    changes = "; ".join(
+        f"{field} {quoted(old)} became {quoted(new)}"
+        for field, old, new in zip(fields, held.state.values, event.values, strict=True)
+        if old != new
+    )
+    restored = " It was archived, so this restored it." if held.state.archived else ""
+    return (
+        f"It is newer than LastEventAt {when(held.state.ticks)}: {changes or 'no field changed'}.{restored}"
+    )
+
+
+def _retried(decision: Decision, wait: Decision) -> str:
+    if decision.time is None or wait.time is None:
+        return "It was retried."
+    waited = decision.time - wait.time
+    edge = " That is at the edge of the retry budget, so a sync may have given up first."
+    close = RETRY_SECONDS[0] <= waited < RETRY_SECONDS[1]
+    return f"It was retried after waiting {waited:.1f} s.{edge if close else ''}"
+
+
+def _warnings(decision: Decision, event: Event) -> list[str]:
+    warnings = []
+    if event.contract != CONTRACT_VERSION and not event.problem:
+        warnings.append(
+            f"ContractVersion is {quoted(event.contract)}, not 2, which only gives a warning (R1)."
+        )
+    if decision.outcome in APPLIED and event.uncut_name:
+        warnings.append(f"Its name was cut from {len(event.uncut_name)} to {NAME_LIMIT} characters (R3).")
+    if decision.outcome in APPLIED and far_ahead(event.ticks, decision.time):
+        warnings.append(
+            "CreatedAt is far ahead of the broker's clock, so every event until then is stale (R4)."
+        )
+    return warnings
+
+
+def _action(decision: Decision) -> str:
+    if decision.outcome == "overwritten" and decision.message:
+        return f"An operator forced the message at {place(decision.message)} past the duplicate and stale guards."
+    if decision.outcome == "unchanged":
+        return "The record was in that state already."
+    if decision.outcome != "refused":
+        return f"An administrator {decision.outcome} it. LastEventAt did not move."
+    if decision.event and decision.rule != "R12":
+        return _outcome(decision, decision.event)
+    if decision.clash and decision.other:
+        return f"{decision.clash[1]} {quoted(decision.clash[2])} is held by {named(decision.other)}."
+    return "The capture holds no record or message for it to act on."

@@ -1,0 +1,183 @@
+"""The way out for a record that is not as Talent last described it."""
+
+import shlex
+
+from msgspec import Struct
+
+from acceptance.checker.codes import codes_of
+from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.timeline import APPLIED, far_ahead
+from acceptance.checker.wording import place, quoted
+from acceptance.incidents.reasons import named, origin, when
+from simulator.core.handbooks import Kind
+
+
+class Remedy(Struct, frozen=True):
+    problem: str  # a stable name, such as "iso-swap"
+    advice: str
+    commands: tuple[str, ...] = ()
+
+
+def _archive(kind: Kind, id: str) -> str:
+    return shlex.join(["handbook-sync", "archive", kind, *(["--"] if id.startswith("-") else []), id])
+
+
+def _replay(decision: Decision) -> str:
+    message_id = decision.event.message_id if decision.event else None
+    return shlex.join(
+        ["handbook-sync", "dlq", "replay", f"--type={decision.kind}", f"--message-id={message_id}"]
+    )
+
+
+def _overwrite(decision: Decision) -> str:
+    return shlex.join(
+        ["handbook-sync", "replay", "overwrite", f"--type={decision.kind}", f"--id={decision.id}"]
+    )
+
+
+def _ticks(decision: Decision) -> int:
+    return (decision.event.ticks or 0) if decision.event else 0
+
+
+def _unheeded(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> Decision | None:
+    """The newest rejected message that would still change the record."""
+    held = model.records.get((kind, id))
+    rejected = [d for d in decisions if d.code and d.rule != "R3" and d.outcome != "waiting"]
+    newest = max(reversed(rejected), key=_ticks, default=None)
+    return newest if newest and (held is None or _ticks(newest) > held.state.ticks) else None
+
+
+def remedies(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> list[Remedy]:
+    held = model.records.get((kind, id))
+    found = []
+    if held and far_ahead(held.state.ticks, model.now):
+        found.append(_frozen(model, held, decisions))
+    if rejected := _unheeded(model, kind, id, decisions):
+        found.append(_for_rejection(model, rejected))
+    last = decisions[-1] if decisions else None
+    if last and last.rule == "R3" and last.event:
+        found.append(_invalid(last, held))
+    elif last and last.event and held and not found and _tells_otherwise(last, held):
+        advice = (
+            "The last message says something other than the replica, but the guards skip it. If it is right, "
+            "have Talent send the record again with a new MessageId and a new CreatedAt."
+        )
+        found.append(Remedy("skipped-change", advice))
+    if held and not held.state.archived and not found:
+        found.append(_deleted())
+    return found
+
+
+def _tells_otherwise(last: Decision, held: Held) -> bool:
+    skipped = last.outcome.startswith("skipped") and last.kind == held.kind
+    return (
+        skipped
+        and _ticks(last) >= held.state.ticks
+        and bool(last.event and last.event.values != held.state.values)
+    )
+
+
+def _frozen(model: Model, held: Held, decisions: list[Decision]) -> Remedy:
+    problem = f"It is frozen until {when(held.state.ticks)} by {origin(held)}: every earlier event is stale."
+    # A region is repaired through the city that froze it.
+    subject = next((d for d in model.decisions if d.message is held.source and d.outcome in APPLIED), None)
+    subject = subject or Decision(held.kind, held.id, None, "updated", "R8")
+    if subject.kind == "region":
+        return Remedy(
+            "frozen", f"{problem} Overwrite any of its cities with `handbook-sync replay overwrite`."
+        )
+    sound = any(
+        d.event and not d.event.problem and not far_ahead(d.event.ticks, model.now) for d in decisions
+    )
+    first = "" if sound else "Have Talent send it with a right CreatedAt. Then "
+    advice = (
+        f"{first}{'force' if first else 'Force'} the newest message that has a sound time past the guards."
+    )
+    if neighbour := _newest_in_frozen_region(model, subject):
+        advice += (
+            f" Then force city {neighbour.id}, which brought the newest sound name of the frozen region."
+        )
+        return Remedy("frozen", f"{problem} {advice}", (_overwrite(subject), _overwrite(neighbour)))
+    return Remedy("frozen", f"{problem} {advice}", (_overwrite(subject),))
+
+
+def _newest_in_frozen_region(model: Model, city: Decision) -> Decision | None:
+    """An overwrite gives a frozen region the name in that one city's message, and another may have a newer."""
+    region = model.records.get(("region", city.region.id or "")) if city.region else None
+    if region is None or not far_ahead(region.state.ticks, model.now):
+        return None
+    sound = (
+        d
+        for d in model.decisions
+        if d.event and d.event.region and d.event.region.id == region.id and not d.event.problem
+        if not far_ahead(d.event.ticks, model.now)
+        and (d.id == city.id or (d.region and model.records["city", d.id or ""].source is d.message))
+    )
+    newest = max(sound, key=_ticks, default=None)
+    return newest if newest and newest.id != city.id else None
+
+
+def _for_rejection(model: Model, rejected: Decision) -> Remedy:
+    values = rejected.event.values if rejected.event else ()
+    if rejected.rule == "R6":
+        return _for_clash(model, rejected)
+    if rejected.rule == "R7" and rejected.other:
+        region = rejected.other
+        advice = (
+            f"No event or command moves {named(region)} out of country {region.state.values[1]}. If the city "
+            "is wrong, correct it in Talent. If the region was first seen under the wrong country, have Talent "
+            "give it a new id and send its cities again, then archive the old one."
+        )
+        return Remedy("region-country", advice, (_archive("region", region.id),))
+    if ("country", values[1]) in model.records:
+        return Remedy(
+            "country-late", f"Country {values[1]} has come since. Send the city again.", (_replay(rejected),)
+        )
+    advice = (
+        f"Country {values[1]} never applied. Explain it to see whether it was rejected; if this capture does "
+        "not hold it, add the countries topic or have Talent send it. Then send the city again."
+    )
+    return Remedy("country-missing", advice, (_replay(rejected),))
+
+
+def _for_clash(model: Model, rejected: Decision) -> Remedy:
+    wanted = codes_of(rejected.kind, rejected.event.values if rejected.event else ())
+    holders = model.holders(wanted, besides=rejected.id)
+    if not holders:
+        return Remedy("code-free", "Its codes are free now. Send it again.", (_replay(rejected),))
+    archives = tuple(_archive(holder.kind, holder.id) for holder in holders)
+    for holder in holders:
+        own = [d for d in model.decisions if (d.kind, d.id) == (holder.kind, holder.id)]
+        theirs = _unheeded(model, holder.kind, holder.id, own)
+        if theirs and theirs.message and theirs.other and theirs.other.id == rejected.id:
+            advice = (
+                f"It is swapping codes with {named(holder)}, whose update at {place(theirs.message)} was "
+                "rejected in turn, so neither can ever apply. Archive the other to free its codes, then send "
+                "both again; its own update restores it."
+            )
+            return Remedy("iso-swap", advice, (*archives, _replay(rejected), _replay(theirs)))
+    shared = [code for code in codes_of(rejected.kind, holders[0].state.values) if code in wanted]
+    advice = (
+        f"{shared[0][1]} {quoted(shared[0][2])} is still held by {named(holders[0])}. If both records exist in "
+        "Talent, correct the wrong one there. If Talent deleted the holder, of which it sends no word, "
+        "archive it and send this one again."
+    )
+    return Remedy("iso-held", advice, (*archives, _replay(rejected)))
+
+
+def _invalid(last: Decision, held: Held | None) -> Remedy:
+    if last.message and last.message.value is None and held:
+        advice = "A tombstone never deletes a record. If Talent did delete it, archive it."
+        return Remedy("tombstone", advice, (_archive(held.kind, held.id),))
+    return Remedy(
+        "invalid", "The last message can never apply as it is. Have Talent correct it and send it again."
+    )
+
+
+def _deleted() -> Remedy:
+    advice = (
+        "Nothing here needs repair. If Talent has deleted the record, neither an event nor a reread of the log "
+        "shows it: open a resync, have Talent re-emit all its records, close it, and archive what the report names."
+    )
+    steps = ("handbook-sync resync open", "handbook-sync resync close", "handbook-sync reconcile")
+    return Remedy("none", advice, steps)

@@ -1,0 +1,1 @@
+"""Look for a failing run, and cut it down to a few steps."""

@@ -1,0 +1,1 @@
+"""Starts locust, watches the run, and gates its result."""

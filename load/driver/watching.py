@@ -1,0 +1,92 @@
+"""What goes on beside the traffic: faults on time, samples of the backlog, the sync's own lag metric."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from threading import Event
+
+from msgspec.structs import replace
+
+from load.driver.faults import TimedFault
+from load.driver.result import SyncLag
+from simulator.core.actions import HEALED_BY, Fault
+from simulator.core.history import Injected
+from simulator.live import LiveRig
+from simulator.target import ProbeError
+
+_LAG_METRIC = "handbook_sync_lag_seconds"
+_SAMPLES = 120
+
+
+@dataclass
+class Watch:
+    """Times are seconds since the first event was due."""
+
+    began: float  # by time.monotonic()
+    backlog: list[tuple[float, int]] = field(default_factory=list)
+    faults: list[Injected] = field(default_factory=list)
+    faults_done: Event = field(default_factory=Event)
+
+    def now(self) -> float:
+        return time.monotonic() - self.began
+
+
+@contextmanager
+def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[TimedFault]) -> Iterator[Watch]:
+    """Faults that are not yet due when the block ends are left out, and lasting ones are healed."""
+    watch, ended = Watch(began), Event()
+
+    def sample() -> None:
+        while not ended.wait(max(0.25, duration / _SAMPLES)):
+            if (backlog := rig.backlog()) is not None:
+                watch.backlog.append((round(watch.now(), 3), backlog))
+
+    def inject() -> None:
+        owed: set[Fault] = set()
+        for due, fault in faults:
+            if ended.wait(due - watch.now()) and fault not in owed:
+                continue
+            before = watch.now()
+            injected = rig.inject(fault)
+            # An outage lasts until its cure has worked.
+            watch.faults.append(replace(injected, at=watch.now() if fault in owed else before))
+            owed.discard(fault)
+            if fault.name in HEALED_BY:
+                owed.add(Fault(HEALED_BY[fault.name]))
+
+    with ThreadPoolExecutor() as threads:
+        sampling, injecting = threads.submit(sample), threads.submit(inject)
+        injecting.add_done_callback(lambda _: watch.faults_done.set())
+        try:
+            yield watch
+        finally:
+            ended.set()
+        sampling.result()
+        injecting.result()
+
+
+def lag_metric(rig: LiveRig) -> Counter[str]:
+    """The samples of the sync's lag histogram, summed over its instances."""
+    samples: Counter[str] = Counter()
+    for port in rig.ports:
+        with suppress(ProbeError):  # the checker says so where it matters
+            exposed = rig.probes.exposed(port) or {}
+            samples.update({name: value for name, value in exposed.items() if name.startswith(_LAG_METRIC)})
+    return samples
+
+
+def sync_lag(before: Mapping[str, float], after: Mapping[str, float]) -> SyncLag | None:
+    growth = {name.removeprefix(_LAG_METRIC): value - before.get(name, 0) for name, value in after.items()}
+    count = growth.get("_count", 0)
+    if count <= 0:
+        return None
+    buckets = sorted((float(name.partition("=")[2]), grown) for name, grown in growth.items() if "=" in name)
+
+    def bound(share: float) -> float | None:
+        fitting = (limit for limit, within in buckets if within >= share * count and limit < float("inf"))
+        return next((limit * 1000 for limit in fitting), None)
+
+    return SyncLag(round(count), growth.get("_sum", 0) / count * 1000, bound(0.5), bound(0.99))

@@ -1,0 +1,1 @@
+"""What runs inside locust, and the plan that it is given."""

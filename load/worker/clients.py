@@ -1,0 +1,126 @@
+"""A worker's two Kafka clients. Once made they never block, since that would stall all of locust."""
+
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+
+from load.worker.ledger import Ends
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import OUT_TOPIC
+from simulator.core.messages import Message
+from simulator.core.waiting import wait_for
+from simulator.live.topics import Offsets, Topics
+from simulator.target import ProbeError, Target, Wire
+
+PRODUCER_SETTINGS: dict[str, object] = {
+    "acks": "all",
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "linger.ms": 5,
+    "queue.buffering.max.messages": 500_000,
+}
+_CONSUMER_SETTINGS: dict[str, object] = {
+    "group.id": "synclab",  # which it never joins
+    "enable.auto.commit": False,
+    "auto.offset.reset": "earliest",
+    "isolation.level": "read_committed",
+    "fetch.wait.max.ms": 200,  # a fetch returns as soon as there is an event
+    "fetch.queue.backoff.ms": 5,
+    "fetch.error.backoff.ms": 20,
+}
+_CONNECT_SECONDS = 20
+_RECORDS_A_READ = 1000
+
+
+def connect(target: Target, wire: Wire) -> tuple["Generator", "Observer"]:
+    outgoing = [target.topic(name) for name in OUT_TOPIC.values()]
+    with closing(Topics(target)) as topics:
+        if missing := topics.find([*topics.incoming, *outgoing]):
+            raise SetupError(f"Kafka has no topic {missing[0]}")
+
+        def ends() -> Offsets | None:
+            with suppress(ProbeError):  # a new topic's leaders take a moment
+                return topics.ends(outgoing)
+            return None
+
+        start = wait_for(ends, "the end offsets of the outgoing topics", _CONNECT_SECONDS)
+    return Generator(topics, wire), Observer(topics, wire, start)
+
+
+class Generator:
+    def __init__(self, topics: Topics, wire: Wire) -> None:
+        self._encode, self._counts = wire.encode, topics.partitions
+        self._producer = Producer(topics.settings | PRODUCER_SETTINGS)
+        for topic in topics.incoming:  # else the first events would wait for it
+            self._producer.list_topics(topic, timeout=_CONNECT_SECONDS)
+        self.partitions: list[int] = []
+        self.offsets: list[int] = []  # -1 until it is acknowledged
+        self.refusal = ""
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._producer)
+
+    def send(self, events: list[tuple[float, Message]]) -> int:
+        """How many were taken: fewer than all once the producer's queue is full."""
+        encode, produce, answered = self._encode, self._producer.produce, self._answered
+        first = number = len(self.offsets)
+        try:
+            for _, event in events:
+                message = encode(event)
+                topic, answer = message.topic, partial(answered, number)
+                if message.headers or message.partition >= 0:
+                    partition = message.partition % self._counts[topic] if message.partition >= 0 else -1
+                    produce(
+                        topic, message.value, message.key, partition, answer, headers=list(message.headers)
+                    )
+                else:
+                    produce(topic, message.value, message.key, -1, answer)
+                number += 1
+        except BufferError:
+            pass
+        unknown = [-1] * (number - first)
+        self.partitions += unknown
+        self.offsets += unknown
+        return number - first
+
+    def collect_answers(self) -> None:
+        self._producer.poll(0)
+
+    def _answered(self, number: int, error: KafkaError | None, record: Any) -> None:
+        if error is None:
+            self.partitions[number], self.offsets[number] = record.partition(), record.offset()
+        else:
+            self.refusal = error.str()
+
+
+class Observer:
+    """Reads what a downstream would: committed events only."""
+
+    def __init__(self, topics: Topics, wire: Wire, start: Offsets) -> None:
+        self._decode = wire.decode
+        self._consumer = Consumer(_CONSUMER_SETTINGS | topics.settings)
+        self._consumer.assign([TopicPartition(*place, offset) for place, offset in start.items()])
+        self._seen: dict[tuple[str, int], int] = {}
+        self.behind = False  # more was waiting than the last read took
+
+    def read(self) -> list[Message]:
+        records: list[Any] = self._consumer.consume(_RECORDS_A_READ, 0)
+        self.behind = len(records) == _RECORDS_A_READ
+        events = []
+        for record in records:
+            if record.error():  # a broker that is away; the client reconnects by itself
+                continue
+            self._seen[record.topic(), record.partition()] = record.offset()
+            headers = tuple(record.headers() or ())
+            if event := self._decode(Message(record.topic(), record.key(), record.value(), headers)):
+                events.append(event)
+        return events
+
+    def has_seen(self, ends: Ends) -> bool:
+        return all(self._seen.get((topic, partition), -1) >= offset for topic, partition, offset in ends)
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,60 @@
+"""How a worker reaches the sync: all that the master hands it beside the plan."""
+
+import pickle
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from load.worker.plan import Plan
+from simulator.talent import Size, Table
+from simulator.target import Codec, Namespace, Sasl, Site, Target, Wire, load_target
+
+# A shared sync has about forty country codes free for tests, and other runs need some too.
+_SHARED_RECORDS = 8
+
+
+class Link(Struct, frozen=True):
+    """It holds no secret of the target's: a worker reads the file, and its own environment."""
+
+    target_file: str
+    bootstrap_servers: str | None  # of the harness's own stack, as are the next two
+    prefix: str
+    sasl: Sasl | None
+    namespace: bytes
+    size: Size
+
+    def open(self) -> tuple[Target, Wire]:
+        target = load_target(Path(self.target_file))
+        if self.bootstrap_servers:
+            target = target.at(Site(self.bootstrap_servers, "", self.prefix, self.sasl))
+        target.require_consent()
+        return target, Wire(Codec(target), pickle.loads(self.namespace))
+
+
+class Order(Struct, frozen=True):
+    plan: Plan
+    link: Link
+    flat_out: bool = False  # never give up for being late: the benchmark wants the generator's top speed
+
+
+def link_to(target: Target, namespace: Namespace, seed: int, workers: int) -> Link:
+    size = Size()
+    if namespace.real_ids() is not None:
+        few = max(1, _SHARED_RECORDS // workers)
+        size = replace(size, countries=few, spare_countries=few // 4, currencies=few, languages=few)
+        # Free codes are chosen at first use. Choosing them all now makes every process agree.
+        for shard in range(workers):
+            with_spares = replace(size, countries=size.countries + size.spare_countries, spare_countries=0)
+            table = Table(seed, with_spares, (shard, workers))
+            for message in table.initial_import(kinds=("country", "currency", "language")):
+                namespace.outward(message)
+    site = target.site
+    return Link(
+        str(target.file.resolve()),
+        site.bootstrap_servers if site else None,
+        site.prefix if site else "",
+        site.sasl if site and target.wants_sasl else None,
+        pickle.dumps(namespace),
+        size,
+    )

@@ -1,0 +1,1 @@
+"""What every other part speaks of: handbooks, faults, messages, the history and the rig."""

@@ -1,0 +1,115 @@
+"""The record of a run: what was done to a sync and what was seen, with no judgement.
+
+Everything is in the default wire format and with the scenario's own ids and codes: a rig translates
+to and from its target's. Times are seconds since the run began.
+"""
+
+import json
+import re
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from simulator.core.actions import Action, Fault
+from simulator.core.expectations import Expectation, SubscriptionState
+from simulator.core.handbooks import Kind, Metric, Status
+from simulator.core.messages import Message
+
+FORMAT_VERSION = 1
+
+# A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
+Payload = dict[str, Any]
+View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "groups"]
+
+
+class Setup(Struct, frozen=True, omit_defaults=True):
+    """Who was run, and what could be seen of it."""
+
+    sync: str
+    stack: str
+    strict: bool  # held to the † rulings too
+    # A waiting city is dead-lettered no sooner than the first, and no later than the second.
+    retry_seconds: tuple[float, float]
+    blind: dict[View, str] = {}  # each view that is missing, with the setting that would give it
+    epoch: float = 0  # the sync's clock when the run began, in Unix seconds
+    versions: dict[str, str] = {}
+
+
+class Checkpoint(Struct, frozen=True, gc=False):
+    status: Status
+    last_event_id: str | None
+    last_event_at: str | None
+
+
+class Acted(Struct, frozen=True, omit_defaults=True, tag="acted"):
+    action: Action
+    at: float
+    # "unavailable": the target has no such command. "error": it broke, and may or may not have acted.
+    result: Literal["done", "refused", "unavailable", "error"]
+    detail: str = ""  # the sync's words, or the missing setting
+    candidates: tuple[tuple[Kind, str], ...] = ()  # of a reconcile
+
+
+class Injected(Struct, frozen=True, omit_defaults=True, tag="injected"):
+    fault: Fault
+    at: float
+    unavailable: str = ""  # why this stack or target cannot do it
+
+
+class Seen(Struct, omit_defaults=True):
+    """What changed since the last look."""
+
+    published: list[Message] = []  # outgoing events and dead letters, each partition in order
+    rows: list[tuple[Kind, str, Payload | None]] = []  # None: the row disappeared
+    checkpoints: list[tuple[Kind, str, Checkpoint | None]] = []
+    metrics: dict[Metric, float] = {}  # growth since the run began, over all instances
+    waiting: list[str] = []  # ids of all the cities now seen retrying
+    # False when the sync may not have reached every input, and nothing can show it: a sync that pauses a
+    # partition for a waiting city holds back the cities behind it.
+    consumed: bool = True
+    flushed: bool = True  # False when outgoing events may still be on their way
+    stuck: str = ""  # the barrier whose deadline passed, with evidence; the run ends here
+
+
+class Subscriber(Struct, frozen=True):
+    name: str
+    state: SubscriptionState
+    kinds: tuple[Kind, ...]
+    acknowledged: int
+    caught_up: bool  # it has applied all there is, so its store must equal the replica
+    store: dict[Kind, dict[str, Payload]]
+
+
+class Round(Struct, omit_defaults=True):
+    """Things done without waiting between them, then a barrier. One thing alone can be judged exactly."""
+
+    started: float
+    ended: float
+    done: list[Message | Acted | Injected]  # in order; messages with their partition and offset
+    seen: Seen
+    drained: bool = False  # the barrier also waited until no city was waiting
+    fence: bool = False  # the harness's own closing events, which prove that nothing more will come
+    expectations: list[Expectation] = []  # hold at the end of this round
+    subscribers: list[Subscriber] = []  # present where an expectation needs them, and at the end
+    talent_readers: dict[str, list[str]] | None = None  # downstream group: Talent partitions it holds
+
+
+class History(Struct):
+    name: str
+    seed: int
+    setup: Setup
+    rounds: list[Round] = []
+    version: int = FORMAT_VERSION
+
+    def encode(self) -> bytes:
+        try:
+            return msgspec.json.encode(self)
+        except UnicodeEncodeError:
+            # A file's name, or a sync's output, can hold a lone surrogate, which is then spelled out.
+            text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False)
+            return re.sub("[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text).encode()
+
+    def sha256(self) -> str:
+        return sha256(self.encode()).hexdigest()

@@ -1,0 +1,67 @@
+"""A sync with its surroundings, as a scenario's runner is handed it: virtual or live, ours or theirs."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from simulator.core.actions import Action, Fault
+from simulator.core.history import Acted, Injected, Round, Seen, Setup
+from simulator.core.messages import Message
+
+
+class Rig(Protocol):
+    """Speaks the default wire format. A sync's misbehaviour is never raised: it shows in what is returned."""
+
+    setup: Setup
+
+    def now(self) -> float:
+        """Seconds since the run began."""
+
+    def send(self, messages: Sequence[Message]) -> list[Message]:
+        """Block until the broker has them, and return them with partition, offset and timestamp.
+
+        Does not wait for the sync. Never called while Kafka is stopped.
+        """
+
+    def act(self, action: Action) -> Acted:
+        """Run an operator's command to its end. The sync may be working meanwhile."""
+
+    def inject(self, fault: Fault) -> Injected:
+        """Cause or end a fault. A server that is started again answers when this returns."""
+
+    def pass_time(self, seconds: float) -> None:
+        """Let the sync run that long."""
+
+    def settle(self, *, drain: bool) -> Seen:
+        """Wait for the barriers and look. A retrying city counts as settled unless `drain` is set.
+
+        Never called while a lasting fault is unhealed.
+        """
+
+    def fence(self) -> Round | None:
+        """Close a run whose outbox is unseen with a newer event on each key; None if there is no need."""
+
+    def late_outputs(self) -> list[Message]:
+        """After a fence, block until more is published; empty once the target's deadline has passed."""
+
+    def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
+        """What a new consumer would now read from an outgoing topic, from these offsets (else its start)."""
+
+    def talent_readers(self) -> dict[str, list[str]] | None:
+        """The Talent partitions that each named downstream group holds; None if that cannot be seen."""
+
+
+class RigFactory(Protocol):
+    """Open servers, or none, that give out one rig after another."""
+
+    stack: str
+
+    def rig(
+        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+    ) -> AbstractContextManager[Rig]:
+        """A sync that knows none of the run's records.
+
+        `fresh` asks for an empty sync of its own. Without it, or where the target cannot give one, runs
+        share a sync and are kept apart by unique ids and codes. `own_servers` says that the run will stop
+        a server, so it must not get those that `synclab up` keeps.
+        """

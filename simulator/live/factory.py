@@ -1,0 +1,128 @@
+"""Gives each run a live sync: one of its own, or a long-lived one that runs share."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+from simulator.live.rig import LiveRig
+from simulator.live.running import RunningSync
+from simulator.live.started import StartedSync
+from simulator.stacks import Stack, open_stack
+from simulator.stacks.cache import say
+from simulator.target import Namespace, RunNamespace, Target
+
+# There are 676 codes of two letters. Past this many held codes of all sorts, a shared sync is replaced.
+_MOST_HELD_CODES = 600
+
+
+class LiveRigs:
+    """Starts the target on `servers`, or on servers of its own where those will not do."""
+
+    def __init__(self, servers: Stack, target: Target, logs: Path | None = None) -> None:
+        self.stack = servers.name
+        self._servers, self._target, self._logs = servers, target, logs
+        self._sync_logs = (logs / f"sync-{number}.log" for number in count(1)) if logs else None
+        self._own_servers, self._sharing = ExitStack(), ExitStack()
+        self._shared: StartedSync | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._own_servers:
+            self._sharing.close()
+
+    @contextmanager
+    def rig(
+        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+    ) -> Iterator[LiveRig]:
+        if own_servers and self._servers.kept:
+            self._replace_servers()
+        if fresh and self._target.isolated:
+            with self._start(instances) as sync:
+                yield LiveRig(sync, Namespace())
+            return
+        if self._shared and not self._shared.sound():
+            self._discard_shared()
+        try:
+            sync = self._shared = self._shared or self._sharing.enter_context(self._start(instances))
+            sync.scale(instances)
+            held = sync.held_codes()
+            rig = LiveRig(sync, RunNamespace(held, any_code=True))
+            yield rig
+        except BaseException:
+            self._discard_shared()
+            raise
+        if rig.stuck or len(held) > _MOST_HELD_CODES:
+            self._discard_shared()
+
+    def _discard_shared(self) -> None:
+        self._shared = None
+        self._sharing.close()
+
+    def _replace_servers(self) -> None:
+        self._discard_shared()
+        self._own_servers.close()
+        self._servers = self._own_servers.enter_context(open_stack(self.stack, self._logs, private=True))
+
+    @contextmanager
+    def _start(self, instances: int) -> Iterator[StartedSync]:
+        if not (self._target.isolated or self._servers.plain_names_free):
+            self._replace_servers()
+        with (
+            self._servers.share() as share,
+            closing(StartedSync(self._target, self._servers, share, self._sync_logs)) as sync,
+        ):
+            sync.create_topics()
+            sync.scale(instances)
+            try:
+                yield sync
+            except Exception:
+                sync.start_servers()  # for the next run; after Ctrl-C there is none
+                raise
+            sync.start_servers()
+
+
+class AttachedRigs:
+    """Runs take turns on a sync that is already running, and tidy up after themselves."""
+
+    stack = "target"
+
+    def __init__(self, sync: RunningSync) -> None:
+        self._sync = sync
+        self._warned = False
+
+    @contextmanager
+    def rig(
+        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+    ) -> Iterator[LiveRig]:
+        self._sync.target.require_consent()
+        self._sync.attach()
+        rig = LiveRig(self._sync, RunNamespace(self._sync.held_codes()))
+        try:
+            yield rig
+        finally:
+            self._sync.heal()
+            if not rig.archive_own_records() and not self._warned:
+                self._warned = True
+                why = "failed" if "archive" in rig.target.settings.actions else "is not set"
+                say(f"Test records stay active, and hold their ISO codes: actions.archive {why}.")
+
+
+@contextmanager
+def open_live_rigs(
+    stack_name: str | None, target: Target, logs: Path | None = None
+) -> Iterator[LiveRigs | AttachedRigs]:
+    if target.starts:
+        with (
+            open_stack(stack_name, logs, private=not target.isolated) as stack,
+            LiveRigs(stack, target, logs) as rigs,
+        ):
+            yield rigs
+        return
+    target.require_consent()
+    with closing(RunningSync(target)) as sync:
+        sync.attach()
+        yield AttachedRigs(sync)
