@@ -15,7 +15,7 @@ TEXT_LIMIT = 200
 ID_LIMIT = 256  # ids are index keys, which PostgreSQL caps at about 2,700 bytes
 _YEAR_TWO = Instant.from_utc(2, 1, 1).timestamp(unit="nanosecond") // 100
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_ZERO_ID = re.compile(r"[0{}-]*0[0{}-]*")
+_ZERO_ID = re.compile(r"[{}-]*0[0{}-]*")
 _decode = msgspec.json.Decoder().decode
 
 Json = dict[str, Any]
@@ -100,7 +100,7 @@ class Reader:
 
     def message_id(self, body: Json) -> str:
         message_id = _id(body.get("MessageId"), "MessageId")
-        if message_id[-1] in "0}" and _ZERO_ID.fullmatch(message_id):
+        if _ZERO_ID.fullmatch(message_id):
             raise Invalid("MessageId: all zeros, so it was never set")
         return message_id
 

@@ -32,10 +32,20 @@ def test_fields_are_normalised(kind, sent, stored):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2026-03-01T10:00:00.7213317Z", "2026-03-01T13:00:00.7213317+03:00", "2026-03-01T10:00:00.721331799"],
+    [
+        "2026-03-01T10:00:00.7213317Z",
+        "2026-03-01T13:00:00.7213317+03:00",
+        "2026-03-01T10:00:00.721331799",
+        " 2026-03-01T10:00:00.7213317\n",
+    ],
 )
 def test_time_is_kept_to_a_tick_in_utc(spelling):
     assert time_text(read(country("pe", "PE", CreatedAt=spelling)).event.at) == "2026-03-01T10:00:00.7213317Z"
+
+
+@pytest.mark.parametrize("message_id", ["-", "{}", " 0", "00-01"])
+def test_a_message_id_is_unset_only_if_it_is_zeros_dashes_and_braces(message_id):
+    assert read(country("pe", "PE", MessageId=message_id)).event.message_id == message_id
 
 
 def test_a_long_name_is_cut_with_a_warning():
@@ -54,6 +64,9 @@ def test_a_long_name_is_cut_with_a_warning():
         ("value", raw("country", b"[]")),
         ("MessageId", country("pe", "PE", MessageId="")),
         ("MessageId", country("pe", "PE", MessageId="00000000-0000-0000-0000-000000000000")),
+        ("MessageId", country("pe", "PE", MessageId="{00000000-0000-0000-0000-000000000000}")),
+        ("MessageId", country("pe", "PE", MessageId="0-")),
+        ("MessageId", country("pe", "PE", MessageId=0)),
         ("CreatedAt", country("pe", "PE", CreatedAt="0001-01-01T00:00:00")),
         ("CreatedAt", country("pe", "PE", CreatedAt="01.03.2026")),
         ("Payload", country("pe", "PE", Payload=None)),
