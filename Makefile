@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test lint install pins
+.PHONY: accept test quick lint install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# The tests that need no server.
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

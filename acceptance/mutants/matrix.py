@@ -9,7 +9,7 @@ from acceptance.example import TARGET_FILE
 from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
 from acceptance.harness.suite import run_suite
 from acceptance.harness.workers import usable_cores, worker_pool
-from acceptance.mutants import find
+from acceptance.mutants import MUTANTS, VARIANTS, find
 from acceptance.search.explore import explore
 from scenarios import library
 from scenarios.loading import load_scenario
@@ -60,6 +60,20 @@ class Row:
                 self.first_finding = f"{judge}: {finding.title} (rule {finding.rule})"
 
 
+def choose_rows(names: Sequence[str]) -> dict[str, Row]:
+    """Empty rows, by name. No names choose all."""
+    return {
+        row.name: row for row in map(_row, names or [*(each.name for each in (*MUTANTS, *VARIANTS)), EXAMPLE])
+    }
+
+
+def _row(name: str) -> Row:
+    if name == EXAMPLE:
+        return Row(EXAMPLE, EXAMPLE_DESCRIPTION)
+    mutant = find(name)
+    return Row(mutant.name, mutant.description, mutant.breaks, mutant.strict)
+
+
 @cache
 def _scenario(name: str) -> Script:
     file = library.path(name)
@@ -74,16 +88,12 @@ def _try_scenarios(row: Row, subject: Subject, names: Sequence[str]) -> None:
 
 
 def _try_mutant(stack: str, seed: int, name: str) -> Row:
-    mutant = find(name)
-    row, subject = (
-        Row(mutant.name, mutant.description, mutant.breaks, mutant.strict),
-        Subject(stack, mutant=mutant.name),
-    )
+    row, subject = _row(name), Subject(stack, mutant=name)
     for criterion, runs in run_suite(subject, seed).items():
         row.add(criterion, runs)
     if stack == "virtual":
         _try_scenarios(row, subject, [name for name in library.names() if name not in _LONG_SCENARIOS])
-        search = explore(mutant.name, seed, runs=SEARCH_RUNS)
+        search = explore(name, seed, runs=SEARCH_RUNS)
         row.verdicts[SEARCH] = search.verdict
         if search.failure:
             row.add(SEARCH, [search.failure])
@@ -93,7 +103,7 @@ def _try_mutant(stack: str, seed: int, name: str) -> Row:
 
 
 def _try_example(stack: str | None, seed: int) -> Row:
-    row = Row(EXAMPLE, EXAMPLE_DESCRIPTION)
+    row = _row(EXAMPLE)
     for criterion, runs in run_suite(Subject(stack, TARGET_FILE), seed).items():
         row.add(criterion, runs)
     return row

@@ -87,22 +87,22 @@ def _pace(result: Result) -> Check:
     if result.sent < result.scheduled:
         troubles.append(f"only {result.sent:,} of {result.scheduled:,} events were sent")
     for part, delays, share in (
-        ("generator", result.generator_delay_ms, 0),
-        ("observer", result.observer_delay_ms, OBSERVER_SHARE),
+        ("sending", result.generator_delay_ms, 0),
+        ("reading", result.observer_delay_ms, OBSERVER_SHARE),
     ):
         for percentile in reversed(_COMPARED):
             delay, lag = delays.at(percentile) or 0, result.lag_ms.at(percentile) or 0
             if delay > max(SLACK_MS, lag * share):
                 waited = f"{100 - PERCENTILES[percentile]}% of events waited {delay:,.0f} ms for it"
-                troubles.append(f"the {part} could not keep up: {waited}")
+                troubles.append(f"synclab could not keep up with {part}: {waited}")
                 break
     if result.untimed > result.lag_ms.count / 100:
-        troubles.append(f"the observer missed {result.untimed:,} applied events")
+        troubles.append(f"synclab did not time {result.untimed:,} applied events")
     if not result.lag_ms.count:
         troubles.append("no event after the warm-up was timed")
     if troubles:
         return Check("harness", "inconclusive", "; ".join(troubles))
-    return Check("harness", "pass", "the generator and the observer kept up")
+    return Check("harness", "pass", "synclab kept up with sending and with reading")
 
 
 def _limits(gates: Gates) -> Iterator[tuple[str, Percentile, float]]:

@@ -81,13 +81,19 @@ def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
             rig.wire.namespace.outward(message)
 
 
-def run_trial(rigs: RigFactory, trial: Trial, folder: Path, say: Callable[[str], None]) -> Result:
+def run_trial(
+    rigs: RigFactory,
+    trial: Trial,
+    log: Path,
+    say: Callable[[str], None],
+    keep_history: Callable[[bytes], object],
+) -> Result:
     plan, book = trial.plan, Book()
     with open_rig(rigs, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, trial.workers or 1))
         if_cut_short.callback(claim_records, rig, order, trial.workers or 1)
         metric_before = lag_metric(rig)
-        with start_swarm(order, trial.workers, folder / "locust.log", web=trial.web) as swarm:
+        with start_swarm(order, trial.workers, log, web=trial.web) as swarm:
             swarm.wait_for_all(lambda ledger: ledger.started, "start", _LOCUST_SECONDS)
             say(f"Sending {plan.scheduled():,} events in {plan.duration:g} s ...")
             if swarm.web_url:
@@ -114,7 +120,7 @@ def run_trial(rigs: RigFactory, trial: Trial, folder: Path, say: Callable[[str],
     result.checks = apply_gates(result, trial.gates, lost)
     result.findings = sorted(result.findings, key=lambda finding: finding.severity)[:_FINDINGS_KEPT]
     if judgement.verdict == "fail":
-        (folder / "history.json").write_bytes(history.encode())
+        keep_history(history.encode())
     return result
 
 

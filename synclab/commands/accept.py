@@ -7,42 +7,33 @@ import typer
 from acceptance.harness.criteria import choose_criteria
 from acceptance.harness.running import Run, Subject
 from acceptance.harness.suite import run_suite
-from synclab.commands.common import (
-    JsonFlag,
-    MutantFlag,
-    OutFlag,
-    SeedFlag,
-    StackFlag,
-    TargetFlag,
-    announce_seed,
-    finish,
-    run_folder,
-    say,
-)
-from synclab.reports import report_criteria
+from synclab.commands import flags
+from synclab.commands.console import again, announce_seed, finish, say
+from synclab.reports.folder import open_folder
+from synclab.reports.runs import report_criteria
 
 
 def command(
+    context: typer.Context,
     criteria: Annotated[
         list[str] | None, typer.Argument(metavar="[AC]...", help="Such as AC2 AC7; else all nine.")
     ] = None,
-    stack: StackFlag = None,
-    target: TargetFlag = None,
-    mutant: MutantFlag = None,
-    seed: SeedFlag = None,
-    out: OutFlag = None,
-    as_json: JsonFlag = False,
+    stack: flags.Stack = None,
+    target: flags.Target = None,
+    mutant: flags.Mutant = None,
+    seed: flags.Seed = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Judge a sync by the acceptance criteria, AC1 to AC9."""
     chosen = choose_criteria(criteria or ())
-    subject = Subject(stack and stack.value, target, mutant)
+    subject = Subject(stack, target, mutant)
     seed = announce_seed(seed)
-    folder = run_folder(out)
-    runs = run_suite(subject, seed, chosen, logs=folder / "logs", on_run=_say_verdict)
-    again = ["synclab", "accept", *(chosen if criteria else ()), *subject.flags(), "--seed", str(seed)]
-    written = report_criteria(runs, folder, subject, seed, again)
+    folder = open_folder(out)
+    runs = run_suite(subject, seed, chosen, logs=folder.logs, on_run=_say_verdict)
+    conclusion = report_criteria(runs, folder, subject, seed, again(context, seed=seed))
     say("")
-    finish(written.verdict, written.result, written.text, as_json=as_json)
+    finish(conclusion, as_json)
 
 
 def _say_verdict(criterion: str, run: Run) -> None:

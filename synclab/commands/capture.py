@@ -14,7 +14,9 @@ from scenarios.captures.source import find_source
 from scenarios.captures.tapping import Selection, tap_journal, tap_state, tap_topics
 from scenarios.captures.topics import named_topic
 from simulator.core.errors import UserError
-from synclab.commands.common import JsonFlag, TargetFlag, finish, say
+from synclab.commands import flags
+from synclab.commands.console import finish, say
+from synclab.reports.folder import Conclusion
 
 T = TypeVar("T")
 
@@ -39,14 +41,14 @@ def command(
     journal: Annotated[
         bool, typer.Option("--journal", help="Read the reference's journal instead of the topics.")
     ] = False,
-    target: TargetFlag = None,
+    target: flags.Target = None,
     broker: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Kafka to read.")] = None,
     database_url: Annotated[
         str | None, typer.Option(metavar="URL", help="For --state and --journal.")
     ] = None,
     topic_prefix: Annotated[str | None, typer.Option(help="Goes before each topic's name.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-    as_json: JsonFlag = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Copy a sync's source, outgoing and dead-letter topics to a file, joining no group and moving no offset.
 
@@ -77,7 +79,7 @@ def command(
     for note in notes:
         say(f"note: {note}")
     text = "\n".join([f"Wrote {to}", *(f"  {count:>9,}  {name}" for name, count in counts.items())])
-    finish("pass", {"file": str(to), "counts": counts, "notes": notes}, text, as_json=as_json)
+    finish(Conclusion("pass", {"file": str(to), "counts": counts, "notes": notes}, text), as_json)
 
 
 def _flag(name: str, text: str | None, parse: Callable[[str], T]) -> T | None:

@@ -6,14 +6,16 @@ from acceptance.doctor import diagnose
 from acceptance.harness.criteria import CRITERIA
 from simulator.core.errors import UserError
 from simulator.target import load_target, reference_target
-from synclab.commands.common import JsonFlag, StackFlag, StackName, TargetFlag, finish
+from synclab.commands import flags
+from synclab.commands.console import finish
+from synclab.reports.folder import Conclusion
 
 
-def command(target: TargetFlag = None, stack: StackFlag = None, as_json: JsonFlag = False) -> None:
+def command(target: flags.Target = None, stack: flags.Stack = None, as_json: flags.Json = False) -> None:
     """Try each connection and mapping of a target file, and say which criteria can be judged."""
-    if stack is StackName.virtual:
+    if stack is flags.StackName.virtual:
         raise UserError("--stack virtual has no connections to try")
-    checks = diagnose(load_target(target) if target else reference_target(), stack and stack.value)
+    checks = diagnose(load_target(target) if target else reference_target(), stack)
     outlook, wrong = checks.outlook(), sum(check.state == "wrong" for check in checks.found)
     width = max(len(check.setting) for check in checks.found)
     lines = [
@@ -30,4 +32,4 @@ def command(target: TargetFlag = None, stack: StackFlag = None, as_json: JsonFla
         f"Settings that are wrong: {wrong}. Criteria that can be judged: {judged} of {len(outlook)}.",
     ]
     result = {"target": checks.target.name, "checks": checks.found, "criteria": outlook}
-    finish("fail" if wrong else "pass", result, "\n".join(lines), as_json=as_json)
+    finish(Conclusion("fail" if wrong else "pass", result, "\n".join(lines)), as_json)

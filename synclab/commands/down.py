@@ -1,11 +1,13 @@
 """`synclab down`"""
 
 from simulator.stacks.kept import take_down
-from synclab.commands.common import JsonFlag, finish
+from synclab.commands import flags
+from synclab.commands.console import finish
+from synclab.reports.folder import Conclusion
 
 
-def command(as_json: JsonFlag = False) -> None:
+def command(as_json: flags.Json = False) -> None:
     """Stop the servers of `synclab up`, and delete their data."""
     removed = take_down()
     text = "The local stack is stopped and its data deleted." if removed else "No stack is up."
-    finish("pass", {"removed": removed}, text, as_json=as_json)
+    finish(Conclusion("pass", {"removed": removed}, text), as_json)

@@ -5,25 +5,29 @@ from typing import Annotated
 import typer
 
 from acceptance.incidents.explain import explain
-from synclab.commands.common import JsonFlag, TargetFlag, finish
-from synclab.commands.dumps import DumpFiles, EncodingFlag, FormatFlag, TopicFlag, read_dumps
+from scenarios.captures import read_captures
+from synclab.commands import flags
+from synclab.commands.console import announce_notes, finish
+from synclab.reports.folder import Conclusion
 from synclab.reports.story import story_text
 
 
 def command(
-    files: DumpFiles,
+    files: flags.Dumps,
     id: Annotated[str, typer.Option("--id", help="A record's id, or a MessageId.")],
-    topic: TopicFlag = None,
-    format: FormatFlag = None,
-    encoding: EncodingFlag = None,
-    target: TargetFlag = None,
-    as_json: JsonFlag = False,
+    topic: flags.Topic = None,
+    format: flags.Format = None,
+    encoding: flags.Encoding = None,
+    target: flags.Target = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Tell a record's story from a dump: each message, its outcome, the rule, and the way out.
 
     It follows the rules alone and runs no sync. --target only says how the dump is encoded.
     """
-    capture = read_dumps(files, topic, format, encoding, target)
+    capture = announce_notes(
+        read_captures(files, topic=topic, format=format, encoding=encoding, target=target)
+    )
     stories = explain(capture, id)
     text = "\n\n".join(story_text(story, id) for story in stories)
-    finish("pass", {"records": stories, "notes": capture.notes}, text, as_json=as_json)
+    finish(Conclusion("pass", {"records": stories, "notes": capture.notes}, text), as_json)

@@ -1,52 +1,45 @@
 """`synclab explore`"""
 
-import shlex
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
 import typer
 
-from acceptance.harness.running import Run, Subject, open_rigs
+from acceptance.harness.running import Subject, open_rigs
 from acceptance.harness.workers import usable_cores
-from acceptance.search.explore import Exploration, explore
+from acceptance.search.explore import explore
 from acceptance.search.goals import shrink_failure
 from scenarios.captures.capture import counted
-from synclab.commands.common import (
-    JsonFlag,
-    MutantFlag,
-    OutFlag,
-    SeedFlag,
-    announce_seed,
-    finish,
-    run_folder,
-    say,
-)
-from synclab.commands.searching import ProfileName, Pulse, listed, positive_seconds, tally
+from synclab.commands import flags
+from synclab.commands.console import Pulse, again, announce_seed, finish, say
+from synclab.reports.folder import Conclusion, open_folder
 from synclab.reports.shrunk import save_shrunk
+from synclab.reports.text import listed, tally
 
 _DEFAULT_RUNS = 500
 
 
 def command(
-    seed: SeedFlag = None,
+    context: typer.Context,
+    seed: flags.Seed = None,
     runs: Annotated[
         int | None, typer.Option(min=1, help=f"Stop after this many runs.  [default: {_DEFAULT_RUNS}]")
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(parser=positive_seconds, metavar="TIME", help="Stop after this long.")
+        float | None,
+        typer.Option(parser=flags.positive_seconds, metavar="TIME", help="Stop after this long."),
     ] = None,
     profile: Annotated[
-        ProfileName, typer.Option(case_sensitive=False, help="The rates of traffic faults.")
-    ] = ProfileName.hostile,
+        flags.ProfileName, typer.Option(case_sensitive=False, help="The rates of traffic faults.")
+    ] = flags.ProfileName.hostile,
     events: Annotated[int, typer.Option(min=1, max=100_000, help="The least messages in a run.")] = 200,
-    mutant: MutantFlag = None,
-    out: OutFlag = None,
-    as_json: JsonFlag = False,
+    mutant: flags.Mutant = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Search for a failure with random traffic, crashes and outages on the virtual stack, and shrink it."""
     seed, pulse, subject = announce_seed(seed), Pulse(), Subject("virtual", mutant=mutant)
     if out:
-        run_folder(out)  # a folder that cannot be made must not cost a long search
+        open_folder(out)  # a folder that cannot be made must not cost a long search
     found = explore(
         mutant,
         seed,
@@ -57,20 +50,21 @@ def command(
         workers=usable_cores(),
         progress=lambda so_far: pulse.say("Run {:,}, {:,} events so far", so_far.runs, so_far.events),
     )
-    folder, missed = run_folder(out), found.not_reached(profile)
-    failures, blocks = [], [_reached_text(found, missed)]
+    folder, missed = open_folder(out), found.not_reached(profile)
+    reached = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
+    failures, blocks = [], ["\n".join([*reached, listed("Not reached", missed)])]
     if run := found.failure:
         say(f"Run {found.runs:,} did not pass; its seed is {run.script.seed}")
         with open_rigs(subject) as rigs:
             shrunk = shrink_failure(rigs, run) if found.verdict == "fail" else run
-        failure, text = save_shrunk(run.script, shrunk, folder / f"seed-{run.script.seed}.yaml", subject)
+        failure, text = save_shrunk(run.script, shrunk, folder.path / f"seed-{run.script.seed}.yaml", subject)
         failures.append(failure)
-        blocks.append(f"{text}\nThe whole run: {_whole_run_command(run, profile, events, mutant)}")
+        blocks.append(f"{text}\nThe whole run: {again(context, seed=run.script.seed, runs=1, duration=None)}")
     blocks.append(
         f"{found.verdict.upper()}: {counted(found.runs, 'run')}, {counted(found.events, 'event')} and "
         f"{found.virtual_seconds / 3600:,.1f} virtual hours in {found.wall_seconds:,.1f} s"
     )
-    result: dict[str, Any] = {
+    result = {
         "seed": seed,
         "runs": found.runs,
         "events": found.events,
@@ -80,15 +74,4 @@ def command(
         "reached": found.reached,
         "not_reached": missed,
     }
-    (folder / "result.json").write_bytes(msgspec.json.encode({"verdict": found.verdict, **result}))
-    finish(found.verdict, result, "\n\n".join(blocks), as_json=as_json)
-
-
-def _reached_text(found: Exploration, missed: list[str]) -> str:
-    lines = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
-    return "\n".join([*lines, listed("Not reached", missed)])
-
-
-def _whole_run_command(run: Run, profile: str, events: int, mutant: str | None) -> str:
-    flags = ["--seed", str(run.script.seed), "--runs", "1", "--profile", profile, "--events", str(events)]
-    return shlex.join(["synclab", "explore", *flags, *Subject(mutant=mutant).flags()])
+    finish(folder.conclude(Conclusion(found.verdict, result, "\n\n".join(blocks))), as_json)

@@ -1,7 +1,7 @@
 """`synclab load`"""
 
-import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,24 +17,16 @@ from load.driver.trial import Trial, open_servers, real_stack, run_trial
 from load.worker.events import read_profile
 from load.worker.plan import Plan, Shape, read_plan
 from simulator.core.errors import UserError
-from synclab.commands.common import (
-    JsonFlag,
-    MutantFlag,
-    OutFlag,
-    RealStackFlag,
-    SeedFlag,
-    TargetFlag,
-    announce_seed,
-    finish,
-    run_folder,
-    say,
-)
+from synclab.commands import flags
+from synclab.commands.console import again, announce_seed, finish, say
+from synclab.reports.folder import HISTORY, open_folder
 from synclab.reports.load import report_load, summary_of
 
 _USUAL_OBJECTIVE = "p99=250ms"
 
 
 def command(
+    context: typer.Context,
     rate: Annotated[float, typer.Option(help="Events a second; where --find-capacity starts.")] = 1000,
     duration: Annotated[str, typer.Option(help="How long to send.")] = "30s",
     profile: Annotated[str, typer.Option(help="The traffic: clean, realistic or hostile.")] = "realistic",
@@ -63,12 +55,12 @@ def command(
             "--find-capacity", help=f"Search for the top rate that holds --max-lag ({_USUAL_OBJECTIVE})."
         ),
     ] = False,
-    stack: RealStackFlag = None,
-    target: TargetFlag = None,
-    mutant: MutantFlag = None,
-    seed: SeedFlag = None,
-    out: OutFlag = None,
-    as_json: JsonFlag = False,
+    stack: flags.RealStack = None,
+    target: flags.Target = None,
+    mutant: flags.Mutant = None,
+    seed: flags.Seed = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Measure how late changes reach downstream at a given rate, and whether any is lost."""
     real_stack(stack)
@@ -81,33 +73,19 @@ def command(
     gates = Gates(read_lag_limits(limits), max_lost, read_baseline(baseline, plan) if baseline else None)
     trial = Trial(plan, gates, workers, read_faults(fault or (), plan.duration), web)
     subject = Subject(stack, target, mutant)
-    folder = run_folder(out)
-
-    with open_servers(subject, folder / "logs") as rigs:
+    folder = open_folder(out)
+    keep_history = partial(folder.put, HISTORY)
+    with open_servers(subject, folder.logs) as rigs:
 
         def run_at(other: Plan) -> Result:
-            result = run_trial(rigs, replace(trial, plan=other), folder, say)
-            say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
+            result = run_trial(
+                rigs, replace(trial, plan=other), folder.path / "locust.log", say, keep_history
+            )
+            if capacity:
+                say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
             return result
 
         search = find_capacity(run_at, plan) if capacity else None
-        result = search.shown if search else run_trial(rigs, trial, folder, say)
+        result = search.shown if search else run_at(plan)
 
-    flags = [
-        ("--rate", f"{rate:.10g}"),
-        ("--duration", duration),
-        ("--profile", plan.profile),
-        ("--shape", shape is not Shape.steady and shape),
-        ("--warm-up", warm_up),
-        ("--workers", workers),
-        *(("--max-lag", limit) for limit in limits),
-        ("--max-lost", max_lost),
-        ("--baseline", baseline),
-        *(("--fault", text) for text in fault or ()),
-        ("--seed", str(plan.seed)),
-    ]
-    words = [word for flag, value in flags if value for word in (flag, str(value))]
-    again = shlex.join(
-        ["synclab", "load", *(["--find-capacity"] if capacity else []), *words, *subject.flags()]
-    )
-    finish(*report_load(result, gates, search, folder, again), as_json=as_json)
+    finish(report_load(result, gates, search, folder, again(context, seed=plan.seed)), as_json)

@@ -2,28 +2,20 @@
 
 from typing import Annotated
 
-import msgspec
 import typer
 
 from acceptance.harness.running import Subject
 from acceptance.harness.selection import play, read_selection
 from scenarios import library
-from synclab.commands.common import (
-    JsonFlag,
-    MutantFlag,
-    OutFlag,
-    SeedFlag,
-    StackFlag,
-    TargetFlag,
-    finish,
-    run_folder,
-    say,
-)
-from synclab.reports import report_runs
+from synclab.commands import flags
+from synclab.commands.console import again, finish, say
+from synclab.reports.folder import Conclusion, open_folder
+from synclab.reports.runs import report_runs
 from synclab.reports.text import clipped
 
 
 def command(
+    context: typer.Context,
     scenarios: Annotated[
         list[str] | None,
         typer.Argument(
@@ -31,39 +23,37 @@ def command(
         ),
     ] = None,
     list_only: Annotated[bool, typer.Option("--list", help="Name the bundled scenarios.")] = False,
-    stack: StackFlag = None,
-    target: TargetFlag = None,
-    mutant: MutantFlag = None,
-    seed: SeedFlag = None,
-    out: OutFlag = None,
-    as_json: JsonFlag = False,
+    stack: flags.Stack = None,
+    target: flags.Target = None,
+    mutant: flags.Mutant = None,
+    seed: flags.Seed = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Run scenarios, each on a fresh sync, and judge them. With none named, list the bundled ones."""
     if list_only or not scenarios:
-        _list_library(as_json=as_json)
-        return
+        finish(_library(), as_json)
     selection = read_selection(scenarios, seed)
-    subject = Subject(stack and stack.value, target, mutant)
+    subject = Subject(stack, target, mutant)
     seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
-    folder = run_folder(out)
+    folder = open_folder(out)
     runs = []
-    for run in play(selection, subject, folder / "logs"):
+    for run in play(selection, subject, folder.logs):
         runs.append(run)
         if len(selection) > 1:
             say(f"[{len(runs)}/{len(selection)}] {run.judgement.verdict}  {clipped(run.history.name, 120)}")
-    again = ["synclab", "run", *scenarios, *subject.flags(), *([] if seed is None else ["--seed", str(seed)])]
-    written = report_runs(runs, folder, subject, seeds[0], again)
+    conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
     say("")
-    finish(written.verdict, written.result, written.text, as_json=as_json)
+    finish(conclusion, as_json)
 
 
-def _list_library(*, as_json: bool) -> None:
+def _library() -> Conclusion:
     summaries = library.summaries()
-    if as_json:
-        listed = [{"name": name, "title": title, "covers": covers} for name, title, covers in summaries]
-        print(msgspec.json.encode({"scenarios": listed}).decode())
-        return
     width = max(len(name) for name, _, _ in summaries)
-    for name, title, covers in summaries:
-        print(f"{name:<{width}}  {title}" + (f" ({', '.join(covers)})" if covers else ""))
+    lines = [
+        f"{name:<{width}}  {title}" + (f" ({', '.join(covers)})" if covers else "")
+        for name, title, covers in summaries
+    ]
+    keys = [{"name": name, "title": title, "covers": covers} for name, title, covers in summaries]
+    return Conclusion("pass", {"scenarios": keys}, "\n".join(lines))

@@ -10,23 +10,13 @@ from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from acceptance.search.goals import SECONDS, shrink_dead_letter, shrink_failure
 from acceptance.search.shrink import size_of
 from scenarios import library
-from scenarios.captures import capture_script
+from scenarios.captures import capture_script, read_captures
 from scenarios.format.values import ERROR_CODES
 from scenarios.loading import load_scenario
 from simulator.core.errors import UserError
-from synclab.commands.common import (
-    JsonFlag,
-    MutantFlag,
-    OutFlag,
-    SeedFlag,
-    StackFlag,
-    TargetFlag,
-    finish,
-    run_folder,
-    say,
-)
-from synclab.commands.dumps import EncodingFlag, FormatFlag, TopicFlag, read_dumps
-from synclab.commands.searching import positive_seconds
+from synclab.commands import flags
+from synclab.commands.console import announce_notes, finish, say
+from synclab.reports.folder import Conclusion, open_folder
 from synclab.reports.shrunk import save_shrunk
 
 
@@ -38,17 +28,18 @@ def command(
     ] = None,
     to: Annotated[Path | None, typer.Option(help="The scenario to write; else in the run's folder.")] = None,
     duration: Annotated[
-        float, typer.Option(parser=positive_seconds, metavar="TIME", help="Stop shrinking after this long.")
+        float,
+        typer.Option(parser=flags.positive_seconds, metavar="TIME", help="Stop shrinking after this long."),
     ] = f"{SECONDS}s",  # type: ignore[assignment]  # typer hands the default to the parser
-    topic: TopicFlag = None,
-    format: FormatFlag = None,
-    encoding: EncodingFlag = None,
-    stack: StackFlag = None,
-    target: TargetFlag = None,
-    mutant: MutantFlag = None,
-    seed: SeedFlag = None,
-    out: OutFlag = None,
-    as_json: JsonFlag = False,
+    topic: flags.Topic = None,
+    format: flags.Format = None,
+    encoding: flags.Encoding = None,
+    stack: flags.Stack = None,
+    target: flags.Target = None,
+    mutant: flags.Mutant = None,
+    seed: flags.Seed = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Cut a scenario or a dump down to the few messages that still fail, or still give a dead letter."""
     subject = Subject(stack or (None if target else "virtual"), target, mutant)
@@ -59,17 +50,19 @@ def command(
     if scenario := _scenario(files):
         script, notes = load_scenario(scenario, seed), []
     else:
-        capture = read_dumps(files, topic, format, encoding, target)
+        capture = announce_notes(
+            read_captures(files, topic=topic, format=format, encoding=encoding, target=target)
+        )
         script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
         notes = capture.notes
     say(f"Seed: {script.seed}")
-    folder = run_folder(out, keep_verdict=True) if subject.stack != "virtual" or out or not to else None
-    file = to or Path(folder or "", "shrunk.yaml")
+    folder = open_folder(out, keep_verdict=True) if subject.stack != "virtual" or out or not to else None
+    file = to or Path(folder.path if folder else "", "shrunk.yaml")
     file.parent.mkdir(parents=True, exist_ok=True)
 
     script = replace(script, covers=(), description="")
     say(f"Shrinking {size_of(script):,} messages, faults and actions")
-    with open_rigs(subject, folder and folder / "logs") as rigs:
+    with open_rigs(subject, folder.logs if folder else None) as rigs:
         if keeps_dead_letter:
             shrunk = shrink_dead_letter(rigs, script, id, code, duration)
         else:
@@ -77,21 +70,15 @@ def command(
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"
-    finish("pass" if kept else "inconclusive", result | {"notes": notes}, text, as_json=as_json)
+    finish(Conclusion("pass" if kept else "inconclusive", result | {"notes": notes}, text), as_json)
 
 
 def _scenario(files: list[Path]) -> Path | None:
-    found = [
-        file
-        if file.suffix.lower() in (".yaml", ".yml")
-        else None
-        if file.exists()
-        else library.path(str(file))
-        for file in files
-    ]
-    if any(found) and len(files) > 1:
+    found = [file for file in files if file.suffix.lower() in (".yaml", ".yml")]
+    found += [bundled for file in files if not file.exists() and (bundled := library.path(str(file)))]
+    if found and len(files) > 1:
         raise UserError("give one scenario, or any number of dumps")
-    return found[0]
+    return found[0] if found else None
 
 
 def _error_code(word: str) -> str:

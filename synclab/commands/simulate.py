@@ -11,8 +11,10 @@ from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.talent import Size, Table, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
-from synclab.commands.common import JsonFlag, SeedFlag, announce_seed, finish
-from synclab.commands.searching import ProfileName, Pulse, tally
+from synclab.commands import flags
+from synclab.commands.console import Pulse, announce_seed, finish
+from synclab.reports.folder import Conclusion
+from synclab.reports.text import tally
 
 _NO_ADMINISTRATOR = {"archive": 0.0, "restore": 0.0}
 _MOST = 1_000_000_000
@@ -23,7 +25,8 @@ def command(
         int | None, typer.Option(min=1, max=_MOST, help="How many messages.  [default: 1000]")
     ] = None,
     profile: Annotated[
-        ProfileName | None, typer.Option(case_sensitive=False, help="The fault rates.  [default: realistic]")
+        flags.ProfileName | None,
+        typer.Option(case_sensitive=False, help="The fault rates.  [default: realistic]"),
     ] = None,
     fault: Annotated[
         list[str] | None, typer.Option(metavar="NAME=RATE", help="Set one fault's rate: 0.05, or 5%.")
@@ -38,8 +41,8 @@ def command(
         int | None, typer.Option(min=1, help="Messages a second, to a broker.  [default: 100]")
     ] = None,
     topic_prefix: Annotated[str, typer.Option(help="Goes before each topic's name on the broker.")] = "",
-    seed: SeedFlag = None,
-    as_json: JsonFlag = False,
+    seed: flags.Seed = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Make Talent-shaped traffic with faults, for a file or a broker.
 
@@ -55,7 +58,7 @@ def command(
         )
     rates = _NO_ADMINISTRATOR | _rates(fault or [])
     seed = announce_seed(seed)
-    profile = ProfileName.clean if initial_import else profile or ProfileName.realistic
+    profile = flags.ProfileName.clean if initial_import else profile or flags.ProfileName.realistic
     traffic = Traffic(seed, profile, rates=rates, clock=wall_clock if broker else None)
     if initial_import:
         table = Table(seed, Size(cities=initial_import))
@@ -73,7 +76,7 @@ def command(
     injected = {name: traffic.injected[name] for name in traffic.rates}
     result = {"seed": seed, "profile": profile, "events": total, "injected": injected}
     done = f"Wrote {total:,} messages to {to}" if to else f"Sent {total:,} messages to {broker}"
-    finish("pass", result, f"{done} (profile {profile}).\n{tally('Injected', injected)}", as_json=as_json)
+    finish(Conclusion("pass", result, f"{done} (profile {profile}).\n{tally('Injected', injected)}"), as_json)
 
 
 def _rates(settings: list[str]) -> dict[str, float]:

@@ -3,10 +3,12 @@
 import shlex
 
 from simulator.stacks.kept import TOPICS, bring_up
-from synclab.commands.common import JsonFlag, finish
+from synclab.commands import flags
+from synclab.commands.console import finish
+from synclab.reports.folder import Conclusion
 
 
-def command(as_json: JsonFlag = False) -> None:
+def command(as_json: flags.Json = False) -> None:
     """Start Kafka and PostgreSQL, and keep them for later commands and your own use."""
     kept, started = bring_up()
     topics = "\n              ".join(TOPICS)
@@ -30,4 +32,4 @@ To run the reference sync on it:
         "topics": TOPICS,
         "logs": kept.folder,
     }
-    finish("pass", result, text, as_json=as_json)
+    finish(Conclusion("pass", result, text), as_json)

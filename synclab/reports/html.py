@@ -19,7 +19,7 @@ def html_page(report: Report) -> str:
         "Sync": setup.sync,
         "Stack": setup.stack,
         "Seed": report.seed,
-        "† rulings": "binding" if setup.strict else "noted, never failed",
+        "Held to": "the use case, and the reference's own choices" if setup.strict else "the use case only",
         **setup.versions,
     }
     return render_page(

@@ -1,12 +1,10 @@
 """A load run or a capacity search, as JSON, as a page and for a terminal."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from acceptance.checker.verdict import Verdict
 from load.driver.capacity import Capacity
 from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
@@ -14,15 +12,15 @@ from load.driver.result import Result
 from simulator.core.actions import HEALED_BY
 from simulator.core.handbooks import PLURAL
 from synclab.reports.charts import HEIGHT, Band, Chart, Line, round_step
+from synclab.reports.folder import PAGE, Conclusion, RunFolder
 from synclab.reports.page import render_page
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
 from synclab.reports.text import clipped, plain
 
 
 def report_load(
-    result: Result, gates: Gates, capacity: Capacity | None, folder: Path, command: str
-) -> tuple[Verdict, dict[str, Any], str]:
-    """Writes result.json and report.html. Gives the verdict, the JSON keys and the terminal's text."""
+    result: Result, gates: Gates, capacity: Capacity | None, folder: RunFolder, command: str
+) -> Conclusion:
     verdict = capacity.verdict if capacity else result.verdict
     summary = capacity.summary if capacity else summary_of(result)
     keys: dict[str, Any] = {**msgspec.structs.asdict(result), "command": command}
@@ -32,7 +30,6 @@ def report_load(
             {"rate": trial.plan.rate, "verdict": trial.verdict, "lag_ms": trial.lag_ms}
             for trial in capacity.trials
         ]
-    (folder / "result.json").write_bytes(msgspec.json.encode({"verdict": verdict, **keys}))
     page = render_page(
         "load.html",
         heading="capacity search" if capacity else "load run",
@@ -48,13 +45,13 @@ def report_load(
         height=HEIGHT,
         figure=figure,
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
     ending = [
         f"{verdict.upper()}: {summary} ({plain(result.sync)} on {result.stack})",
-        f"Report: {plain(str(folder / 'report.html'))}",
+        f"Report: {plain(str(folder.path / PAGE))}",
         *([f"Again: {plain(command)}"] if verdict != "pass" else []),
     ]
-    return verdict, keys, "\n\n".join([*_text_blocks(result, gates.baseline), "\n".join(ending)])
+    text = "\n\n".join([*_text_blocks(result, gates.baseline), "\n".join(ending)])
+    return folder.conclude(Conclusion(verdict, keys, text), page=page)
 
 
 def summary_of(result: Result) -> str:
@@ -86,8 +83,8 @@ def _lag_rows(result: Result, baseline: Result | None) -> list[tuple[str, Percen
         ("all handbooks", result.lag_ms),
         *([("baseline", baseline.lag_ms)] if baseline else []),
         *((PLURAL[kind], lag) for kind, lag in result.lag_ms_by_handbook.items() if lag.count),
-        ("generator's share", result.generator_delay_ms),
-        ("observer's share", result.observer_delay_ms),
+        ("of it, sent late", result.generator_delay_ms),
+        ("of it, read late", result.observer_delay_ms),
     ]
 
 

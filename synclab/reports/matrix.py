@@ -1,34 +1,25 @@
 """The matrix of mutants, for a terminal and for a pipeline."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from acceptance.checker.verdict import worst
 from acceptance.harness.criteria import CRITERIA
 from acceptance.mutants.matrix import SEARCH, Row
+from synclab.reports.folder import Conclusion
 
+_MUTANT_KEYS = ("name", "breaks", "ruling", "caught", "caught_by", "description")
+_VARIANT_KEYS = ("name", "verdict", "description")
 _MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
 
 
-def matrix_json(rows: Sequence[Row]) -> dict[str, Any]:
-    return {
-        "mutants": [
-            {
-                "name": row.name,
-                "breaks": row.breaks,
-                "ruling": row.ruling,
-                "caught": row.caught,
-                "caught_by": row.caught_by,
-                "description": row.description,
-            }
-            for row in rows
-            if row.breaks
-        ],
-        "variants": [
-            {"name": row.name, "verdict": row.verdict, "description": row.description}
-            for row in rows
-            if not row.breaks
-        ],
+def report_matrix(rows: Sequence[Row], stack: str, seed: int) -> Conclusion:
+    keys = {
+        "stack": stack,
+        "seed": seed,
+        "mutants": [{key: getattr(row, key) for key in _MUTANT_KEYS} for row in rows if row.breaks],
+        "variants": [{key: getattr(row, key) for key in _VARIANT_KEYS} for row in rows if not row.breaks],
     }
+    return Conclusion(worst(row.verdict for row in rows), keys, matrix_text(rows))
 
 
 def matrix_text(rows: Sequence[Row]) -> str:
@@ -39,10 +30,7 @@ def matrix_text(rows: Sequence[Row]) -> str:
         numbers = " ".join(criterion[2:] for criterion in CRITERIA)
         lines.append(f"{'mutant':{width}}  breaks  AC {numbers}  search  scenarios that fail")
         lines += [_mutant_line(row, width) for row in mutants]
-        lines += [
-            "x fails  . passes  ? inconclusive  † differs only on a ruling, so judged as the reference is",
-            "",
-        ]
+        lines.append("x fails  . passes  ? inconclusive  † wrong only by the reference's own choices\n")
     lines += [f"{row.name:{width}}  {row.verdict}  {row.first_finding}".rstrip() for row in variants]
     lines += [
         f"{row.name} was NOT caught at {row.breaks}: {row.description}" for row in mutants if not row.caught

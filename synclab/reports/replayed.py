@@ -21,10 +21,7 @@ def replay_keys(capture: Capture, run: Run, production: Comparison | None) -> di
         and {
             "compared": production.compared,
             "differences": len(production.differences),
-            "first": next(
-                ({"rule": f.rule, "title": f.title, "evidence": f.evidence} for f in production.differences),
-                None,
-            ),
+            "first": next(iter(production.differences), None),
         },
     }
 

@@ -2,6 +2,7 @@
 
 from acceptance.checker.verdict import Finding
 from acceptance.harness.remarks import remark_lines
+from synclab.reports.folder import PAGE
 from synclab.reports.model import Case, Report, Section
 from synclab.reports.text import clipped, plain
 
@@ -13,7 +14,7 @@ REMARKS = 25
 def terminal_text(report: Report) -> str:
     failures = [block for section in report.sections for block in _failures(section)]
     outcome = f"{report.verdict.upper()}: {report.tally} ({report.setup.sync} on {report.setup.stack})"
-    ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / 'report.html'))}"
+    ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / PAGE))}"
     blocks = [*failures, _remarks(report, "inconclusive"), _remarks(report, "note"), _table(report), ending]
     return "\n\n".join(block for block in blocks if block)
 

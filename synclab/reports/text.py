@@ -1,5 +1,8 @@
 """Users' text, made fit for one line of any report."""
 
+import textwrap
+from collections.abc import Mapping
+
 from simulator.core.text import printable
 
 LONGEST_LINE = 600
@@ -13,3 +16,13 @@ def plain(text: str) -> str:
 
 def clipped(text: str, length: int = LONGEST_LINE) -> str:
     return plain(text if len(text) <= length else text[: length - 1] + "…")
+
+
+def tally(label: str, counts: Mapping[str, int]) -> str:
+    return listed(label, [f"{name} {count:,}" for name, count in sorted(counts.items())])
+
+
+def listed(label: str, entries: list[str]) -> str:
+    """Wrapped between the entries only."""
+    line = f"{label}: " + (", ".join(entry.replace(" ", "\0") for entry in entries) or "none")
+    return textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False).replace("\0", " ")

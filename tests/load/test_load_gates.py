@@ -13,6 +13,7 @@ from load.worker.plan import Plan
 from simulator.core.actions import Fault
 from simulator.core.errors import InputError, UserError
 from simulator.core.history import Injected
+from synclab.reports.folder import RunFolder
 from synclab.reports.load import report_load
 
 OBJECTIVE = Gates({"p99": 250})
@@ -87,7 +88,7 @@ def test_lag_limits_as_people_type_them():
 
 
 def save(result, folder, gates=OBJECTIVE, capacity=None):
-    return report_load(result, gates, capacity, folder, "synclab load")
+    return report_load(result, gates, capacity, RunFolder(folder), "synclab load")
 
 
 def test_a_saved_result_serves_as_a_baseline(tmp_path):

@@ -35,7 +35,9 @@ def synclab(folder, *words):
 def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_path):
     plan = Plan(100, 3, profile="clean", seed=5)
     trial = Trial(plan, workers=2, faults=read_faults(["freeze at 0.5s for 2s"], 3))
-    result = run_trial(live_rigs, trial, tmp_path, print)
+    result = run_trial(
+        live_rigs, trial, tmp_path / "locust.log", print, (tmp_path / "history.json").write_bytes
+    )
     assert (result.scheduled, result.sent, result.outcomes["applied"], result.untimed) == (300, 300, 300, 0)
     assert verdicts(result)["correctness"] == verdicts(result)["loss"] == "pass"
     assert [injected.fault.name for injected in result.faults] == ["freeze", "thaw"]
@@ -48,7 +50,13 @@ def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_p
 @pytest.mark.servers
 def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path):
     with open_servers(Subject(mutant="drops-rare-city")) as rigs:
-        result = run_trial(rigs, Trial(Plan(10_200, 1, shape=Shape.initial_import)), tmp_path, print)
+        result = run_trial(
+            rigs,
+            Trial(Plan(10_200, 1, shape=Shape.initial_import)),
+            tmp_path / "locust.log",
+            print,
+            (tmp_path / "history.json").write_bytes,
+        )
     assert (result.verdict, result.sent, result.lost) == ("fail", 10_200, 1)
 
 
@@ -85,7 +93,13 @@ def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs
         with open_servers(
             Subject(target=describe_running(theirs.target, tmp_path / "yes.toml", True))
         ) as rigs:
-            result = run_trial(rigs, Trial(Plan(100, 0.5, profile="clean"), workers=2), tmp_path, print)
+            result = run_trial(
+                rigs,
+                Trial(Plan(100, 0.5, profile="clean"), workers=2),
+                tmp_path / "locust.log",
+                print,
+                (tmp_path / "history.json").write_bytes,
+            )
     assert (result.outcomes["applied"], result.untimed, verdicts(result)["correctness"]) == (50, 0, "pass")
     assert result.troubles == []
 

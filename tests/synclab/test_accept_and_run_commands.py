@@ -91,7 +91,7 @@ def test_a_failure_is_repeated_by_its_command_and_by_its_history(python, tmp_pat
 
 
 def test_plain_pytest_fails_a_planted_bug_in_words(python):
-    suite = Path(acceptance.__file__).parent
+    suite = Path(acceptance.__path__[0])
     flags = ["--stack=virtual", f"--mutant={STALE_BUG}", "--seed=5", "-pno:cacheprovider"]
     done = python("pytest", suite, "-k", "ac2 or ac9", *flags)
     assert done.returncode == 1

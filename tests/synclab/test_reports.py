@@ -14,13 +14,14 @@ from simulator.core.actions import Fault
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History, Injected, Round, Seen, Setup
 from simulator.core.messages import Message
-from synclab.reports import report_criteria, report_runs
+from synclab.reports.folder import RunFolder
+from synclab.reports.runs import report_criteria, report_runs
 from synclab.reports.timeline import moments, outages
 
 EPOCH = 1_000
 SETUP = Setup("reference", "virtual", True, (31, 39), epoch=EPOCH)
 SUBJECT = Subject("virtual")
-COMMAND = ["synclab", "run", "x"]
+COMMAND = "synclab run x"
 
 
 class Page(HTMLParser):
@@ -72,7 +73,7 @@ def run_of(verdict="pass", findings=None, rounds=None, name="a case", replica=No
 )
 def test_every_report_gives_the_same_verdicts(tmp_path, verdicts, overall):
     runs = {f"AC{number}": [run_of(verdict)] for number, verdict in enumerate(verdicts, 1)}
-    written = report_criteria(runs, tmp_path, SUBJECT, 7, COMMAND)
+    written = report_criteria(runs, RunFolder(tmp_path), SUBJECT, 7, COMMAND)
 
     saved = json.loads((tmp_path / "result.json").read_bytes())
     page = Page(tmp_path)
@@ -92,7 +93,9 @@ def test_a_failure_has_title_evidence_difference_and_a_saved_scenario(tmp_path):
     finding = Finding("fail", "stale-applied", "R4", "it rolled back", ("first", "second"), (difference,))
     folder = tmp_path / "my runs"
     run = run_of("fail", [finding])
-    lines = report_criteria({"AC2": [run]}, folder, Subject("local", None, "m"), 7, COMMAND).text.split("\n")
+    lines = report_criteria(
+        {"AC2": [run]}, RunFolder(folder), Subject("local", None, "m"), 7, COMMAND
+    ).text.split("\n")
 
     assert lines[:5] == [
         "AC2 failed: it rolled back (rule R4)",
@@ -109,7 +112,7 @@ def test_a_failure_has_title_evidence_difference_and_a_saved_scenario(tmp_path):
 
 def test_a_note_is_shown_and_fails_nothing(tmp_path):
     run = run_of("pass", [Finding("note", "ruling", "R3", "names are cut at 100")])
-    written = report_runs([run], tmp_path, SUBJECT, 7, COMMAND)
+    written = report_runs([run], RunFolder(tmp_path), SUBJECT, 7, COMMAND)
     assert written.verdict == "pass"
     for text in (written.text, Page(tmp_path).text, (tmp_path / "junit.xml").read_text()):
         assert "names are cut at 100" in text
@@ -122,7 +125,9 @@ def test_odd_names_stay_text(tmp_path):
     garbage = Message(DEAD_LETTER_TOPIC, b"\xff", b"\xff", (("ErrorCode", name.encode()),))
     rounds = [Round(0, 1, [sent(name, name=odd)], Seen([published(name, name=odd), garbage]))]
     folder = tmp_path / "out"
-    written = report_runs([run_of("fail", [finding], rounds, odd)], folder, SUBJECT, 7, ["synclab", odd])
+    written = report_runs(
+        [run_of("fail", [finding], rounds, odd)], RunFolder(folder), SUBJECT, 7, f"synclab {odd}"
+    )
 
     spelled = "<script>alert(1)</script>]]>&amp;\"'{{ 7*7 }}\\x00\\x1b[2J\\u202e\\uffff\\n../PASS\\ud800"
     page = Page(folder)
@@ -143,7 +148,7 @@ def test_json_leaves_out_fences_and_keeps_late_outputs(tmp_path):
         Round(0, 1, [sent("a", name="Late")], Seen([rejected])),
         Round(1, 2, [sent("a", name="fence")], Seen(outputs), fence=True),
     ]
-    result = report_runs([run_of(rounds=rounds)], tmp_path, SUBJECT, 7, COMMAND).result
+    result = report_runs([run_of(rounds=rounds)], RunFolder(tmp_path), SUBJECT, 7, COMMAND).keys
     value = {"Payload": {"Id": "a", "Name": "Late"}}
     assert result["published"] == [{"topic": OUT_TOPIC["country"], "key": "a", "value": value}]
     assert result["dead_letters"] == [{"key": "b", "code": "CODE"}]
@@ -154,7 +159,7 @@ def test_several_scenarios_of_one_name_follow_each_other(tmp_path):
         run_of(rounds=[Round(0, 1, [], Seen([published(id)]))], replica={"country": {id: {"Id": id}}})
         for id in "ba"
     ]
-    result = report_runs(runs, tmp_path, SUBJECT, 7, COMMAND).result
+    result = report_runs(runs, RunFolder(tmp_path), SUBJECT, 7, COMMAND).keys
     assert result["replica"]["countries"] == [{"Id": "b"}, {"Id": "a"}]
     assert [event["key"] for event in result["published"]] == ["b", "a"]
     assert [each["history_sha256"] for each in result["scenarios"]] == [run.history.sha256() for run in runs]
@@ -183,7 +188,7 @@ def test_the_page_of_a_large_run_is_small_and_shows_the_failing_record(tmp_path)
     inputs = [sent(f"id-{n}", at=n / 1000, offset=n) for n in range(100_000)]
     finding = Finding("fail", "some-check", "R4", "wrong", ("x" * 100_000,), record=("country", "id-50000"))
     run = run_of("fail", [finding] * 5_000, [Round(0, 100, inputs, Seen())])
-    written = report_runs([run], tmp_path, SUBJECT, 7, COMMAND)
+    written = report_runs([run], RunFolder(tmp_path), SUBJECT, 7, COMMAND)
 
     assert (tmp_path / "report.html").stat().st_size < 200_000
     assert (tmp_path / "junit.xml").stat().st_size < 50_000

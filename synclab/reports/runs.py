@@ -1,10 +1,10 @@
-"""Saves each run's history, and the scenario of each run that did not pass."""
+"""The reports of `accept`, `run` and `replay`, with each history, and each scenario that did not pass."""
 
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,18 +14,46 @@ from scenarios.format import limits
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
 from simulator.core.text import encodable
+from synclab.reports.folder import HISTORY, Conclusion, RunFolder
+from synclab.reports.html import html_page
+from synclab.reports.junit import junit_xml
+from synclab.reports.keys import accept_keys, run_keys
 from synclab.reports.model import Case, Report, Section
+from synclab.reports.terminal import terminal_text
 
 # In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.
 _SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)
 
 
-def save_runs(
-    runs: Mapping[str | None, Sequence[Run]],
-    folder: Path,
+def report_runs(
+    runs: Sequence[Run],
+    folder: RunFolder,
     subject: Subject,
     seed: int,
-    command: Sequence[str],
+    command: str,
+    *,
+    prelude_rounds: int = 0,
+    more_keys: Mapping[str, Any] | None = None,
+) -> Conclusion:
+    """Outputs of the first `prelude_rounds`, which only rebuild a captured state, are left out of the JSON."""
+    report = _save({None: runs}, folder, subject, seed, command)
+    return _conclude(report, folder, {**run_keys(report, prelude_rounds), **(more_keys or {})})
+
+
+def report_criteria(
+    runs: Mapping[str, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
+) -> Conclusion:
+    report = _save(dict(runs.items()), folder, subject, seed, command)
+    return _conclude(report, folder, accept_keys(report))
+
+
+def _conclude(report: Report, folder: RunFolder, keys: dict[str, Any]) -> Conclusion:
+    conclusion = Conclusion(report.verdict, keys, terminal_text(report))
+    return folder.conclude(conclusion, page=html_page(report), junit=junit_xml(report))
+
+
+def _save(
+    runs: Mapping[str | None, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Report:
     alone = sum(map(len, runs.values())) == 1
     taken: set[str] = set()
@@ -33,15 +61,17 @@ def save_runs(
     def save(criterion: str | None, run: Run) -> Case:
         stem = _free_stem(f"{criterion or ''} {run.history.name}", taken)
         encoded = run.history.encode()
-        history_file = _put(folder / ("history.json" if alone else f"histories/{stem}.json"), encoded)
+        history_file = folder.put(HISTORY if alone else f"histories/{stem}.json", encoded)
         again = command
         if _scenario_repeats(run) and len(text := _scenario_text(run.script)) <= _SURELY_READABLE:
-            scenario = _put(folder / "again" / f"{stem}.yaml", text)
-            again = ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
-        return Case(run, history_file, sha256(encoded).hexdigest(), shlex.join(again))
+            scenario = folder.put(f"again/{stem}.yaml", text)
+            again = shlex.join(
+                ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
+            )
+        return Case(run, history_file, sha256(encoded).hexdigest(), again)
 
     sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
-    return Report(sections, folder, seed, shlex.join(command))
+    return Report(sections, folder.path, seed, command)
 
 
 def _scenario_text(script: Script) -> bytes:
@@ -63,9 +93,3 @@ def _free_stem(name: str, taken: set[str]) -> str:
         stem = f"{base}-{number}"
     taken.add(stem)
     return stem
-
-
-def _put(file: Path, content: bytes) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(content)
-    return file

@@ -1,0 +1,62 @@
+"""What commands print: progress on standard error, and the conclusion on standard output."""
+
+import secrets
+import shlex
+import sys
+import time
+from typing import NoReturn
+
+import typer
+
+from acceptance.checker.verdict import EXIT_CODE
+from scenarios.captures import Capture
+from simulator.core.text import printable
+from synclab.reports.folder import Conclusion
+
+_PROGRESS_SECONDS = 2
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def announce_seed(seed: int | None) -> int:
+    seed = secrets.randbelow(1_000_000) if seed is None else seed
+    say(f"Seed: {seed}")
+    return seed
+
+
+def announce_notes(capture: Capture) -> Capture:
+    for note in capture.notes:
+        say(f"note: {note}")
+    return capture
+
+
+class Pulse:
+    """Progress, every few seconds at most."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def say(self, template: str, *values: object) -> None:
+        if time.monotonic() - self._last >= _PROGRESS_SECONDS:
+            self._last = time.monotonic()
+            say(template.format(*values))
+
+
+def again(context: typer.Context, **changed: object) -> str:
+    """The command that repeats this one, with the `changed` flags, such as the seed that was drawn."""
+    given = {**context.params, "out": None, "as_json": False, **changed}
+    words = ["synclab", context.info_name or ""]
+    for parameter in context.command.params:
+        value = given[parameter.name or ""]
+        flag = parameter.opts[:1] if parameter.param_type_name == "option" else []
+        for each in value if isinstance(value, tuple | list) else [value]:
+            if each != parameter.default:
+                words += flag if each is True else [*flag, str(each)]
+    return shlex.join(words)
+
+
+def finish(conclusion: Conclusion, as_json: bool) -> NoReturn:
+    print(conclusion.json().decode() if as_json else printable(conclusion.text))
+    raise typer.Exit(EXIT_CODE[conclusion.verdict])

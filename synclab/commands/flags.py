@@ -1,0 +1,51 @@
+"""The arguments and flags that commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from scenarios.captures import DumpFormat
+from simulator.core.durations import duration_seconds
+
+
+class StackName(StrEnum):
+    local = "local"
+    docker = "docker"
+    embedded = "embedded"
+    virtual = "virtual"
+
+
+class ProfileName(StrEnum):
+    clean = "clean"
+    realistic = "realistic"
+    hostile = "hostile"
+
+
+Stack = Annotated[StackName | None, Option(case_sensitive=False, help="Where to run.")]
+RealStack = Annotated[
+    StackName | None, Option(case_sensitive=False, metavar="local|docker", help="Where to run; else local.")
+]
+Target = Annotated[Path | None, Option(help="A target file that describes the sync; else the reference.")]
+Mutant = Annotated[str | None, Option(help="Run a planted bug or a legal variant from `synclab mutants`.")]
+Seed = Annotated[int | None, Option(min=0, help="Repeat an earlier run.")]
+Out = Annotated[Path | None, Option(help="The run's folder; else a new one in runs/.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+_DUMPS = "Captures, or dumps of kcat -J, rpk, the console consumer, Kafbat UI or Redpanda Console."
+_TOPIC = "The topic or handbook of a dump that names none. Give it once, or once for each such file."
+Dumps = Annotated[list[Path], Argument(metavar="FILE...", help=_DUMPS)]
+Topic = Annotated[list[str] | None, Option(help=_TOPIC)]
+Format = Annotated[DumpFormat | None, Option(case_sensitive=False, help="Needed only where it is ambiguous.")]
+Encoding = Annotated[str | None, Option(help="Of a dump that is not in UTF-8.")]
+
+
+def positive_seconds(text: str) -> float:
+    try:
+        seconds = duration_seconds(text)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+    if not seconds:
+        raise BadParameter("it must be longer than 0s")
+    return seconds
