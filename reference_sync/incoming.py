@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import msgspec
 from whenever import Instant
 
-from reference_sync.contract import INCOMING_VERSION, Kind
-from reference_sync.model import Event, Fields, Raw, Reading
+from reference_sync.contract import HANDBOOKS, INCOMING_VERSION, Kind
+from reference_sync.model import Event, Raw, Reading
 
 NAME_LIMIT = 200
 TEXT_LIMIT = 200
@@ -83,6 +83,16 @@ def _object(value: object, field: str) -> Json:
     return value
 
 
+def _digits(value: object, field: str) -> str | None:
+    digits = str(value) if type(value) is int else _text(value, field)
+    if digits and not (len(digits) <= 3 and digits.isascii() and digits.isdigit()):
+        raise Invalid(f"{field}: {_shown(value)} is not one to three digits")
+    return digits.zfill(3) if digits else None
+
+
+_PLAIN_FORMS = {"id": _id, "text": _optional_text, "digits": _digits}
+
+
 class Reader:
     def read(self, raw: Raw) -> Reading:
         reading = Reading(raw)
@@ -111,24 +121,27 @@ class Reader:
         if raw.key and raw.key != reading.id.encode():
             raise Invalid(f"key: {_shown(raw.key.decode(errors='replace'))} differs from Id {reading.id!r}")
         at = self.created_at(body.get("CreatedAt"), raw)
-        name = self.name(payload.get("Name"), "Name", reading)
-        if raw.kind != "city":
-            return Event(
-                raw.kind, message_id, reading.id, at, {"Name": name, **self.codes(raw.kind, payload)}
-            )
+        event = Event(raw.kind, message_id, reading.id, at, {})
+        fields, handbook = event.fields, HANDBOOKS[raw.kind]
+        for field, form in handbook.fields.items():
+            if form == "name":
+                fields[field] = self.name(payload.get(field), field, reading)
+            elif form == "region":
+                fields[field], event.region_name = self.region(payload.get("Region"), reading)
+            elif isinstance(form, int):
+                fields[field] = self.letters(raw.kind, payload, field, form)
+            else:
+                fields[field] = _PLAIN_FORMS[form](payload.get(field), field)
+        if handbook.needs and not any(map(fields.get, handbook.needs)):
+            lack = f"a {raw.kind} needs at least one code" if handbook.needs[1:] else "missing or empty"
+            raise Invalid(f"{', '.join(handbook.needs)}: {lack}")
+        return event
 
-        region_id = region_name = None
-        if payload.get("Region") is not None:
-            region = _object(payload["Region"], "Region")
-            region_id = _id(region.get("Id"), "Region.Id")
-            region_name = self.name(region.get("Name"), "Region.Name", reading)
-        fields: Fields = {
-            "Name": name,
-            "CountryId": _id(payload.get("CountryId"), "CountryId"),
-            "RegionId": region_id,
-            "TimeZone": _optional_text(payload.get("TimeZone"), "TimeZone"),
-        }
-        return Event("city", message_id, reading.id, at, fields, region_name)
+    def region(self, value: object, reading: Reading) -> tuple[str | None, str | None]:
+        if value is None:
+            return None, None
+        region = _object(value, "Region")
+        return _id(region.get("Id"), "Region.Id"), self.name(region.get("Name"), "Region.Name", reading)
 
     def created_at(self, value: object, raw: Raw) -> int:
         text = _text(value, "CreatedAt")
@@ -155,29 +168,6 @@ class Reader:
             return name[:NAME_LIMIT].rstrip()
         return name
 
-    def codes(self, kind: Kind, payload: Json) -> Fields:
-        """What follows Name in a country, a currency or a language."""
-        if kind == "currency":
-            fields = {
-                "Code": self.letters(kind, payload, "Code", 3),
-                "Numeric": self.numeric(payload.get("Numeric")),
-                "Symbol": _optional_text(payload.get("Symbol"), "Symbol"),
-            }
-            if fields["Code"] is None:
-                raise Invalid("Code: missing or empty")
-            return fields
-        fields = {
-            "Alpha2": self.letters(kind, payload, "Alpha2", 2),
-            "Alpha3": self.letters(kind, payload, "Alpha3", 3),
-        }
-        if kind == "country":
-            fields["Numeric"] = self.numeric(payload.get("Numeric"))
-            if fields["Alpha2"] is None:
-                raise Invalid("Alpha2: missing or empty")
-        elif not any(fields.values()):
-            raise Invalid("Alpha2, Alpha3: a language needs at least one code")
-        return fields
-
     def letters(self, kind: Kind, payload: Json, field: str, length: int) -> str | None:
         code = _text(payload.get(field), field)
         if not code:
@@ -185,11 +175,3 @@ class Reader:
         if not (len(code) == length and code.isascii() and code.isalpha()):
             raise Invalid(f"{field}: {_shown(code)} is not {length} Latin letters")
         return code.lower() if kind == "language" else code.upper()
-
-    def numeric(self, value: object) -> str | None:
-        digits = str(value) if type(value) is int else _text(value, "Numeric")
-        if not digits:
-            return None
-        if not (len(digits) <= 3 and digits.isascii() and digits.isdigit()):
-            raise Invalid(f"Numeric: {_shown(value)} is not one to three digits")
-        return digits.zfill(3)

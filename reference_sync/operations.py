@@ -89,7 +89,7 @@ class Operations:
         window = self.store.latest_window()
         if window is None:
             raise Declined("there has been no resync: run `handbook-sync resync open` first")
-        candidates, active = self.store.unseen(window.id), self.store.count_active()
+        candidates, active = self.store.unseen(window.id), self.store.count_records()
         warnings = [
             f"none of the {count} active {PLURAL[kind]} was seen: the pass probably left that handbook out"
             for kind, count in Counter(record.kind for record in candidates).items()

@@ -80,10 +80,8 @@ class Store(Protocol):
     def unseen(self, window: int) -> list[Record]:
         """Active records that no message has shown since that window opened, by handbook and id."""
 
-    def count_active(self) -> dict[Kind, int]: ...
-
-    def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
-        """Remove up to `limit` old rows of each; True if more may be left."""
+    def count_records(self) -> dict[Kind, int]:
+        """The active ones."""
 
 
 class Consumer(Protocol):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from reference_sync.contract import PLURAL, Kind
 from reference_sync.model import Reading
 from reference_sync.postgres.journal import Selection
+from reference_sync.times import parse_moment
 
 
 def handbook(text: str) -> Kind:
@@ -17,12 +18,9 @@ def handbook(text: str) -> Kind:
 
 def _milliseconds(text: str) -> int:
     try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise ArgumentTypeError(
-            f"{text!r} is not a time such as 2026-03-01 or 2026-03-01T10:00:00Z"
-        ) from None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        return parse_moment(text, datetime.now(UTC))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def add_filters(parser: ArgumentParser, *, record_required: bool = False) -> None:
@@ -32,9 +30,7 @@ def add_filters(parser: ArgumentParser, *, record_required: bool = False) -> Non
     )
     parser.add_argument("--message-id", help="one MessageId")
     for flag in ("--since", "--until"):
-        parser.add_argument(
-            flag, type=_milliseconds, metavar="TIME", help="by the broker's time; UTC unless given"
-        )
+        parser.add_argument(flag, type=_milliseconds, metavar="TIME", help="the broker's: 1h, or a UTC time")
 
 
 def selection_of(arguments: Namespace) -> Selection:

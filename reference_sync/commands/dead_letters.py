@@ -31,10 +31,10 @@ def place(raw: Raw) -> str:
 
 def _summary(letter: Journalled) -> dict[str, Any]:
     return {
-        "number": letter.number,
+        "number": letter.id,
         "received_at": letter.received_at.isoformat(timespec="seconds"),
         "type": letter.raw.kind,
-        "id": letter.id,
+        "id": letter.external_id,
         "message_id": letter.message_id,
         "code": letter.error_code,
         "error": letter.error_text,
@@ -117,7 +117,7 @@ def print_totals(context: Context, outcomes: Counter[str]) -> None:
 def replay(context: Context) -> None:
     """Run dead letters through the rules again. Nothing is written to Talent's topics."""
     if numbers := context.arguments.numbers:
-        still_open = {letter.number for letter in context.journal.dead_letters(Selection(), numbers=numbers)}
+        still_open = {letter.id for letter in context.journal.dead_letters(Selection(), numbers=numbers)}
         if unknown := set(numbers) - still_open:
             raise Declined(f"there is no open dead letter {min(unknown)}: see `handbook-sync dlq list`")
     print_totals(context, replay_letters(context, _chosen(context)))

@@ -30,7 +30,7 @@ def migrate(context: Context) -> None:
 
 def status(context: Context) -> None:
     """Count records, conflicts, waiting cities, unpublished rows and the group's backlog."""
-    active, archived = context.store.count_active(), context.store.count_records(archived=True)
+    active, archived = context.store.count_records(), context.store.count_records(archived=True)
     handbooks = [{"type": kind, "active": active[kind], "archived": archived[kind]} for kind in KINDS]
     with context.cluster.onlooker() as onlooker:
         facts: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Connections with time limits, and database errors told apart by SQLSTATE, never by their wording."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -38,9 +39,12 @@ _SESSION = """
 class _Connection(psycopg.Connection[Any]):
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         """A frozen server enforces no limit of its own, and its kernel still answers keepalives."""
+        deadline = time.monotonic() + SILENCE_SECONDS
         try:
             return super().wait(gen, interval, timeout or SILENCE_SECONDS)
-        except psycopg.errors._WaitTimeout:
+        except psycopg.OperationalError:
+            if time.monotonic() < deadline:
+                raise
             self.pgconn.finish()
             raise psycopg.OperationalError(f"the server gave no answer for {SILENCE_SECONDS:g} s") from None
 

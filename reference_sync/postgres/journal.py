@@ -1,7 +1,7 @@
 """Reading the journal: every message as it was received, and what became of it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Engine, column, func, select, table
@@ -11,18 +11,6 @@ from reference_sync.model import REJECTED, Raw
 from reference_sync.postgres.database import begin
 from reference_sync.postgres.rows import RAW_COLUMNS, row_raw
 
-_DETAILS = (
-    "id",
-    "received_at",
-    "external_id",
-    "message_id",
-    "outcome",
-    "error_code",
-    "error_text",
-    "replayed_at",
-)
-_RAW = [name.strip('"') for name in RAW_COLUMNS]
-_journal = table("journal", *map(column, (*_DETAILS, *_RAW, "entity_type", "error_kind")))
 _PAGE = 2000
 
 
@@ -39,15 +27,20 @@ class Selection:
 
 @dataclass(frozen=True)
 class Journalled:
-    number: int
+    id: int
     received_at: datetime
-    id: str | None
+    external_id: str | None
     message_id: str | None
     outcome: str
     error_code: str | None
     error_text: str | None
     replayed_at: datetime | None
     raw: Raw
+
+
+_DETAILS = [field.name for field in fields(Journalled)][:-1]
+_READ = [*_DETAILS, "entity_type", *(name.strip('"') for name in RAW_COLUMNS)]
+_journal = table("journal", *map(column, (*_READ, "error_kind")))
 
 
 class Journal:
@@ -70,9 +63,7 @@ class Journal:
             chosen.append(columns.broker_time <= selection.until)
         with begin(self._engine) as connection:
             end = connection.scalar(select(func.coalesce(func.max(columns.id), 0)))
-        query = select(*(columns[name] for name in (*_DETAILS, "entity_type", *_RAW))).where(
-            columns.id <= end, *chosen
-        )
+        query = select(*(columns[name] for name in _READ)).where(columns.id <= end, *chosen)
         after = 0
         while True:
             with begin(self._engine) as connection:

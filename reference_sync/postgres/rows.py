@@ -1,21 +1,19 @@
 """How values lie in the tables."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from reference_sync.contract import Kind
+from reference_sync.contract import HANDBOOKS, Kind
 from reference_sync.model import Headers, Raw, Record
 
 # Each field of a record, with its column. A row is id, these, last_event_ticks and is_archived.
-COLUMNS: dict[Kind, dict[str, str]] = {
-    "country": {"Name": "name", "Alpha2": "alpha2", "Alpha3": "alpha3", "Numeric": "numeric"},
-    "region": {"Name": "name", "CountryId": "country_id"},
-    "city": {"Name": "name", "CountryId": "country_id", "RegionId": "region_id", "TimeZone": "time_zone"},
-    "currency": {"Name": "name", "Code": "code", "Numeric": "numeric", "Symbol": "symbol"},
-    "language": {"Name": "name", "Alpha2": "alpha2", "Alpha3": "alpha3"},
+COLUMNS = {
+    kind: {field: re.sub(r"\B(?=[A-Z])", "_", field).lower() for field in handbook.fields}
+    for kind, handbook in HANDBOOKS.items()
 }
 # The same columns hold a message in `journal` and in `waiting`.
 RAW_COLUMNS = {
@@ -55,34 +53,13 @@ def unpack_headers(packed: bytes | None) -> Headers:
 
 
 def raw_row(raw: Raw) -> tuple[object, ...]:
-    return (
-        raw.topic,
-        raw.partition,
-        raw.offset,
-        raw.broker_time,
-        raw.key,
-        raw.value,
-        pack_headers(raw.headers),
-        raw.origin,
-        raw.attempt,
-    )
+    source = (raw.topic, raw.partition, raw.offset, raw.broker_time)
+    return (*source, raw.key, raw.value, pack_headers(raw.headers), raw.origin, raw.attempt)
 
 
 def row_raw(kind: Kind, row: Sequence[Any], waiting_id: int | None = None) -> Raw:
-    topic, partition, offset, broker_time, key, value, headers, origin, attempt = row
-    return Raw(
-        kind,
-        topic,
-        partition,
-        offset,
-        broker_time,
-        key,
-        value,
-        unpack_headers(headers),
-        origin,
-        attempt,
-        waiting_id,
-    )
+    *message, headers, origin, attempt = row
+    return Raw(kind, *message, unpack_headers(headers), origin, attempt, waiting_id)  # type: ignore[call-arg]
 
 
 def moment(seconds: float) -> datetime:

@@ -60,10 +60,7 @@ class PostgresStore:
             )
         ]
 
-    def count_active(self) -> dict[Kind, int]:
-        return self.count_records(archived=False)
-
-    def count_records(self, *, archived: bool) -> dict[Kind, int]:
+    def count_records(self, *, archived: bool = False) -> dict[Kind, int]:
         return {
             kind: self._rows(f"SELECT count(*) FROM {table} WHERE is_archived = :flag", flag=archived)[0][0]
             for kind, table in PLURAL.items()
@@ -80,6 +77,7 @@ class PostgresStore:
         return dict(row._asdict())
 
     def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
+        """Remove up to `limit` old rows of each; True if more may be left."""
         # The journal's ids rise with time, so only its oldest rows are looked at and it needs no index on age.
         (removed,) = self._rows(
             "WITH old_marks AS (DELETE FROM marks WHERE key IN ("

@@ -6,7 +6,7 @@ from typing import Any
 
 import psycopg
 
-from reference_sync.contract import ISO_FIELDS, KINDS, PLURAL, Kind
+from reference_sync.contract import HANDBOOKS, ISO_FIELDS, KINDS, PLURAL, Kind
 from reference_sync.model import Changes, Checkpoint, Entry, Known, Raw, Record, Wanted
 from reference_sync.postgres.database import FIRST_HANDBOOK_LOCK, LOCK_SPACE
 from reference_sync.postgres.rows import (
@@ -49,14 +49,6 @@ _CLOSE_LETTERS = """
     AND (topic, partition, "offset", coalesce(broker_time, 0))
         IN (SELECT * FROM unnest(%s::text[], %s::int4[], %s::int8[], %s::int8[]))"""
 _NO_ERROR = (None, None, None)
-# Regions are written with their cities. A new country must see every city that waits for it.
-_LOCKS: dict[Kind, tuple[int, ...]] = {
-    "country": (0, 1),
-    "region": (1,),
-    "city": (1,),
-    "currency": (2,),
-    "language": (3,),
-}
 
 
 def _journal_row(entry: Entry, now: datetime) -> Row:
@@ -73,7 +65,7 @@ class PostgresTransaction:
         self._stored_records: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
         self._stored_checkpoints: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
         # Writers of a handbook take turns, always locking in one order: no lost update, and no deadlock.
-        locks = sorted({FIRST_HANDBOOK_LOCK + number for kind in kinds for number in _LOCKS[kind]})
+        locks = sorted({FIRST_HANDBOOK_LOCK + number for kind in kinds for number in HANDBOOKS[kind].locks})
         self._run("SELECT " + ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {lock})" for lock in locks))
 
     def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:

@@ -1,10 +1,11 @@
 """The reference's store and outbox, in memory. The contract tests hold them to the PostgreSQL ones."""
 
-from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from heapq import heappop, heappush
 from itertools import count, islice
-from typing import Self
+from types import SimpleNamespace
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -36,7 +37,7 @@ class Database:
         self.marks: dict[str, float] = {}
         self.outbox: dict[int, Outgoing] = {}
         self.waiting: dict[int, Waiting] = {}
-        self.journal: deque[tuple[float, Entry]] = deque()
+        self.journal: list[tuple[float, Entry]] = []
         self.window: Window | None = None
         self.leader: MemoryOutbox | None = None
         # Since an observer last emptied them, so that a look costs no more than what changed.
@@ -121,26 +122,6 @@ class Database:
                     heappush(self._schedule, (0.0, number))
 
 
-class _Transaction:
-    def __init__(self, store: "MemoryStore") -> None:
-        self._store, database = store, store.use()
-        self._saved: list[Changes] = []
-        self.due, self.load, self.save = database.due, database.load, self._saved.append
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is not None:
-            return
-        store = self._store
-        for changes in self._saved:
-            store.database.commit(changes)
-        if store.cut_at_commit:
-            store.cut_at_commit = False
-            raise StoreDown("the connection was lost during a commit")
-
-
 class _Connection:
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -156,8 +137,16 @@ class _Connection:
 class MemoryStore(_Connection):
     cut_at_commit = False  # the next commit takes effect, but its answer is lost
 
-    def transaction(self, kinds: Collection[Kind]) -> _Transaction:
-        return _Transaction(self)
+    @contextmanager
+    def transaction(self, kinds: Collection[Kind]) -> Iterator[Any]:
+        database = self.use()
+        saved: list[Changes] = []
+        yield SimpleNamespace(due=database.due, load=database.load, save=saved.append)
+        for changes in saved:
+            database.commit(changes)
+        if self.cut_at_commit:
+            self.cut_at_commit = False
+            raise StoreDown("the connection was lost during a commit")
 
     def next_due(self) -> float | None:
         return self.use().next_due()
@@ -177,20 +166,9 @@ class MemoryStore(_Connection):
             if not record.archived and (key not in checkpoints or checkpoints[key].seen_window < window)
         ]
 
-    def count_active(self) -> dict[Kind, int]:
+    def count_records(self) -> dict[Kind, int]:
         tables = self.use().records.items()
         return {kind: sum(not record.archived for record in table.values()) for kind, table in tables}
-
-    def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
-        database = self.use()
-        marks = list(islice((mark for mark, at in database.marks.items() if at < marks_before), limit))
-        for mark in marks:
-            del database.marks[mark]
-        entries = 0
-        while entries < limit and database.journal and database.journal[0][0] < journal_before:
-            database.journal.popleft()
-            entries += 1
-        return limit in (len(marks), entries)
 
 
 class MemoryOutbox(_Connection):

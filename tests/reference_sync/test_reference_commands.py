@@ -63,7 +63,7 @@ def closed_port():
         ),
         (["migrate", "--database-url=x", "--batch-size=many"], "'many' is not a whole number"),
         (["archive", "planet", "x", "--database-url=x"], "'planet' is not one of country"),
-        (["dlq", "list", "--since=yesterday", "--database-url=x"], "is not a time such as"),
+        (["dlq", "list", "--since=soon", "--database-url=x"], "is not a time such as"),
         (["--database-url", "postgresql://me:hunter2@h/x", "migrate"], "invalid choice"),
         (["archive", "-X", "sasl.password=hunter2", "country", "a"], "is not one of"),
         (["migrate", "--database-url=postgresql://me:my@hunter2@127.0.0.1/x"], "%40"),
@@ -183,6 +183,7 @@ def test_what_a_restored_backup_lacks_is_fetched_again(sync, operate):
     sync.sql("DELETE FROM cities; DELETE FROM marks; DELETE FROM journal WHERE entity_type = 'city'")
     assert "Would replay 1, 1 created" in operate("replay", "network", "--id=oslo", "--dry-run")
     assert "Replayed 0" in operate("replay", "network", "--since=2999-01-01")
+    assert "Replayed 0" in operate("replay", "network", "--since", "2h", "--until", "1h")
     assert "Replayed 2, 2 created" in operate("replay", "network")
     assert "Replayed 0" in operate("replay", "network")
 

@@ -132,7 +132,9 @@ def test_marks_expire_whether_or_not_they_were_pruned(side):
     assert side.outcomes(country("no", "NO", 3, MessageId="once")) == ["updated"]
 
 
-def test_pruning_removes_what_is_old_a_slice_at_a_time(side):
+@pytest.mark.servers
+def test_pruning_removes_what_is_old_a_slice_at_a_time(postgres):
+    side = postgres
     old = [country("a", "XA"), country("b", "XB"), country("c", "XC")]
     side.outcomes(*old)
     side.now += 10
@@ -167,7 +169,7 @@ def test_restores_are_all_or_none(side):
     side.operations.set_archived("country", ["b"], True)
     with pytest.raises(Declined, match="XA is held by country 'a'"):
         side.operations.set_archived("country", ["a", "b"], False)
-    assert side.store.count_active()["country"] == 0
+    assert side.store.count_records()["country"] == 0
 
 
 def test_reconciliation_names_what_the_window_did_not_see(side):

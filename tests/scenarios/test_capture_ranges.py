@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from scenarios.captures.ranges import parse_moment, parse_offsets
+from reference_sync.times import parse_moment
+from scenarios.captures.ranges import parse_offsets
 
 NOW = datetime(2026, 3, 13, 16, 30, tzinfo=UTC)
 TWO_HOURS_AGO = 1_773_412_200_000
@@ -19,6 +20,8 @@ TWO_HOURS_AGO = 1_773_412_200_000
         "2026-03-13T17:30+03:00",
         "2026-03-13 17:30:00 +0300",
         "2026-03-13 9:30 UTC-5",
+        "20260313T143000",
+        "2026-W11-5T14:30",
         "2026/03/13 14:30",
         "13.03.2026 14:30",
         "13/03/2026, 14:30",
