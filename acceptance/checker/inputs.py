@@ -1,14 +1,12 @@
 """R1 and R3: what a message from Talent says, once it is normalised."""
 
-import json
 import re
-from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from simulator.core.handbooks import Kind
+from simulator.core.envelope import read_object, ticks_of
+from simulator.core.handbooks import HANDBOOKS, ONE_OF, Field, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
 
@@ -20,7 +18,6 @@ Values = tuple[Any, ...]  # a record's synced fields, in the order of `FIELDS`
 
 _YEAR_TWO = parse_ticks("0002-01-01T00:00:00Z")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_decode = msgspec.json.Decoder().decode
 
 
 class Event(Struct, gc=False):
@@ -68,27 +65,15 @@ def read_event(kind: Kind, message: Message) -> Event:
     return event
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(constant)
-
-
 def _body(event: Event, value: bytes | None) -> dict[str, Any] | None:
-    if value is None:
-        event.lack("the value is null (a tombstone)")
-        return None
-    try:
-        body = _decode(value)
-    except (ValueError, RecursionError):
-        try:
-            # Unlike msgspec, this reads a lone surrogate, which does no harm in an unknown field.
-            body = json.loads(value.decode(), parse_constant=_refuse)
-            event.irregular = True
-        except (ValueError, RecursionError):
-            body = None
-    if type(body) is dict:
+    if (body := read_object(value, lenient=False)) is not None:
         return body
-    event.lack("the value is not a JSON object")
-    return None
+    # A lone surrogate does no harm in an unknown field, but not every parser reads it.
+    if (body := read_object(value)) is None:
+        event.lack("the value is null (a tombstone)" if value is None else "the value is not a JSON object")
+    else:
+        event.irregular = True
+    return body
 
 
 def _check_storable(event: Event, field: str, text: str) -> None:
@@ -117,7 +102,7 @@ def _identifier(event: Event, field: str, raw: Any) -> str | None:
 
 def _message_id(event: Event, raw: Any) -> str | None:
     message_id = _identifier(event, "MessageId", raw)
-    if message_id and not message_id.strip("0-"):
+    if message_id and "0" in message_id and not message_id.strip("0-{}"):
         event.reject("MessageId is all zeros")
     return message_id
 
@@ -126,14 +111,12 @@ def _created_at(event: Event, raw: Any) -> int | None:
     if raw is None or raw == "":
         event.lack("CreatedAt is missing")
         return None
-    try:
-        ticks = parse_ticks(raw)
-    except (ValueError, TypeError):
+    if (ticks := ticks_of(raw)) is None:
         event.reject("CreatedAt is not an ISO 8601 time")
         return None
     if ticks < _YEAR_TWO:
         event.reject("CreatedAt is in year 1 (an unset date)")
-    if raw[10] != "T" or (raw[-1] != "Z" and raw[-6] not in "+-"):
+    if raw != raw.strip() or raw[10] != "T" or (raw[-1] != "Z" and raw[-6] not in "+-"):
         event.irregular = True
     return ticks
 
@@ -150,90 +133,58 @@ def _text(event: Event, field: str, raw: Any) -> str | None:
     return text or None
 
 
-def _name(event: Event, field: str, raw: Any) -> str | None:
-    name = _text(event, field, raw)
-    if name is None:
-        if not raw:
-            event.lack(f"{field} is missing or empty")
-        event.reject(f"{field} is blank")
+def _value(event: Event, field: Field, raw: Any) -> str | None:
+    label = f"Region.{field.name}" if event.kind == "region" else field.name
+    if field.shape == "id":
+        return _identifier(event, label, raw)
+    if field.shape == "region":
+        return None if raw is None else _region(event, raw)
+    text = str(raw) if field.shape == "digits" and type(raw) is int else _text(event, label, raw)
+    if text is None:
+        if field.need == "required":
+            if not raw:
+                event.lack(f"{label} is missing or empty")
+            event.reject(f"{label} is blank")
         return None
-    _check_storable(event, field, name)
-    if len(name) > NAME_LIMIT:
-        event.uncut_name, name = name, name[:NAME_LIMIT].rstrip()
-    return name
-
-
-def _optional(event: Event, field: str, raw: Any) -> str | None:
-    text = _text(event, field, raw)
-    if text is not None:
-        if len(text) > NAME_LIMIT:
-            event.reject(f"{field} is longer than {NAME_LIMIT} characters")
-        _check_storable(event, field, text)
+    if field.length:
+        return _code(event, field, text, raw)
+    if len(text) > NAME_LIMIT and field.shape != "name":
+        event.reject(f"{label} is longer than {NAME_LIMIT} characters")
+    _check_storable(event, label, text)
+    if len(text) > NAME_LIMIT and field.shape == "name":
+        event.uncut_name, text = text, text[:NAME_LIMIT].rstrip()
     return text
 
 
-@lru_cache(maxsize=4096)
-def _cased(code: str, length: int, upper: bool) -> str | None:
-    if len(code) == length and code.isascii() and code.isalpha():
-        return code.upper() if upper else code.lower()
-    return None
+def _code(event: Event, field: Field, text: str, raw: Any) -> str:
+    if field.shape == "digits":
+        if len(text) > field.length or not (text.isascii() and text.isdigit()):
+            event.reject(f"{field.name} is not one to three digits")
+        event.irregular |= text.zfill(field.length) != raw
+        return text.zfill(field.length)
+    if len(text) == field.length and text.isascii() and text.isalpha():
+        return text.upper() if field.shape == "upper" else text.lower()
+    event.reject(f"{field.name} is not {field.length} letters")
+    return text
 
 
-def _letters(event: Event, field: str, raw: Any, length: int, required: bool = False) -> str | None:
-    code = _text(event, field, raw)
-    if code is None:
-        if required and not raw:
-            event.lack(f"{field} is missing or empty")
-        elif required:
-            event.reject(f"{field} is blank")
-        return None
-    cased = _cased(code, length, event.kind != "language")
-    if cased is None:
-        event.reject(f"{field} is not {length} letters")
-    return cased or code
-
-
-def _numeric(event: Event, raw: Any) -> str | None:
-    digits = str(raw) if type(raw) is int else _text(event, "Numeric", raw)
-    if digits is None:
-        return None
-    if len(digits) > 3 or not (digits.isascii() and digits.isdigit()):
-        event.reject("Numeric is not one to three digits")
-    padded = digits.zfill(3)
-    if padded != raw:
-        event.irregular = True
-    return padded
-
-
-def _region(city: Event, raw: Any, country_id: str | None) -> str | None:
+def _region(city: Event, raw: Any) -> str | None:
     if type(raw) is not dict:
         city.reject("Region is not an object")
         return None
-    region = Event("region", None, city.message_id, city.ticks)
+    region = city.region = Event("region", None, city.message_id, city.ticks)
     region.id = _identifier(region, "Region.Id", raw.get("Id"))
-    region.values = (_name(region, "Region.Name", raw.get("Name")), country_id)
+    region.values = (_value(region, HANDBOOKS["region"][0], raw.get("Name")),)
     # The region is optional, so another sync may take the city without a broken one.
     city.reject(region.problem)
     city.irregular |= region.irregular
-    city.region = region
     return region.id
 
 
 def _values(event: Event, payload: dict[str, Any]) -> Values:
-    get = payload.get
-    name = _name(event, "Name", get("Name"))
-    if event.kind == "city":
-        country_id = _identifier(event, "CountryId", get("CountryId"))
-        region = get("Region")
-        region_id = None if region is None else _region(event, region, country_id)
-        return name, country_id, region_id, _optional(event, "TimeZone", get("TimeZone"))
-    if event.kind == "currency":
-        code = _letters(event, "Code", get("Code"), 3, required=True)
-        return name, code, _numeric(event, get("Numeric")), _optional(event, "Symbol", get("Symbol"))
-    alpha2 = _letters(event, "Alpha2", get("Alpha2"), 2, required=event.kind == "country")
-    alpha3 = _letters(event, "Alpha3", get("Alpha3"), 3)
-    if event.kind == "country":
-        return name, alpha2, alpha3, _numeric(event, get("Numeric"))
-    if alpha2 is None and alpha3 is None and not event.problem:
-        event.lack("Alpha2 and Alpha3 are both missing")
-    return name, alpha2, alpha3
+    values = {field.name: _value(event, field, payload.get(field.name)) for field in HANDBOOKS[event.kind]}
+    if event.region:
+        event.region.values += (values["CountryId"],)
+    if (one_of := ONE_OF[event.kind]) and not event.problem and not any(map(values.get, one_of)):
+        event.lack(f"{' and '.join(one_of)} are both missing")
+    return tuple(values.values())

@@ -5,24 +5,25 @@ from difflib import get_close_matches
 from functools import partial
 
 from acceptance.doctor.checks import Checks
+from simulator.core.envelope import read_object
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
     DEAD_LETTER_TOPIC,
     GEO_MISMATCH,
+    INCOMING_FIELDS,
     INVALID_EVENT,
     ISO_CONFLICT,
     OUT_TOPIC,
+    OUTGOING_FIELDS,
+    REQUIRED,
     SOURCE_TOPIC,
     Kind,
 )
 from simulator.core.messages import Message
 from simulator.live.topics import Topics
 from simulator.target import Codec
-from simulator.target.carrying import REQUIRED
 from simulator.target.dead_letters import REASON_HEADERS
-from simulator.target.documents import read_object
-from simulator.target.names import INCOMING_FIELDS, OUTGOING_FIELDS
 
 _NEWEST = 30  # of each partition
 _CODES = {INVALID_EVENT, COUNTRY_NOT_FOUND, ISO_CONFLICT, GEO_MISMATCH}

@@ -7,15 +7,13 @@ administrator's actions are known, so `IsArchived` is not compared.
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
-
-import msgspec
 
 from acceptance.checker.timeline import APPLIED
 from acceptance.checker.verdict import Difference, Finding, JudgedInput
 from acceptance.checker.wording import clock, differences, place
 from acceptance.harness.running import Run
 from scenarios.captures import Capture
+from simulator.core.envelope import read_envelope, read_payload, ticks_of
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
     DEAD_LETTER_TOPIC,
@@ -27,7 +25,7 @@ from simulator.core.handbooks import (
 )
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-from simulator.core.ticks import TICKS_PER_MILLISECOND, parse_ticks
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 # An output that is owed for this long is missing, not late.
 _GRACE_MS = 60_000
@@ -81,7 +79,7 @@ class _Comparer:
             if (
                 judged.kind
                 and judged.id
-                and (time := _microsecond(_object(value).get("CreatedAt"))) is not None
+                and (time := _microsecond(read_envelope(value)[0].get("CreatedAt"))) is not None
             ):
                 self._by_version[judged.kind, judged.id, time].append(index)
         self._expected: defaultdict[_Version, list[Payload]] = defaultdict(list)
@@ -101,7 +99,7 @@ class _Comparer:
                 self._differ(-1, "R8", "published something that is not a record's snapshot", output)
             elif event[0][0] == "region":
                 regions[event[0][1]] = output, event[1]
-            elif (identity := f"{event[0]} {_object(output.value).get('MessageId')}") not in sent:
+            elif (identity := f"{event[0]} {read_envelope(output.value)[0].get('MessageId')}") not in sent:
                 sent.add(identity)  # R10 lets an event be sent again
                 self._event(output, *event)
         self._regions(regions)
@@ -185,8 +183,7 @@ class _Comparer:
                 self._result.pending += 1
 
     def _payload(self, index: int) -> Payload:
-        payload = _object(self._inputs[index].value).get("Payload")
-        return payload if isinstance(payload, dict) else {}
+        return read_payload(self._inputs[index].value)
 
     def _differ(
         self, index: int, rule: str, did: str, output: Message | None, fields: tuple[Difference, ...] = ()
@@ -207,23 +204,13 @@ def _from_the_beginning(inputs: list[Message]) -> bool:
     return bool(first) and not any(first.values())
 
 
-def _object(value: bytes | None) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(value or b"", type=dict[str, Any])
-    except (ValueError, RecursionError):
-        return {}
-
-
 def _microsecond(text: object) -> int | None:
-    try:
-        return parse_ticks(str(text)) // 10
-    except ValueError:
-        return None
+    return None if (ticks := ticks_of(text)) is None else ticks // 10
 
 
 def _event(message: Message) -> tuple[_Version, Payload] | None:
-    payload = _object(message.value).get("Payload")
-    if message.topic not in OUT_KIND or not isinstance(payload, dict) or "Id" not in payload:
+    payload = read_payload(message.value)
+    if message.topic not in OUT_KIND or "Id" not in payload:
         return None
     time = _microsecond(payload.get("LastEventAt"))
     return None if time is None else ((OUT_KIND[message.topic], str(payload["Id"]), time), payload)

@@ -1,15 +1,14 @@
 """The parts of a long script that can bear on one record, found in linear time and without a run."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
 from scenarios.script import Step, Wait
 from simulator.core.actions import Action
+from simulator.core.envelope import object_in, read_envelope
 from simulator.core.handbooks import ISO_FIELDS, SOURCE_KIND, Kind
 from simulator.core.messages import Message
 
@@ -39,13 +38,12 @@ class _Links:
             return self._hold((step.kind, step.id), [(step.kind, step.id)])
         if not isinstance(step, Message) or step.topic not in SOURCE_KIND:
             return None
-        kind, envelope = SOURCE_KIND[step.topic], _envelope(step)
-        payload = _object(envelope.get("Payload"))
+        kind, (envelope, payload) = SOURCE_KIND[step.topic], read_envelope(step.value, lenient=True)
         id = str(payload.get("Id") or (step.key or b"").decode(errors="replace"))
         tokens: list[Token] = [(kind, id)]
         if message_id := envelope.get("MessageId"):
             tokens.append(("MessageId", str(message_id)))
-        if region := _object(payload.get("Region")).get("Id"):
+        if region := object_in(payload, "Region").get("Id"):
             tokens.append(("region", str(region)))
         for field in ISO_FIELDS[kind]:
             if payload.get(field) is not None:
@@ -102,14 +100,3 @@ def _join_waits(pieces: Iterator[Piece]) -> list[Piece]:
         else:
             joined.append(piece)
     return joined
-
-
-def _envelope(message: Message) -> dict[str, Any]:
-    try:
-        return _object(json.loads(message.value or b""))
-    except (ValueError, RecursionError):
-        return {}
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

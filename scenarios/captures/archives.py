@@ -1,28 +1,22 @@
 """The administrator's archives and restores, which are on no topic of Talent's but show in the outgoing events.
 
-Only those of records with ISO codes are taken: they free or take a code, and so decide other records' judged_inputs.
+Only those of records with ISO codes are taken: they free or take a code, and so decide others' outcomes.
 """
 
 from collections.abc import Iterator
 from heapq import merge
-
-import msgspec
-from msgspec import Struct
+from typing import NamedTuple
 
 from scenarios.captures.capture import Capture, counted
 from simulator.core.actions import Action
+from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
 
 
-class _Snapshot(Struct, rename="pascal"):
+class _Snapshot(NamedTuple):
     id: str
     last_event_at: str
     is_archived: bool
-
-
-class _Event(Struct, rename="pascal"):
-    payload: _Snapshot
-    message_id: str | None = None
 
 
 def add_archives(capture: Capture) -> None:
@@ -56,15 +50,14 @@ def _actions(capture: Capture) -> Iterator[tuple[int, Action]]:
 
 
 def _snapshots(capture: Capture) -> Iterator[tuple[int, Kind, _Snapshot]]:
-    seen: set[str | None] = set()
+    seen: set[str] = set()
     for output in capture.outputs:
         kind = OUT_KIND.get(output.topic)
         if kind is None or not ISO_FIELDS[kind] or output.timestamp is None:
             continue
-        try:
-            event = msgspec.json.decode(output.value or b"", type=_Event)
-        except (ValueError, RecursionError):  # the comparison with production reports it
-            continue
-        if event.message_id is None or event.message_id not in seen:  # R10 lets an event be sent again
-            seen.add(event.message_id)
-            yield output.timestamp, kind, event.payload
+        body, payload = read_envelope(output.value)
+        match payload:
+            case {"Id": str(id), "LastEventAt": str(at), "IsArchived": bool(archived)}:
+                if (message_id := str(body.get("MessageId") or "")) not in seen:  # R10 allows a repeat
+                    seen |= {message_id} - {""}
+                    yield output.timestamp, kind, _Snapshot(id, at, archived)

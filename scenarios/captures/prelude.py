@@ -8,13 +8,11 @@ from uuid import NAMESPACE_URL, uuid5
 from scenarios.captures.capture import Row, counted
 from scenarios.script import Burst, Step
 from simulator.core.actions import Action
-from simulator.core.handbooks import FIELDS, KINDS, Kind
+from simulator.core.handbooks import CODED, FIELDS, KINDS, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
 from simulator.talent import event
-
-_CODED: tuple[Kind, ...] = ("country", "currency", "language")
 
 
 def prelude(state: list[Row], notes: list[str]) -> list[Step]:
@@ -25,7 +23,7 @@ def prelude(state: list[Row], notes: list[str]) -> list[Step]:
 
     steps: list[Step] = []
     active = []
-    for kind in _CODED:
+    for kind in CODED:
         for record in records[kind]:
             message = _event(kind, record, {name: record[name] for name in FIELDS[kind]})
             if record["IsArchived"]:

@@ -1,30 +1,21 @@
 """A target's topic names and wire format, brought to the default ones."""
 
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from scenarios.captures.capture import Dump
 from scenarios.captures.topics import recognise
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, FIELDS, SOURCE_KIND
+from simulator.core.envelope import read_envelope
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, PAYLOAD_FIELDS, SOURCE_KIND
 from simulator.core.messages import Message
 
 _SAMPLE = 200
-_ENVELOPE = {"MessageId", "CreatedAt", "Payload"}
-_PAYLOAD = {"Id", "Region", *(name for names in FIELDS.values() for name in names)}
 
 
 def _known_fields(message: Message) -> int:
-    try:
-        envelope = msgspec.json.decode(message.value or b"", type=dict[str, Any])
-    except (ValueError, RecursionError):
-        return 0
-    payload = envelope.get("Payload")
-    return len(_ENVELOPE & envelope.keys()) + (
-        len(_PAYLOAD & payload.keys()) if isinstance(payload, dict) else 0
-    )
+    body, payload = read_envelope(message.value)
+    return len(body.keys() & {"MessageId", "CreatedAt", "Payload"}) + len(payload.keys() & PAYLOAD_FIELDS)
 
 
 class WireFormat:

@@ -70,7 +70,7 @@ class _Builder:
 
     def _steps(self, name: Any, body: Any) -> Iterator[Step]:
         match name:
-            case "country" | "city" | "currency" | "language":
+            case _ if name in SOURCE_TOPIC:
                 yield self._speaker.event(name, body)
             case "raw":
                 yield self._speaker.raw(body)

@@ -11,13 +11,13 @@ from simulator.core.durations import duration_ticks
 from simulator.core.handbooks import (
     CONTACTS_TOPIC,
     COUNTRY_NOT_FOUND,
-    FIELDS,
     GEO_MISMATCH,
+    HANDBOOKS,
     INVALID_EVENT,
     ISO_CONFLICT,
+    OUTGOING_FIELDS,
     PLURAL,
     SOURCE_TOPIC,
-    Kind,
 )
 from simulator.core.messages import Headers
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
@@ -27,26 +27,13 @@ VERSION = 1
 YEAR_TICKS = 365 * 86400 * TICKS_PER_SECOND
 
 # A scenario's word for each field of an incoming payload.
-INCOMING: dict[Kind, dict[str, str]] = {
-    "country": {"name": "Name", "alpha2": "Alpha2", "alpha3": "Alpha3", "numeric": "Numeric"},
-    "city": {"name": "Name", "country": "CountryId", "region": "Region", "time_zone": "TimeZone"},
-    "currency": {"name": "Name", "code": "Code", "numeric": "Numeric", "symbol": "Symbol"},
-    "language": {"name": "Name", "alpha2": "Alpha2", "alpha3": "Alpha3"},
-}
-_WORD = {name: word for words in INCOMING.values() for word, name in words.items()} | {"RegionId": "region"}
-OUTGOING: dict[Kind, dict[str, str]] = {
-    kind: {"id": "Id"}
-    | {_WORD[name]: name for name in names}
-    | {"archived": "IsArchived", "at": "LastEventAt"}
-    for kind, names in FIELDS.items()
+INCOMING = {kind: {field.word: field.name for field in HANDBOOKS[kind]} for kind in SOURCE_TOPIC}
+OUTGOING = {
+    kind: dict(zip(("id", *(f.word for f in fields), "archived", "at"), OUTGOING_FIELDS[kind], strict=True))
+    for kind, fields in HANDBOOKS.items()
 }
 # At least one of these codes or references must be sent.
-NEEDED: dict[Kind, tuple[str, ...]] = {
-    "country": ("alpha2",),
-    "city": ("country",),
-    "currency": ("code",),
-    "language": ("alpha2", "alpha3"),
-}
+NEEDED = {kind: tuple(f.word for f in HANDBOOKS[kind][1:] if f.need != "optional") for kind in INCOMING}
 ENVELOPE = {"message_id": "MessageId", "created_at": "CreatedAt", "contract_version": "ContractVersion"}
 TALENT_TOPICS = {PLURAL[kind]: topic for kind, topic in SOURCE_TOPIC.items()} | {"contacts": CONTACTS_TOPIC}
 ERROR_CODES = {

@@ -9,20 +9,12 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import msgspec
-
+from simulator.core.envelope import read_payload
 from simulator.core.expectations import SubscriptionState
-from simulator.core.handbooks import FIELDS, OUT_KIND, Kind
+from simulator.core.handbooks import OUT_KIND, OUTGOING_FIELDS, Kind
 from simulator.core.history import Payload, Subscriber
 from simulator.core.messages import Message
 from simulator.core.rig import Rig
-
-
-class _Event(msgspec.Struct, rename="pascal"):
-    payload: Payload
-
-
-_decode_event = msgspec.json.Decoder(_Event).decode
 
 
 class _Breakdown(NamedTuple):
@@ -34,20 +26,15 @@ class _Store:
     """The subscriber's tables. Deltas are the only way to write to them."""
 
     def __init__(self, kinds: Iterable[Kind]) -> None:
-        self._columns = {kind: ("Id", *FIELDS[kind], "IsArchived", "LastEventAt") for kind in kinds}
-        self._tables: dict[Kind, dict[str, Payload]] = {kind: {} for kind in self._columns}
+        self._tables: dict[Kind, dict[str, Payload]] = {kind: {} for kind in kinds}
 
     def apply(self, delta: Message) -> bool:
         """False for a delta that is not a keyed snapshot."""
-        try:
-            payload = _decode_event(delta.value or b"").payload
-            key = (delta.key or b"").decode()
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return False
+        payload, key = read_payload(delta.value), (delta.key or b"").decode(errors="surrogateescape")
         if key != payload.get("Id"):
             return False
         kind = OUT_KIND[delta.topic]
-        self._tables[kind][key] = {column: payload.get(column) for column in self._columns[kind]}
+        self._tables[kind][key] = {column: payload.get(column) for column in OUTGOING_FIELDS[kind]}
         return True
 
     def copy(self) -> dict[Kind, dict[str, Payload]]:

@@ -5,24 +5,15 @@ This only decides how long to wait. Whether an answer is right is for the checke
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
+from simulator.core.envelope import read_envelope, read_payload, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-from simulator.core.ticks import parse_ticks
-from simulator.target.documents import read_object
 
 Record = tuple[Kind, str]
 _TICKS_PER_MICROSECOND = 10  # a sync may keep no finer time
-
-
-def ticks_of(text: Any) -> int | None:
-    with suppress(ValueError, TypeError, OverflowError):
-        return parse_ticks(text)
-    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,15 +78,14 @@ class Exchange:
                 (self._read_input if is_input else self._read_output)(message)
 
     def _read_input(self, message: Message) -> None:
-        kind, document = SOURCE_KIND.get(message.topic), read_object(message.value) or {}
-        payload, ticks = document.get("Payload"), ticks_of(document.get("CreatedAt"))
-        if kind and isinstance(payload, dict) and payload.get("Id") is not None and ticks is not None:
+        kind, (body, payload) = SOURCE_KIND.get(message.topic), read_envelope(message.value, lenient=True)
+        if kind and payload.get("Id") is not None and (ticks := ticks_of(body.get("CreatedAt"))) is not None:
             early = kind == "city" and ("country", str(payload.get("CountryId"))) not in self._snapshots
             record = kind, str(payload["Id"])
-            self._inputs.append(Input(message, record, str(document.get("MessageId")), ticks, payload, early))
+            self._inputs.append(Input(message, record, str(body.get("MessageId")), ticks, payload, early))
 
     def _read_output(self, message: Message) -> None:
         if message.topic == DEAD_LETTER_TOPIC:
             self._letters[message.key, message.value] += 1
-        elif isinstance(payload := (read_object(message.value) or {}).get("Payload"), dict):
+        elif payload := read_payload(message.value, lenient=True):
             self._snapshots[OUT_KIND[message.topic], str(payload.get("Id"))] = payload

@@ -3,11 +3,12 @@
 from contextlib import suppress
 from uuid import uuid4
 
+from simulator.core.envelope import object_in, ticks_of
 from simulator.core.handbooks import FIELDS, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.core.ticks import TICKS_PER_SECOND, format_ticks
-from simulator.live.exchange import Exchange, Record, ticks_of
+from simulator.live.exchange import Exchange, Record
 from simulator.talent.encoding import event
 
 # Each fence renames its record, which even a region must publish.
@@ -53,11 +54,8 @@ class Fence:
     def _newest(self) -> dict[Record, int]:
         newest: dict[Record, int] = {}
         for one in self._exchange.inputs():
-            region = one.payload.get("Region")
-            for record in (
-                one.record,
-                *([("region", str(region.get("Id")))] if isinstance(region, dict) else ()),
-            ):
+            region = object_in(one.payload, "Region")
+            for record in (one.record, *([("region", str(region.get("Id")))] if region else ())):
                 newest[record] = max(newest.get(record, one.ticks), one.ticks)
         for record, snapshot in self._exchange.snapshots().items():
             if record in newest:

@@ -4,7 +4,7 @@ from collections import deque
 from random import Random
 
 from simulator.core.actions import Action
-from simulator.core.handbooks import ISO_FIELDS, Kind
+from simulator.core.handbooks import CODED, HANDBOOKS, ISO_FIELDS, ONE_OF, Kind
 from simulator.talent.encoding import Body
 from simulator.talent.table import Table
 from simulator.talent.truth import Talent
@@ -12,13 +12,11 @@ from simulator.talent.truth import Talent
 Change = tuple[Kind, Body]
 Slot = tuple[Kind, int]  # a place in a table, which a recreated record inherits
 
-_ISO_KINDS: tuple[Kind, ...] = ("country", "currency", "language")
-_MIX: tuple[Kind, ...] = (*_ISO_KINDS, *_ISO_KINDS, "country", *("city",) * 13)
-OPTIONAL_FIELDS: dict[Kind, tuple[str, ...]] = {
-    "country": ("Alpha3", "Numeric"),
-    "city": ("Region", "TimeZone"),
-    "currency": ("Numeric", "Symbol"),
-    "language": ("Alpha2",),
+_MIX: tuple[Kind, ...] = (*CODED, *CODED, "country", *("city",) * 13)
+# Of fields of which one must be sent, the last always is.
+OPTIONAL_FIELDS = {
+    kind: (*(field.name for field in fields if field.need == "optional"), *ONE_OF[kind][:-1])
+    for kind, fields in HANDBOOKS.items()
 }
 
 
@@ -106,7 +104,7 @@ class Changes:
         return [("city", {**payload, "CountryId": self._new_id("country"), "Region": None})]
 
     def iso_clash(self) -> list[Change]:
-        kind = self._random.choice(_ISO_KINDS)
+        kind = self._random.choice(CODED)
         slots = [index for index in self._slots[kind] if (kind, index) not in self._deleted]
         if len(slots) < 2:
             return []

@@ -7,19 +7,12 @@ from random import Random
 from msgspec import json as fast_json
 from msgspec.structs import replace
 
-from simulator.core.handbooks import ISO_FIELDS, SOURCE_KIND, Kind
+from simulator.core.handbooks import ISO_FIELDS, REQUIRED, SOURCE_KIND, Kind
 from simulator.core.messages import Message
 from simulator.talent.changes import OPTIONAL_FIELDS
 from simulator.talent.encoding import Body, encode
 
 Edit = Callable[[Body, Kind, Random], None]
-
-_REQUIRED: dict[Kind, str] = {
-    "country": "Alpha2",
-    "city": "CountryId",
-    "currency": "Code",
-    "language": "Name",
-}
 
 
 def edited(message: Message, edit: Edit, random: Random) -> Message:
@@ -43,7 +36,7 @@ def drifted_fields(envelope: Body, kind: Kind, random: Random) -> None:
         case 2:
             payload["Translations"] = [{"Culture": "en", "Name": payload["Name"]}]
         case _:
-            del payload[random.choice(OPTIONAL_FIELDS[kind])]
+            payload.pop(random.choice(OPTIONAL_FIELDS[kind]), None)
 
 
 def untidy_values(envelope: Body, kind: Kind, random: Random) -> None:
@@ -81,9 +74,9 @@ def broken(message: Message, random: Random) -> Message:
         case 5:
             envelope["CreatedAt"] = random.choice(("0001-01-01T00:00:00", "01.03.2026 10:00"))
         case 6:
-            del payload[random.choice(("Id", "Name", _REQUIRED[kind]))]
+            del payload[random.choice(("Id", "Name", REQUIRED[kind][-1]))]
         case 7:
-            payload[random.choice(("Name", _REQUIRED[kind]))] = random.choice(("", " ", None))
+            payload[random.choice(("Name", REQUIRED[kind][-1]))] = random.choice(("", " ", None))
         case 8:
             payload["Name"] += "\0"
         case 9:

@@ -6,21 +6,14 @@ from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any
 
-from simulator.core.handbooks import Kind
+from simulator.core.envelope import ticks_of
+from simulator.core.handbooks import INCOMING_FIELDS, REQUIRED, Kind
 from simulator.core.ticks import parse_ticks
 from simulator.target.documents import is_integer
-from simulator.target.names import INCOMING_FIELDS
 
 # Put before a broken message that a schema refuses. The result is neither framed nor JSON.
 UNCARRIED = b"refused by the schema: "
 
-REQUIRED: dict[Kind, tuple[str, ...]] = {
-    "country": ("Id", "Name", "Alpha2"),
-    "region": ("Id", "Name"),
-    "city": ("Id", "Name", "CountryId"),
-    "currency": ("Id", "Name", "Code"),
-    "language": ("Id", "Name"),
-}
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _TEXT_OR_NUMBER = ("MessageId", "Id", "CountryId", "Numeric")
 
@@ -43,7 +36,7 @@ def spellings(kind: Kind, document: dict[str, Any], *, avro: bool) -> Iterator[d
         if re.fullmatch("[0-9]{1,3}", numeric := payload.get("Numeric", "").strip()):
             payloads.append(payload | {"Numeric": int(numeric)})
         if avro:
-            times.append(_EPOCH + timedelta(microseconds=parse_ticks(plain["CreatedAt"]) // 10))
+            times.append(_EPOCH + timedelta(microseconds=parse_ticks(plain["CreatedAt"].strip()) // 10))
     for time, spelled in product(times, payloads):
         yield {"MessageId": None} | plain | {"CreatedAt": time, "Payload": spelled}
 
@@ -72,9 +65,7 @@ def _known(node: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
 def looks_valid(kind: Kind, document: dict[str, Any]) -> bool:
     """False only for what every sync must reject."""
     plain = _plainest(kind, document)
-    try:
-        parse_ticks(plain["CreatedAt"])
-    except (KeyError, TypeError, ValueError):
+    if ticks_of(plain.get("CreatedAt")) is None:
         return False
     return _is_text(plain.get("MessageId")) and _is_record(kind, plain.get("Payload"))
 

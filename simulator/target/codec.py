@@ -8,17 +8,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.envelope import read_json, read_object
+from simulator.core.handbooks import (
+    DEAD_LETTER_TOPIC,
+    ENVELOPE,
+    INCOMING_FIELDS,
+    OUT_KIND,
+    OUTGOING_FIELDS,
+    SOURCE_KIND,
+    Kind,
+)
 from simulator.core.messages import Headers, Message
 from simulator.target.carrying import UNCARRIED, looks_valid, spellings
 from simulator.target.dead_letters import DeadLetterLayout
-from simulator.target.documents import is_integer, read_json, read_object, write_json
+from simulator.target.documents import is_integer, write_json
 from simulator.target.errors import TargetLimit
 from simulator.target.names import (
     DEFAULT_LAYOUT,
-    ENVELOPE,
-    INCOMING_FIELDS,
-    OUTGOING_FIELDS,
     Names,
     layout_of,
 )

@@ -5,38 +5,28 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import product
 from random import SystemRandom
-from string import ascii_uppercase
+from string import ascii_uppercase, digits
 from typing import Any
 
-from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, Kind
+from simulator.core.envelope import read_payload
+from simulator.core.handbooks import HANDBOOKS, ISO_FIELDS, OUT_KIND, PLURAL, Field, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-from simulator.target.documents import is_integer, read_object
+from simulator.target.documents import is_integer
 from simulator.target.errors import TargetLimit
 
 # Handbook, field, and the code in upper case or as three digits.
 HeldCodes = set[tuple[Kind, str, str]]
 
-# ISO 3166 and ISO 639-2 leave these to users, and a currency code begins with a country's.
-# ISO 639-1 has no such range, so letters that it does not use serve. XK is widely taken for Kosovo.
-_USER_ASSIGNED = {
-    ("country", "Alpha2"): "AA|Q[M-Z]|X[^K]|ZZ",
-    ("country", "Alpha3"): "(AA|Q[M-Z]|X[^K]|ZZ).",
-    ("country", "Numeric"): "9..",
-    ("currency", "Code"): "(AA|Q[M-Z]|ZZ).",
-    ("currency", "Numeric"): "9..",
-    ("language", "Alpha2"): "[QX].",
-    ("language", "Alpha3"): "Q[A-T].",
-}
-_SHAPES = {"Alpha2": "[A-Za-z]{2}", "Alpha3": "[A-Za-z]{3}", "Code": "[A-Za-z]{3}", "Numeric": "[0-9]{1,3}"}
+_FIELD = {(kind, field.name): field for kind, fields in HANDBOOKS.items() for field in fields}
 
 
-def _canonical(field: str, value: object) -> str | None:
+def _canonical(kind: Kind, name: str, value: object) -> str | None:
     """None for what is not shaped like such a code."""
     text = str(value) if is_integer(value) else value.strip() if isinstance(value, str) else ""
-    if not re.fullmatch(_SHAPES[field], text):
-        return None
-    return text.zfill(3) if field == "Numeric" else text.upper()
+    field = _FIELD[kind, name]
+    shape = "[0-9]{1,%d}" if field.shape == "digits" else "[A-Za-z]{%d}"
+    return text.upper().zfill(field.length) if re.fullmatch(shape % field.length, text) else None
 
 
 def _written_like(model: Any, code: str) -> Any:
@@ -51,23 +41,22 @@ def _written_like(model: Any, code: str) -> Any:
 
 
 @cache
-def _well_shaped(field: str) -> list[str]:
-    if field == "Numeric":
-        return [f"{number:03d}" for number in range(1, 1000)]
-    return ["".join(letters) for letters in product(ascii_uppercase, repeat=2 if field == "Alpha2" else 3)]
+def _well_shaped(field: Field) -> list[str]:
+    codes = map("".join, product(digits if field.shape == "digits" else ascii_uppercase, repeat=field.length))
+    return [code for code in codes if code.strip("0")]
 
 
 @cache
 def _user_assigned(kind: Kind, field: str) -> list[str]:
     import pycountry
 
-    listed: Any = {"country": pycountry.countries, "currency": pycountry.currencies}.get(
-        kind, pycountry.languages
-    )
+    listed: Any = getattr(pycountry, PLURAL[kind])
     attribute = {"Alpha2": "alpha_2", "Numeric": "numeric"}.get(field, "alpha_3")
     real = {getattr(entry, attribute, "").upper() for entry in listed}
-    pattern = re.compile(_USER_ASSIGNED[kind, field])
-    return [code for code in _well_shaped(field) if pattern.fullmatch(code) and code not in real]
+    pattern = re.compile(_FIELD[kind, field].unassigned)
+    return [
+        code for code in _well_shaped(_FIELD[kind, field]) if pattern.fullmatch(code) and code not in real
+    ]
 
 
 def codes_of(records: Iterable[tuple[Kind, Payload]]) -> HeldCodes:
@@ -76,15 +65,14 @@ def codes_of(records: Iterable[tuple[Kind, Payload]]) -> HeldCodes:
         for kind, record in records
         if record.get("IsArchived") is not True
         for field in ISO_FIELDS[kind]
-        if (code := _canonical(field, record.get(field)))
+        if (code := _canonical(kind, field, record.get(field)))
     }
 
 
 def codes_held_by(events: Iterable[Message]) -> HeldCodes:
     """The codes of active records, from decoded outgoing topics read from their start."""
     latest = {(OUT_KIND[event.topic], event.key): event.value for event in events if event.topic in OUT_KIND}
-    payloads = ((kind, (read_object(value) or {}).get("Payload")) for (kind, _), value in latest.items())
-    return codes_of((kind, payload) for kind, payload in payloads if isinstance(payload, dict))
+    return codes_of((kind, read_payload(value, lenient=True)) for (kind, _), value in latest.items())
 
 
 class Codes:
@@ -95,7 +83,7 @@ class Codes:
         self._own: dict[tuple[Kind, str, str], str] = {}
 
     def outward(self, kind: Kind, field: str, value: Any) -> Any:
-        if (code := _canonical(field, value)) is None:
+        if (code := _canonical(kind, field, value)) is None:
             return value
         if (kind, field, code) not in self._real:
             real = self._real[kind, field, code] = self._choose(kind, field, code)
@@ -104,13 +92,13 @@ class Codes:
         return _written_like(value, self._real[kind, field, code])
 
     def inward(self, kind: Kind, field: str, value: Any) -> Any:
-        code = self._own.get((kind, field, _canonical(field, value) or ""))
+        code = self._own.get((kind, field, _canonical(kind, field, value) or ""))
         return value if code is None else _written_like(value, code)
 
     def _choose(self, kind: Kind, field: str, code: str) -> str:
         if self._any_code and (kind, field, code) not in self._taken:
             return code
-        pool = _well_shaped(field) if self._any_code else _user_assigned(kind, field)
+        pool = _well_shaped(_FIELD[kind, field]) if self._any_code else _user_assigned(kind, field)
         free = [candidate for candidate in pool if (kind, field, candidate) not in self._taken]
         if not free:
             own = sum(taken[:2] == (kind, field) for taken in self._own)

@@ -5,8 +5,9 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from simulator.core.envelope import read_object
 from simulator.core.messages import Message
-from simulator.target.documents import dig, read_object, write_json
+from simulator.target.documents import dig, write_json
 from simulator.target.settings import DeadLetterPart, DeadLetters
 
 REASON_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")

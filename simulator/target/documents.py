@@ -1,27 +1,11 @@
-"""JSON as it comes, broken or not. The standard library is used as it alone keeps lone surrogates."""
+"""Writing JSON, broken or not. The standard library is used as it alone keeps lone surrogates."""
 
 import json
 from datetime import UTC, datetime
 from typing import Any
 
+from simulator.core.envelope import read_json as read_json
 from simulator.core.ticks import format_ticks, parse_ticks
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
-
-
-def read_json(value: bytes | None) -> Any:
-    """None for what is not JSON."""
-    try:
-        return json.loads((value or b"").decode(), parse_constant=_refuse)
-    except (ValueError, RecursionError):
-        return None
-
-
-def read_object(value: bytes | None) -> dict[str, Any] | None:
-    document = read_json(value)
-    return document if isinstance(document, dict) else None
 
 
 def write_json(document: Any) -> bytes:

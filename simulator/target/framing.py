@@ -9,9 +9,10 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from simulator.core.envelope import read_json
 from simulator.core.handbooks import Kind
 from simulator.core.messages import Message
-from simulator.target.documents import read_json, write_json
+from simulator.target.documents import write_json
 from simulator.target.errors import ProbeError
 from simulator.target.settings import Layout
 from simulator.target.target import Target

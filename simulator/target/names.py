@@ -2,19 +2,12 @@
 
 import re
 from collections import Counter
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from simulator.core.handbooks import FIELDS, PLURAL, Kind
-from simulator.target.settings import FieldName, Format, Layout
+from simulator.core.handbooks import ENVELOPE, INCOMING_FIELDS, PLURAL, Kind
+from simulator.core.handbooks import OUTGOING_FIELDS as OUTGOING_FIELDS
+from simulator.target.settings import FIELD_NAMES, Format, Layout
 
-ENVELOPE = ("MessageId", "CreatedAt", "ContractVersion", "EventType")
-INCOMING_FIELDS: dict[Kind, tuple[str, ...]] = {
-    kind: ("Id", *("Region" if name == "RegionId" else name for name in names))
-    for kind, names in FIELDS.items()
-}
-OUTGOING_FIELDS: dict[Kind, tuple[str, ...]] = {
-    kind: ("Id", *names, "IsArchived", "LastEventAt") for kind, names in FIELDS.items()
-}
 DEFAULT_LAYOUT = Layout(encoding="json", envelope="body", casing="PascalCase")
 
 
@@ -51,7 +44,7 @@ def _cased(name: str, casing: str | None) -> str:
 class Names:
     def __init__(self, layout: Layout) -> None:
         self.theirs: dict[str, str] = {
-            name: layout.fields.get(name) or _cased(name, layout.casing) for name in get_args(FieldName)
+            name: layout.fields.get(name) or _cased(name, layout.casing) for name in FIELD_NAMES
         }
 
     def clash(self) -> str | None:

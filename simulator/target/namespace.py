@@ -6,11 +6,12 @@ from uuid import UUID, uuid4, uuid5
 
 from msgspec.structs import replace
 
+from simulator.core.envelope import read_object
 from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.target.codes import Codes, HeldCodes
-from simulator.target.documents import is_integer, read_object, write_json
+from simulator.target.documents import is_integer, write_json
 
 _LONGEST_ID = 256
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

@@ -1,11 +1,11 @@
 """The target file, key by key. Text may still hold `{placeholders}` and `${VARIABLES}`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
 from simulator.core.actions import ActionName, FaultName
-from simulator.core.handbooks import Kind, Metric
+from simulator.core.handbooks import ENVELOPE, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
 
 FORMAT_VERSION = 1
 
@@ -13,27 +13,12 @@ Argv = Annotated[list[str], Meta(min_length=1)]
 Name = Annotated[str, Meta(min_length=1)]
 Duration = str | float
 Properties = dict[str, str]
-SourceKind = Literal["country", "city", "currency", "language"]
-FieldName = Literal[
-    "MessageId",
-    "CreatedAt",
-    "ContractVersion",
-    "EventType",
-    "Payload",
-    "Id",
-    "Name",
-    "Alpha2",
-    "Alpha3",
-    "Numeric",
-    "Code",
-    "Symbol",
-    "CountryId",
-    "Region",
-    "RegionId",
-    "TimeZone",
-    "IsArchived",
-    "LastEventAt",
-]
+FIELD_NAMES = (*ENVELOPE, "Payload", *sorted(PAYLOAD_FIELDS))
+if TYPE_CHECKING:
+    SourceKind = Kind
+    FieldName = str
+else:
+    SourceKind, FieldName = Literal[tuple(SOURCE_TOPIC)], Literal[FIELD_NAMES]
 DeadLetterPart = Literal[
     "ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts", "Key", "Value"
 ]

@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
+from simulator.core.envelope import read_json
 from simulator.core.handbooks import DEAD_LETTER_TOPIC
 from simulator.core.messages import Message
 from simulator.target.carrying import UNCARRIED
 from simulator.target.codec import Codec
 from simulator.target.dead_letters import REASON_HEADERS
-from simulator.target.documents import read_json, write_json
+from simulator.target.documents import write_json
 from simulator.target.namespace import Namespace
 
 _POSITION = ("SourceTopic", "SourcePartition", "SourceOffset")

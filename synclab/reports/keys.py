@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from acceptance.checker.verdict import Finding
+from simulator.core.envelope import read_payload
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, PLURAL
 from simulator.core.history import Round
 from simulator.core.messages import Message
@@ -105,7 +106,4 @@ def _without_fences(round_: Round) -> list[Message]:
 
 
 def _name(message: Message) -> str | None:
-    match as_json(message.value):
-        case {"Payload": {"Name": str(name)}}:
-            return name
-    return None
+    return name if isinstance(name := read_payload(message.value).get("Name"), str) else None

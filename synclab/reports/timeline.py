@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from acceptance.harness.running import Run
 from simulator.core.actions import HEALED_BY
+from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Acted, History, Injected, Round
 from simulator.core.messages import Message
-from synclab.reports.keys import as_json, as_text
+from synclab.reports.keys import as_text
 from synclab.reports.text import clipped
 
 ROWS = 240
@@ -155,10 +156,9 @@ def _row(moment: Moment) -> Row:
 
 
 def _content(value: bytes | None) -> str:
-    body = as_json(value)
-    if not isinstance(body, dict) or not isinstance(body.get("Payload"), dict):
+    body, fields = read_envelope(value)
+    if not fields:
         return "(tombstone)" if value is None else as_text(value) or "(empty)"
-    fields = {**body["Payload"]}
     if "EventType" not in body:
         fields |= {name: body.get(name) for name in ("CreatedAt", "MessageId")}
     shown = (f"{name}={each}" for name, each in fields.items() if name != "Id" and each is not None)
