@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from scenarios.format import limits
 from scenarios.format.grammar import SCENARIO
 from scenarios.format.nodes import Node, Wrong, read_tree
-from scenarios.format.shapes import Fields, fold
+from scenarios.format.shapes import Fields
 from scenarios.format.steps import build_steps
 from scenarios.script import Script
 from simulator.core.errors import InputError
+from simulator.core.words import fold
 
 
 def load_scenario(path: Path, seed: int | None = None) -> Script:

@@ -1,8 +1,8 @@
 """Which lasting faults are unhealed, and what can be done meanwhile."""
 
-from simulator.core.actions import HEALED_BY, Action, Fault, FaultName
+from simulator.core.actions import FAULTS, HEALED_BY, Action, Fault, FaultName
 
-_SERVER_FAULTS: tuple[FaultName, ...] = ("stop-postgres", "stop-kafka")
+_SERVER_FAULTS = [name for name in HEALED_BY if FAULTS[name].hits != "instance"]
 _DATABASE_ONLY = ("archive", "restore", "resync-open", "reconcile")
 
 
@@ -41,6 +41,6 @@ class Outages:
 
     def block(self, action: Action) -> bool:
         """Whether the command could only hang or break now. A frozen instance may hold database locks."""
-        if "stop-postgres" in self._servers or "freeze" in self._instances:
+        if any(FAULTS[name].hits == "postgres" for name in self._servers) or "freeze" in self._instances:
             return True
         return self.any and action.name not in _DATABASE_ONLY

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.core.actions import Action, Fault
+from simulator.core.actions import Action, Fault, stop_servers
 from simulator.core.expectations import Expectation
 from simulator.core.handbooks import Kind
 from simulator.core.messages import Message
@@ -64,5 +64,5 @@ class Script(Struct, frozen=True):
 
     @property
     def stops_servers(self) -> bool:
-        steps = (one for step in self.steps for one in (step.steps if isinstance(step, Burst) else (step,)))
-        return any(isinstance(step, Fault) and step.name in ("stop-kafka", "stop-postgres") for step in steps)
+        parts = (step.steps if isinstance(step, Burst) else (step,) for step in self.steps)
+        return any(map(stop_servers, parts))

@@ -6,7 +6,7 @@ from random import Random
 from typing import get_args
 
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
-from simulator.core.actions import HEALED_BY, Action, Fault, FaultName, Point
+from simulator.core.actions import FAULTS, HEALED_BY, Action, Fault, FaultName, Point
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC
 from simulator.core.messages import Message
 from simulator.talent import DENSE, Size, Traffic, rates_of
@@ -17,6 +17,7 @@ _BRIEF: tuple[FaultName, ...] = (
     *("crash",) * 5,
     *("restart", "add-instance", "remove-instance", "cut-connections"),
 )
+_LASTING = [name for name in HEALED_BY if "virtual" in FAULTS[name].stacks]
 # On both sides of the first retry, a consumer's session timeout and the retry budget.
 _PAUSES = (0.01, 0.1, 0.5, 1.5, 5.0, 12.0, 33.0, 60.0)
 _MOST_INSTANCES = 3
@@ -89,9 +90,7 @@ class _Writer:
 
     def _outage(self) -> None:
         """One lasting fault, or two that overlap."""
-        faults = [
-            self._fault(name) for name in self._random.sample(list(HEALED_BY), self._random.randint(1, 2))
-        ]
+        faults = [self._fault(name) for name in self._random.sample(_LASTING, self._random.randint(1, 2))]
         parts = self._traffic(0, 6)
         for fault in faults:
             parts += [fault, *self._traffic(0, 8), Wait(self._random.choice(_PAUSES))]

@@ -21,6 +21,7 @@ from load.worker.events import Events
 from load.worker.ledger import Ends, Observed, collect, post
 from load.worker.link import Order, link_to
 from load.worker.plan import MOST_EVENTS, Plan
+from simulator.core.actions import stop_servers
 from simulator.core.errors import UserError
 from simulator.core.handbooks import OUT_KIND
 from simulator.core.history import History, Round
@@ -62,8 +63,7 @@ def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[RigFact
 
 @contextmanager
 def open_rig(rigs: RigFactory, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
-    stops_servers = any(fault.name in ("stop-kafka", "stop-postgres") for _, fault in faults)
-    with rigs.rig(seed=seed, own_servers=stops_servers) as rig:
+    with rigs.rig(seed=seed, own_servers=stop_servers(fault for _, fault in faults)) as rig:
         assert isinstance(rig, LiveRig)
         yield rig
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from load.driver.faults import TimedFault
 from load.driver.result import SyncLag
-from simulator.core.actions import HEALED_BY, Fault
+from simulator.core.actions import Fault
 from simulator.core.history import Injected
 from simulator.live import LiveRig
 from simulator.target import ProbeError
@@ -54,8 +54,8 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
             # An outage lasts until its cure has worked.
             watch.faults.append(replace(injected, at=watch.now() if fault in owed else before))
             owed.discard(fault)
-            if fault.name in HEALED_BY:
-                owed.add(Fault(HEALED_BY[fault.name]))
+            if cure := fault.cure():
+                owed.add(cure)
 
     with ThreadPoolExecutor() as threads:
         sampling, injecting = threads.submit(sample), threads.submit(inject)

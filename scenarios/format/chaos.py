@@ -5,11 +5,11 @@ from random import Random
 from typing import get_args
 
 from scenarios.script import Burst, Wait
-from simulator.core.actions import HEALED_BY, Action, Fault, FaultName, Point
+from simulator.core.actions import FAULTS, HEALED_BY, Action, Fault, FaultName, Point
 from simulator.core.messages import Message
 
 _ENDED_BY: dict[FaultName, FaultName] = HEALED_BY | {"add-instance": "remove-instance"}
-RANDOM_FAULTS: tuple[FaultName, ...] = ("crash", "restart", "cut-connections", *_ENDED_BY)
+RANDOM_FAULTS = [name for name in FAULTS if name not in ("remove-instance", "compact")]
 
 _SLICE_SECONDS = 0.1
 _MOST_SLICES = 1000

@@ -8,6 +8,7 @@ from typing import get_args
 
 from scenarios.format import limits
 from scenarios.format.chaos import RANDOM_FAULTS
+from scenarios.format.nodes import Node, Wrong
 from scenarios.format.shapes import (
     Schema,
     Shape,
@@ -38,7 +39,7 @@ from scenarios.format.values import (
     VERSION,
 )
 from scenarios.script import Move
-from simulator.core.actions import FaultName, Point
+from simulator.core.actions import FaultName, Point, read_fault
 from simulator.core.expectations import SubscriptionState
 from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
@@ -129,9 +130,23 @@ _RESYNC = record(
     },
     ["do"],
 )
-_FAULT_NAME = keyword(get_args(FaultName))
+
+
+def _fault(node: Node, field: str) -> tuple[FaultName, float | None]:
+    try:
+        name, at, seconds = read_fault(TEXT.read(node, field))
+        if at is not None:
+            raise ValueError("leave out `at`: a scenario's fault comes at its place among the steps")
+    except ValueError as error:
+        raise Wrong(str(error), node.line, field) from None
+    return name, seconds and DURATION.read(Node(f"{seconds:f}", node.line), field)
+
+
+_SAID_FAULT = Shape(
+    _fault, {"anyOf": [{"enum": get_args(FaultName)}, {"type": "string", "pattern": " for "}]}
+)
 _FAULT = record(
-    {"do": _FAULT_NAME, "instance": number(int, 0, 99), "after": keyword(get_args(Point))}, ["do"]
+    {"do": _SAID_FAULT, "instance": number(int, 0, 99), "after": keyword(get_args(Point))}, ["do"]
 )
 
 _IN_BURST: dict[str, Shape] = {
@@ -147,7 +162,7 @@ _IN_BURST: dict[str, Shape] = {
         {kind: record({kind: _EVENTS[kind], "admin": _ADMIN}, [kind, "admin"]) for kind in INCOMING}
     ),
     "resync": _defined("resync", either(_RESYNC_STAGE, _RESYNC, "do")),
-    "fault": _defined("fault", either(_FAULT_NAME, _FAULT, "do")),
+    "fault": _defined("fault", either(_SAID_FAULT, _FAULT, "do")),
     "wait": DURATION,
 }
 

@@ -1,11 +1,10 @@
 """The parts that the grammar is built from. Each reads a node, and describes itself in JSON Schema."""
 
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from scenarios.format.nodes import Node, Wrong
+from simulator.core.words import fold, suggestion, unknown
 
 Schema = dict[str, Any]
 
@@ -24,23 +23,6 @@ class Fields(dict[str, Any]):
 
     def wrong(self, problem: str, key: str = "") -> Wrong:
         return Wrong(problem, self.lines.get(key, self.line), _join(self.field, key))
-
-
-@lru_cache(maxsize=1024)
-def fold(word: str) -> str:
-    """`TimeZone`, `time-zone` and `time_zone` are one word."""
-    return word.casefold().replace("_", "").replace("-", "").replace(" ", "")
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    spelled = {fold(name): name for name in known}
-    near = get_close_matches(fold(word[:100]), spelled, n=1)
-    return f"did you mean `{spelled[near[0]]}`?" if near else ""
-
-
-def _unknown(what: str, word: str, known: Iterable[str]) -> str:
-    known = list(known)
-    return f"unknown {what} {word[:60]!r}; " + (suggestion(word, known) or f"use one of: {', '.join(known)}")
 
 
 def _join(field: str, key: str) -> str:
@@ -93,7 +75,7 @@ def keyword(words: Iterable[str] | Mapping[str, Any], also: Mapping[str, Any] | 
         if not isinstance(node.value, str) or not node.value:
             raise _mismatch(f"one of: {', '.join(meanings)}", node, field)
         if fold(node.value) not in folded:
-            raise Wrong(_unknown("word", node.value, meanings), node.line, field)
+            raise Wrong(unknown(f"word {node.value[:60]!r}", node.value, meanings), node.line, field)
         return folded[fold(node.value)]
 
     return Shape(read, {"enum": list(meanings)})
@@ -166,7 +148,7 @@ def _unknown_key(key: str, child: Node, known: Iterable[str]) -> str:
     if child.value == "" and not child.quoted:
         cause = "put a space after the colon" if ":" in key else "quote text that holds a comma"
         return f"{key[:60]!r} reads as a field with no value; {cause}"
-    return _unknown("field", key, known)
+    return unknown(f"field {key[:60]!r}", key, known)
 
 
 def either(short: Shape, long: Shape, key: str) -> Shape:
@@ -212,7 +194,7 @@ def step(shapes: Mapping[str, Shape], bare: Iterable[str] = (), elsewhere: Itera
         (key, child), *others = pairs.items()
         name = names.get(fold(key))
         if name is None:
-            raise Wrong(_unknown("step", key, shapes), child.line, field)
+            raise Wrong(unknown(f"step {key[:60]!r}", key, shapes), child.line, field)
         if name not in shapes:
             raise Wrong(f"`{name}` cannot be used here; move it after the burst", child.line, field)
         if others:

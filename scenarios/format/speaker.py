@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 
 from scenarios.format import limits
-from scenarios.format.shapes import Fields, suggestion
+from scenarios.format.shapes import Fields
 from scenarios.format.values import ENVELOPE, INCOMING, NEEDED, YEAR_TICKS, as_bytes
 from simulator.core.actions import Action
 from simulator.core.handbooks import SOURCE_TOPIC, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_MILLISECOND, TICKS_PER_SECOND, parse_ticks
+from simulator.core.words import suggestion
 from simulator.talent import Size, Talent, Traffic, dotnet_time, message_ids
 
 CONTRACT_VERSION = 2

@@ -6,11 +6,11 @@ from typing import Any
 
 from scenarios.format import limits
 from scenarios.format.chaos import episodes, paced
-from scenarios.format.shapes import Fields, suggestion
+from scenarios.format.shapes import Fields
 from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
-from simulator.core.actions import Action, Fault
+from simulator.core.actions import HEALED_BY, Action, Fault
 from simulator.core.expectations import (
     ExpectAction,
     Expectation,
@@ -23,6 +23,7 @@ from simulator.core.expectations import (
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.core.ticks import format_ticks, parse_ticks
+from simulator.core.words import suggestion
 
 # A longer re-emission goes as one burst, since a barrier for each record would be slow on real servers.
 _MOST_REEMITTED_SINGLY = 20
@@ -91,7 +92,10 @@ class _Builder:
             case "resync":
                 yield from self._resync(body)
             case "fault":
-                yield Fault(body["do"], body.get("instance", 0), body.get("after"))
+                (fault, seconds), instance = body["do"], body.get("instance", 0)
+                yield Fault(fault, instance, body.get("after"))
+                if seconds is not None:
+                    yield from (Wait(seconds), Fault(HEALED_BY[fault], instance))
             case "wait":
                 yield Wait(body)
             case "drain":

@@ -3,11 +3,12 @@
 import math
 import re
 from base64 import b64decode
+from contextlib import suppress
 from typing import Any
 
 from scenarios.format.nodes import Node
 from scenarios.format.shapes import Fields, Shape, keyword, list_of, mapping_of, nullable, record, scalar
-from simulator.core.durations import duration_ticks
+from simulator.core.durations import date_ticks, duration_ticks
 from simulator.core.handbooks import (
     CONTACTS_TOPIC,
     COUNTRY_NOT_FOUND,
@@ -52,14 +53,16 @@ def _seconds(text: str) -> float:
 
 
 def created_at(text: str) -> str:
-    """The text to send: a date as it was written, an offset from the scenario's start in UTC."""
-    if re.match(r"\d{4}-\d\d-\d\d", text):
-        text = re.sub(r"^(.{10}) ", r"\1T", text.upper())
-        text += "T00:00:00Z" if len(text) == 10 else ""
-        parse_ticks(text)
-        return text
-    sign = -1 if text.startswith("-") else 1
-    return dotnet_time(ORIGIN_TICKS + sign * duration_ticks(re.sub(r"^[-+]", "", text)))
+    """The text to send: ISO 8601 as it was written; an offset from the start, or any other date, in UTC."""
+    iso = re.sub(r"^(.{10}) ", r"\1T", text.upper())
+    with suppress(ValueError):
+        return dotnet_time(
+            ORIGIN_TICKS + (-1 if text[:1] == "-" else 1) * duration_ticks(re.sub("^[-+]", "", text))
+        )
+    with suppress(ValueError):
+        parse_ticks(iso)
+        return iso
+    return dotnet_time(date_ticks(text))
 
 
 def _json(node: Node, field: str) -> Any:

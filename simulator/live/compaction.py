@@ -6,9 +6,9 @@ from uuid import uuid4
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
+from simulator.core.actions import Unavailable
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.topics import Place, Topics
-from simulator.stacks.servers import Unavailable
 from simulator.target import ProbeError
 
 _EAGER = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0"}

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from simulator.core.actions import Action, Fault
+from simulator.core.actions import Action, Fault, Unavailable
 from simulator.core.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
 from simulator.core.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
 from simulator.core.messages import Message
@@ -18,7 +18,6 @@ from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
-from simulator.stacks.servers import Unavailable
 from simulator.target import Namespace, ProbeError, Wire
 
 T = TypeVar("T")

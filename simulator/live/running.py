@@ -3,11 +3,10 @@
 import time
 from contextlib import suppress
 
-from simulator.core.actions import HEALED_BY, Fault
+from simulator.core.actions import Fault, Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.sync import LiveSync
-from simulator.stacks.servers import Unavailable
 from simulator.target import ProbeError, Target
 
 # A group is empty for a moment when its only member rejoins.
@@ -39,15 +38,15 @@ class RunningSync(LiveSync):
         return [None]
 
     def inject(self, fault: Fault) -> None:
-        cure = HEALED_BY.get(fault.name)
-        if cure and fault.name in self.target.settings.faults and cure not in self.target.settings.faults:
-            raise Unavailable(f"the target file has no faults.{cure} to undo faults.{fault.name}")
+        cure, calls = fault.cure(), self.target.settings.faults
+        if cure and fault.name in calls and cure.name not in calls:
+            raise Unavailable(f"the target file has no faults.{cure.name} to undo faults.{fault.name}")
         if reason := self.probes.fault(fault):
             raise Unavailable(reason)
         self._disturbed = True
         self._cures = [due for due in self._cures if (due.name, due.instance) != (fault.name, fault.instance)]
         if cure:
-            self._cures.append(Fault(cure, fault.instance))
+            self._cures.append(cure)
 
     def heal(self) -> None:
         """A run that is cut short must not leave someone else's sync or servers stopped."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from simulator.core.actions import Fault
+from simulator.core.actions import Fault, Unavailable, require_stack
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
@@ -15,7 +15,6 @@ from simulator.live.compaction import compact
 from simulator.live.sync import LiveSync
 from simulator.stacks import Share, Stack
 from simulator.stacks.processes import Child, Owner
-from simulator.stacks.servers import Unavailable
 from simulator.target import ProbeError, Site, Target
 from simulator.target.calls import fetch
 
@@ -126,6 +125,7 @@ class StartedSync(LiveSync):
         )
 
     def inject(self, fault: Fault) -> None:
+        require_stack(fault, self.stack.name)
         with self._lock:
             instance = self._instances[fault.instance % len(self._instances)]
             match fault.name:
@@ -136,8 +136,8 @@ class StartedSync(LiveSync):
                 case "crash" | "restart":
                     self._stop(instance, signal.SIGKILL if fault.name == "crash" else signal.SIGTERM)
                     self._start(instance)
-                case "freeze" | "thaw" if instance.process.pid:
-                    instance.frozen = fault.name == "freeze"
+                case "freeze" | "thaw":
+                    instance.frozen = fault.name == "freeze" and bool(instance.process.pid)
                     instance.process.signal(signal.SIGSTOP if instance.frozen else signal.SIGCONT)
                 case "add-instance":
                     self._add()
@@ -150,10 +150,10 @@ class StartedSync(LiveSync):
                 case "cut-connections" if "postgres" not in self._stopped:
                     self._excuse_starters()
                     self.stack.postgres.cut_connections(self._share.database)
-                case "compact" if not self.stack.kafka.real:
-                    raise Unavailable("the built-in broker of `embedded` cannot compact; use --stack local")
                 case "compact":
                     compact(self.topics, [self.target.topic(name) for name in OUT_TOPIC.values()])
+                case other if other not in ("start", "remove-instance", "cut-connections"):
+                    raise Unavailable(f"the `{self.stack.name}` stack does not implement {fault.name}")
             self._let_start()
 
     def _let_start(self) -> None:

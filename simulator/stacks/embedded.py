@@ -8,7 +8,7 @@ from confluent_kafka import Producer, libversion
 
 from simulator.stacks.local_postgres import LocalPostgres, temporary_parent
 from simulator.stacks.processes import Owner
-from simulator.stacks.servers import CLIENT_DEFAULTS, Broker, Unavailable
+from simulator.stacks.servers import CLIENT_DEFAULTS, Broker
 from simulator.stacks.stack import Stack
 
 
@@ -25,9 +25,6 @@ class MockKafka(Broker):
         """Asking about a topic is what creates it here."""
         for topic in (*plain, *compacted):
             self._host.list_topics(topic, timeout=30)
-
-    def stop(self) -> None:
-        raise Unavailable("the built-in broker of `embedded` cannot be stopped; use --stack local")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from psycopg.sql import SQL, Composed, Identifier
 
+from simulator.core.actions import Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import PARTITIONS
 from simulator.core.waiting import wait_for
@@ -27,10 +28,6 @@ CLIENT_DEFAULTS: dict[str, Any] = {
     "retry.backoff.max.ms": 250,
     "socket.nagle.disable": True,
 }
-
-
-class Unavailable(Exception):
-    """This stack or target cannot do that; the message says why."""
 
 
 class _Server:

@@ -1,7 +1,8 @@
 """The traffic faults, and the profiles that give each a rate: its chance at every change in Talent."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
+
+from simulator.core.words import unknown
 
 # name: (its rate in `realistic`, its rate in `hostile`, what happens)
 _TABLE = {
@@ -44,7 +45,7 @@ def check_rates(rates: Mapping[str, float]) -> None:
     """Raises ValueError."""
     for name, rate in rates.items():
         if name not in FAULTS:
-            raise ValueError(_unknown("fault", name, FAULTS))
+            raise ValueError(unknown(f"fault {name!r}", name, FAULTS))
         most = _MOST_LOST if name == "lost" else 1
         if not 0 <= rate <= most:
             raise ValueError(f"the rate of {name} must be from 0 to {most}, not {rate}")
@@ -53,13 +54,7 @@ def check_rates(rates: Mapping[str, float]) -> None:
 def rates_of(profile: str, overrides: Mapping[str, float]) -> dict[str, float]:
     """The faults that can happen, in a fixed order. Raises ValueError."""
     if profile not in PROFILES:
-        raise ValueError(_unknown("profile", profile, PROFILES))
+        raise ValueError(unknown(f"profile {profile!r}", profile, PROFILES))
     check_rates(overrides)
     rates = {**PROFILES[profile], **overrides}
     return {name: rates[name] for name in FAULTS if rates.get(name)}
-
-
-def _unknown(what: str, name: str, known: Iterable[str]) -> str:
-    near = get_close_matches(name, list(known), n=1)
-    hint = f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
-    return f"there is no {what} {name!r}: {hint}"

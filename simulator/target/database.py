@@ -9,9 +9,9 @@ import psycopg
 from psycopg import sql
 
 from simulator.core.ticks import format_ticks, parse_ticks
+from simulator.core.words import fold
 from simulator.target.documents import as_text, is_integer
 from simulator.target.errors import ProbeError
-from simulator.target.names import squeezed
 from simulator.target.target import Target
 
 _CONNECT_SECONDS = 5
@@ -38,16 +38,14 @@ class Database:
         source = self._subquery(query)
         if setting not in self._columns:
             cursor = self._run(setting, sql.SQL("SELECT * FROM {} LIMIT 0").format(source))
-            self._columns[setting] = {
-                squeezed(column.name): column.name for column in cursor.description or ()
-            }
+            self._columns[setting] = {fold(column.name): column.name for column in cursor.description or ()}
         columns = self._columns[setting]
-        if missing := [field for field in fields if squeezed(field) not in columns]:
+        if missing := [field for field in fields if fold(field) not in columns]:
             raise ProbeError(
                 f"{setting} gives no column for {', '.join(missing)}: rename with AS "
                 f"(it gives {', '.join(columns.values())})"
             )
-        chosen = sql.SQL(", ").join(sql.Identifier(columns[squeezed(field)]) for field in fields)
+        chosen = sql.SQL(", ").join(sql.Identifier(columns[fold(field)]) for field in fields)
         statement = sql.SQL("SELECT {} FROM {}").format(chosen, source)
         if ids is not None:
             statement += sql.SQL(" WHERE {}::text = ANY({}::text[])").format(

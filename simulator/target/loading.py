@@ -3,13 +3,13 @@
 import os
 import re
 from collections import Counter
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from simulator.core.handbooks import KINDS
+from simulator.core.words import unknown
 from simulator.target import templates
 from simulator.target.names import Names, layout_of
 from simulator.target.settings import Call, Settings
@@ -86,11 +86,8 @@ def _check_references(document: dict[str, Any], starts: bool) -> None:
         for name in sorted(templates.placeholders(text) - allowed):
             if not starts and name in _STACK_PLACEHOLDERS | {"port"}:
                 raise Wrong(keys, f"{{{name}}} has a value only in a file with [start]")
-            near = get_close_matches(name, allowed, n=1)
-            hint = (
-                f"did you mean {{{near[0]}}}?" if near else f"these work here: {', '.join(sorted(allowed))}"
-            )
-            raise Wrong(keys, f"unknown placeholder; {hint} (double the braces to keep them as text)")
+            problem = unknown("placeholder", f"{{{name}}}", [f"{{{each}}}" for each in sorted(allowed)])
+            raise Wrong(keys, f"{problem} (double the braces to keep them as text)")
         if "ids" in templates.placeholders(text) and (text != "{ids}" or keys[-1] != "command"):
             raise Wrong(keys, "{ids} must be a whole word of a command; elsewhere use {id}")
 

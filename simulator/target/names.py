@@ -6,19 +6,15 @@ from typing import Any, Literal
 
 from simulator.core.handbooks import ENVELOPE, INCOMING_FIELDS, PLURAL, Kind
 from simulator.core.handbooks import OUTGOING_FIELDS as OUTGOING_FIELDS
+from simulator.core.words import fold
 from simulator.target.settings import FIELD_NAMES, Format, Layout
 
 DEFAULT_LAYOUT = Layout(encoding="json", envelope="body", casing="PascalCase")
 
 
-def squeezed(name: str) -> str:
-    """The same for `IsArchived`, `isarchived` and `is_archived`."""
-    return re.sub(r"[-_ ]", "", name).lower()
-
-
 def kind_named(name: object, given: dict[Kind, str]) -> Kind | None:
     for kind, plural in PLURAL.items():
-        if squeezed(str(name)) in (kind, plural, squeezed(given.get(kind, kind))):
+        if fold(str(name)) in (kind, plural, fold(given.get(kind, kind))):
             return kind
     return None
 

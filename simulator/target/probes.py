@@ -11,18 +11,19 @@ from prometheus_client.parser import text_string_to_metric_families
 from simulator.core.actions import Action, ActionName, Fault
 from simulator.core.handbooks import ISO_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
+from simulator.core.words import fold
 from simulator.target.calls import Answer, fetch, make_call
 from simulator.target.codes import HeldCodes, codes_of
 from simulator.target.database import Database
 from simulator.target.documents import dig, read_json
 from simulator.target.errors import ProbeError
-from simulator.target.names import OUTGOING_FIELDS, kind_named, squeezed
+from simulator.target.names import OUTGOING_FIELDS, kind_named
 from simulator.target.namespace import Namespace
 from simulator.target.settings import Call
 from simulator.target.target import Target
 
 _EVERYTHING = Namespace()
-_STATUSES = {squeezed(status): status for status in get_args(Status)}
+_STATUSES = {fold(status): status for status in get_args(Status)}
 _METRICS_SECONDS = 5
 _IDS_A_CALL = 500
 
@@ -73,7 +74,7 @@ class Probes:
             kind = kind_named(row["Type"], self._target.settings.format.types)
             if kind is None:
                 continue  # one table may serve other syncs too
-            if (status := _STATUSES.get(squeezed(str(row["Status"])))) is None:
+            if (status := _STATUSES.get(fold(str(row["Status"])))) is None:
                 raise ProbeError(
                     f"sql.checkpoints gives the status {row['Status']!r}: "
                     f"turn it into one of {', '.join(_STATUSES.values())} with CASE, or leave such rows out"

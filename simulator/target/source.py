@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from simulator.core.errors import InputError
-from simulator.target.names import squeezed
+from simulator.core.words import choose, fold
 from simulator.target.settings import FORMAT_VERSION, Settings
 
 _LARGEST_FILE = 256 * 1024
@@ -50,14 +49,14 @@ class Source:
 
     def find(self, keys: Keys) -> tuple[int, int | None]:
         """How many of the keys the best line spells, and its number. tomllib keeps no positions."""
-        wanted = [squeezed(part) for key in keys for part in key.split(".")]
+        wanted = [fold(part) for key in keys for part in key.split(".")]
         best, best_depth = None, 0
         table: list[str] = []
         for number, line in enumerate(self._text.split("\n"), 1):
             found = re.match(r"""\s*(?:\[([^=\]\[,]+)\]\s*(?:#|$)|([\w"'. -]+)=)""", line)
             if not found:
                 continue
-            parts = [squeezed(part.strip("\"' ")) for part in (found[1] or found[2]).split(".")]
+            parts = [fold(part.strip("\"' ")) for part in (found[1] or found[2]).split(".")]
             table, spelled = (parts, parts) if found[1] else (table, table + parts)
             depth = min(len(spelled), len(wanted))
             if depth > best_depth and spelled[:depth] == wanted[:depth]:
@@ -87,13 +86,10 @@ def _check_version(document: dict[str, Any]) -> None:
 
 
 def _choose(word: str, choices: Iterable[Any], keys: Keys, what: str) -> str:
-    """The choice that `word` spells, whatever its case, dashes and underscores."""
-    known = {squeezed(choice): str(choice) for choice in choices}
-    if squeezed(word) in known:
-        return known[squeezed(word)]
-    near = get_close_matches(squeezed(word), known, n=1)
-    hint = f"did you mean `{known[near[0]]}`?" if near else f"choose from {', '.join(known.values())}"
-    raise Wrong(keys, f"unknown {what}; {hint}")
+    try:
+        return str(choose(what, word, choices))
+    except ValueError as error:
+        raise Wrong(keys, str(error)) from None
 
 
 def _tidied(value: Any, expected: inspect.Type, keys: Keys) -> Any:

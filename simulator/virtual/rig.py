@@ -13,7 +13,7 @@ from reference_sync.incoming import Reader
 from reference_sync.model import Event
 from reference_sync.outgoing import snapshot
 from reference_sync.parts import STANDARD, Parts
-from simulator.core.actions import Action, Fault
+from simulator.core.actions import Action, Fault, Unavailable
 from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Checkpoint, Injected, Round, Seen, Setup, View
 from simulator.core.messages import Message
@@ -66,7 +66,10 @@ class VirtualRig:
                 world.run_a_little()
             else:
                 reached = world.run_to(world.instances[fault.instance % len(world.instances)], fault.after)
-        world.inject(fault)
+        try:
+            world.inject(fault)
+        except Unavailable as reason:
+            return Injected(fault, self.now(), str(reason))
         return Injected(fault if reached else replace(fault, after=None), self.now())
 
     def pass_time(self, seconds: float) -> None:

@@ -7,7 +7,7 @@ from random import Random
 
 from reference_sync.model import Counted
 from reference_sync.parts import Parts
-from simulator.core.actions import Fault, Point
+from simulator.core.actions import Fault, Point, Unavailable, require_stack
 from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.virtual.broker import Broker
 from simulator.virtual.database import Database
@@ -123,6 +123,7 @@ class World:
         return True
 
     def inject(self, fault: Fault) -> None:
+        require_stack(fault, "virtual")
         index = fault.instance % len(self.instances)
         instance = self.instances[index]
         match fault.name:
@@ -152,5 +153,7 @@ class World:
                 self.broker.up = fault.name == "start-kafka"
             case "compact":
                 self.broker.compact()
+            case other if other not in ("kill", "start", "crash", "freeze", "thaw", "remove-instance"):
+                raise Unavailable(f"the `virtual` stack does not implement {fault.name}")
         if fault.name in ("start", "crash", "restart") and not instance.alive:
             self.instances[index] = self._new_instance()

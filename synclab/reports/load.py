@@ -9,13 +9,13 @@ from load.driver.capacity import Capacity
 from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
 from load.driver.result import Result
-from simulator.core.actions import HEALED_BY
 from simulator.core.handbooks import PLURAL
 from synclab.reports.charts import HEIGHT, Band, Chart, Line, round_step
 from synclab.reports.folder import PAGE, Conclusion, RunFolder
 from synclab.reports.page import render_page
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
 from synclab.reports.text import clipped, plain
+from synclab.reports.timeline import fault_spans
 
 
 def report_load(
@@ -133,13 +133,7 @@ def _charts_over_time(result: Result, gates: Gates) -> list[Chart]:
 
 def _bands(result: Result) -> list[Band]:
     bands = [Band("warm-up", "fence", 0, result.plan.warm_up)] if result.plan.warm_up else []
-    done = [injected for injected in result.faults if not injected.unavailable]
-    for place, injected in enumerate(done):
-        name = injected.fault.name
-        if name not in HEALED_BY.values():
-            ends = (later.at for later in done[place:] if later.fault.name == HEALED_BY.get(name))
-            bands.append(Band(name, "fail", injected.at, next(ends, injected.at)))
-    return bands
+    return bands + [Band(each.fault.name, "fail", each.at, end) for each, end in fault_spans(result.faults)]
 
 
 def _curve(result: Result, baseline: Result | None) -> Chart:

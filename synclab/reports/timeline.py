@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acceptance.harness.running import Run
-from simulator.core.actions import HEALED_BY
+from simulator.core.actions import FAULTS
 from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Acted, History, Injected, Round
@@ -18,7 +18,6 @@ ROWS = 240
 BARS = 120
 _HANDBOOK = {topic: PLURAL[kind] for topic, kind in (SOURCE_KIND | OUT_KIND).items()}
 _HANDBOOK |= {CONTACTS_TOPIC: "contacts", DEAD_LETTER_TOPIC: "dead letters"}
-_NOT_DISRUPTIVE = {*HEALED_BY.values(), "compact"}
 
 
 class Moment(NamedTuple):
@@ -77,12 +76,8 @@ def outages(all_moments: Sequence[Moment]) -> list[Outage]:
     """Recovery runs from a fault's end to the next output, less any time in which no input had come."""
     inputs = sorted(moment.at for moment in all_moments if moment.lane == "in")
     outputs = sorted(moment.at for moment in all_moments if moment.lane in ("out", "dead"))
-    faults = [m.what for m in all_moments if isinstance(m.what, Injected) and not m.what.unavailable]
     found = []
-    for position, injected in enumerate(faults):
-        if injected.fault.name in _NOT_DISRUPTIVE:
-            continue
-        ended = _end_of(injected, faults[position + 1 :])
+    for injected, ended in fault_spans(m.what for m in all_moments if isinstance(m.what, Injected)):
         output, work = _next(outputs, ended), _next(inputs, injected.at)
         recovery = None
         if output is not None:
@@ -91,11 +86,15 @@ def outages(all_moments: Sequence[Moment]) -> list[Outage]:
     return found
 
 
-def _end_of(injected: Injected, later: Sequence[Injected]) -> float:
-    cures = [each for each in later if each.fault.name == HEALED_BY.get(injected.fault.name)]
-    if injected.fault.name in ("kill", "freeze"):
-        cures = [each for each in cures if each.fault.instance == injected.fault.instance] or cures
-    return cures[0].at if cures else injected.at
+def fault_spans(faults: Iterable[Injected]) -> Iterator[tuple[Injected, float]]:
+    """Each fault that disturbed the sync, and when it ended."""
+    done = [each for each in faults if not each.unavailable]
+    for place, injected in enumerate(done):
+        if (kind := FAULTS.get(injected.fault.name)) and kind.hits != "outgoing topics":
+            cures = [each for each in done[place:] if each.fault.name == kind.cure]
+            if kind.hits == "instance":
+                cures.sort(key=lambda cure: cure.fault.instance != injected.fault.instance)
+            yield injected, cures[0].at if cures else injected.at
 
 
 def _next(times: Sequence[float], earliest: float) -> float | None:

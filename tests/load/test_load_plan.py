@@ -95,6 +95,10 @@ def test_a_storm_sends_known_records_again_under_new_message_ids():
 
 
 def test_a_lasting_fault_brings_its_own_end():
+    assert read_faults(["Stop_Kafka for 2s at 1s"], 30) == [
+        (1, Fault("stop-kafka")),
+        (3, Fault("start-kafka")),
+    ]
     assert read_faults(["Freeze  at 10 s for 5s", "crash at 12"], 30) == [
         (10, Fault("freeze")),
         (12, Fault("crash")),
@@ -106,7 +110,9 @@ def test_a_lasting_fault_brings_its_own_end():
     ("text", "words"),
     [
         ("freeze", "write it like"),
-        ("melt at 1s", "the faults are kill"),
+        ("melt at 1s", "unknown fault 'melt'; use one of: crash"),
+        ("thaw at 1s", "no cure"),
+        ("freeze at 1s at 2s for 1s", "once each"),
         ("freeze at 1s", "how long"),
         ("crash at 1s for 2s", "leave out"),
         ("freeze at soon for 2s", "not a duration"),

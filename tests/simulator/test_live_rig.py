@@ -131,8 +131,8 @@ def test_the_reference_runs_on_embedded_up_to_its_limit():
     with open_live_rigs("embedded", reference_target()) as rigs, rigs.rig(seed=0) as rig:
         assert rig.target.topic(CONTACTS_TOPIC) == CONTACTS_TOPIC
         assert names(settled(rig, norway(1)).published) == ["Norway"]
-        assert "cannot compact" in rig.inject(Fault("compact")).unavailable
-        assert "cannot be stopped" in rig.inject(Fault("stop-kafka")).unavailable
+        assert "cannot cause compact" in rig.inject(Fault("compact")).unavailable
+        assert "use --stack local" in rig.inject(Fault("stop-kafka")).unavailable
         with pytest.raises(TargetLimit, match="5 MiB"):
             rig.send([Message(CONTACTS_TOPIC, b"key", bytes(900_000))] * 7)
 

@@ -10,6 +10,7 @@ import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from simulator.core.actions import Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import PARTITIONS, SOURCE_TOPIC
 from simulator.core.messages import partition_for
@@ -18,7 +19,7 @@ from simulator.stacks.cache import cache_folder
 from simulator.stacks.java import kafka_command, kafka_folder
 from simulator.stacks.kept import find_kept
 from simulator.stacks.local_postgres import postgres_programs
-from simulator.stacks.servers import CLIENT_DEFAULTS, Unavailable
+from simulator.stacks.servers import CLIENT_DEFAULTS
 
 pytestmark = pytest.mark.servers
 

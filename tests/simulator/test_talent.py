@@ -218,8 +218,8 @@ def test_talent_reemits_its_newest_versions_countries_first():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"profile": "hostle"}, "did you mean hostile"),
-        ({"rates": {"duplicates": 0.1}}, "did you mean duplicate"),
+        ({"profile": "hostle"}, "did you mean `hostile`"),
+        ({"rates": {"duplicates": 0.1}}, "did you mean `duplicate`"),
         ({"rates": {"broken": 5}}, "from 0 to 1"),
         ({"rates": {"broken": float("nan")}}, "from 0 to 1"),
         ({"rates": {"lost": 1}}, "from 0 to 0.9"),

@@ -50,7 +50,7 @@ def test_an_initial_import_holds_every_record_once(tmp_path):
     ("flags", "words"),
     [
         (["--fault", "duplicate"], "NAME=RATE"),
-        (["--fault", "reordr=0.1"], "did you mean reorder"),
+        (["--fault", "reordr=0.1"], "did you mean `reorder`"),
         (["--fault", "archive=0.1"], "no message"),
         (["--rate", "5"], "go with --broker"),
         (["--initial-import", "5", "--events", "5"], "its own length"),

@@ -94,7 +94,12 @@ def test_a_file_as_people_save_it(tmp_path):
         (HEAD + "[sql]\nurl = '${NOT_SET_ANYWHERE}'", 5, "sql.url", "NOT_SET_ANYWHERE is not set"),
         (HEAD + "[metrics]\nurl = 'http://h:{port}'", 5, "metrics.url", "only in a file with [start]"),
         (HEAD + "[metrics]\nnames.dlq = 'x'", 4, "metrics.url", "missing"),
-        (HEAD + "[actions]\narchive.url = 'h/{tpye}/{id}'", 5, "actions.archive.url", "did you mean {type}?"),
+        (
+            HEAD + "[actions]\narchive.url = 'h/{tpye}/{id}'",
+            5,
+            "actions.archive.url",
+            "did you mean `{type}`?",
+        ),
         (HEAD + "[actions]\narchive.url = 'h/all'", 5, "actions.archive", "must name the record"),
         (HEAD + "[actions]\narchive.url = 'h/{ids}'", 5, "actions.archive.url", "whole word of a command"),
         (HEAD + "[faults.kill]\nmethod = 'GET'", 4, "faults.kill", "either `command` or `url`"),
