@@ -83,15 +83,15 @@ def _case(case: Case) -> dict[str, Any]:
     return {
         "name": encodable(case.name),
         "verdict": case.verdict,
-        "findings": [_finding(finding) for finding in findings[:FINDINGS_A_CASE]],
+        "findings": [finding_keys(finding) for finding in findings[:FINDINGS_A_CASE]],
         "again": encodable(case.again),
         "history": encodable(str(case.history_file)),
         "history_sha256": case.history_sha256,
     }
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
-    return {"severity": finding.severity, "rule": finding.rule, "title": encodable(finding.title)}
+def finding_keys(finding: Finding) -> dict[str, Any]:
+    return {key: encodable(getattr(finding, key)) for key in ("severity", "check", "rule", "title")}
 
 
 def _outputs(rounds: list[Round]) -> Iterator[Message]:

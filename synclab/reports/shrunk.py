@@ -10,6 +10,7 @@ from acceptance.search.shrink import size_of
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
 from synclab.reports.folder import RunFolder
+from synclab.reports.keys import finding_keys
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
 from synclab.reports.text import plain
 
@@ -27,7 +28,7 @@ def save_shrunk(original: Script, shrunk: Run, file: Path, subject: Subject) -> 
         "scenario": str(file),
         "steps": steps,
         "steps_before": before,
-        "findings": [{"check": it.check, "rule": it.rule, "title": it.title} for it in found],
+        "findings": list(map(finding_keys, found)),
         "again": again,
     }
     findings = [line for it in found[:FAILURES_A_CASE] for line in finding_lines(shrunk.script.name, it)]

@@ -16,6 +16,7 @@ from simulator.core.history import History, Injected, Round, Seen, Setup
 from simulator.core.messages import Message
 from synclab.reports.folder import RunFolder
 from synclab.reports.runs import report_criteria, report_runs
+from synclab.reports.shrunk import save_shrunk
 from synclab.reports.timeline import moments, outages
 
 EPOCH = 1_000
@@ -194,3 +195,12 @@ def test_the_page_of_a_large_run_is_small_and_shows_the_failing_record(tmp_path)
     assert (tmp_path / "junit.xml").stat().st_size < 50_000
     assert len(written.text) < 5_000
     assert "countries[0]@50000" in Page(tmp_path).text
+
+
+def test_each_finding_in_json_names_its_check(tmp_path):
+    run, folder = run_of("fail"), RunFolder(tmp_path)
+    wanted = {"severity": "fail", "check": "some-check", "rule": "R4", "title": "it went wrong"}
+    accepted = report_criteria({"AC2": [run]}, folder, SUBJECT, 7, COMMAND).keys["criteria"][0]["cases"][0]
+    ran = report_runs([run], folder, SUBJECT, 7, COMMAND).keys["scenarios"][0]
+    shrunk, _ = save_shrunk(run.script, run, tmp_path / "shrunk.yaml", SUBJECT)
+    assert accepted["findings"] == ran["findings"] == shrunk["findings"] == [wanted]
