@@ -1,95 +1,114 @@
-"""Collects what the checks find, and writes out the evidence of the few findings that are shown."""
+"""Collects what the rules find, and writes out the evidence of the few findings that are shown."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
-from acceptance.checker.timeline import Deed, Delivery, Letter, Output, Record, Version, round_of
-from acceptance.checker.verdict import Difference, Finding
+from acceptance.checker.catalogue import CHECKS
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.leftovers import GapCause, LossCause
+from acceptance.checker.timeline import (
+    Delivery,
+    Letter,
+    OperatorAction,
+    Output,
+    RecordFacts,
+    Version,
+    Witness,
+    round_of,
+)
+from acceptance.checker.verdict import Difference, Finding, Severity
 from acceptance.checker.wording import clock, gist, place, quoted
 from simulator.core.handbooks import Kind
+from simulator.core.history import Setup
 from simulator.core.text import encodable
 from simulator.core.ticks import TICKS_PER_SECOND
 
 SHOWN_PER_CHECK = 3
-
-Severity = Literal["fail", "inconclusive", "note"]
-Witness = Delivery | Deed | Version | Output | Letter | str
-_SEVERITIES: tuple[Severity, ...] = ("fail", "inconclusive", "note")
 _TICKS_PER_DAY = 86_400 * TICKS_PER_SECOND
 
 
-class _Draft(Struct):
-    severity: Severity
+class Draft(Struct):
+    """A finding as a rule yields it."""
+
     check: str
-    rule: str
     title: str
     moment: int
-    record: tuple[Kind, str] | None
-    witnesses: Sequence[Witness | None]
-    remark: str
-    differences: tuple[Difference, ...]
+    record: RecordFacts | None = None
+    witnesses: Sequence[Witness] = ()
+    remark: str = ""  # what is wrong with the last witness
+    differences: tuple[Difference, ...] = ()
+    excused: bool = False  # the check's `unless` holds
+    rule: str = ""  # to cite, if not the check's own
+    optional: bool = False  # the target chose to leave this unchecked
+
+
+class Objection(NamedTuple):
+    """Why a dead letter is wrong."""
+
+    check: str
+    why: str
+    witness: Witness = None
+    excused: bool = False
+    rule: str = ""
+
+
+def at_gaps(facts: Facts, cause: GapCause, check: str, title: str, remark: str = "") -> Iterator[Draft]:
+    """`{}` in the title stands for the record."""
+    for record, moment, witnesses, wrong, _ in facts.gaps[cause]:
+        yield Draft(check, title.format(record), moment, record, witnesses, remark, wrong)
+
+
+def at_losses(
+    facts: Facts, cause: LossCause, check: str, what: str, remark: str = "should be applied"
+) -> Iterator[Draft]:
+    for record, delivery, witnesses, excused in facts.losses[cause]:
+        title = f"a message about {record} {what}"
+        yield Draft(check, title, delivery.lo, record, witnesses, remark, (), excused, delivery.rule)
 
 
 class Findings:
-    def __init__(self, *, strict: bool) -> None:
-        self.strict = strict
-        self.missing = False  # an output was looked for and not found
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self.may_be_late = False  # an output that is still on its way may clear a failure
         self.excused: set[tuple[Kind, str]] = set()  # records on which the sync took its own † choice
-        self._drafts: dict[tuple[Severity, str, str], list[_Draft]] = {}
+        self._drafts: dict[tuple[Severity, str, str], list[Draft]] = {}
         self._counts: Counter[tuple[Severity, str, str]] = Counter()
 
-    def add(
-        self,
-        check: str,
-        rule: str,
-        title: str,
-        moment: int,
-        record: Record | None = None,
-        witnesses: Sequence[Witness | None] = (),
-        remark: str = "",
-        differences: tuple[Difference, ...] = (),
-        *,
-        ruling: bool = False,
-        missing: bool = False,
-        severity: Severity = "fail",
-    ) -> None:
-        """`remark` says what is wrong with the last witness. A `ruling` fails only a strict run."""
-        named = (record.kind, record.id) if record else None
-        if ruling and not self.strict:
-            severity = "note"
-            if named:
-                self.excused.add(named)
-        self.missing |= missing and severity == "fail"
-        key = severity, check, rule
-        self._counts[key] += 1
-        drafts = self._drafts.setdefault(key, [])
-        drafts.append(_Draft(severity, check, rule, title, moment, named, witnesses, remark, differences))
-        if len(drafts) > SHOWN_PER_CHECK:
-            drafts.sort(key=lambda draft: draft.moment)
-            drafts.pop()
+    def add(self, drafts: Iterable[Draft]) -> None:
+        for draft in drafts:
+            check = CHECKS[draft.check]
+            severity = check.severity(self._setup, excused=draft.excused, optional=draft.optional)
+            if severity == "note" and draft.record:
+                self.excused.add((draft.record.kind, draft.record.id))
+            self.may_be_late |= check.late and severity == "fail"
+            key = severity, check.name, draft.rule or check.rule
+            self._counts[key] += 1
+            alike = self._drafts.setdefault(key, [])
+            alike.append(draft)
+            if len(alike) > SHOWN_PER_CHECK:
+                alike.sort(key=lambda draft: draft.moment)
+                alike.pop()
 
     def written(self, last_round: int) -> list[Finding]:
         """Failures first, and the earliest first, since later ones often follow from it."""
         for key, drafts in self._drafts.items():
             if more := self._counts[key] - len(drafts):
                 drafts[-1].title += f" (and {more:,} more like it)"
-        shown = [draft for drafts in self._drafts.values() for draft in drafts]
-        shown.sort(key=lambda draft: (_SEVERITIES.index(draft.severity), round_of(draft.moment)))
+        shown = [(key, draft) for key, drafts in self._drafts.items() for draft in drafts]
+        shown.sort(key=lambda each: (get_args(Severity).index(each[0][0]), round_of(each[1].moment)))
         return [
             Finding(
-                draft.severity,
-                draft.check,
-                draft.rule,
+                *key,
                 encodable(draft.title),
                 _evidence(draft),
                 draft.differences,
-                draft.record and (draft.record[0], encodable(draft.record[1])),
+                (draft.record.kind, encodable(draft.record.id)) if draft.record else None,
                 min(round_of(draft.moment), last_round) if last_round >= 0 else None,
             )
-            for draft in shown
+            for key, draft in shown
         ]
 
 
@@ -101,16 +120,16 @@ class _Line(Struct):
     result: str
 
 
-def _line(witness: Delivery | Deed | Version | Output | Letter) -> _Line | None:
+def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _Line | None:
     match witness:
         case Version():
-            source = witness.deed or witness.cause or witness.output
+            source = witness.action or witness.cause or witness.output
             return _line(source) if source else None
         case Delivery(event=event):
             where = place(witness.message) + (" reread" if witness.reread else "")
             result = _RESULTS.get(witness.outcome, witness.outcome)
             return _Line(witness.lo, event.ticks, where, gist(event), result)
-        case Deed(acted=acted):
+        case OperatorAction(acted=acted):
             what = " ".join(filter(None, (acted.action.name, acted.action.kind, acted.action.id)))
             return _Line(witness.lo, None, "operator", what, acted.result)
         case Output(state=state):
@@ -123,7 +142,7 @@ def _line(witness: Delivery | Deed | Version | Output | Letter) -> _Line | None:
 _RESULTS = {"created": "applied", "updated": "applied", "unknown": "sent", "lost": "no effect"}
 
 
-def _evidence(draft: _Draft) -> tuple[str, ...]:
+def _evidence(draft: Draft) -> tuple[str, ...]:
     lines = [line for item in draft.witnesses if item and not isinstance(item, str) and (line := _line(item))]
     if lines and draft.remark:
         lines[-1].result += f", {draft.remark}"

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from acceptance.checker.codes import Code, codes_of
+from acceptance.checker.inference.codes import Code, codes_of
+from acceptance.checker.inference.marks import MARK_SECONDS
 from acceptance.checker.inputs import Event, read_event
-from acceptance.checker.marks import MARK_SECONDS
 from acceptance.checker.timeline import State, far_ahead
 from simulator.core.actions import Action
 from simulator.core.handbooks import (

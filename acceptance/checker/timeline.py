@@ -56,13 +56,13 @@ class Span(Struct, gc=False, eq=False):
     hi: int
     lane: Any = None  # its partition: those of one lane are first processed in `order`
     order: int = 0
-    prompt: bool = True  # False if it may take effect out of turn, as a waiting city does
+    in_turn: bool = True  # False if it may take effect out of turn, as a waiting city does
 
 
 def before(first: Span, second: Span) -> bool:
     """Whether `first` surely took effect before `second`."""
     return first.hi < second.lo or (
-        first.order < second.order and first.prompt and first.lane is not None and first.lane == second.lane
+        first.order < second.order and first.in_turn and first.lane is not None and first.lane == second.lane
     )
 
 
@@ -86,11 +86,18 @@ class Delivery(Span, gc=False, kw_only=True):
     sure: bool = True  # False if a race leaves another outcome possible
 
 
-class Deed(Span, gc=False, kw_only=True):
-    """An operator's action."""
-
+class OperatorAction(Span, gc=False, kw_only=True):
     acted: Acted
     used: bool = False  # it explains a version
+    unpublished: bool = False  # it changed the record, and no outgoing event says so
+
+    @property
+    def name(self) -> str:
+        return self.acted.action.name
+
+    @property
+    def result(self) -> str:
+        return self.acted.result
 
 
 class Output(Struct, gc=False):
@@ -105,27 +112,40 @@ class Version(Span, gc=False, kw_only=True):
     state: State
     output: Output | None  # None for an administrator's change that was not published
     cause: Delivery | None = None
-    deed: Deed | None = None
+    action: OperatorAction | None = None
     sure: bool = True  # False if one of several equal messages caused it
+    waited: Span | None = None  # of a city that may have waited: its span before its country narrowed it
 
 
-class Record(Struct, gc=False):
+Witness = Delivery | OperatorAction | Version | Output | Letter | str | None
+
+
+class RecordFacts(Struct, gc=False):
     kind: Kind
     id: str
     deliveries: list[Delivery] = []  # in the order sent; of a region, its parts in applied cities
     mentions: list[Delivery] = []  # of a region: every city that names it
-    deeds: list[Deed] = []
+    actions: list[OperatorAction] = []
     outputs: list[Output] = []  # without the repeats of a MessageId
     last_output: Output | None = None  # repeats included
     rows: list[tuple[int, Payload | None]] = []  # with the round that saw each
     checkpoints: list[tuple[int, Checkpoint | None]] = []
     versions: list[Version] = []
     overwritten: bool = False  # so LastEventAt may have fallen
-    blurred: bool = False  # an unpublished archive raced an event, so IsArchived is not known
-    broken: bool = False  # a failure left its versions unknown, so nothing more is built on them
+    archive_unknown: bool = False  # an unpublished archive raced an event, so IsArchived is not known
+    untraceable: bool = False  # its versions are not known, so nothing more is built on them
+    republished: bool = False  # a skipped message published it, so what else that message did is not known
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"
+
+    @property
+    def messages(self) -> list[Delivery]:
+        """Those that Talent sent about it: for a region, the cities that name it."""
+        return self.mentions or self.deliveries
+
+    def payload(self, state: State) -> Payload:
+        return state.payload(self.kind, self.id)
 
     def during(self, span: Span) -> list[Version]:
         """The versions that may have been current at some moment of the span."""

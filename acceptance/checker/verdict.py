@@ -10,6 +10,8 @@ from simulator.core.history import Payload
 from simulator.core.messages import Message
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+# A note is a difference on a † ruling, or something that was left unchecked by the target's choice.
+Severity = Literal["fail", "inconclusive", "note"]
 EXIT_CODE: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -28,9 +30,8 @@ class Difference(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True):
-    # A note is a difference on a † ruling, or something that was left unchecked by the target's choice.
-    severity: Literal["fail", "inconclusive", "note"]
-    check: str  # a stable name for this kind of finding, such as "stale-applied"
+    severity: Severity
+    check: str  # its name in the catalogue, such as "stale-applied"
     rule: str  # "R4"
     title: str  # "an older event rolled country NO back"
     evidence: tuple[str, ...] = ()  # the messages involved, a line each, oldest first

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from msgspec import structs
 
+from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Finding, Judgement
 from acceptance.harness.running import Run, run_and_judge
 from acceptance.harness.schemas import schema_findings
@@ -66,7 +67,7 @@ class CaseRunner:
 
 
 def _not_run(script: Script, setup: Setup, reason: str) -> Run:
-    finding = Finding("inconclusive", "not-run", "", f"not run: {reason}")
+    finding = Finding(CHECKS["not-run"].severity(setup), "not-run", "", f"not run: {reason}")
     return Run(script, History(script.name, script.seed, setup), Judgement("inconclusive", [finding], [], {}))
 
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from jsonschema import Draft202012Validator
 
+from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Finding
 from simulator.core.handbooks import OUT_KIND, PLURAL, Kind
 from simulator.core.history import History
@@ -26,7 +26,7 @@ def schema_findings(history: History) -> list[Finding]:
                 continue
             key = (event.key or b"").decode(errors="replace")
             for problem, binding in _problems(kind, event):
-                severity: Literal["fail", "note"] = "fail" if binding or history.setup.strict else "note"
+                severity = CHECKS[SCHEMA_CHECK].severity(history.setup, excused=not binding)
                 title = f"an event of {kind} {key} does not fit {kind}-upserted.v1.json"
                 evidence = f"{PLURAL[kind]}[{event.partition}]@{event.offset}  {problem}"
                 finding = Finding(

@@ -4,8 +4,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
+from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.model import Decision, Held, Model
-from acceptance.checker.outputs import read_state
 from acceptance.checker.wording import gist, place
 from acceptance.incidents.reasons import named, origin, reasons, when
 from acceptance.incidents.remedies import Remedy, remedies

@@ -4,7 +4,7 @@ import shlex
 
 from msgspec import Struct
 
-from acceptance.checker.codes import codes_of
+from acceptance.checker.inference.codes import codes_of
 from acceptance.checker.model import Decision, Held, Model
 from acceptance.checker.timeline import APPLIED, far_ahead
 from acceptance.checker.wording import place, quoted

@@ -347,3 +347,21 @@ def test_many_failures_of_one_kind_give_a_short_verdict(tape):
     assert len(judgement.findings) == 3
     assert judgement.findings[-1].title.endswith("(and 497 more like it)")
     assert sum(judged.outcome == "lost" for judged in judgement.judged_inputs) == 500
+
+
+def test_a_newer_contract_is_not_dropped(tape):
+    tape.apply(tape.country("no", "Norway", 10))
+    tape.round(tape.country("se", "Sweden", 10, ContractVersion=3))
+    tape.fails("dropped-for-contract", "R1")
+
+
+def test_a_row_that_no_message_gave(tape):
+    message = tape.country("no", "Norway", 10)
+    tape.apply(message, rows=[row_of(tape.out(message, Name="Norge"))])
+    tape.fails("replica-differs", "R10")
+
+
+def test_a_sync_that_shows_itself_done_is_done(tape):
+    tape.round(message := tape.country("no", "Norway", 10))
+    tape.round(out=[tape.out(message)])
+    tape.fails("applied-late", "R10")

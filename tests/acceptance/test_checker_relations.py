@@ -398,3 +398,38 @@ def test_an_expectation_about_a_misspelt_id_says_so(tape):
     tape.rounds[-1].expectations = [ExpectRecord(kind="country", id="norwya", outcome="created")]
     titles = [finding.title for finding in tape.judge().findings if finding.severity == "fail"]
     assert titles == ["the scenario expects country norwya, but sends nothing about it; did you mean norway?"]
+
+
+def test_a_waiting_city_is_retried(tape):
+    tape.round(tape.city("turku", 5, "fi"), waiting=["turku"])
+    tape.apply(tape.country("fi", "Finland", 1))
+    tape.fails("never-retried", "R5")
+
+
+def test_a_code_of_the_syncs_own_is_a_ruling(tape):
+    rival = tape.country("xx", "Rival", 5, code="NO")
+    tape.round(rival, out=[tape.letter(rival, "DUPLICATE_CODE")])
+    tape.differs_on_a_ruling("other-error-code")
+
+
+def test_nothing_is_restored_by_itself(tape):
+    archive(tape, tape.norway)
+    tape.round(tape.country("no", "Old", 0), rows=[row_of(tape.out(tape.norway))])
+    tape.fails("restored-without-cause", "R4")
+
+
+def test_an_archive_that_says_done_archives(tape):
+    tape.round(acted("archive", "country", "no"))
+    tape.fails("action-without-effect", "R12")
+
+
+def test_an_archive_that_moves_last_event_at_is_a_ruling(tape):
+    tape.round(
+        acted("archive", "country", "no"), out=[tape.out(tape.norway, IsArchived=True, LastEventAt=time(9))]
+    )
+    tape.differs_on_a_ruling("archive-moved-time")
+
+
+def test_an_expectation_that_cannot_be_seen_is_not_checked(tape):
+    tape.round(expect=[ExpectRecord("country", "no", checkpoint="Synced")])
+    assert tape.found(severity="inconclusive") == {("not-checked", "R8")}

@@ -103,4 +103,4 @@ def test_nearly_any_missing_output_is_noticed():
                 for round in history.rounds
             ]
             verdicts[judge(replace(history, rounds=rounds)).verdict] += 1
-    assert verdicts["fail"] > 0.8 * verdicts.total()
+    assert verdicts["fail"] >= 0.97 * verdicts.total(), verdicts

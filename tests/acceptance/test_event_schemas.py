@@ -34,7 +34,7 @@ def test_nulls_may_be_omitted(optional):
 )
 def test_a_wrong_snapshot_fails_once(payload, named):
     [finding] = findings({**ENVELOPE, "Payload": payload})
-    assert finding.severity == "fail"
+    assert (finding.severity, finding.check) == ("fail", "event-schema")
     assert named in finding.evidence[0]
 
 

@@ -104,7 +104,7 @@ def test_a_case_with_no_free_code_is_inconclusive(monkeypatch):
 
     monkeypatch.setattr(case_running, "run_and_judge", exhausted)
     judgement = CaseRunner(VirtualRigs(), 0).run_case("AC1", ONE_EVENT).judgement
-    assert judgement.verdict == "inconclusive"
+    assert (judgement.verdict, judgement.findings[0].check) == ("inconclusive", "not-run")
     assert "no country Alpha2 is free" in judgement.findings[0].title
 
 

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 
-from acceptance.checker.case import FIRST_NAMESAKES, Case
-from acceptance.checker.mismatches import of_its_content, of_its_time
+from acceptance.checker.inference.facts import FIRST_REPEATS, Facts
+from acceptance.checker.inference.leftovers import Repeat
+from acceptance.checker.inference.near_matches import of_its_content, of_its_time
 from acceptance.checker.timeline import (
     APPLIED,
-    Deed,
     Delivery,
+    OperatorAction,
     Output,
-    Record,
+    RecordFacts,
     State,
     Version,
     barrier,
@@ -20,8 +21,8 @@ from acceptance.checker.timeline import (
 
 
 class Attribution:
-    def __init__(self, case: Case, record: Record) -> None:
-        self.case, self.record = case, record
+    def __init__(self, facts: Facts, record: RecordFacts) -> None:
+        self.facts, self.record = facts, record
         self.by_ticks: dict[int | None, list[Delivery]] = {}
         for delivery in record.deliveries:
             self.by_ticks.setdefault(delivery.event.ticks, []).append(delivery)
@@ -42,13 +43,13 @@ class Attribution:
             ]
             fresh = last is None or state.ticks > last.ticks
             if not equal and fresh and not state.archived:
-                equal = of_its_time(self.case, record, output, self.by_millisecond)
+                equal = of_its_time(self.facts, record, output, self.by_millisecond)
             if equal and fresh and not state.archived and not record.overwritten:
                 version = self._by_message(output, equal)
             elif found := self._by_operator(output, equal if fresh else []):
                 version = found
             elif state in states:
-                self.case.republished.append((record, output))
+                self.facts.repeats.append(Repeat(record, output))
                 continue
             elif equal := equal or self._nearest(output):
                 version = self._by_message(output, equal)
@@ -61,8 +62,10 @@ class Attribution:
             last = state
 
     def _nearest(self, output: Output) -> list[Delivery]:
-        case, record = self.case, self.record
-        return of_its_time(case, record, output, self.by_millisecond) or of_its_content(case, record, output)
+        facts, record = self.facts, self.record
+        return of_its_time(facts, record, output, self.by_millisecond) or of_its_content(
+            facts, record, output
+        )
 
     def _by_message(self, output: Output, equal: list[Delivery]) -> Version:
         if len(equal) > 1:
@@ -74,7 +77,7 @@ class Attribution:
             min(cause.hi, output.seen),
             cause.lane,
             cause.order,
-            cause.prompt,
+            cause.in_turn,
             state=output.state,
             output=output,
             cause=cause,
@@ -85,24 +88,26 @@ class Attribution:
             version.lo = min(delivery.lo for delivery in equal)
             version.hi = output.seen if late else min(max(delivery.hi for delivery in equal), output.seen)
             version.lane, version.sure = None, False
-            version.prompt = not late and all(delivery.prompt for delivery in equal)
+            version.in_turn = not late and all(delivery.in_turn for delivery in equal)
         return version
 
     def _raced_overwrite(self, cause: Delivery) -> bool:
-        return self.record.overwritten and any(cause.lo < deed.lo < cause.hi for deed in self.record.deeds)
+        return self.record.overwritten and any(
+            cause.lo < action.lo < cause.hi for action in self.record.actions
+        )
 
     def _plausible(self, output: Output, equal: list[Delivery]) -> list[Delivery]:
         """Of equal messages, those that may be the one that applied, the likeliest first."""
-        barriers = self.case.barriers
+        barriers = self.facts.barriers
         plausible: list[Delivery] = []
         for delivery in equal:
             if delivery.letters:
-                in_time = delivery.flush >= output.seen or not delivery.prompt
+                in_time = delivery.flush >= output.seen or not delivery.in_turn
                 possible = not delivery.sure or (in_time and barriers.may_repeat(delivery))
-                possible = possible or barriers.shaken(delivery.lo, output.seen)
+                possible = possible or barriers.had_fault(delivery.lo, output.seen)
             else:
                 possible = (
-                    delivery.flush >= output.seen or not delivery.prompt
+                    delivery.flush >= output.seen or not delivery.in_turn
                 ) and not delivery.event.problem
             if possible and not self._repeats_another(delivery, surely=True):
                 plausible.append(delivery)
@@ -120,27 +125,31 @@ class Attribution:
             (other.event.ticks, other.event.id, other.event.values) != (event.ticks, event.id, event.values)
             and not other.event.problem
             and (before(other, delivery) and not other.letters if surely else not before(delivery, other))
-            for other in self.case.namesakes(delivery)[:FIRST_NAMESAKES]
+            for other in self.facts.same_message_id(delivery)[:FIRST_REPEATS]
         )
 
     def _by_operator(self, output: Output, equal: list[Delivery]) -> Version | None:
         record, state = self.record, output.state
         last = record.versions[-1] if record.versions else None
         flipped = last and last.state.values == state.values and last.state.archived != state.archived
-        deeds = []
+        actions = []
         if last and flipped and state.ticks >= last.state.ticks and (state.archived or not equal):
-            deeds = self._unused("archive" if state.archived else "restore", output, last)
+            actions = self._unused("archive" if state.archived else "restore", output, last)
         if record.overwritten and not state.archived and not any(self._expected(d, output) for d in equal):
             overwrites = self._unused("overwrite", output, last)
-            first = overwrites and (not deeds or overwrites[0].lo < deeds[0].lo)
+            first = overwrites and (not actions or overwrites[0].lo < actions[0].lo)
             if first and (forced := self._overwrite(output, overwrites)):
                 return forced
-        if last is None or not deeds:
+        if last is None or not actions:
             return None
         # One that raced the version before may have found nothing to do, leaving it to the next.
-        sure = next((deed for deed in deeds if deed.lo > last.hi and deed.acted.result == "done"), deeds[-1])
-        deeds[0].used = True
-        return Version(deeds[0].lo, sure.hi, state=state, output=output, deed=deeds[0], sure=sure is deeds[0])
+        sure = next(
+            (action for action in actions if action.lo > last.hi and action.result == "done"), actions[-1]
+        )
+        actions[0].used = True
+        return Version(
+            actions[0].lo, sure.hi, state=state, output=output, action=actions[0], sure=sure is actions[0]
+        )
 
     def _expected(self, delivery: Delivery, output: Output) -> bool:
         """Whether it would have given this event with no overwrite."""
@@ -148,33 +157,38 @@ class Attribution:
             not delivery.letters
             and delivery.flush >= output.seen
             and not self._repeats_another(delivery, surely=True)
-            and not any(other.outcome in APPLIED for other in self.case.namesakes(delivery))
+            and not any(other.outcome in APPLIED for other in self.facts.same_message_id(delivery))
         )
 
-    def _unused(self, name: str, output: Output, last: Version | None) -> list[Deed]:
-        deeds = self.record.deeds
-        first = bisect_left(deeds, barrier(round_of(last.lo) - 1), key=by_lo) if last else 0
+    def _unused(self, name: str, output: Output, last: Version | None) -> list[OperatorAction]:
+        actions = self.record.actions
+        first = bisect_left(actions, barrier(round_of(last.lo) - 1), key=by_lo) if last else 0
         return [
-            deed
-            for deed in deeds[first : bisect_left(deeds, output.seen, key=by_lo)]
-            if deed.acted.action.name == name
-            and deed.acted.result in ("done", "error")
-            and not deed.used
-            and (last.lo if last else 0) <= deed.hi
-            and output.seen <= self.case.barriers.flushed[round_of(deed.lo) + (deed.lo != deed.hi)]
+            action
+            for action in actions[first : bisect_left(actions, output.seen, key=by_lo)]
+            if action.name == name
+            and action.result in ("done", "error")
+            and not action.used
+            and (last.lo if last else 0) <= action.hi
+            and output.seen <= self.facts.barriers.flushed[round_of(action.lo) + (action.lo != action.hi)]
         ]
 
-    def _overwrite(self, output: Output, deeds: list[Deed]) -> Version | None:
+    def _overwrite(self, output: Output, actions: list[OperatorAction]) -> Version | None:
         record, state = self.record, output.state
-        for delivery in record.mentions or record.deliveries:
+        for delivery in record.messages:
             event = delivery.event.region if record.kind == "region" else delivery.event
             if (
                 event
                 and event.values == state.values
-                and abs((event.ticks or 0) - state.ticks) < self.case.precision
+                and abs((event.ticks or 0) - state.ticks) < self.facts.precision
             ):
-                deeds[0].used = True
+                actions[0].used = True
                 return Version(
-                    deeds[0].lo, deeds[-1].hi, state=state, output=output, cause=delivery, deed=deeds[0]
+                    actions[0].lo,
+                    actions[-1].hi,
+                    state=state,
+                    output=output,
+                    cause=delivery,
+                    action=actions[0],
                 )
         return None

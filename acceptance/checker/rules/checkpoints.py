@@ -1,14 +1,18 @@
 """A record's checkpoint tells of the last message that touched it (R2, R4, R5, R6, R7, R8)."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any
 
-from acceptance.checker.case import Case
+from msgspec.structs import replace
+
+from acceptance.checker.findings import Draft
+from acceptance.checker.inference.facts import Facts
 from acceptance.checker.timeline import (
     APPLIED,
     NEVER,
     Delivery,
-    Record,
+    RecordFacts,
     Span,
     barrier,
     before,
@@ -20,6 +24,12 @@ from acceptance.checker.wording import quoted
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, Status
 from simulator.core.history import Checkpoint
 from simulator.core.ticks import format_ticks, parse_ticks
+
+
+def check(facts: Facts) -> Iterator[Draft]:
+    for record in facts.every_record() if "checkpoints" not in facts.setup.blind else ():
+        if record.kind != "region" and not record.untraceable and not record.republished:
+            yield from _Follower(facts, record).run()
 
 
 class _Latest:
@@ -36,7 +46,7 @@ class _Latest:
 
     def replaced(self, span: Span) -> bool:
         return self.writer is not None and (
-            span.hi < self.writer.lo or (span.prompt and span.order < self.orders.get(span.lane, -1))
+            span.hi < self.writer.lo or (span.in_turn and span.order < self.orders.get(span.lane, -1))
         )
 
 
@@ -49,16 +59,18 @@ def _statuses(delivery: Delivery) -> list[Status]:
     return found
 
 
-class CheckpointCheck:
-    def __init__(self, case: Case, record: Record) -> None:
-        self.case, self.record = case, record
+class _Follower:
+    """Follows one record from barrier to barrier, up to its first wrong checkpoint."""
+
+    def __init__(self, facts: Facts, record: RecordFacts) -> None:
+        self.facts, self.record = facts, record
         self.last_id, self.last_status = _Latest(), _Latest()
         self.newest = -NEVER
         # One of several equal messages applied, and which one is not known.
-        self.unsure = {v.state.ticks // case.precision for v in record.versions if not v.sure and v.cause}
+        self.unsure = {v.state.ticks // facts.precision for v in record.versions if not v.sure and v.cause}
 
-    def run(self) -> None:
-        record, barriers = self.record, self.case.barriers
+    def run(self) -> Iterator[Draft]:
+        record, barriers = self.record, self.facts.barriers
         seen = dict(record.checkpoints)
         due: dict[int, list[Delivery]] = {}
         for delivery in record.deliveries:
@@ -66,7 +78,7 @@ class CheckpointCheck:
             invalid = delivery.event.problem or (delivery.letters and delivery.rule == "R3")
             if delivery.sure and delivery.outcome != "skipped-duplicate" and not invalid:
                 due.setdefault(round_of(delivery.hi), []).append(delivery)
-        forced = (deed.lo for deed in record.deeds if deed.acted.action.name == "overwrite")
+        forced = (action.lo for action in record.actions if action.name == "overwrite")
         until = next(forced, NEVER) if record.overwritten else NEVER
         found: Checkpoint | None = None
         for index in sorted(seen.keys() | due.keys()):
@@ -77,44 +89,40 @@ class CheckpointCheck:
                 if delivery.outcome in ("lost", "unknown"):
                     return
                 self._settle(delivery)
-            if not self._holds(found, barrier(index)):
-                return
+            if draft := self._compare(found, barrier(index)):
+                yield draft
+                if draft.check != "checkpoint-time" or self.facts.setup.strict:
+                    return
 
     def _settle(self, delivery: Delivery) -> None:
         ticks = delivery.event.ticks or 0
         if ticks > self.newest:
             self.newest = ticks
-        if self.unsure and ticks // self.case.precision in self.unsure:
+        if self.unsure and ticks // self.facts.precision in self.unsure:
             return
         self.last_id.add(delivery)
         if delivery.rule != "R4":
             self.last_status.add(delivery)
 
     def _may_be_last(self, delivery: Delivery, latest: _Latest) -> bool:
-        if not delivery.letters and (delivery.outcome in APPLIED or self.case.setup.strict):
+        if not delivery.letters and (delivery.outcome in APPLIED or self.facts.setup.strict):
             return not latest.replaced(delivery)
         # What is not marked may be processed again, and after a fault even past its barrier.
         hi = max(delivery.hi, delivery.letters[-1].seen) if len(delivery.letters) > 1 else delivery.hi
-        return self.case.barriers.shaken(delivery.lo, delivery.hi) or not latest.replaced(
+        return self.facts.barriers.had_fault(delivery.lo, delivery.hi) or not latest.replaced(
             Span(delivery.lo, hi)
         )
 
-    def _holds(self, found: Checkpoint | None, moment: int) -> bool:
-        if found is None:
-            writer = self.last_status.writer
-            if writer:
-                self._report(
-                    "checkpoint-missing",
-                    writer,
-                    "checkpoint",
-                    _statuses(writer)[0],
-                    None,
-                    moment,
-                    ruling=False,
-                )
-            return writer is None
-        deliveries = self.record.deliveries
+    def _compare(self, found: Checkpoint | None, moment: int) -> Draft | None:
         writer = self.last_status.writer
+        if found is None:
+            wanted = _statuses(writer)[0] if writer else None
+            return (
+                self._draft("checkpoint-missing", writer, moment, ("checkpoint", wanted, None))
+                if writer
+                else None
+            )
+        deliveries = self.record.deliveries
         status, message_id = writer is not None and self._may_set(writer, found.status), False
         for position in range(bisect_right(deliveries, moment, key=by_lo) - 1, -1, -1):
             delivery = deliveries[position]
@@ -126,83 +134,61 @@ class CheckpointCheck:
             if not status and self._may_set(delivery, found.status):
                 status = self._may_be_last(delivery, self.last_status)
             if status and message_id:
-                return self._time_holds(found, moment)
-        self._report_mismatch(found, moment, status_holds=status)
-        return False
+                return self._compare_time(found, moment)
+        return self._mismatch(found, moment, status_holds=status)
 
     def _may_set(self, delivery: Delivery, status: Status) -> bool:
         if status == "Synced":
             return (
                 delivery.outcome in APPLIED
-                or (delivery.event.ticks or 0) // self.case.precision in self.unsure
+                or (delivery.event.ticks or 0) // self.facts.precision in self.unsure
             )
         return status in _statuses(delivery) or (
-            not delivery.sure and any(status in _statuses(other) for other in self.case.namesakes(delivery))
+            not delivery.sure
+            and any(status in _statuses(other) for other in self.facts.same_message_id(delivery))
         )
 
-    def _time_holds(self, found: Checkpoint, moment: int) -> bool:
+    def _compare_time(self, found: Checkpoint, moment: int) -> Draft | None:
         writer = self.last_id.writer
         if writer is None or found.last_event_at is None:
-            return True
+            return None
         ticks = parse_ticks(found.last_event_at)
         if ticks == self.newest or (
             ticks > self.newest and any(d.event.ticks == ticks for d in reversed(self.record.deliveries))
         ):
-            return True
-        expected = format_ticks(self.newest)
-        self._report(
-            "checkpoint-time", writer, "LastEventAt", expected, found.last_event_at, moment, ruling=True
-        )
-        return not self.case.setup.strict
+            return None
+        wrong = "LastEventAt", format_ticks(self.newest), found.last_event_at
+        # It names no record, so that this habit excuses none of a scenario's expectations.
+        return replace(self._draft("checkpoint-time", writer, moment, wrong), record=None)
 
-    def _report_mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> None:
+    def _mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> Draft:
         writer = (self.last_id if status_holds else self.last_status).writer
         sent = [delivery for delivery in self.record.deliveries if delivery.lo < moment]
         later = [d for d in sent if d is not writer and (writer is None or not before(d, writer))]
         # What an invalid, waiting or rejected message leaves in the checkpoint is the sync's own choice.
-        free = any(d.event.problem or d.letters or not d.prompt or not d.sure for d in later)
+        free = any(d.event.problem or d.letters or not d.in_turn or not d.sure for d in later)
         if status_holds:
             repeat = next((d for d in later if d.event.message_id == found.last_event_id), None)
-            original = repeat and any(other.outcome in APPLIED for other in self.case.namesakes(repeat))
-            ruling = free or writer is None or bool(writer.letters) or bool(repeat and not original)
-            expected = writer.event.message_id if writer else None
-            self._report(
-                "checkpoint-liveness",
-                repeat or writer,
-                "LastEventId",
-                expected,
-                found.last_event_id,
-                moment,
-                ruling=ruling,
+            original = repeat and any(
+                other.outcome in APPLIED for other in self.facts.same_message_id(repeat)
             )
-        else:
-            ruling = free or (bool(later) and found.status == "Synced")
-            expected = _statuses(writer)[0] if writer else None
-            self._report(
-                "checkpoint-status",
-                writer or next(reversed(sent), None),
-                "checkpoint",
-                expected,
-                found.status,
-                moment,
-                ruling=ruling,
-            )
+            excused = free or writer is None or bool(writer.letters) or bool(repeat and not original)
+            wrong = "LastEventId", writer.event.message_id if writer else None, found.last_event_id
+            return self._draft("checkpoint-liveness", repeat or writer, moment, wrong, excused)
+        excused = free or (bool(later) and found.status == "Synced")
+        wrong = "checkpoint", _statuses(writer)[0] if writer else None, found.status
+        return self._draft("checkpoint-status", writer or next(reversed(sent), None), moment, wrong, excused)
 
-    def _report(
+    def _draft(
         self,
         check: str,
         writer: Delivery | None,
-        field: str,
-        expected: str | None,
-        found: str | None,
         moment: int,
-        *,
-        ruling: bool,
-    ) -> None:
+        wrong: tuple[str, Any, Any],
+        excused: bool = False,
+    ) -> Draft:
         title = f"the checkpoint of {self.record} does not show the last message about it"
-        wrong = (Difference(field, quoted(expected), quoted(found)),)
-        rule = writer.rule if writer and writer.rule else "R8"
-        noted = None if ruling and check == "checkpoint-time" else self.record
-        self.case.findings.add(
-            check, rule, title, moment, noted, [writer], "", wrong, ruling=ruling, missing=True
+        shown = (Difference(wrong[0], quoted(wrong[1]), quoted(wrong[2])),)
+        return Draft(
+            check, title, moment, self.record, [writer], "", shown, excused, writer.rule if writer else ""
         )

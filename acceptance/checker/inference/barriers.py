@@ -47,13 +47,13 @@ class Barriers:
     def latest(self, moment: int) -> float:
         return self.rounds[self.index(moment)].ended
 
-    def shaken(self, lo: int, hi: int) -> bool:
+    def had_fault(self, lo: int, hi: int) -> bool:
         """Whether a fault in those rounds may have made the sync do something again, or late."""
         return self._faults[self.index(hi) + 1] > self._faults[self.index(lo)]
 
     def may_repeat(self, span: Span) -> bool:
         """Whether a message may have come again after later ones. A rebalance needs no fault for that."""
-        return not self.alone(span.lo) or self.shaken(span.lo, span.hi)
+        return not self.alone(span.lo) or self.had_fault(span.lo, span.hi)
 
     def outage(self, lo: int, hi: int) -> bool:
         return self._outages[self.index(hi) + 1] > self._outages[self.index(lo)]

@@ -1,16 +1,15 @@
 """What a scenario says it should see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
-from acceptance.checker import standing
-from acceptance.checker.case import Case
-from acceptance.checker.cities import country_of
-from acceptance.checker.findings import Severity, Witness
-from acceptance.checker.subscribers import first_gap
-from acceptance.checker.timeline import Deed, Delivery, Record, barrier, round_of
+from acceptance.checker.findings import Draft
+from acceptance.checker.inference import standing
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.waiting import country_of
+from acceptance.checker.timeline import Delivery, OperatorAction, RecordFacts, Witness, barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
 from simulator.core.expectations import (
@@ -22,7 +21,7 @@ from simulator.core.expectations import (
     ExpectRecord,
     ExpectSubscriber,
 )
-from simulator.core.handbooks import Metric
+from simulator.core.handbooks import Kind, Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks, parse_ticks
 
@@ -35,40 +34,38 @@ _METRIC_RULE: dict[Metric, str] = {
 }
 
 
-def check_expectations(case: Case) -> None:
+def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator[Draft]:
+    """Once the sync has taken its own † choice on a record, which `excused` says, no author can have foreseen it."""
     lacking = False
-    for index, round in enumerate(case.rounds):
+    for index, round in enumerate(facts.rounds):
         for item in round.done:
             if type(item) is Injected and item.unavailable:
-                _inconclusive(
-                    case, index, "R11", f"the fault {item.fault.name} could not be caused", item.unavailable
-                )
-            elif type(item) is Acted and (why := _why_not_run(case, item, index)):
-                lacking = True
-                rule = "R12" if item.action.kind else "R13"
-                _inconclusive(case, index, rule, f"the action {item.action.name} could not be run", why)
+                title = f"the fault {item.fault.name} could not be caused: {item.unavailable}"
+                yield Draft("unavailable", title, barrier(index), rule="R11")
+            elif type(item) is Acted and (why := _why_not_run(facts, item, index)):
+                lacking, title = True, f"the action {item.action.name} could not be run: {why}"
+                yield Draft("unavailable", title, barrier(index), rule="R12" if item.action.kind else "R13")
         # After an action that could not be run, the scenario is no longer the one its author expected.
         for expectation in round.expectations if not lacking and not round.seen.stuck else ():
-            _Judge(case, index, expectation).run()
+            for draft in _Judge(facts, index, expectation).run():
+                draft.excused |= draft.record is not None and (draft.record.kind, draft.record.id) in excused
+                yield draft
 
 
-def _why_not_run(case: Case, acted: Acted, index: int) -> str:
+def _why_not_run(facts: Facts, acted: Acted, index: int) -> str:
     if acted.result == "unavailable":
         return f"the target file has no {acted.detail}"
-    broke = acted.result == "error" and not case.barriers.shaken(0, barrier(index))
+    broke = acted.result == "error" and not facts.barriers.had_fault(0, barrier(index))
     return (acted.detail or "it broke") if broke else ""
 
 
-def _inconclusive(case: Case, index: int, rule: str, what: str, why: str) -> None:
-    case.findings.add("unavailable", rule, f"{what}: {why}", barrier(index), severity="inconclusive")
-
-
 class _Judge:
-    def __init__(self, case: Case, index: int, expectation: Expectation) -> None:
-        self.case, self.index, self.expectation = case, index, expectation
-        self.round = case.rounds[index]
+    def __init__(self, facts: Facts, index: int, expectation: Expectation) -> None:
+        self.facts, self.index, self.expectation = facts, index, expectation
+        self.round = facts.rounds[index]
+        self.drafts: list[Draft] = []
 
-    def run(self) -> None:
+    def run(self) -> list[Draft]:
         match self.expectation:
             case ExpectRecord() as expected:
                 self._record(expected)
@@ -82,6 +79,7 @@ class _Judge:
                 self._subscriber(expected)
             case ExpectNoTalentReaders():
                 self._readers()
+        return self.drafts
 
     def _report(
         self,
@@ -89,40 +87,30 @@ class _Judge:
         title: str,
         wrong: tuple[Difference, ...] = (),
         witnesses: Sequence[Witness] | None = None,
-        record: Record | None = None,
-        severity: Severity = "fail",
+        record: RecordFacts | None = None,
+        check: str = "expectation",
     ) -> None:
-        findings, expectation = self.case.findings, self.expectation
-        # Once the sync has taken its own † choice on a record, the scenario's author cannot have foreseen it.
-        ruling = expectation.ruling or (record is not None and (record.kind, record.id) in findings.excused)
-        findings.add(
-            "expectation" if severity == "fail" else "not-checked",
-            expectation.rule or rule,
-            f"{title} (line {expectation.line})" if expectation.line else title,
-            barrier(self.index),
-            record,
-            witnesses or (),
-            "",
-            wrong,
-            ruling=ruling,
-            missing=record is not None,
-            severity=severity,
+        expected, moment = self.expectation, barrier(self.index)
+        title += f" (line {expected.line})" if expected.line else ""
+        rule = expected.rule or rule
+        self.drafts.append(
+            Draft(check, title, moment, record, witnesses or (), "", wrong, expected.ruling, rule)
         )
 
     def _sees(self, view: View, rule: str, what: str) -> bool:
-        setting = self.case.setup.blind.get(view)
+        setting = self.facts.setup.blind.get(view)
         if setting is not None:
             self._report(
-                rule, f"{what} cannot be seen: the target file has no {setting}", severity="inconclusive"
+                rule, f"{what} cannot be seen: the target file has no {setting}", check="not-checked"
             )
         return setting is None
 
     def _record(self, expected: ExpectRecord) -> None:
-        case, index = self.case, self.index
-        record = case.record(expected.kind, expected.id)
+        facts, index = self.facts, self.index
+        record = facts.records[expected.kind].get(expected.id) or RecordFacts(expected.kind, expected.id)
         last = standing.last_delivery(record, index)
         rule = last.rule if last and last.rule else "R8"
-        payload = standing.payload_at(case, record, index)
+        payload = standing.payload_at(facts, record, index)
         pairs: dict[str, tuple[Any, Any]] = {}
         if expected.outcome:
             pairs["outcome"] = expected.outcome, self._outcome(record, last, expected.outcome)
@@ -139,7 +127,7 @@ class _Judge:
             if expected.last_event_id:
                 pairs["LastEventId"] = expected.last_event_id, checkpoint and checkpoint.last_event_id
         if expected.dead_letter:
-            pairs["dead letter"] = expected.dead_letter, standing.dead_letter_at(case, record, index)
+            pairs["dead letter"] = expected.dead_letter, standing.dead_letter_at(facts, record, index)
         if expected.published is not None:
             pairs["published"] = (
                 expected.published,
@@ -149,37 +137,37 @@ class _Judge:
         if not wrong:
             return
         if not (record.deliveries or record.mentions or record.outputs or record.rows):
-            known = [id for id, other in case.records[record.kind].items() if other.deliveries]
+            known = [id for id, other in facts.records[record.kind].items() if other.deliveries]
             near = "".join(f"; did you mean {id}?" for id in get_close_matches(record.id, known, n=1))
             self._report(
                 rule, f"the scenario expects {record}, but sends nothing about it{near}", wrong, (), record
             )
             return
-        story = [d for d in record.mentions or record.deliveries if d.lo < barrier(index)][-4:]
-        if last and case.setup.stack != "virtual" and self._outran(last, expected):
+        story = [d for d in record.messages if d.lo < barrier(index)][-4:]
+        if last and facts.setup.stack != "virtual" and self._outran(last, expected):
             title = f"the retries of {record} ran out before the scenario got this far"
-            self._report("R5", title, wrong, story, record, "inconclusive")
+            self._report("R5", title, wrong, story, record, "not-checked")
         else:
             self._report(rule, f"{record} is not as the scenario expects", wrong, story, record)
 
     def _outran(self, last: Delivery, expected: ExpectRecord) -> bool:
         """Whether its retries ended by themselves, and not in a drain that came before its country."""
-        now, country = barrier(self.index), country_of(self.case, last) if last.rule == "R5" else None
+        now, country = barrier(self.index), country_of(self.facts, last) if last.rule == "R5" else None
         gave_up = last.rule == "R5" and bool(last.letters) and last.effect <= now
         came = min(country.versions[0].lo, now) if country and country.versions else now
-        return gave_up and not expected.dead_letter and self.case.barriers.drained[round_of(last.lo)] > came
+        return gave_up and not expected.dead_letter and self.facts.barriers.drained[round_of(last.lo)] > came
 
-    def _outcome(self, record: Record, last: Delivery | None, expected: str) -> str | None:
+    def _outcome(self, record: RecordFacts, last: Delivery | None, expected: str) -> str | None:
         if last is None:
             return None
-        found = standing.outcome_at(self.case, record, last, self.index)
+        found = standing.outcome_at(self.facts, record, last, self.index)
         if found == expected == "waiting" and last.event.id not in self.round.seen.waiting:
             seen = self.round.seen.consumed and self._sees("waiting", "R5", f"whether {record} is waiting")
             return "not seen waiting" if seen else expected
         raced = found == "superseded" or (found.startswith("skipped") and not last.sure)
         return expected if raced and expected.startswith("skipped") else found
 
-    def _field(self, record: Record, field: str, expected: Any, found: Any) -> tuple[Any, Any]:
+    def _field(self, record: RecordFacts, field: str, expected: Any, found: Any) -> tuple[Any, Any]:
         if field == "LastEventAt" and isinstance(expected, str):
             with suppress(ValueError):
                 expected = format_ticks(parse_ticks(expected))
@@ -193,25 +181,25 @@ class _Judge:
         rule, name = _METRIC_RULE[expected.metric], f"the metric {expected.metric}"
         if not self._sees("metrics", rule, name):
             return
-        if not any(expected.metric in round.seen.metrics for round in self.case.rounds):
+        if not any(expected.metric in round.seen.metrics for round in self.facts.rounds):
             title = f"{name} cannot be seen: the target file has no metrics.names.{expected.metric}"
-            self._report(rule, title, severity="inconclusive")
+            self._report(rule, title, check="not-checked")
             return
         # A count may trail its event, and is lost with its process.
-        found = max(round.seen.metrics.get(expected.metric, 0) for round in self.case.rounds)
+        found = max(round.seen.metrics.get(expected.metric, 0) for round in self.facts.rounds)
         if found < expected.at_least:
             wrong = (Difference(expected.metric, f"at least {expected.at_least}", f"{found:g}"),)
-            if self.case.barriers.shaken(0, barrier(self.index)):
-                self._report(rule, f"{name} may have been reset by a fault", wrong, severity="inconclusive")
+            if self.facts.barriers.had_fault(0, barrier(self.index)):
+                self._report(rule, f"{name} may have been reset by a fault", wrong, check="not-checked")
             else:
                 self._report(rule, f"{name} did not grow as expected", wrong)
 
-    def _last_deed(self, name: str | None = None) -> Deed | None:
-        done = (deed for deed in reversed(self.case.deeds) if deed.lo < barrier(self.index))
-        return next((deed for deed in done if name in (None, deed.acted.action.name)), None)
+    def _last_action(self, name: str | None = None) -> OperatorAction | None:
+        done = (action for action in reversed(self.facts.actions) if action.lo < barrier(self.index))
+        return next((action for action in done if name in (None, action.name)), None)
 
     def _candidates(self, expected: ExpectCandidates) -> None:
-        report = self._last_deed("reconcile")
+        report = self._last_action("reconcile")
         if report is None or report.acted.result != "done":
             self._report(
                 "R13",
@@ -228,14 +216,14 @@ class _Judge:
             self._report("R13", "the reconciliation report names other records", wrong, [report])
 
     def _action(self, expected: ExpectAction) -> None:
-        deed = self._last_deed()
-        if deed is None or deed.acted.result != expected.result:
-            wrong = (Difference("result", expected.result, deed.acted.result if deed else "no action"),)
+        action = self._last_action()
+        if action is None or action.result != expected.result:
+            wrong = (Difference("result", expected.result, action.result if action else "no action"),)
             self._report(
                 "R12",
                 "the last action did not end as expected",
                 wrong,
-                [deed, deed.acted.detail] if deed else None,
+                [action, action.acted.detail] if action else None,
             )
 
     def _subscriber(self, expected: ExpectSubscriber) -> None:
@@ -246,7 +234,7 @@ class _Judge:
             return
         if expected.equals_replica is not None:
             self._sees("replica", "R10", f"whether subscriber {expected.name} equals the replica")
-        gap = first_gap(self.case, subscriber, self.index)
+        gap = standing.subscriber_gap(self.facts, subscriber, self.index)
         found = {
             "state": subscriber.state,
             "acknowledged": subscriber.acknowledged,
@@ -257,20 +245,23 @@ class _Judge:
         if not (wrong := differences(wanted, found)):
             return
         if not self.round.seen.flushed and all(difference.field != "state" for difference in wrong):
-            setting = self.case.setup.blind.get("outbox", "events were still on their way")
+            setting = self.facts.setup.blind.get("outbox", "events were still on their way")
             self._report(
                 "R10",
                 f"subscriber {expected.name} may have read too early: {setting}",
                 wrong,
-                severity="inconclusive",
+                check="not-checked",
             )
         else:
             self._report("R10", title, wrong, [f"It differs on {gap[0]}."] if gap else None)
 
     def _readers(self) -> None:
         if not self.round.talent_readers:
-            why = self.case.setup.blind.get("groups", "no downstream group is named")
-            self._report("R10", f"that no downstream reads Talent was not checked: {why}", severity="note")
+            why = self.facts.setup.blind.get("groups", "no downstream group is named")
+            self._report(
+                "R10", f"that no downstream reads Talent was not checked: {why}", check="not-checked"
+            )
+            self.drafts[-1].optional = True
             return
         for group, partitions in self.round.talent_readers.items():
             if partitions:

@@ -1,9 +1,23 @@
-"""A whole history, sorted by record. Outputs may trail their rounds, so nothing is judged before this."""
+"""All that is known of a run, sorted by record. Inference fills it in; the rules only read it."""
 
-from acceptance.checker.barriers import Barriers
-from acceptance.checker.findings import Findings
+from collections.abc import Iterator
+from typing import get_args
+
+import acceptance.checker.inference.leftovers as leftovers
+from acceptance.checker.inference.barriers import Barriers
+from acceptance.checker.inference.codes import Holders
+from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.inputs import read_event
-from acceptance.checker.timeline import NEVER, ROUND_BITS, Deed, Delivery, Output, Record, barrier, far_ahead
+from acceptance.checker.timeline import (
+    NEVER,
+    ROUND_BITS,
+    Delivery,
+    OperatorAction,
+    RecordFacts,
+    Version,
+    barrier,
+    far_ahead,
+)
 from acceptance.checker.verdict import JudgedInput
 from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
 from simulator.core.history import Acted, History
@@ -11,41 +25,66 @@ from simulator.core.messages import Message
 
 MICROSECOND = 10  # in ticks
 # Searching no further for a mark keeps the judge linear when one MessageId comes thousands of times.
-FIRST_NAMESAKES = 32
+FIRST_REPEATS = 32
 
 
-class Case:
+class Facts:
     def __init__(self, history: History) -> None:
         self.rounds = history.rounds
         self.setup = history.setup
         self.barriers = Barriers(history)
-        self.findings = Findings(strict=history.setup.strict)
-        self.records: dict[Kind, dict[str, Record]] = {kind: {} for kind in KINDS}
+        self.records: dict[Kind, dict[str, RecordFacts]] = {kind: {} for kind in KINDS}
         self.deliveries: list[Delivery] = []
         self.inputs: list[Delivery | JudgedInput] = []  # without rereads and fences
-        self.deeds: list[Deed] = []
+        self.actions: list[OperatorAction] = []
         self.by_message_id: dict[tuple[Kind, str | None], list[Delivery]] = {}
-        self.republished: list[tuple[Record, Output]] = []  # an old state under a new MessageId
         self.precision = MICROSECOND  # times closer than this may be equal to the sync
+        self.holders = Holders()
+        self.rejections: list[leftovers.Rejection] = []
+        self.skips: list[leftovers.Skip] = []
+        self.losses: dict[LossCause, list[leftovers.Loss]] = {cause: [] for cause in get_args(LossCause)}
+        self.gaps: dict[GapCause, list[leftovers.Gap]] = {cause: [] for cause in get_args(GapCause)}
+        self.disorder: list[leftovers.Disorder] = []
+        self.unreadable: list[leftovers.Unreadable] = []
+        self.odd_outputs: list[leftovers.OddOutput] = []
+        self.near_matches: list[leftovers.NearMatch] = []
+        self.stray_regions: list[leftovers.NearMatch] = []  # published by a city that did not apply
+        self.unpublished_parts: list[leftovers.UnpublishedPart] = []
+        self.repeats: list[leftovers.Repeat] = []
         for index, round in enumerate(self.rounds):
             for moment, item in enumerate(round.done, index << ROUND_BITS):
                 if type(item) is Message:
                     self._add_message(item, moment, index)
                 elif type(item) is Acted:
-                    self._add_deed(item, moment, index)
+                    self._add_action(item, moment, index)
             for kind, id, row in round.seen.rows:
                 self.record(kind, id).rows.append((index, row))
             for kind, id, checkpoint in round.seen.checkpoints:
                 self.record(kind, id).checkpoints.append((index, checkpoint))
+            for subscriber in round.subscribers:
+                for kind, store in subscriber.store.items():
+                    for id in store:
+                        self.record(kind, id)
 
-    def record(self, kind: Kind, id: str) -> Record:
+    def record(self, kind: Kind, id: str) -> RecordFacts:
         records = self.records[kind]
         record = records.get(id)
         if record is None:
-            record = records[id] = Record(kind, id)
+            record = records[id] = RecordFacts(kind, id)
         return record
 
-    def record_of(self, delivery: Delivery) -> Record | None:
+    def every_record(self) -> Iterator[RecordFacts]:
+        return (record for records in self.records.values() for record in records.values())
+
+    def every_version(self) -> Iterator[tuple[RecordFacts, Version | None, Version]]:
+        """Each with its record, and the version before it."""
+        for record in self.every_record():
+            last = None
+            for version in record.versions:
+                yield record, last, version
+                last = version
+
+    def record_of(self, delivery: Delivery) -> RecordFacts | None:
         return self.records[delivery.event.kind].get(delivery.event.id or "")
 
     def far_ahead(self, delivery: Delivery) -> bool:
@@ -53,7 +92,7 @@ class Case:
         now = self.setup.epoch + self.barriers.latest(delivery.lo)
         return far_ahead(delivery.event.ticks, now)
 
-    def namesakes(self, delivery: Delivery) -> list[Delivery]:
+    def same_message_id(self, delivery: Delivery) -> list[Delivery]:
         """The deliveries that R2 cannot tell from this one, itself included."""
         return self.by_message_id.get((delivery.event.kind, delivery.event.message_id)) or [delivery]
 
@@ -85,15 +124,16 @@ class Case:
         if event.region is not None and event.region.id is not None:
             self.record("region", event.region.id).mentions.append(delivery)
 
-    def _add_deed(self, acted: Acted, moment: int, index: int) -> None:
+    def _add_action(self, acted: Acted, moment: int, index: int) -> None:
         # A command that broke may have left work behind that ends later.
-        deed = Deed(moment, barrier(index) if acted.result == "error" else moment, acted=acted)
-        self.deeds.append(deed)
-        action = acted.action
+        action = OperatorAction(moment, barrier(index) if acted.result == "error" else moment, acted=acted)
+        self.actions.append(action)
+        for kind, id in acted.candidates:
+            self.record(kind, id)
         may_have_acted = acted.result in ("done", "error")
-        if action.kind and action.id is not None:
-            record = self.record(action.kind, action.id)
-            record.deeds.append(deed)
+        if acted.action.kind and acted.action.id is not None:
+            record = self.record(acted.action.kind, acted.action.id)
+            record.actions.append(action)
             record.overwritten |= action.name == "overwrite" and may_have_acted
         elif action.name == "resync-reread" and may_have_acted:
             self._reread(moment, index, finished=acted.result == "done")

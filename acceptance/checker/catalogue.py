@@ -1,0 +1,155 @@
+"""Every check, once. `make docs` writes docs/checks.md from this table."""
+
+from typing import Literal, NamedTuple
+
+from acceptance.checker.verdict import Severity
+from simulator.core.history import Setup, View
+
+# binding: the use case says so. ruling: only we do (†). untested: something was not put to the test.
+Weight = Literal["binding", "ruling", "untested", "remark"]
+
+
+class Check(NamedTuple):
+    name: str
+    rule: str  # the one that it is listed under; a finding cites another if that one was at work
+    requirement: str  # in the use case's own terms
+    weight: Weight
+    finds: str
+    unless: str = ""  # when a binding check rests on a ruling after all
+    needs: View | None = None  # beside Kafka
+    late: bool = False  # an output that is still on its way may clear it
+
+    def severity(self, setup: Setup, *, excused: bool = False, optional: bool = False) -> Severity:
+        assert self.unless or self.weight != "binding" or not excused, f"nothing excuses {self.name}"
+        if optional or self.weight == "remark" or ((excused or self.weight == "ruling") and not setup.strict):
+            return "note"
+        return "inconclusive" if self.weight == "untested" or self.needs in setup.blind else "fail"
+
+
+_ODD = (
+    "the message is irregular or far in the future, or a newer waiting version was dead-lettered in its place"
+)
+_BURST = "it is in the burst that caused the first event"
+_FREE = "an invalid, waiting, rejected or repeated message may have written it"
+
+# fmt: off
+CHECKS = {check.name: check for check in (
+    Check("dropped-for-contract", "R1", "step 1", "binding", "A message was dropped for its ContractVersion.",
+          _ODD, late=True),
+    Check("duplicate-applied", "R2", "step 2", "binding", "A repeated MessageId changed a record.",
+          "the first was stale, or came over an hour before"),
+    Check("duplicate-published", "R2", "step 2", "binding", "A duplicate published its record again.", _BURST),
+    Check("duplicate-rejected", "R2", "step 2", "binding", "A duplicate was dead-lettered.",
+          "it is invalid, or the first was stale"),
+    Check("taken-for-duplicate", "R2", "step 2", "binding",
+          "A message was skipped, though its MessageId was rejected before or is another handbook's.", _ODD, late=True),
+    Check("invalid-applied", "R3", "step 3", "binding", "An invalid message changed a record.",
+          "it has its required fields and CreatedAt"),
+    Check("code-not-cased", "R3", "step 3", "binding", "An ISO code was kept in the wrong letter case."),
+    Check("name-not-cut", "R3", "step 3", "binding", "A name of over 1,000 characters was kept."),
+    Check("time-zone", "R3", "step 6", "binding", "CreatedAt was read in the wrong time zone.",
+          "the message is irregular, as a time with no offset is"),
+    Check("valid-rejected", "R3", "step 3", "binding", "A valid message was dead-lettered.",
+          "it is valid only once trimmed or padded"),
+    Check("stray-dead-letter", "R3", "errors", "binding", "A dead letter is about no message that was sent."),
+    Check("invalid-dropped", "R3", "step 3", "ruling", "An invalid message left no dead letter.", late=True),
+    Check("name-cut-elsewhere", "R3", "step 3", "ruling", "A name was cut, but not at 200 characters."),
+    Check("normalised-otherwise", "R3", "step 3", "ruling", "A field was trimmed or padded in another way."),
+    Check("time-rounded", "R3", "step 6", "ruling", "Times are kept to 1 µs or 1 ms, not to 100 ns."),
+    Check("other-error-code", "R3", "errors", "ruling", "A rightly rejected message has a code of the sync's own."),
+    Check("dead-letter-layout", "R3", "errors", "ruling", "A dead letter lacks a header, or changes the message."),
+    Check("stale-applied", "R4", "A1", "binding", "An event that was not newer changed a record.",
+          "the times differ by less than the sync keeps"),
+    Check("out-of-turn", "R4", "step 4", "binding", "Two events applied in the opposite order to their delivery.",
+          "a fault came between"),
+    Check("restored-without-cause", "R4", "A1", "binding", "A record was restored by no newer event."),
+    Check("stale-published", "R4", "A1", "binding", "A stale message published its record again.", _BURST),
+    Check("stale-rejected", "R4", "A1", "binding", "A stale message was dead-lettered.",
+          "it is irregular, under 1 µs older, or also a geography conflict"),
+    Check("fresh-skipped", "R4", "step 4", "binding", "A message newer than the replica was skipped.", _ODD, late=True),
+    Check("overtaken", "R4", "step 4", "ruling", "A retried message was overtaken by a later one, and so stale."),
+    Check("future-rejected", "R4", "step 4", "ruling", "A message from far in the future was dead-lettered."),
+    Check("orphan-applied", "R5", "A2", "binding", "A city was applied before its country.", late=True),
+    Check("never-retried", "R5", "A2", "binding", "A waiting city was not applied when its country came.",
+          _ODD, late=True),
+    Check("gave-up-early", "R5", "A2", "binding", "A city was dead-lettered before its retry budget was spent."),
+    Check("country-existed", "R5", "A2", "binding", "A city was dead-lettered though its country was there in time.",
+          "the country was archived"),
+    Check("waited-too-long", "R5", "A2", "binding", "A city still waited well past its retry budget.", needs="waiting"),
+    Check("released-late", "R5", "A2", "ruling", "A city waited for its next retry after its country had come."),
+    Check("retried-out-of-order", "R5", "A2", "ruling", "Waiting messages were not retried in the order they came."),
+    Check("partition-paused", "R5", "A2", "remark", "A waiting city held up the messages behind it."),
+    Check("code-shared", "R6", "INV-HND-2", "binding", "Two active records held one ISO code."),
+    Check("rejected-applied", "R6", "A4", "binding", "A dead-lettered message is in the replica.", needs="replica"),
+    Check("no-dead-letter", "R6", "A4", "binding", "A message that had to be rejected left no dead letter.",
+          _ODD, late=True),
+    Check("baseless-conflict", "R6", "A4", "binding", "A message was rejected for a conflict that there was not.",
+          "a city alone changed its country", late=True),
+    Check("geo-mismatch-applied", "R7", "INV-HND-3", "binding", "A region changed country, or took a foreign city."),
+    Check("wrong-field", "R8", "step 6", "binding", "A field differs from the event that was applied."),
+    Check("null-not-applied", "R8", "step 6", "binding", "A field that the event left empty kept its old value."),
+    Check("wrong-last-event-at", "R8", "step 6", "binding", "LastEventAt is not the event's CreatedAt."),
+    Check("uncaused-change", "R8", "step 6", "binding", "A record took a state that no message gave it."),
+    Check("not-restored", "R8", "A3", "binding", "A newer event left a record archived.",
+          f"it is a region, or {_ODD}", late=True),
+    Check("not-a-snapshot", "R8", "step 7", "binding", "An outgoing event has no payload with an id and a time."),
+    Check("is-archived-missing", "R8", "step 7", "binding", "An outgoing event has no IsArchived."),
+    Check("event-schema", "R8", "step 7", "binding", "An event of AC9 does not fit its JSON Schema.",
+          "only the envelope differs"),
+    Check("nulls-omitted", "R8", "step 7", "ruling", "An outgoing event leaves out its null fields."),
+    Check("envelope", "R8", "step 7", "ruling", "An outgoing event has another envelope."),
+    Check("message-id-reused", "R8", "step 7", "ruling", "Two states of a record went out under one MessageId."),
+    Check("checkpoint-missing", "R8", "step 8", "binding", "An applied or rejected message left no checkpoint.",
+          needs="checkpoints", late=True),
+    Check("checkpoint-status", "R8", "step 8", "binding", "A checkpoint's status is not that of the last message.",
+          _FREE, "checkpoints", late=True),
+    Check("checkpoint-liveness", "R8", "step 4", "binding", "A checkpoint's LastEventId is not the last message's.",
+          _FREE, "checkpoints", late=True),
+    Check("checkpoint-time", "R8", "step 4", "ruling", "A checkpoint's LastEventAt is not the latest time seen.",
+          needs="checkpoints", late=True),
+    Check("region-unpublished", "R9", "step 7", "binding", "A region was not created, renamed or restored by its city.",
+          "a coarser clock, or a stale city's region, would make it stale", late=True),
+    Check("region-republished", "R9", "step 7", "binding", "A region was published though nothing in it changed."),
+    Check("region-rolled-back", "R9", "step 6", "binding", "An older city renamed a region.",
+          "the times differ by less than the sync keeps"),
+    Check("region-watermark", "R9", "step 6", "binding", "A region's LastEventAt is not that of its newest city.",
+          "it is rounded, or was moved by an action or by a city that did not apply", "replica", late=True),
+    Check("region-from-skipped-city", "R9", "step 6", "binding", "A city that did not apply changed its region.",
+          "the city was stale or invalid", late=True),
+    Check("lost", "R10", "step 8", "binding", "A message left no event and no dead letter.", _ODD, late=True),
+    Check("stored-not-published", "R10", "step 8", "binding", "A change was never published.", late=True),
+    Check("published-not-stored", "R10", "step 8", "binding", "The replica lacks what was published.", needs="replica"),
+    Check("replica-differs", "R10", "step 8", "binding", "A row equals no event and no message.",
+          needs="replica", late=True),
+    Check("applied-late", "R10", "step 8", "binding", "A message took effect after the sync had shown itself done.",
+          needs="replica"),
+    Check("published-out-of-order", "R10", "step 7", "binding", "A record's events were published out of order."),
+    Check("last-event-old", "R10", "step 7", "binding", "The last event on a key is not the latest state.", late=True),
+    Check("wrong-key", "R10", "step 7", "binding", "An outgoing event is not keyed by its id."),
+    Check("key-changed-partition", "R10", "step 7", "binding", "A record's events went to several partitions."),
+    Check("subscriber-differs", "R10", "step 8", "binding", "A downstream that read it all differs from the replica."),
+    Check("stuck", "R10", "step 8", "binding", "The sync exited, or made no progress for the whole deadline."),
+    Check("repeat-renamed", "R10", "step 7", "ruling", "An event was sent again under another MessageId."),
+    Check("rejected-in-outage", "R11", "errors", "binding", "A valid message was dead-lettered during an outage."),
+    Check("row-deleted", "R12", "A6", "binding", "A row disappeared from the replica.", needs="replica"),
+    Check("tombstone", "R12", "A6", "binding", "A tombstone was published."),
+    Check("archived-by-sync", "R12", "A6", "binding", "A record was archived by no administrator."),
+    Check("action-without-effect", "R12", "A3", "binding", "An archive or restore said done, and changed nothing.",
+          needs="replica"),
+    Check("action-unpublished", "R12", "A3", "ruling", "An administrator's action published nothing.", late=True),
+    Check("action-refused", "R12", "A3", "ruling", "An archive, or a restore with no clash, was refused."),
+    Check("archive-moved-time", "R12", "A3", "ruling", "An archive or restore changed LastEventAt."),
+    Check("candidate-missing", "R13", "A6", "binding", "The report leaves out a record that the window did not see.",
+          "an invalid message or an action touched it in the window"),
+    Check("candidate-was-seen", "R13", "A6", "binding", "The report names a record that the window saw.",
+          "no message about it applied in the window"),
+    Check("candidate-not-active", "R13", "A6", "binding", "The report names an archived or unknown record.", late=True),
+    Check("expectation", "", "", "binding", "What a scenario expects did not hold.",
+          "it is marked `ruling`, or the sync had taken its own choice on that record", late=True),
+    Check("not-checked", "", "", "untested", "What a scenario expects could not be seen."),
+    Check("unavailable", "", "", "untested", "A fault or an action could not be done."),
+    Check("no-sign-of-life", "", "", "untested", "The sync published and stored nothing."),
+    Check("not-run", "", "", "untested", "A case was not run, for the reason given."),
+    Check("production", "", "", "remark", "Production's captured output differs from what the rules give."),
+)}
+# fmt: on

@@ -1,0 +1,70 @@
+"""Who held each ISO code, and when."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from acceptance.checker.inputs import Values
+from acceptance.checker.timeline import RecordFacts, Span, Version, before
+from simulator.core.handbooks import FIELDS, ISO_FIELDS, KINDS, Kind
+
+Code = tuple[Kind, str, str]  # the handbook, the field and its value
+
+_POSITIONS = {kind: [(field, FIELDS[kind].index(field)) for field in ISO_FIELDS[kind]] for kind in KINDS}
+
+
+def codes_of(kind: Kind, values: Values) -> list[Code]:
+    return [(kind, field, values[at]) for field, at in _POSITIONS[kind] if values[at] is not None]
+
+
+class Tenure(Struct, gc=False):
+    record: RecordFacts
+    start: Version
+    end: Version | None = None
+
+
+class Holders:
+    def __init__(self) -> None:
+        self.tenures: dict[Code, list[Tenure]] = {}
+        self.unknown: set[Kind] = set()  # handbooks with a record whose versions are not known
+
+    def add(self, records: Iterable[RecordFacts]) -> None:
+        for record in records:
+            if ISO_FIELDS[record.kind]:
+                self._add(record)
+        for tenures in self.tenures.values():
+            if len(tenures) > 1:
+                tenures.sort(key=_start)
+
+    def _add(self, record: RecordFacts) -> None:
+        if record.untraceable:
+            self.unknown.add(record.kind)
+        held: dict[Code, Tenure] = {}
+        last: Values | None = None
+        for version in record.versions:
+            state = version.state
+            now = () if state.archived and not record.archive_unknown else state.values[1:]
+            if now == last:
+                continue
+            last, codes = now, codes_of(record.kind, state.values) if now else []
+            for code in [code for code in held if code not in codes]:
+                held.pop(code).end = version
+            for code in codes:
+                if code not in held:
+                    held[code] = Tenure(record, version)
+                    self.tenures.setdefault(code, []).append(held[code])
+
+    def rivals(self, record: RecordFacts, values: Values, span: Span) -> Iterator[tuple[Code, Tenure]]:
+        """The other records that may have held one of these codes during the span."""
+        for code in codes_of(record.kind, values):
+            tenures = self.tenures.get(code, [])
+            for position in range(bisect_right(tenures, span.hi, key=_start) - 1, -1, -1):
+                tenure = tenures[position]
+                ended = tenure.end is not None and before(tenure.end, span)
+                if tenure.record is not record and not ended and not before(span, tenure.start):
+                    yield code, tenure
+
+
+def _start(tenure: Tenure) -> int:
+    return tenure.start.lo

@@ -1,0 +1,111 @@
+"""Dead letters: which message each one is about, and what the rules could have rejected it for."""
+
+from collections.abc import Hashable
+
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.leftovers import Rejection
+from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span, barrier, before, round_of
+from simulator.core.handbooks import (
+    COUNTRY_NOT_FOUND,
+    DEAD_LETTER_TOPIC,
+    GEO_MISMATCH,
+    INVALID_EVENT,
+    ISO_CONFLICT,
+    Outcome,
+)
+from simulator.core.messages import Message
+
+RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
+
+
+def source_of(letter: Message) -> tuple[str | None, ...]:
+    return letter.header("SourceTopic"), letter.header("SourcePartition"), letter.header("SourceOffset")
+
+
+def address(message: Message) -> tuple[str, str, str]:
+    """As a dead letter's headers give it."""
+    return message.topic, str(message.partition), str(message.offset)
+
+
+def gather_letters(facts: Facts) -> None:
+    letters = [
+        Letter(message, message.header("ErrorCode"), barrier(index))
+        for index, round in enumerate(facts.rounds)
+        for message in round.seen.published
+        if message.topic == DEAD_LETTER_TOPIC
+    ]
+    sources = [source_of(letter.message) for letter in letters]
+    offsets = {source[2] for source in sources}
+    by_source: dict[Hashable, list[Delivery]] = {}
+    for delivery in facts.deliveries if letters else ():
+        if str(delivery.order) in offsets:
+            by_source.setdefault(address(delivery.message), []).append(delivery)
+    by_content: dict[Hashable, list[Delivery]] = {}
+    for letter, source in zip(letters, sources, strict=True):
+        found = by_source.get(source)
+        if found is None:
+            by_content = by_content or _by_content(facts)
+            message = letter.message
+            found = by_content.get((message.key, message.value)) or by_content.get(message.key, [])
+        subjects = [delivery for delivery in found if delivery.lo < letter.seen]
+        if len(subjects) > 1:
+            subjects = [delivery for delivery in subjects if _in_reach(facts, delivery, letter)] or subjects
+        facts.rejections.append(Rejection(letter, _assign(letter, subjects) if subjects else None, subjects))
+
+
+def _in_reach(facts: Facts, delivery: Delivery, letter: Letter) -> bool:
+    """False if whatever the delivery caused had been seen before."""
+    late = delivery.event.kind == "city" and letter.code != INVALID_EVENT  # it may have waited
+    return late or delivery.flush >= letter.seen or facts.barriers.had_fault(delivery.lo, delivery.hi)
+
+
+def _by_content(facts: Facts) -> dict[Hashable, list[Delivery]]:
+    index: dict[Hashable, list[Delivery]] = {}
+    for delivery in facts.deliveries:
+        index.setdefault((delivery.message.key, delivery.message.value), []).append(delivery)
+        index.setdefault(delivery.message.key, []).append(delivery)
+    return index
+
+
+def outcome_of(code: str | None) -> Outcome:
+    return "conflict" if code in (ISO_CONFLICT, GEO_MISMATCH) else "dead-lettered"
+
+
+def _assign(letter: Letter, subjects: list[Delivery]) -> Delivery:
+    free = [delivery for delivery in subjects if not delivery.letters]
+    current = (delivery for delivery in free if round_of(delivery.lo) == round_of(letter.seen))
+    delivery = next(current, free[0] if free else subjects[-1])
+    delivery.letters += (letter,)
+    for subject in subjects:
+        subject.sure &= len(subjects) == 1
+    delivery.outcome = outcome_of(letter.code)
+    return delivery
+
+
+def settle_rejected(facts: Facts) -> None:
+    """One that applied all the same, when it was delivered again, keeps that outcome."""
+    for letter, delivery, _ in facts.rejections:
+        if delivery and delivery.outcome not in APPLIED:
+            delivery.rule = RULE_OF.get(letter.code or "", "R3")
+            delivery.effect = letter.seen if letter.code == COUNTRY_NOT_FOUND else delivery.lo
+
+
+def reasons_to_reject(facts: Facts, delivery: Delivery, span: Span) -> list[str]:
+    """The codes that the rules may have given it during the span."""
+    event, record = delivery.event, facts.record_of(delivery)
+    found = [INVALID_EVENT] if event.problem else []
+    if record is None or event.incomplete or (event.problem and facts.setup.strict):
+        return found
+    if event.kind != "city":
+        if event.kind in facts.holders.unknown or any(facts.holders.rivals(record, event.values, span)):
+            found.append(ISO_CONFLICT)
+        return found
+    region = facts.records["region"].get(event.values[2])
+    first = region.versions[0] if region and region.versions else None
+    if (region and region.untraceable) or (
+        first and first.state.values[1] != event.values[1] and not before(span, first)
+    ):
+        found.append(GEO_MISMATCH)
+    if not delivery.in_turn:
+        found.append(COUNTRY_NOT_FOUND)
+    return found

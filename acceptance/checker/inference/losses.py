@@ -1,0 +1,88 @@
+"""The messages that nothing else accounts for, each with the likeliest reason why it had no effect."""
+
+from bisect import bisect_left
+
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.leftovers import Loss, LossCause
+from acceptance.checker.inference.letters import RULE_OF, outcome_of, reasons_to_reject
+from acceptance.checker.inference.waiting import country_of, first_version
+from acceptance.checker.timeline import NEVER, Delivery, RecordFacts, before, by_lo
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, KINDS
+
+_LOOK_BACK = 20
+
+
+def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
+    for delivery in silent:
+        record = facts.record_of(delivery)
+        if record and record.untraceable:
+            continue
+        reasons = reasons_to_reject(facts, delivery, delivery)
+        if delivery.hi == NEVER:
+            lost = facts.rounds[-1].seen.stuck and not delivery.reread and delivery.in_turn
+            delivery.outcome, delivery.rule = ("lost", "R10") if lost else ("waiting", "R5")
+            delivery.effect, delivery.sure = NEVER, False
+        elif reasons and _shares_a_letter(facts, delivery):
+            delivery.outcome, delivery.rule = outcome_of(reasons[0]), RULE_OF[reasons[0]]
+            delivery.effect = delivery.hi if reasons[0] == COUNTRY_NOT_FOUND else delivery.lo
+            delivery.sure = False
+        elif delivery.event.problem:
+            delivery.outcome, delivery.rule = "lost" if facts.setup.strict else "unknown", "R3"
+            facts.losses["invalid"].append(Loss(record, delivery, [delivery], excused=True))
+        elif record:
+            _add_loss(facts, record, delivery, reasons)
+
+
+def _shares_a_letter(facts: Facts, delivery: Delivery) -> bool:
+    """A dead letter that names no offset, or one that was read again, may stand for several deliveries."""
+    return any(
+        other.letters and (delivery.reread or (not delivery.sure and other.letters[-1].seen > delivery.lo))
+        for other in facts.same_message_id(delivery)
+    ) or (delivery.reread and bool(delivery.event.problem))
+
+
+def _add_loss(facts: Facts, record: RecordFacts, delivery: Delivery, reasons: list[str]) -> None:
+    event, alone = delivery.event, facts.barriers.alone(delivery.lo)
+    current = next((each for each in reversed(record.during(delivery)) if before(each, delivery)), None)
+    same_id = (other for kind in KINDS for other in facts.by_message_id.get((kind, event.message_id), ()))
+    position = bisect_left(record.deliveries, delivery.lo, key=by_lo)
+    recent = record.deliveries[max(position - _LOOK_BACK, 0) : position]
+    as_new = (other for other in recent if (other.event.ticks or 0) >= (event.ticks or 0))
+    country_came = reasons == [COUNTRY_NOT_FOUND] and first_version(country_of(facts, delivery))
+    cause: LossCause
+    witness: Delivery | None = None
+    if facts.barriers.had_fault(delivery.lo, delivery.hi):
+        cause, rule = "fault", "R10"
+    elif witness := next(
+        (other for other in same_id if other.lo < delivery.lo and other.outcome != "lost"), None
+    ):
+        cause, rule = "message-id", "R2"
+    elif reasons and not country_came:
+        cause, rule = "rejectable", RULE_OF[reasons[0]]
+    elif reasons and alone:
+        cause, rule = "waited", "R5"
+    elif current and current.state.archived:
+        cause, rule = "archived", "R8"
+    elif event.contract != 2 and alone:
+        cause, rule = "contract", "R1"
+    elif (witness := next((other for other in as_new if other.outcome != "lost"), None)) or (
+        current and alone
+    ):
+        cause, rule = "time", "R4"
+    else:
+        cause, rule = "none", "R10"
+    delivery.outcome, delivery.rule = "lost", rule
+    excused = event.irregular or facts.far_ahead(delivery) or _gave_way(record, delivery)
+    facts.losses[cause].append(Loss(record, delivery, [current, witness, delivery], excused))
+
+
+def _gave_way(record: RecordFacts, city: Delivery) -> bool:
+    """Another sync may keep only the newest of a city's waiting versions, and dead-letter that one alone."""
+    return not city.in_turn and any(
+        other.letters
+        and not other.in_turn
+        and (other.event.ticks or 0) >= (city.event.ticks or 0)
+        and other.lo <= city.hi
+        and city.lo <= other.letters[-1].seen
+        for other in record.deliveries
+    )

@@ -1,0 +1,88 @@
+"""How a record stands at a barrier.
+
+A sync may still owe work then, such as a city's next retry or an unsent event. What follows from the
+messages sent so far counts, whenever it was seen.
+"""
+
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.outputs import read_state
+from acceptance.checker.timeline import APPLIED, Delivery, RecordFacts, barrier, round_of
+from acceptance.checker.verdict import Difference
+from acceptance.checker.wording import differences
+from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.history import Checkpoint, Payload, Subscriber
+
+
+def payload_at(facts: Facts, record: RecordFacts, index: int) -> Payload | None:
+    versions = record.caused_by(barrier(index))
+    row = next((row for seen, row in reversed(record.rows) if seen <= index), None)
+    if "replica" not in facts.setup.blind and (not versions or versions[-1].hi <= barrier(index)) and row:
+        return row
+    return record.payload(versions[-1].state) if versions else None
+
+
+def checkpoint_at(record: RecordFacts, index: int) -> Checkpoint | None:
+    owed = [round_of(v.hi) for v in record.caused_by(barrier(index))[-1:] if v.hi > barrier(index)]
+    return next((found for seen, found in reversed(record.checkpoints) if seen <= max([index, *owed])), None)
+
+
+def last_delivery(record: RecordFacts, index: int) -> Delivery | None:
+    moment = barrier(index)
+    return next((d for d in reversed(record.messages) if d.lo < moment), None)
+
+
+def _ran_out(facts: Facts, delivery: Delivery, index: int) -> bool:
+    barriers = facts.barriers
+    spent = facts.rounds[index].ended - barriers.latest(delivery.lo) > facts.setup.retry_seconds[1]
+    return spent or barriers.drained[round_of(delivery.lo)] <= barrier(index)
+
+
+def outcome_at(facts: Facts, record: RecordFacts, delivery: Delivery, index: int) -> str:
+    if record.kind == "region" and delivery.outcome in APPLIED:
+        delivery = next((part for part in record.deliveries if part.message is delivery.message), delivery)
+    if delivery.effect <= barrier(index) or delivery.in_turn:
+        return delivery.outcome
+    return delivery.outcome if delivery.rule == "R5" and _ran_out(facts, delivery, index) else "waiting"
+
+
+def dead_letter_at(facts: Facts, record: RecordFacts, index: int) -> str | None:
+    moment = barrier(index)
+    codes = [
+        letter.code
+        for delivery in record.deliveries
+        for letter in delivery.letters
+        if delivery.lo < moment
+        and (letter.seen <= moment or letter.code != COUNTRY_NOT_FOUND or _ran_out(facts, delivery, index))
+    ]
+    return codes[-1] if codes else None
+
+
+def subscriber_gap(
+    facts: Facts, subscriber: Subscriber, index: int
+) -> tuple[RecordFacts, tuple[Difference, ...]] | None:
+    """A record on which its store and the replica differ at that round."""
+    for kind in subscriber.kinds:
+        store = subscriber.store.get(kind, {})
+        for record in facts.records[kind].values():
+            if wrong := _gap(record, store.get(record.id), barrier(index)):
+                return record, wrong
+    return None
+
+
+def _gap(record: RecordFacts, held: Payload | None, moment: int) -> tuple[Difference, ...]:
+    """Rows are checked against events elsewhere, so the events can stand for the replica here."""
+    published = [(v.state, v.output.seen) for v in record.caused_by(moment) if v.output]
+    arrived = sum(seen <= moment for _, seen in published)
+    if held is None:
+        return (Difference("record", "present", "absent"),) if arrived else ()
+    if not published:
+        return (Difference("record", "absent", "present"),)
+    try:
+        state = read_state(record.kind, held)
+    except ValueError:
+        state = None
+    # An old event may be on its way again, with the newer ones behind it.
+    settled = record.last_output is not None and record.last_output.seen <= moment
+    if any(state == possible for possible, _ in published[arrived - 1 if arrived and settled else 0 :]):
+        return ()
+    return differences(record.payload(published[-1][0]), held)

@@ -1,0 +1,56 @@
+"""When a city could take effect: not before its country."""
+
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.timeline import NEVER, Delivery, RecordFacts, Span, Version, barrier, before, round_of
+
+
+def country_of(facts: Facts, city: Delivery) -> RecordFacts | None:
+    return facts.records["country"].get(city.event.values[1]) if city.event.values else None
+
+
+def may_be_archived(country: RecordFacts, city: Delivery) -> bool:
+    return bool(country.actions) and (
+        country.archive_unknown or any(v.state.archived for v in country.during(city))
+    )
+
+
+def allow_for_waiting(facts: Facts) -> None:
+    """Widen the span of each city whose country may not have been there yet. Countries come first."""
+    barriers, blind = facts.barriers, "waiting" in facts.setup.blind
+    for record in facts.records["city"].values():
+        for city in record.deliveries:
+            country = country_of(facts, city)
+            if city.event.incomplete or (city.event.problem and facts.setup.strict):
+                continue
+            if (
+                country
+                and country.existed_before(city)
+                and (facts.setup.strict or not may_be_archived(country, city))
+            ):
+                continue
+            city.in_turn = False
+            if city.hi == NEVER:
+                continue
+            index = round_of(city.hi)
+            city.hi = barriers.drained[index]
+            while not blind and index < barriers.index(city.hi) + (city.hi == NEVER):
+                if record.id not in barriers.waiting(index) and barriers.consumed[index] == barrier(index):
+                    city.hi = barrier(index)
+                index += 1
+
+
+def first_version(country: RecordFacts | None) -> Version | None:
+    return country.versions[0] if country and country.versions else None
+
+
+def wait_for_country(facts: Facts, city: RecordFacts) -> None:
+    """Move the start of each version that may have waited up to its country's."""
+    for version in city.versions:
+        if version.cause is None or (
+            version.in_turn and not version.action and not version.cause.event.problem
+        ):
+            continue
+        version.waited = Span(version.lo, version.hi, version.lane, version.order, version.in_turn)
+        first = first_version(facts.records["country"].get(version.state.values[1]))
+        if first and not before(version, first):
+            version.lo = max(version.lo, first.lo)

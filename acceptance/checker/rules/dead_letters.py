@@ -1,0 +1,52 @@
+"""A dead letter needs a reason that may have held at the time. The first rule that objects to it is cited."""
+
+from collections.abc import Callable, Iterator
+
+from acceptance.checker.findings import Draft, Objection
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.letters import reasons_to_reject
+from acceptance.checker.rules.r02_duplicate import duplicate_rejected
+from acceptance.checker.rules.r03_validity import rejected_by_ruling, valid_rejected
+from acceptance.checker.rules.r04_stale import future_rejected, stale_rejected
+from acceptance.checker.rules.r05_country_first import country_existed, gave_up_early
+from acceptance.checker.rules.r06_iso import no_clash
+from acceptance.checker.rules.r07_geography import no_mismatch
+from acceptance.checker.rules.r11_outages import rejected_in_outage
+from acceptance.checker.timeline import Delivery, Letter, Span
+from acceptance.checker.verdict import Difference
+from acceptance.checker.wording import place, quoted
+
+_Objector = Callable[[Facts, Delivery, Letter, Span], Objection | None]
+_WITH_A_REASON: tuple[_Objector, ...] = (duplicate_rejected, stale_rejected, gave_up_early)
+_WITHOUT: tuple[_Objector, ...] = (
+    *(duplicate_rejected, stale_rejected, future_rejected, rejected_by_ruling),
+    *(no_clash, no_mismatch, country_existed, rejected_in_outage, valid_rejected),
+)
+
+
+def check(facts: Facts) -> Iterator[Draft]:
+    judged: set[tuple[int, str | None]] = set()
+    for letter, delivery, subjects in facts.rejections:
+        if delivery is None or (id(delivery), letter.code) in judged:
+            continue
+        judged.add((id(delivery), letter.code))
+        objection = _objection(facts, delivery, letter)
+        if objection and all(_objection(facts, other, letter) for other in subjects if other is not delivery):
+            name, why, witness, excused, rule = objection
+            record, said = facts.record_of(delivery), letter.message.header("ErrorMessage")
+            title = f"{record or place(delivery.message)} was dead-lettered, but {why}"
+            shown = [witness, delivery, said and f"The sync said: {said[:200]}"]
+            wrong = (
+                ()
+                if name == "other-error-code"
+                else (Difference("dead letter", "none", quoted(letter.code)),)
+            )
+            yield Draft(name, title, delivery.lo, record, shown, "", wrong, excused, rule)
+
+
+def _objection(facts: Facts, delivery: Delivery, letter: Letter) -> Objection | None:
+    span: Span = delivery
+    if not delivery.in_turn or not delivery.letters or letter is not delivery.letters[0]:
+        span = Span(delivery.lo, letter.seen, delivery.lane, delivery.order, in_turn=False)
+    objectors = _WITH_A_REASON if letter.code in reasons_to_reject(facts, delivery, span) else _WITHOUT
+    return next(filter(None, (objector(facts, delivery, letter, span) for objector in objectors)), None)

@@ -1,0 +1,85 @@
+"""R4: an event that is not newer than the replica changes nothing, and a newer one is not skipped."""
+
+from collections.abc import Iterator
+
+from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.leftovers import Disorder
+from acceptance.checker.inference.letters import reasons_to_reject
+from acceptance.checker.timeline import Delivery, Letter, Span, before
+from acceptance.checker.wording import differences
+from simulator.core.handbooks import GEO_MISMATCH
+
+_SHOULD = "should be skipped-stale"
+
+
+def check(facts: Facts) -> Iterator[Draft]:
+    for it in facts.disorder:
+        if it.cause == "not-newer":
+            yield _rolled_back(facts, it)
+        elif it.cause == "out-of-turn":
+            title = f"{it.record} took two events in the opposite order to their delivery"
+            yield Draft(
+                "out-of-turn",
+                title,
+                it.moment,
+                it.record,
+                [it.version, it.last],
+                _SHOULD,
+                excused=it.in_fault,
+            )
+    yield from at_gaps(facts, "restored", "restored-without-cause", "{} was restored, but by no newer event")
+    yield from at_gaps(facts, "after-stale", "stale-applied", "an event that was not newer changed {}")
+    title = "an event that was not newer changed the replica's {}"
+    yield from at_gaps(facts, "row-of-stale", "stale-applied", title, _SHOULD)
+    yield from _skipped_by_ruling(facts)
+    yield from at_losses(facts, "time", "fresh-skipped", "was skipped, though it is newer than the replica")
+    for record, output, culprit, same_burst in facts.repeats:
+        if culprit and culprit.outcome != "skipped-duplicate":
+            title, shown = f"a stale message published {record} again", (culprit, output)
+            yield Draft(
+                "stale-published", title, culprit.lo, record, shown, "should not be", excused=same_burst
+            )
+
+
+def _rolled_back(facts: Facts, disorder: Disorder) -> Draft:
+    _, record, last, version, moment, _ = disorder
+    behind = last.state.ticks - ((version.cause and version.cause.event.ticks) or 0)
+    title = (
+        f"an older event rolled {record} back" if behind else f"an event of the same time changed {record}"
+    )
+    wrong = differences(record.payload(last.state), record.payload(version.state))
+    rounded = last.cause is not None and last.cause.event.ticks != last.state.ticks
+    excused = behind < facts.precision and (behind > 0 or rounded)
+    rule = "R9" if record.kind == "region" else "R4"
+    return Draft("stale-applied", title, moment, record, [last, version], _SHOULD, wrong, excused, rule)
+
+
+def _skipped_by_ruling(facts: Facts) -> Iterator[Draft]:
+    for record, delivery, newer, by_ruling in facts.skips:
+        if by_ruling and delivery.outcome == "superseded":
+            if before(delivery, newer):
+                name, why = "overtaken", "after a later message of its partition overtook it"
+            else:
+                name, why = "time-rounded", "being newer by less than the sync can tell"
+            title = f"a message about {record} was skipped as stale, {why}"
+            yield Draft(name, title, delivery.lo, record, [newer, delivery], rule="R4")
+
+
+def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+    event, record = delivery.event, facts.record_of(delivery)
+    if record is None or event.problem or event.ticks is None or record.overwritten:
+        return None
+    newer = record.as_new_as(event.ticks, span)
+    if newer is None or newer.cause is delivery or not before(newer, span):
+        return None
+    excused = (
+        letter.code == GEO_MISMATCH or event.irregular or newer.state.ticks - event.ticks in range(1, 10)
+    )
+    return Objection("stale-rejected", "it is stale", newer, excused)
+
+
+def future_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+    if facts.far_ahead(delivery) and not reasons_to_reject(facts, delivery, span):
+        return Objection("future-rejected", "a time far in the future should apply")
+    return None
