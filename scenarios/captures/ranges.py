@@ -2,8 +2,6 @@
 
 import re
 
-from reference_sync.times import parse_moment as parse_moment
-
 
 def parse_offsets(text: str) -> tuple[int, int | None]:
     """`100-200`, `100-`, `-200` or `100`, both ends included. Raises ValueError."""

@@ -8,7 +8,8 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from scenarios.captures.ranges import parse_moment, parse_offsets
+from reference_sync.times import parse_moment
+from scenarios.captures.ranges import parse_offsets
 from scenarios.captures.saving import save_capture
 from scenarios.captures.source import find_source
 from scenarios.captures.tapping import Selection, tap_journal, tap_state, tap_topics
