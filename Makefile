@@ -21,6 +21,7 @@ lint: install
 
 docs: install
 	$(BIN)/python -m acceptance.checker.page > docs/checks.md
+	$(BIN)/python -m scenarios.format.grammar > scenarios/scenario.schema.json
 
 install: .venv/installed
 

@@ -36,10 +36,10 @@ letter about m3. With events of both, the two records surely hold SE at once, an
 from acceptance.checker.findings import Findings
 from acceptance.checker.inference import infer
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.records import Delivery
 from acceptance.checker.rules import RULES
 from acceptance.checker.rules.expectations import check_expectations
-from acceptance.checker.rules.r10_atomicity import check_progress
-from acceptance.checker.timeline import Delivery, barrier, round_of
+from acceptance.checker.timeline import barrier, round_of
 from acceptance.checker.verdict import JudgedInput, Judgement, worst
 from simulator.core.handbooks import KINDS, Kind
 from simulator.core.history import History, Payload
@@ -52,7 +52,6 @@ def judge(history: History) -> Judgement:
     for rule in RULES:
         found.add(rule(facts))
     found.add(check_expectations(facts, found.excused))
-    found.add(check_progress(facts))
     findings = found.written(facts.barriers.last)
     verdict = worst(["pass", *(finding.severity for finding in findings if finding.severity != "note")])
     last = facts.rounds[-1].seen if facts.rounds else None

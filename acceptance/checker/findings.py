@@ -9,16 +9,8 @@ from msgspec import Struct
 from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import GapCause, LossCause
-from acceptance.checker.timeline import (
-    Delivery,
-    Letter,
-    OperatorAction,
-    Output,
-    RecordFacts,
-    Version,
-    Witness,
-    round_of,
-)
+from acceptance.checker.records import Delivery, Letter, OperatorAction, Output, RecordFacts, Version, Witness
+from acceptance.checker.timeline import round_of
 from acceptance.checker.verdict import Difference, Finding, Severity
 from acceptance.checker.wording import clock, gist, place, quoted
 from simulator.core.handbooks import Kind
@@ -67,6 +59,13 @@ def at_losses(
     for record, delivery, witnesses, excused in facts.losses[cause]:
         title = f"a message about {record} {what}"
         yield Draft(check, title, delivery.lo, record, witnesses, remark, (), excused, delivery.rule)
+
+
+def at_repeats(facts: Facts, check: str, *, duplicate: bool) -> Iterator[Draft]:
+    for record, output, culprit, same_burst in facts.repeats:
+        if culprit and (culprit.outcome == "skipped-duplicate") == duplicate:
+            title = f"a {'duplicate' if duplicate else 'stale'} message published {record} again"
+            yield Draft(check, title, culprit.lo, record, [culprit, output], "should not be", (), same_burst)
 
 
 class Findings:
@@ -154,4 +153,5 @@ def _evidence(draft: Draft) -> tuple[str, ...]:
         "  ".join([*map(str.ljust, row, widths), f" {line.result}"])
         for row, line in zip(cells, lines, strict=True)
     ]
-    return tuple(map(encodable, [*table, *(item for item in draft.witnesses if isinstance(item, str))]))
+    said = (it.acted.detail if isinstance(it, OperatorAction) else it for it in draft.witnesses)
+    return tuple(map(encodable, [*table, *(text for text in said if text and isinstance(text, str))]))

@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 from acceptance.checker.inference.codes import Code, codes_of
 from acceptance.checker.inference.marks import MARK_SECONDS
 from acceptance.checker.inputs import Event, read_event
-from acceptance.checker.timeline import State, far_ahead
+from acceptance.checker.records import State
+from acceptance.checker.timeline import far_ahead
 from simulator.core.actions import Action
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,

@@ -8,7 +8,7 @@ administrator's actions are known, so `IsArchived` is not compared.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from acceptance.checker.timeline import APPLIED
+from acceptance.checker.records import APPLIED
 from acceptance.checker.verdict import Difference, Finding, JudgedInput
 from acceptance.checker.wording import clock, differences, place
 from acceptance.harness.running import Run

@@ -2,7 +2,8 @@
 
 from acceptance.checker.inputs import CONTRACT_VERSION, NAME_LIMIT, Event
 from acceptance.checker.model import RETRY_SECONDS, Decision, Held
-from acceptance.checker.timeline import APPLIED, far_ahead
+from acceptance.checker.records import APPLIED
+from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import clock, place, quoted
 from simulator.core.handbooks import FIELDS
 

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from acceptance.checker.inference.codes import codes_of
 from acceptance.checker.model import Decision, Held, Model
-from acceptance.checker.timeline import APPLIED, far_ahead
+from acceptance.checker.records import APPLIED
+from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import place, quoted
 from acceptance.incidents.reasons import named, origin, when
 from simulator.core.handbooks import Kind

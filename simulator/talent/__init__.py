@@ -4,7 +4,7 @@ from simulator.talent.encoding import dotnet_time, event, message_ids
 from simulator.talent.profiles import FAULTS, PROFILES, check_rates, rates_of
 from simulator.talent.table import DENSE, Size, Table
 from simulator.talent.traffic import Traffic
-from simulator.talent.truth import Talent, TalentRecord
+from simulator.talent.truth import Talent
 
 __all__ = [
     "DENSE",
@@ -13,7 +13,6 @@ __all__ = [
     "Size",
     "Table",
     "Talent",
-    "TalentRecord",
     "Traffic",
     "check_rates",
     "dotnet_time",

@@ -5,19 +5,8 @@ from bisect import bisect_left
 from acceptance.checker.inference.facts import FIRST_REPEATS, Facts
 from acceptance.checker.inference.leftovers import Repeat
 from acceptance.checker.inference.near_matches import of_its_content, of_its_time
-from acceptance.checker.timeline import (
-    APPLIED,
-    Delivery,
-    OperatorAction,
-    Output,
-    RecordFacts,
-    State,
-    Version,
-    barrier,
-    before,
-    by_lo,
-    round_of,
-)
+from acceptance.checker.records import APPLIED, Delivery, OperatorAction, Output, RecordFacts, State, Version
+from acceptance.checker.timeline import barrier, before, by_lo, round_of
 
 
 class Attribution:
@@ -34,13 +23,8 @@ class Attribution:
         last: State | None = None
         for output in record.outputs:
             state = output.state
-            equal = [
-                delivery
-                for delivery in self.by_ticks.get(state.ticks, ())
-                if delivery.event.values == state.values
-                and delivery.lo < output.seen
-                and delivery.outcome not in APPLIED
-            ]
+            timely = (d for d in self.by_ticks.get(state.ticks, ()) if d.lo < output.seen)
+            equal = [d for d in timely if d.event.values == state.values and d.outcome not in APPLIED]
             fresh = last is None or state.ticks > last.ticks
             if not equal and fresh and not state.archived:
                 equal = of_its_time(self.facts, record, output, self.by_millisecond)
@@ -54,35 +38,25 @@ class Attribution:
             elif equal := equal or self._nearest(output):
                 version = self._by_message(output, equal)
             else:
-                version = Version(
-                    record.versions[-1].lo if last else 0, output.seen, state=state, output=output
-                )
+                began = record.versions[-1].lo if last else 0
+                version = Version(began, output.seen, state=state, output=output)
             record.versions.append(version)
             states.add(state)
             last = state
 
     def _nearest(self, output: Output) -> list[Delivery]:
-        facts, record = self.facts, self.record
-        return of_its_time(facts, record, output, self.by_millisecond) or of_its_content(
-            facts, record, output
-        )
+        timely = of_its_time(self.facts, self.record, output, self.by_millisecond)
+        return timely or of_its_content(self.facts, self.record, output)
 
     def _by_message(self, output: Output, equal: list[Delivery]) -> Version:
         if len(equal) > 1:
             equal = self._plausible(output, equal)
         cause = equal[0]
         cause.outcome = "updated"
-        version = Version(
-            cause.lo,
-            min(cause.hi, output.seen),
-            cause.lane,
-            cause.order,
-            cause.in_turn,
-            state=output.state,
-            output=output,
-            cause=cause,
-        )
-        if len(equal) > 1 or cause.letters or self._raced_overwrite(cause):
+        span = cause.lo, min(cause.hi, output.seen), cause.lane, cause.order, cause.in_turn
+        version = Version(*span, state=output.state, output=output, cause=cause)
+        raced = self.record.overwritten and any(cause.lo < it.lo < cause.hi for it in self.record.actions)
+        if len(equal) > 1 or cause.letters or raced:
             # A rejected message is not marked, so a redelivery may apply it at any later time.
             late = any(delivery.letters or not delivery.sure for delivery in equal)
             version.lo = min(delivery.lo for delivery in equal)
@@ -91,31 +65,22 @@ class Attribution:
             version.in_turn = not late and all(delivery.in_turn for delivery in equal)
         return version
 
-    def _raced_overwrite(self, cause: Delivery) -> bool:
-        return self.record.overwritten and any(
-            cause.lo < action.lo < cause.hi for action in self.record.actions
-        )
-
     def _plausible(self, output: Output, equal: list[Delivery]) -> list[Delivery]:
         """Of equal messages, those that may be the one that applied, the likeliest first."""
         barriers = self.facts.barriers
         plausible: list[Delivery] = []
         for delivery in equal:
+            in_time = delivery.flush >= output.seen or not delivery.in_turn
             if delivery.letters:
-                in_time = delivery.flush >= output.seen or not delivery.in_turn
                 possible = not delivery.sure or (in_time and barriers.may_repeat(delivery))
                 possible = possible or barriers.had_fault(delivery.lo, output.seen)
             else:
-                possible = (
-                    delivery.flush >= output.seen or not delivery.in_turn
-                ) and not delivery.event.problem
+                possible = in_time and not delivery.event.problem
             if possible and not self._repeats_another(delivery, surely=True):
                 plausible.append(delivery)
-        clean = [
-            d for d in plausible if d.sure and not d.letters and not self._repeats_another(d, surely=False)
-        ]
-        if clean:
-            return [clean[0], *(d for d in plausible if d is not clean[0] and not before(clean[0], d))]
+        firsts = (d for d in plausible if d.sure and not d.letters)
+        if first := next((d for d in firsts if not self._repeats_another(d, surely=False)), None):
+            return [first, *(d for d in plausible if d is not first and not before(first, d))]
         return sorted(plausible, key=lambda delivery: bool(delivery.letters)) or equal[-1:]
 
     def _repeats_another(self, delivery: Delivery, *, surely: bool) -> bool:
@@ -143,13 +108,9 @@ class Attribution:
         if last is None or not actions:
             return None
         # One that raced the version before may have found nothing to do, leaving it to the next.
-        sure = next(
-            (action for action in actions if action.lo > last.hi and action.result == "done"), actions[-1]
-        )
-        actions[0].used = True
-        return Version(
-            actions[0].lo, sure.hi, state=state, output=output, action=actions[0], sure=sure is actions[0]
-        )
+        sure = next((it for it in actions if it.lo > last.hi and it.result == "done"), actions[-1])
+        action, actions[0].used = actions[0], True
+        return Version(action.lo, sure.hi, state=state, output=output, action=action, sure=sure is action)
 
     def _expected(self, delivery: Delivery, output: Output) -> bool:
         """Whether it would have given this event with no overwrite."""
@@ -174,21 +135,16 @@ class Attribution:
         ]
 
     def _overwrite(self, output: Output, actions: list[OperatorAction]) -> Version | None:
-        record, state = self.record, output.state
-        for delivery in record.messages:
-            event = delivery.event.region if record.kind == "region" else delivery.event
+        first, state = actions[0], output.state
+        for cause in self.record.messages:
+            event = cause.event.region if self.record.kind == "region" else cause.event
             if (
                 event
                 and event.values == state.values
-                and abs((event.ticks or 0) - state.ticks) < self.facts.precision
+                and abs(cause.ticks - state.ticks) < self.facts.precision
             ):
-                actions[0].used = True
+                first.used = True
                 return Version(
-                    actions[0].lo,
-                    actions[-1].hi,
-                    state=state,
-                    output=output,
-                    cause=delivery,
-                    action=actions[0],
+                    first.lo, actions[-1].hi, state=state, output=output, cause=cause, action=first
                 )
         return None

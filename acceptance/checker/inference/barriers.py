@@ -16,13 +16,9 @@ class Barriers:
         # For each round, the first barrier from there on that proves this much.
         self.consumed = self._next(lambda round: round.seen.consumed or round is rounds[-1])
         self.flushed = self._next(lambda round: round.seen.consumed and round.seen.flushed)
-        self.drained = self._next(
-            lambda round: round.drained and (round.seen.consumed or round is rounds[-1])
-        )
-        self.last_look = max(
-            (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck),
-            default=-1,
-        )
+        self.drained = self._next(lambda it: it.drained and (it.seen.consumed or it is rounds[-1]))
+        looks = (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck)
+        self.last_look = max(looks, default=-1)
         faults = [
             [item.fault.name for item in round.done if type(item) is Injected and not item.unavailable]
             for round in rounds

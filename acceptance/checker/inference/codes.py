@@ -2,16 +2,19 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
 from acceptance.checker.inputs import Values
-from acceptance.checker.timeline import RecordFacts, Span, Version, before
+from acceptance.checker.records import RecordFacts, Version
+from acceptance.checker.timeline import Span, before
 from simulator.core.handbooks import FIELDS, ISO_FIELDS, KINDS, Kind
 
 Code = tuple[Kind, str, str]  # the handbook, the field and its value
 
 _POSITIONS = {kind: [(field, FIELDS[kind].index(field)) for field in ISO_FIELDS[kind]] for kind in KINDS}
+_by_start = attrgetter("start.lo")
 
 
 def codes_of(kind: Kind, values: Values) -> list[Code]:
@@ -35,7 +38,7 @@ class Holders:
                 self._add(record)
         for tenures in self.tenures.values():
             if len(tenures) > 1:
-                tenures.sort(key=_start)
+                tenures.sort(key=_by_start)
 
     def _add(self, record: RecordFacts) -> None:
         if record.untraceable:
@@ -59,12 +62,8 @@ class Holders:
         """The other records that may have held one of these codes during the span."""
         for code in codes_of(record.kind, values):
             tenures = self.tenures.get(code, [])
-            for position in range(bisect_right(tenures, span.hi, key=_start) - 1, -1, -1):
+            for position in range(bisect_right(tenures, span.hi, key=_by_start) - 1, -1, -1):
                 tenure = tenures[position]
                 ended = tenure.end is not None and before(tenure.end, span)
                 if tenure.record is not record and not ended and not before(span, tenure.start):
                     yield code, tenure
-
-
-def _start(tenure: Tenure) -> int:
-    return tenure.start.lo

@@ -8,16 +8,8 @@ from acceptance.checker.inference.barriers import Barriers
 from acceptance.checker.inference.codes import Holders
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.inputs import read_event
-from acceptance.checker.timeline import (
-    NEVER,
-    ROUND_BITS,
-    Delivery,
-    OperatorAction,
-    RecordFacts,
-    Version,
-    barrier,
-    far_ahead,
-)
+from acceptance.checker.records import Delivery, OperatorAction, RecordFacts, Version
+from acceptance.checker.timeline import NEVER, ROUND_BITS, barrier, far_ahead
 from acceptance.checker.verdict import JudgedInput
 from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
 from simulator.core.history import Acted, History
@@ -101,16 +93,9 @@ class Facts:
         if kind is None:
             self.inputs.append(JudgedInput(message, index, None, None, "ignored", ""))
             return
-        delivery = Delivery(
-            moment,
-            self.barriers.consumed[index],
-            (kind, message.partition),
-            message.offset,
-            message=message,
-            event=read_event(kind, message),
-            flush=self.barriers.flushed[index],
-        )
-        self._add_delivery(delivery)
+        span = moment, self.barriers.consumed[index], (kind, message.partition), message.offset
+        event, flush = read_event(kind, message), self.barriers.flushed[index]
+        self._add_delivery(delivery := Delivery(*span, message=message, event=event, flush=flush))
         if not self.rounds[index].fence:
             self.inputs.append(delivery)
 
@@ -139,16 +124,10 @@ class Facts:
             self._reread(moment, index, finished=acted.result == "done")
 
     def _reread(self, moment: int, index: int, *, finished: bool) -> None:
+        end, flush = self.barriers.consumed[index] if finished else NEVER, self.barriers.flushed[index]
         for first in self.inputs:
             if type(first) is Delivery:
-                again = Delivery(
-                    moment,
-                    self.barriers.consumed[index] if finished else NEVER,
-                    (moment, first.lane),
-                    first.order,
-                    message=first.message,
-                    event=first.event,
-                    flush=self.barriers.flushed[index],
-                    reread=True,
+                span = moment, end, (moment, first.lane), first.order
+                self._add_delivery(
+                    Delivery(*span, message=first.message, event=first.event, flush=flush, reread=True)
                 )
-                self._add_delivery(again)

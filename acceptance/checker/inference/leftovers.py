@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from acceptance.checker.timeline import Delivery, Letter, Output, RecordFacts, Version, Witness
+from acceptance.checker.records import Delivery, Letter, Output, RecordFacts, Version, Witness
 from acceptance.checker.verdict import Difference
 from simulator.core.messages import Message
 

@@ -4,7 +4,9 @@ from collections.abc import Hashable
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Rejection
-from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span, barrier, before, round_of
+from acceptance.checker.inference.waiting import first_version
+from acceptance.checker.records import APPLIED, Delivery, Letter
+from acceptance.checker.timeline import Span, barrier, before, round_of
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
     DEAD_LETTER_TOPIC,
@@ -101,10 +103,9 @@ def reasons_to_reject(facts: Facts, delivery: Delivery, span: Span) -> list[str]
             found.append(ISO_CONFLICT)
         return found
     region = facts.records["region"].get(event.values[2])
-    first = region.versions[0] if region and region.versions else None
-    if (region and region.untraceable) or (
-        first and first.state.values[1] != event.values[1] and not before(span, first)
-    ):
+    first = first_version(region)
+    foreign = first and first.state.values[1] != event.values[1] and not before(span, first)
+    if foreign or (region and region.untraceable):
         found.append(GEO_MISMATCH)
     if not delivery.in_turn:
         found.append(COUNTRY_NOT_FOUND)

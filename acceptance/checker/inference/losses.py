@@ -6,7 +6,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Loss, LossCause
 from acceptance.checker.inference.letters import RULE_OF, outcome_of, reasons_to_reject
 from acceptance.checker.inference.waiting import country_of, first_version
-from acceptance.checker.timeline import NEVER, Delivery, RecordFacts, before, by_lo
+from acceptance.checker.records import Delivery, RecordFacts
+from acceptance.checker.timeline import NEVER, before, by_lo
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, KINDS
 
 _LOOK_BACK = 20
@@ -47,7 +48,7 @@ def _add_loss(facts: Facts, record: RecordFacts, delivery: Delivery, reasons: li
     same_id = (other for kind in KINDS for other in facts.by_message_id.get((kind, event.message_id), ()))
     position = bisect_left(record.deliveries, delivery.lo, key=by_lo)
     recent = record.deliveries[max(position - _LOOK_BACK, 0) : position]
-    as_new = (other for other in recent if (other.event.ticks or 0) >= (event.ticks or 0))
+    as_new = (other for other in recent if other.ticks >= (event.ticks or 0))
     country_came = reasons == [COUNTRY_NOT_FOUND] and first_version(country_of(facts, delivery))
     cause: LossCause
     witness: Delivery | None = None
@@ -78,11 +79,6 @@ def _add_loss(facts: Facts, record: RecordFacts, delivery: Delivery, reasons: li
 
 def _gave_way(record: RecordFacts, city: Delivery) -> bool:
     """Another sync may keep only the newest of a city's waiting versions, and dead-letter that one alone."""
-    return not city.in_turn and any(
-        other.letters
-        and not other.in_turn
-        and (other.event.ticks or 0) >= (city.event.ticks or 0)
-        and other.lo <= city.hi
-        and city.lo <= other.letters[-1].seen
-        for other in record.deliveries
-    )
+    waited = (other for other in record.deliveries if other.letters and not other.in_turn)
+    newer = (other for other in waited if other.ticks >= city.ticks)
+    return not city.in_turn and any(it.lo <= city.hi and city.lo <= it.letters[-1].seen for it in newer)

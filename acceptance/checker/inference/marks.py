@@ -1,7 +1,8 @@
 """Which messages were marked as done, and for how long."""
 
 from acceptance.checker.inference.facts import FIRST_REPEATS, Facts
-from acceptance.checker.timeline import APPLIED, STALE, Delivery, before
+from acceptance.checker.records import APPLIED, STALE, Delivery
+from acceptance.checker.timeline import before
 
 MARK_SECONDS = 7 * 86_400
 _MARKED = APPLIED | STALE

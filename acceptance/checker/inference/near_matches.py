@@ -5,7 +5,8 @@ from bisect import bisect_left
 from acceptance.checker.inference.facts import MICROSECOND, Facts
 from acceptance.checker.inference.leftovers import NearMatch
 from acceptance.checker.inputs import Event
-from acceptance.checker.timeline import APPLIED, Delivery, Output, RecordFacts, State, by_lo
+from acceptance.checker.records import APPLIED, Delivery, Output, RecordFacts, State
+from acceptance.checker.timeline import by_lo
 from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 _LOOK_BACK = 20
@@ -17,7 +18,7 @@ def of_its_time(
     """The likeliest causes among messages of the same time, up to rounding. `index` is kept between calls."""
     if not index:
         for delivery in record.deliveries:
-            index.setdefault((delivery.event.ticks or 0) // TICKS_PER_MILLISECOND, []).append(delivery)
+            index.setdefault(delivery.ticks // TICKS_PER_MILLISECOND, []).append(delivery)
     ticks = output.state.ticks
     millisecond = ticks // TICKS_PER_MILLISECOND
     close = (*index.get(millisecond - 1, ()), *index.get(millisecond, ()))
@@ -27,16 +28,12 @@ def of_its_time(
 def of_its_content(facts: Facts, record: RecordFacts, output: Output) -> list[Delivery]:
     """The likeliest causes among the latest messages, whatever their time."""
     sent = bisect_left(record.deliveries, output.seen, key=by_lo)
-    recent = [
-        delivery
-        for delivery in record.deliveries[max(sent - _LOOK_BACK, 0) : sent]
-        if (delivery.flush >= output.seen or not delivery.in_turn)
-        and not delivery.letters
-        and (
-            delivery.event.values == output.state.values or delivery.event.problem or delivery.event.irregular
-        )
+    recent = record.deliveries[max(sent - _LOOK_BACK, 0) : sent]
+    in_time = (d for d in recent if (d.flush >= output.seen or not d.in_turn) and not d.letters)
+    alike = [
+        d for d in in_time if d.event.values == output.state.values or d.event.problem or d.event.irregular
     ]
-    return _nearest(facts, record, output, recent)
+    return _nearest(facts, record, output, alike)
 
 
 def _nearest(facts: Facts, record: RecordFacts, output: Output, candidates: list[Delivery]) -> list[Delivery]:

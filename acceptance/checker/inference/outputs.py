@@ -4,7 +4,8 @@ from typing import Any
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import OddOutput, Unreadable
-from acceptance.checker.timeline import Output, State, barrier
+from acceptance.checker.records import Output, State
+from acceptance.checker.timeline import barrier
 from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import FIELDS, KINDS, OUT_KIND, OUTGOING_FIELDS, Kind
 from simulator.core.history import Payload
@@ -71,9 +72,6 @@ def gather_outputs(facts: Facts) -> None:
 
 
 def _in_default_shape(kind: Kind, body: dict[str, Any]) -> bool:
-    return (
-        body["Payload"].keys() >= PAYLOAD_KEYS[kind]
-        and type(body["Payload"]["IsArchived"]) is bool
-        and body.items() >= ENVELOPE[kind].items()
-        and bool(body.get("MessageId") and body.get("CreatedAt"))
-    )
+    full = body["Payload"].keys() >= PAYLOAD_KEYS[kind] and type(body["Payload"]["IsArchived"]) is bool
+    named = bool(body.get("MessageId") and body.get("CreatedAt"))
+    return full and named and body.items() >= ENVELOPE[kind].items()

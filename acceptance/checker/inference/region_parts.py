@@ -2,28 +2,16 @@
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import NearMatch
-from acceptance.checker.timeline import STALE, Delivery, OperatorAction, RecordFacts, Span, by_lo
-
-
-def created_at(part: Delivery) -> int:
-    return part.event.ticks or 0
+from acceptance.checker.records import STALE, Delivery, OperatorAction, RecordFacts
+from acceptance.checker.timeline import Span, by_lo
 
 
 def _part(city: Delivery, span: Span, *, sure: bool) -> Delivery | None:
     region = city.event.region
     if region is None or region.id is None:
         return None
-    return Delivery(
-        span.lo,
-        span.hi,
-        span.lane,
-        span.order,
-        span.in_turn,
-        message=city.message,
-        event=region,
-        flush=city.flush,
-        sure=sure,
-    )
+    when = span.lo, span.hi, span.lane, span.order, span.in_turn
+    return Delivery(*when, message=city.message, event=region, flush=city.flush, sure=sure)
 
 
 def derive_parts(facts: Facts) -> None:
@@ -31,9 +19,8 @@ def derive_parts(facts: Facts) -> None:
     regions = facts.records["region"]
     for city in facts.records["city"].values():
         for version in city.versions:
-            if version.cause and (
-                part := _part(version.cause, version, sure=not version.cause.event.problem)
-            ):
+            cause = version.cause
+            if cause and (part := _part(cause, version, sure=not cause.event.problem)):
                 regions[part.event.id or ""].deliveries.append(part)
         if city.untraceable or city.actions:
             _pass_on(facts, city)
@@ -45,16 +32,13 @@ def derive_parts(facts: Facts) -> None:
 def _pass_on(facts: Facts, city: RecordFacts) -> None:
     """Whatever clouds a city's past clouds its regions' too."""
     overwrites = [action for action in city.actions if action.name == "overwrite" and city.overwritten]
-    for id in dict.fromkeys(
-        d.event.region.id for d in city.deliveries if d.event.region and d.event.region.id
-    ):
+    named = (delivery.event.region.id for delivery in city.deliveries if delivery.event.region)
+    for id in filter(None, dict.fromkeys(named)):
         region = facts.records["region"][id]
         region.untraceable |= city.untraceable
         if overwrites:
             region.overwritten = True
-            region.actions += [
-                OperatorAction(action.lo, action.hi, acted=action.acted) for action in overwrites
-            ]
+            region.actions += [OperatorAction(it.lo, it.hi, acted=it.acted) for it in overwrites]
             region.actions.sort(key=by_lo)
 
 
@@ -62,16 +46,13 @@ def _adopt_strays(facts: Facts, region: RecordFacts) -> None:
     """Events that a city brought though it did not apply."""
     if region.overwritten or region.untraceable:
         return
-    known = {created_at(part) // facts.precision for part in region.deliveries}
+    known = {part.ticks // facts.precision for part in region.deliveries}
     for output in region.outputs:
         unit = output.state.ticks // facts.precision
         if unit in known or unit - 1 in known:
             continue
-        cities = [
-            c
-            for c in region.mentions
-            if c.lo < output.seen and abs(created_at(c) - output.state.ticks) < facts.precision
-        ]
+        sent = (city for city in region.mentions if city.lo < output.seen)
+        cities = [city for city in sent if abs(city.ticks - output.state.ticks) < facts.precision]
         city = next((city for city in cities if city.outcome in STALE), cities[0] if cities else None)
         if city is None or (part := _part(city, city, sure=False)) is None:
             continue

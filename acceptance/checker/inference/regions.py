@@ -6,16 +6,8 @@ from itertools import islice
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Gap, GapCause, UnpublishedPart
-from acceptance.checker.inference.region_parts import created_at
-from acceptance.checker.timeline import (
-    APPLIED,
-    STALE,
-    Delivery,
-    RecordFacts,
-    Span,
-    Version,
-    before,
-)
+from acceptance.checker.records import APPLIED, STALE, Delivery, RecordFacts, Version
+from acceptance.checker.timeline import Span, before, by_ticks
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
 
@@ -25,7 +17,7 @@ _NEIGHBOURS = 4  # enough to name the outcome of a part that changes nothing eit
 class RegionParts:
     def __init__(self, facts: Facts, region: RecordFacts) -> None:
         self.facts, self.region = facts, region
-        self.parts = sorted(region.deliveries, key=created_at)
+        self.parts = sorted(region.deliveries, key=by_ticks)
 
     def settle(self) -> None:
         if self.region.versions and not self.region.untraceable:
@@ -52,8 +44,8 @@ class RegionParts:
 
     def _settle_unpublished(self, part: Delivery) -> None:
         """It must have changed nothing, or been stale."""
-        versions, ticks = self.region.versions, created_at(part)
-        position = bisect_right(versions, ticks, key=_version_ticks)
+        versions, ticks = self.region.versions, part.ticks
+        position = bisect_right(versions, ticks, key=by_ticks)
         while position and before(part, versions[position - 1]):
             position -= 1
         standing = versions[position - 1] if position else None
@@ -75,7 +67,7 @@ class RegionParts:
 
     def _as_new(self, part: Delivery, ticks: int) -> Iterator[Delivery]:
         """The other parts at least that new: from both ends, as a frozen region's culprit is the newest."""
-        first = bisect_left(self.parts, ticks, key=created_at)
+        first = bisect_left(self.parts, ticks, key=by_ticks)
         for step in range(len(self.parts) - first):
             other = self.parts[-1 - step // 2] if step % 2 else self.parts[first + step // 2]
             if other is not part:
@@ -84,21 +76,16 @@ class RegionParts:
     def _may_be_stale(self, part: Delivery, ticks: int) -> bool:
         # Two that tie cannot excuse each other: one of them must have had its way.
         return any(
-            not before(part, other) and (created_at(other) != created_at(part) or self._had_its_way(other))
+            not before(part, other) and (other.ticks != part.ticks or self._had_its_way(other))
             for other in self._as_new(part, ticks)
         )
 
     def _had_its_way(self, part: Delivery) -> bool:
-        position = bisect_right(self.region.versions, created_at(part), key=_version_ticks)
+        position = bisect_right(self.region.versions, part.ticks, key=by_ticks)
         return position > 0 and self.region.versions[position - 1].state.values == part.event.values
 
     def _stale_city(self, ticks: int, span: Span) -> bool:
         """Whether a sync that derives regions from stale cities may have had a part that new."""
         return any(
-            c.outcome in STALE and created_at(c) >= ticks and not before(span, c)
-            for c in self.region.mentions
+            c.outcome in STALE and c.ticks >= ticks and not before(span, c) for c in self.region.mentions
         )
-
-
-def _version_ticks(version: Version) -> int:
-    return version.state.ticks

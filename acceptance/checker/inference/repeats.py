@@ -4,7 +4,8 @@ from bisect import bisect_left
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Repeat
-from acceptance.checker.timeline import STALE, Delivery, Version, before, by_lo, round_of
+from acceptance.checker.records import STALE, Delivery, Version
+from acceptance.checker.timeline import before, by_lo, round_of
 
 
 def blame_repeats(facts: Facts) -> None:

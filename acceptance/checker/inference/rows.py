@@ -4,7 +4,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Gap, GapCause
 from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.inference.versions import add_uncaused
-from acceptance.checker.timeline import APPLIED, Delivery, RecordFacts, State, Version, barrier, round_of
+from acceptance.checker.records import APPLIED, Delivery, RecordFacts, State, Version
+from acceptance.checker.timeline import barrier, round_of
 from acceptance.checker.wording import differences
 from simulator.core.handbooks import GEO_MISMATCH
 from simulator.core.history import Payload
@@ -41,11 +42,9 @@ def match_rows(facts: Facts, record: RecordFacts) -> None:
 
 def _same(record: RecordFacts, version: Version, state: State) -> bool:
     """A region's LastEventAt moves on without an event, and has a check of its own."""
-    return (
-        version.state.values == state.values
-        and (version.state.ticks == state.ticks or record.kind == "region")
-        and (version.state.archived == state.archived or record.archive_unknown)
-    )
+    archived = version.state.archived if record.archive_unknown else state.archived
+    ticks = version.ticks if record.kind == "region" else state.ticks
+    return version.state == State(state.values, ticks, archived)
 
 
 def _add_behind(facts: Facts, record: RecordFacts, version: Version, row: Payload, moment: int) -> None:
@@ -61,15 +60,12 @@ def _add_behind(facts: Facts, record: RecordFacts, version: Version, row: Payloa
 
 def _source(record: RecordFacts, state: State, moment: int) -> Delivery | None:
     """The message that the row came from, if no event accounts for it."""
-    found = [
-        delivery
-        for delivery in record.messages
-        if delivery.lo < moment
-        and (event := delivery.event.region if record.kind == "region" else delivery.event)
-        and (delivery.outcome not in APPLIED or record.kind == "region")
-        and event.values == state.values
-    ]
-    timely = [delivery for delivery in found if abs((delivery.event.ticks or 0) - state.ticks) < 10]
+    sent = (each for each in record.messages if each.lo < moment)
+    if record.kind == "region":
+        found = [city for city in sent if city.event.region and city.event.region.values == state.values]
+    else:
+        found = [each for each in sent if each.outcome not in APPLIED and each.event.values == state.values]
+    timely = [delivery for delivery in found if abs(delivery.ticks - state.ticks) < 10]
     return next(reversed(timely or found), None)
 
 
@@ -105,5 +101,5 @@ def _sort_of_source(
         source.letters[-1].code == GEO_MISMATCH or not facts.barriers.had_fault(source.lo, moment)
     ):
         return "row-of-rejected"
-    stale = last and (source.event.ticks or 0) <= last.state.ticks and not record.overwritten
+    stale = last and source.ticks <= last.state.ticks and not record.overwritten
     return "row-of-stale" if stale else "row-of-fresh"

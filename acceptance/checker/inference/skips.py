@@ -3,7 +3,8 @@
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Skip
 from acceptance.checker.inference.marks import possible_marker, sure_marker
-from acceptance.checker.timeline import APPLIED, NEVER, Delivery, RecordFacts, Span, Version, before
+from acceptance.checker.records import APPLIED, Delivery, RecordFacts, Version
+from acceptance.checker.timeline import NEVER, Span, before
 
 
 def settle_skipped(facts: Facts) -> list[Delivery]:
@@ -36,7 +37,7 @@ def _newer_by_ruling(facts: Facts, record: RecordFacts, delivery: Delivery) -> V
     """A version that makes it stale to a sync with a coarser clock, or one that retries out of turn."""
     if facts.setup.strict:
         return None
-    newer = record.as_new_as((delivery.event.ticks or 0) - facts.precision + 1, delivery)
+    newer = record.as_new_as(delivery.ticks - facts.precision + 1, delivery)
     if newer is None or newer.lo > delivery.hi:
         return None
     retried = any(delivery.lo < action.lo < delivery.hi for action in record.actions)

@@ -6,7 +6,8 @@ messages sent so far counts, whenever it was seen.
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import read_state
-from acceptance.checker.timeline import APPLIED, Delivery, RecordFacts, barrier, round_of
+from acceptance.checker.records import APPLIED, Delivery, RecordFacts
+from acceptance.checker.timeline import barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
@@ -26,11 +27,6 @@ def checkpoint_at(record: RecordFacts, index: int) -> Checkpoint | None:
     return next((found for seen, found in reversed(record.checkpoints) if seen <= max([index, *owed])), None)
 
 
-def last_delivery(record: RecordFacts, index: int) -> Delivery | None:
-    moment = barrier(index)
-    return next((d for d in reversed(record.messages) if d.lo < moment), None)
-
-
 def _ran_out(facts: Facts, delivery: Delivery, index: int) -> bool:
     barriers = facts.barriers
     spent = facts.rounds[index].ended - barriers.latest(delivery.lo) > facts.setup.retry_seconds[1]
@@ -46,15 +42,12 @@ def outcome_at(facts: Facts, record: RecordFacts, delivery: Delivery, index: int
 
 
 def dead_letter_at(facts: Facts, record: RecordFacts, index: int) -> str | None:
-    moment = barrier(index)
-    codes = [
-        letter.code
-        for delivery in record.deliveries
-        for letter in delivery.letters
-        if delivery.lo < moment
-        and (letter.seen <= moment or letter.code != COUNTRY_NOT_FOUND or _ran_out(facts, delivery, index))
-    ]
-    return codes[-1] if codes else None
+    for delivery in (each for each in reversed(record.deliveries) if each.lo < barrier(index)):
+        for letter in reversed(delivery.letters):
+            due = letter.seen <= barrier(index) or letter.code != COUNTRY_NOT_FOUND
+            if due or _ran_out(facts, delivery, index):
+                return letter.code
+    return None
 
 
 def subscriber_gap(

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Disorder, Gap, GapCause
-from acceptance.checker.timeline import OperatorAction, RecordFacts, Version, before, by_hi, by_lo, round_of
+from acceptance.checker.records import OperatorAction, RecordFacts, Version
+from acceptance.checker.timeline import before, by_hi, by_lo, round_of
 from acceptance.checker.wording import differences
 
 
@@ -101,7 +102,7 @@ def add_uncaused(facts: Facts, record: RecordFacts, last: Version | None, versio
         cause = "archived"
     elif last and last.state.archived and last.state.values == state.values:
         cause = "restored"
-    elif last and latest and (latest.event.ticks or 0) <= last.state.ticks:
+    elif last and latest and latest.ticks <= last.state.ticks:
         cause = "after-stale"
     witnesses = [last, None if latest in (version.cause, last and last.cause) else latest, version]
     wrong = differences(record.payload(last.state), record.payload(state)) if last else ()

@@ -1,7 +1,8 @@
 """When a city could take effect: not before its country."""
 
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import NEVER, Delivery, RecordFacts, Span, Version, barrier, before, round_of
+from acceptance.checker.records import Delivery, RecordFacts, Version
+from acceptance.checker.timeline import NEVER, Span, barrier, before, round_of
 
 
 def country_of(facts: Facts, city: Delivery) -> RecordFacts | None:
@@ -9,9 +10,8 @@ def country_of(facts: Facts, city: Delivery) -> RecordFacts | None:
 
 
 def may_be_archived(country: RecordFacts, city: Delivery) -> bool:
-    return bool(country.actions) and (
-        country.archive_unknown or any(v.state.archived for v in country.during(city))
-    )
+    archived = (version.state.archived for version in country.during(city))
+    return bool(country.actions) and (country.archive_unknown or any(archived))
 
 
 def allow_for_waiting(facts: Facts) -> None:
@@ -22,11 +22,8 @@ def allow_for_waiting(facts: Facts) -> None:
             country = country_of(facts, city)
             if city.event.incomplete or (city.event.problem and facts.setup.strict):
                 continue
-            if (
-                country
-                and country.existed_before(city)
-                and (facts.setup.strict or not may_be_archived(country, city))
-            ):
+            there = country and country.existed_before(city)
+            if country and there and (facts.setup.strict or not may_be_archived(country, city)):
                 continue
             city.in_turn = False
             if city.hi == NEVER:
@@ -39,8 +36,8 @@ def allow_for_waiting(facts: Facts) -> None:
                 index += 1
 
 
-def first_version(country: RecordFacts | None) -> Version | None:
-    return country.versions[0] if country and country.versions else None
+def first_version(record: RecordFacts | None) -> Version | None:
+    return record.versions[0] if record and record.versions else None
 
 
 def wait_for_country(facts: Facts, city: RecordFacts) -> None:

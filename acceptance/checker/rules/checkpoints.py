@@ -8,27 +8,20 @@ from msgspec.structs import replace
 
 from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import (
-    APPLIED,
-    NEVER,
-    Delivery,
-    RecordFacts,
-    Span,
-    barrier,
-    before,
-    by_lo,
-    round_of,
-)
+from acceptance.checker.records import APPLIED, Delivery, RecordFacts
+from acceptance.checker.timeline import NEVER, Span, barrier, before, by_lo, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, Status
 from simulator.core.history import Checkpoint
 from simulator.core.ticks import format_ticks, parse_ticks
 
+_COLUMN = {"checkpoint-liveness": "LastEventId", "checkpoint-time": "LastEventAt"}
+
 
 def check(facts: Facts) -> Iterator[Draft]:
     for record in facts.every_record() if "checkpoints" not in facts.setup.blind else ():
-        if record.kind != "region" and not record.untraceable and not record.republished:
+        if record.kind != "region" and record.trusted:
             yield from _Follower(facts, record).run()
 
 
@@ -95,10 +88,8 @@ class _Follower:
                     return
 
     def _settle(self, delivery: Delivery) -> None:
-        ticks = delivery.event.ticks or 0
-        if ticks > self.newest:
-            self.newest = ticks
-        if self.unsure and ticks // self.facts.precision in self.unsure:
+        self.newest = max(self.newest, delivery.ticks)
+        if self.unsure and delivery.ticks // self.facts.precision in self.unsure:
             return
         self.last_id.add(delivery)
         if delivery.rule != "R4":
@@ -109,19 +100,15 @@ class _Follower:
             return not latest.replaced(delivery)
         # What is not marked may be processed again, and after a fault even past its barrier.
         hi = max(delivery.hi, delivery.letters[-1].seen) if len(delivery.letters) > 1 else delivery.hi
-        return self.facts.barriers.had_fault(delivery.lo, delivery.hi) or not latest.replaced(
-            Span(delivery.lo, hi)
-        )
+        in_fault = self.facts.barriers.had_fault(delivery.lo, delivery.hi)
+        return in_fault or not latest.replaced(Span(delivery.lo, hi))
 
     def _compare(self, found: Checkpoint | None, moment: int) -> Draft | None:
         writer = self.last_status.writer
+        if found is None and writer:
+            return self._draft("checkpoint-missing", writer, moment, _statuses(writer)[0], None)
         if found is None:
-            wanted = _statuses(writer)[0] if writer else None
-            return (
-                self._draft("checkpoint-missing", writer, moment, ("checkpoint", wanted, None))
-                if writer
-                else None
-            )
+            return None
         deliveries = self.record.deliveries
         status, message_id = writer is not None and self._may_set(writer, found.status), False
         for position in range(bisect_right(deliveries, moment, key=by_lo) - 1, -1, -1):
@@ -139,14 +126,9 @@ class _Follower:
 
     def _may_set(self, delivery: Delivery, status: Status) -> bool:
         if status == "Synced":
-            return (
-                delivery.outcome in APPLIED
-                or (delivery.event.ticks or 0) // self.facts.precision in self.unsure
-            )
-        return status in _statuses(delivery) or (
-            not delivery.sure
-            and any(status in _statuses(other) for other in self.facts.same_message_id(delivery))
-        )
+            return delivery.outcome in APPLIED or delivery.ticks // self.facts.precision in self.unsure
+        alike = [] if delivery.sure else self.facts.same_message_id(delivery)
+        return any(status in _statuses(each) for each in (delivery, *alike))
 
     def _compare_time(self, found: Checkpoint, moment: int) -> Draft | None:
         writer = self.last_id.writer
@@ -157,9 +139,8 @@ class _Follower:
             ticks > self.newest and any(d.event.ticks == ticks for d in reversed(self.record.deliveries))
         ):
             return None
-        wrong = "LastEventAt", format_ticks(self.newest), found.last_event_at
-        # It names no record, so that this habit excuses none of a scenario's expectations.
-        return replace(self._draft("checkpoint-time", writer, moment, wrong), record=None)
+        draft = self._draft("checkpoint-time", writer, moment, format_ticks(self.newest), found.last_event_at)
+        return replace(draft, record=None)  # so that this habit excuses none of a scenario's expectations
 
     def _mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> Draft:
         writer = (self.last_id if status_holds else self.last_status).writer
@@ -169,26 +150,16 @@ class _Follower:
         free = any(d.event.problem or d.letters or not d.in_turn or not d.sure for d in later)
         if status_holds:
             repeat = next((d for d in later if d.event.message_id == found.last_event_id), None)
-            original = repeat and any(
-                other.outcome in APPLIED for other in self.facts.same_message_id(repeat)
-            )
-            excused = free or writer is None or bool(writer.letters) or bool(repeat and not original)
-            wrong = "LastEventId", writer.event.message_id if writer else None, found.last_event_id
-            return self._draft("checkpoint-liveness", repeat or writer, moment, wrong, excused)
-        excused = free or (bool(later) and found.status == "Synced")
-        wrong = "checkpoint", _statuses(writer)[0] if writer else None, found.status
-        return self._draft("checkpoint-status", writer or next(reversed(sent), None), moment, wrong, excused)
+            unmarked = repeat and all(d.outcome not in APPLIED for d in self.facts.same_message_id(repeat))
+            wanted = writer.event.message_id if writer else None
+            draft = self._draft("checkpoint-liveness", repeat or writer, moment, wanted, found.last_event_id)
+            return replace(draft, excused=free or writer is None or bool(writer.letters or unmarked))
+        wanted, shown = _statuses(writer)[0] if writer else None, writer or next(reversed(sent), None)
+        draft = self._draft("checkpoint-status", shown, moment, wanted, found.status)
+        return replace(draft, excused=free or (bool(later) and found.status == "Synced"))
 
-    def _draft(
-        self,
-        check: str,
-        writer: Delivery | None,
-        moment: int,
-        wrong: tuple[str, Any, Any],
-        excused: bool = False,
-    ) -> Draft:
+    def _draft(self, check: str, writer: Delivery | None, moment: int, wanted: Any, found: Any) -> Draft:
         title = f"the checkpoint of {self.record} does not show the last message about it"
-        shown = (Difference(wrong[0], quoted(wrong[1]), quoted(wrong[2])),)
-        return Draft(
-            check, title, moment, self.record, [writer], "", shown, excused, writer.rule if writer else ""
-        )
+        wrong = Difference(_COLUMN.get(check, "checkpoint"), quoted(wanted), quoted(found))
+        rule = writer.rule if writer else ""
+        return Draft(check, title, moment, self.record, [writer], "", (wrong,), rule=rule)

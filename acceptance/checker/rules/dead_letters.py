@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from acceptance.checker.findings import Draft, Objection
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.letters import reasons_to_reject
+from acceptance.checker.records import Delivery, Letter
 from acceptance.checker.rules.r02_duplicate import duplicate_rejected
 from acceptance.checker.rules.r03_validity import rejected_by_ruling, valid_rejected
 from acceptance.checker.rules.r04_stale import future_rejected, stale_rejected
@@ -12,7 +13,7 @@ from acceptance.checker.rules.r05_country_first import country_existed, gave_up_
 from acceptance.checker.rules.r06_iso import no_clash
 from acceptance.checker.rules.r07_geography import no_mismatch
 from acceptance.checker.rules.r11_outages import rejected_in_outage
-from acceptance.checker.timeline import Delivery, Letter, Span
+from acceptance.checker.timeline import Span
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import place, quoted
 
@@ -36,11 +37,8 @@ def check(facts: Facts) -> Iterator[Draft]:
             record, said = facts.record_of(delivery), letter.message.header("ErrorMessage")
             title = f"{record or place(delivery.message)} was dead-lettered, but {why}"
             shown = [witness, delivery, said and f"The sync said: {said[:200]}"]
-            wrong = (
-                ()
-                if name == "other-error-code"
-                else (Difference("dead letter", "none", quoted(letter.code)),)
-            )
+            rightly = name == "other-error-code"
+            wrong = () if rightly else (Difference("dead letter", "none", quoted(letter.code)),)
             yield Draft(name, title, delivery.lo, record, shown, "", wrong, excused, rule)
 
 

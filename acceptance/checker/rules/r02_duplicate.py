@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_losses
+from acceptance.checker.findings import Draft, Objection, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.marks import MARK_SECONDS, longest_gap, sure_marker
-from acceptance.checker.timeline import APPLIED, Delivery, Letter, Span
+from acceptance.checker.records import APPLIED, Delivery, Letter
+from acceptance.checker.timeline import Span
 from acceptance.checker.wording import quoted
 
 # Another sync may keep its marks for less than ours, but hardly for less than this.
@@ -16,15 +17,9 @@ def check(facts: Facts) -> Iterator[Draft]:
     for deliveries in facts.by_message_id.values():
         if len(deliveries) > 1:
             yield from _applied_once(facts, deliveries)
-    for record, output, culprit, same_burst in facts.repeats:
-        if culprit and culprit.outcome == "skipped-duplicate":
-            title, shown = f"a duplicate message published {record} again", (culprit, output)
-            yield Draft(
-                "duplicate-published", title, culprit.lo, record, shown, "should not be", excused=same_burst
-            )
-    yield from at_losses(
-        facts, "message-id", "taken-for-duplicate", "was skipped, but its MessageId was not marked"
-    )
+    yield from at_repeats(facts, "duplicate-published", duplicate=True)
+    what = "was skipped, but its MessageId was not marked"
+    yield from at_losses(facts, "message-id", "taken-for-duplicate", what)
 
 
 def _applied_once(facts: Facts, deliveries: list[Delivery]) -> Iterator[Draft]:

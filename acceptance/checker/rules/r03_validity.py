@@ -8,7 +8,8 @@ from acceptance.checker.inference.facts import MICROSECOND, Facts
 from acceptance.checker.inference.letters import RULE_OF, address, reasons_to_reject, source_of
 from acceptance.checker.inference.near_matches import is_rounding
 from acceptance.checker.inputs import Event
-from acceptance.checker.timeline import Delivery, Letter, RecordFacts, Span, State
+from acceptance.checker.records import Delivery, Letter, RecordFacts, State
+from acceptance.checker.timeline import Span
 from acceptance.checker.wording import differences, place, quoted
 from simulator.core.handbooks import FIELDS, INVALID_EVENT, ISO_FIELDS
 from simulator.core.messages import Message
@@ -33,9 +34,7 @@ def check(facts: Facts) -> Iterator[Draft]:
     for record, _, version in facts.every_version():
         if version.cause and version.cause.event.problem and not version.action:
             yield _invalid_applied(record, version.cause)
-    yield from (
-        _invalid_applied(gap.record, gap.source) for gap in facts.gaps["row-of-invalid"] if gap.source
-    )
+    yield from (_invalid_applied(it.record, it.source) for it in facts.gaps["row-of-invalid"] if it.source)
     for lost, delivery, shown, _ in facts.losses["invalid"]:
         title = f"invalid {place(delivery.message)} was dropped with no dead letter: {delivery.event.problem}"
         yield Draft("invalid-dropped", title, delivery.lo, lost, shown)
@@ -43,9 +42,8 @@ def check(facts: Facts) -> Iterator[Draft]:
 
 def _invalid_applied(record: RecordFacts, cause: Delivery) -> Draft:
     title, remark = f"an invalid message changed {record}: {cause.event.problem}", "should be dead-lettered"
-    return Draft(
-        "invalid-applied", title, cause.lo, record, [cause], remark, excused=not cause.event.incomplete
-    )
+    excused = not cause.event.incomplete
+    return Draft("invalid-applied", title, cause.lo, record, [cause], remark, excused=excused)
 
 
 def _normalised(facts: Facts) -> Iterator[Draft]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses
+from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.inference.leftovers import Disorder
 from acceptance.checker.inference.letters import reasons_to_reject
-from acceptance.checker.timeline import Delivery, Letter, Span, before
+from acceptance.checker.records import Delivery, Letter, RecordFacts, Version
+from acceptance.checker.timeline import Span, before
 from acceptance.checker.wording import differences
 from simulator.core.handbooks import GEO_MISMATCH
 
@@ -14,45 +14,30 @@ _SHOULD = "should be skipped-stale"
 
 
 def check(facts: Facts) -> Iterator[Draft]:
-    for it in facts.disorder:
-        if it.cause == "not-newer":
-            yield _rolled_back(facts, it)
-        elif it.cause == "out-of-turn":
-            title = f"{it.record} took two events in the opposite order to their delivery"
-            yield Draft(
-                "out-of-turn",
-                title,
-                it.moment,
-                it.record,
-                [it.version, it.last],
-                _SHOULD,
-                excused=it.in_fault,
-            )
+    for cause, record, last, version, moment, in_fault in facts.disorder:
+        if cause == "not-newer":
+            yield _rolled_back(facts, record, last, version, moment)
+        elif cause == "out-of-turn":
+            title = f"{record} took two events in the opposite order to their delivery"
+            yield Draft("out-of-turn", title, moment, record, [version, last], _SHOULD, excused=in_fault)
     yield from at_gaps(facts, "restored", "restored-without-cause", "{} was restored, but by no newer event")
     yield from at_gaps(facts, "after-stale", "stale-applied", "an event that was not newer changed {}")
     title = "an event that was not newer changed the replica's {}"
     yield from at_gaps(facts, "row-of-stale", "stale-applied", title, _SHOULD)
     yield from _skipped_by_ruling(facts)
     yield from at_losses(facts, "time", "fresh-skipped", "was skipped, though it is newer than the replica")
-    for record, output, culprit, same_burst in facts.repeats:
-        if culprit and culprit.outcome != "skipped-duplicate":
-            title, shown = f"a stale message published {record} again", (culprit, output)
-            yield Draft(
-                "stale-published", title, culprit.lo, record, shown, "should not be", excused=same_burst
-            )
+    yield from at_repeats(facts, "stale-published", duplicate=False)
 
 
-def _rolled_back(facts: Facts, disorder: Disorder) -> Draft:
-    _, record, last, version, moment, _ = disorder
+def _rolled_back(facts: Facts, record: RecordFacts, last: Version, version: Version, moment: int) -> Draft:
     behind = last.state.ticks - ((version.cause and version.cause.event.ticks) or 0)
-    title = (
-        f"an older event rolled {record} back" if behind else f"an event of the same time changed {record}"
-    )
+    title = "an older event rolled {} back" if behind else "an event of the same time changed {}"
     wrong = differences(record.payload(last.state), record.payload(version.state))
     rounded = last.cause is not None and last.cause.event.ticks != last.state.ticks
     excused = behind < facts.precision and (behind > 0 or rounded)
     rule = "R9" if record.kind == "region" else "R4"
-    return Draft("stale-applied", title, moment, record, [last, version], _SHOULD, wrong, excused, rule)
+    shown = last, version
+    return Draft("stale-applied", title.format(record), moment, record, shown, _SHOULD, wrong, excused, rule)
 
 
 def _skipped_by_ruling(facts: Facts) -> Iterator[Draft]:
@@ -73,9 +58,7 @@ def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span)
     newer = record.as_new_as(event.ticks, span)
     if newer is None or newer.cause is delivery or not before(newer, span):
         return None
-    excused = (
-        letter.code == GEO_MISMATCH or event.irregular or newer.state.ticks - event.ticks in range(1, 10)
-    )
+    excused = letter.code == GEO_MISMATCH or event.irregular or newer.ticks - event.ticks in range(1, 10)
     return Objection("stale-rejected", "it is stale", newer, excused)
 
 

@@ -6,17 +6,8 @@ from acceptance.checker.findings import Draft, Objection, at_losses
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Skip
 from acceptance.checker.inference.waiting import country_of, first_version, may_be_archived
-from acceptance.checker.timeline import (
-    NEVER,
-    Delivery,
-    Letter,
-    RecordFacts,
-    Span,
-    Version,
-    barrier,
-    before,
-    round_of,
-)
+from acceptance.checker.records import Delivery, Letter, RecordFacts, Version
+from acceptance.checker.timeline import NEVER, Span, barrier, before, round_of
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 
 # A busy machine runs a timer late, and takes a while to reach a message.
@@ -29,7 +20,7 @@ def check(facts: Facts) -> Iterator[Draft]:
         for version in city.versions:
             if version.waited:
                 yield from _after_its_country(facts, city, version, version.waited)
-        if not city.untraceable and not city.republished:
+        if city.trusted:
             yield from _within_the_budget(facts, city)
     for skip in facts.skips:
         if not skip.delivery.in_turn and not skip.by_ruling:
@@ -65,11 +56,10 @@ def _in_arrival_order(facts: Facts, skip: Skip) -> Iterator[Draft]:
     if not country or not country.versions or not later or country_of(facts, later) is not country:
         return
     came = country.versions[0].lo
-    arrived = (
-        barriers.consumed[round_of(skipped.lo)] < later.lo and barriers.consumed[round_of(later.lo)] < came
-    )
+    first, second = (barriers.consumed[round_of(each.lo)] for each in (skipped, later))
     alone = len(facts.same_message_id(skipped)) == 1 and barriers.alone(came)
-    if arrived and alone and skip.newer.sure and not barriers.had_fault(skipped.lo, came):
+    alone &= not barriers.had_fault(skipped.lo, came)
+    if first < later.lo and second < came and alone and skip.newer.sure:
         title = f"the waiting messages about {skip.record} were not retried in the order they came"
         yield Draft("retried-out-of-order", title, came, skip.record, [later, skipped])
 
@@ -125,11 +115,7 @@ def gave_up_early(facts: Facts, city: Delivery, letter: Letter, span: Span) -> O
 def _there_for_most_of_the_wait(facts: Facts, city: Delivery, country: Version, letter: Letter) -> bool:
     """This needs no declared budget. Two clocks must agree: rounds may end late, and the sync's may be off."""
     barriers = facts.barriers
-    stamps = (
-        city.message.timestamp,
-        country.cause and country.cause.message.timestamp,
-        letter.message.timestamp,
-    )
+    stamps = [each and each.message.timestamp for each in (city, country.cause, letter)]
     by_broker = [stamp / 1000 for stamp in stamps if isinstance(stamp, int)]
     by_rounds = [barriers.earliest(city.lo), barriers.earliest(country.lo), barriers.latest(letter.seen)]
     return len(by_broker) == len(stamps) and all(

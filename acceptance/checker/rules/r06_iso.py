@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from acceptance.checker.findings import Draft, Objection, at_losses
 from acceptance.checker.inference.codes import Tenure, codes_of
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import Delivery, Letter, Span, before
+from acceptance.checker.records import Delivery, Letter
+from acceptance.checker.timeline import Span, before
 from acceptance.checker.wording import quoted
 from simulator.core.handbooks import GEO_MISMATCH, ISO_CONFLICT
 

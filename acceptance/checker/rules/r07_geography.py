@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, Objection, at_gaps
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import Delivery, Letter, Span
+from acceptance.checker.records import Delivery, Letter
+from acceptance.checker.timeline import Span
 from simulator.core.handbooks import GEO_MISMATCH
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from acceptance.checker.findings import Draft, at_gaps, at_losses
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import ENVELOPE, PAYLOAD_KEYS
-from acceptance.checker.timeline import Output, RecordFacts
+from acceptance.checker.records import Output, RecordFacts
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, place, quoted
 
@@ -30,9 +30,8 @@ def check(facts: Facts) -> Iterator[Draft]:
     for record, last, version in facts.every_version():
         if version.state.archived and last and last.state.archived and version.cause and not version.action:
             title, wrong = _NOT_RESTORED.format(record), (Difference("IsArchived", "false", "true"),)
-            yield Draft(
-                "not-restored", title, version.lo, record, [last, version], "", wrong, record.kind == "region"
-            )
+            excused = record.kind == "region"
+            yield Draft("not-restored", title, version.lo, record, [last, version], "", wrong, excused)
     yield from at_gaps(facts, "row-still-archived", "not-restored", _NOT_RESTORED)
     yield from at_losses(facts, "archived", "not-restored", "did not restore it")
     yield from at_gaps(facts, "no-cause", "uncaused-change", "{} took a state that no message gave it")

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import read_state
-from acceptance.checker.inference.region_parts import created_at
-from acceptance.checker.timeline import STALE, Delivery, RecordFacts, barrier, before, round_of
+from acceptance.checker.records import STALE, Delivery, RecordFacts
+from acceptance.checker.timeline import barrier, before, by_ticks, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
 from simulator.core.ticks import format_ticks
@@ -17,13 +17,9 @@ from simulator.core.ticks import format_ticks
 def check(facts: Facts) -> Iterator[Draft]:
     for region, city, output in facts.stray_regions:
         stale = city.outcome in STALE
-        rule = (
-            "R4" if stale else "R2" if city.outcome == "skipped-duplicate" else "R7" if city.in_turn else "R5"
-        )
-        title, excused = (
-            f"{region} was changed by a city that did not apply",
-            stale or bool(city.event.problem),
-        )
+        rule = city.rule if stale or city.outcome == "skipped-duplicate" else "R7" if city.in_turn else "R5"
+        title = f"{region} was changed by a city that did not apply"
+        excused = stale or bool(city.event.problem)
         yield Draft("region-from-skipped-city", title, city.lo, region, [city, output], "", (), excused, rule)
     for region, part, standing, excused in facts.unpublished_parts:
         archived = standing and standing.state.archived and standing.state.values == part.event.values
@@ -34,7 +30,7 @@ def check(facts: Facts) -> Iterator[Draft]:
         yield Draft("region-unpublished", title, part.lo, region, [standing, part], "", wrong, excused, rule)
     for region in facts.records["region"].values():
         if not region.untraceable and not region.overwritten:
-            parts = sorted(region.deliveries, key=created_at)
+            parts = sorted(region.deliveries, key=by_ticks)
             if len(region.versions) > 1:
                 yield from _published(facts, region, parts)
             if "replica" not in facts.setup.blind and (draft := _watermark(facts, region, parts)):
@@ -57,7 +53,7 @@ def _published(facts: Facts, region: RecordFacts, parts: list[Delivery]) -> Iter
     overtaken: dict[int, Delivery] = {}
     for part in region.deliveries:
         newest = in_lane.get(part.lane)
-        if newest and created_at(newest) >= created_at(part):
+        if newest and newest.ticks >= part.ticks:
             overtaken[id(part)] = newest
         elif part.in_turn and part.lane is not None:
             in_lane[part.lane] = part
@@ -69,24 +65,20 @@ def _published(facts: Facts, region: RecordFacts, parts: list[Delivery]) -> Iter
             and not last.state.archived
             and not region.archive_unknown
         ):
-            title = f"{region} was published though nothing in it changed"
-            yield Draft(
-                "region-republished", title, version.lo, region, [last, version], "should publish no region"
-            )
-        rivals = settled[bisect_left(parts, created_at(cause), key=created_at)], overtaken.get(id(cause))
+            title, remark = f"{region} was published though nothing in it changed", "should publish no region"
+            yield Draft("region-republished", title, version.lo, region, [last, version], remark)
+        rivals = settled[bisect_left(parts, cause.ticks, key=by_ticks)], overtaken.get(id(cause))
         newer = next((r for r in rivals if r and r is not cause and r.sure and before(r, version)), None)
         if newer and id(newer) not in published:
             title, shown = f"an older city renamed {region}", (last, newer, version)
             wrong = _other_name(last.state.values[0], version.state.values[0])
-            excused = 0 < created_at(newer) - created_at(cause) < facts.precision
-            yield Draft(
-                "region-rolled-back", title, version.lo, region, shown, "its region is stale", wrong, excused
-            )
+            remark, excused = "its region is stale", 0 < newer.ticks - cause.ticks < facts.precision
+            yield Draft("region-rolled-back", title, version.lo, region, shown, remark, wrong, excused)
 
 
 def _watermark(facts: Facts, region: RecordFacts, parts: list[Delivery]) -> Draft | None:
     rows, due = dict(region.rows), {round_of(part.hi): part for part in parts if part.sure}
-    sent = {created_at(part): part.lo for part in reversed(region.deliveries)}
+    sent = {part.ticks: part.lo for part in reversed(region.deliveries)}
     newest: Delivery | None = None
     found: int | None = None
     for index in sorted(rows.keys() | due.keys()):
@@ -94,17 +86,15 @@ def _watermark(facts: Facts, region: RecordFacts, parts: list[Delivery]) -> Draf
             break
         if row := rows.get(index):
             found = read_state("region", row).ticks
-        if index in due and (newest is None or created_at(due[index]) > created_at(newest)):
+        if index in due and (newest is None or due[index].ticks > newest.ticks):
             newest = due[index]
         if found is None or newest is None:
             continue
-        moment, behind = barrier(index), created_at(newest) - found
+        moment, behind = barrier(index), newest.ticks - found
         if behind > 0 or (behind < 0 and sent.get(found, moment + 1) > moment):
-            named = any(
-                abs(created_at(c) - found) < facts.precision and c.lo < moment for c in region.mentions
-            )
+            named = any(abs(c.ticks - found) < facts.precision and c.lo < moment for c in region.mentions)
             excused = abs(behind) < facts.precision or (behind < 0 and (named or bool(region.actions)))
             title = f"the LastEventAt of {region} is not that of its newest applied city"
-            wrong = (Difference("LastEventAt", format_ticks(created_at(newest)), format_ticks(found)),)
+            wrong = (Difference("LastEventAt", format_ticks(newest.ticks), format_ticks(found)),)
             return Draft("region-watermark", title, moment, region, [newest], "", wrong, excused)
     return None

@@ -16,9 +16,8 @@ def check(facts: Facts) -> Iterator[Draft]:
     yield from at_gaps(facts, "archived-in-unknown-state", "stored-not-published", title)
     title = "a change of {} is in the replica but was never published"
     yield from at_gaps(facts, "row-of-fresh", "stored-not-published", title, "not published")
-    yield from at_gaps(
-        facts, "row-behind", "published-not-stored", "the replica lacks what was published for {}"
-    )
+    title = "the replica lacks what was published for {}"
+    yield from at_gaps(facts, "row-behind", "published-not-stored", title)
     title = "the replica's {} differs from its last outgoing event"
     yield from at_gaps(facts, "row-of-no-message", "replica-differs", title)
     for record, moment, shown, wrong, _ in facts.gaps["row-late"]:
@@ -31,65 +30,46 @@ def check(facts: Facts) -> Iterator[Draft]:
         if culprit is None:
             title = f"an event of {record} was sent again under another MessageId"
             yield Draft("repeat-renamed", title, output.seen, None, [output])
+    yield from _last_events(facts)
+    yield from _subscribers(facts)
 
 
 def _in_order(facts: Facts) -> Iterator[Draft]:
     for cause, record, output, earlier, _ in facts.odd_outputs:
         if cause == "other-key":
             key = output.message.key and output.message.key.decode(errors="replace")
-            title, wrong = (
-                f"an event of {record} is not keyed by its id",
-                Difference("key", quoted(record.id), quoted(key)),
-            )
+            title = f"an event of {record} is not keyed by its id"
+            wrong = Difference("key", quoted(record.id), quoted(key))
             yield Draft("wrong-key", title, output.seen, record, [output], "", (wrong,))
         elif cause == "other-partition":
             title = f"the events of {record} went to more than one partition, so they have no order"
             yield Draft("key-changed-partition", title, output.seen, record, [earlier, output])
-    for it in facts.disorder:
-        if it.cause == "published-late":
+    for how, record, last, version, moment, _ in facts.disorder:
+        if how == "published-late":
             title, shown = (
-                f"the events of {it.record} were published out of order",
-                [it.last.output, it.version.output],
+                f"the events of {record} were published out of order",
+                (last.output, version.output),
             )
-            yield Draft("published-out-of-order", title, it.moment, it.record, shown, "too late")
+            yield Draft("published-out-of-order", title, moment, record, shown, "too late")
 
 
-def check_downstream(facts: Facts) -> Iterator[Draft]:
-    """What a reader of the outgoing topics is left with."""
-    yield from _last_events(facts)
+def _subscribers(facts: Facts) -> Iterator[Draft]:
     for index, round in enumerate(facts.rounds):
-        for subscriber in round.subscribers:
-            if (
-                subscriber.caught_up
-                and not round.seen.stuck
-                and (gap := subscriber_gap(facts, subscriber, index))
-            ):
-                record, wrong = gap
+        for subscriber in round.subscribers if not round.seen.stuck else ():
+            if subscriber.caught_up and (gap := subscriber_gap(facts, subscriber, index)):
+                (record, wrong), moment = gap, barrier(index)
                 title = f"caught-up subscriber {subscriber.name} differs from the replica on {record}"
-                yield Draft(
-                    "subscriber-differs", title, barrier(index), record, record.outputs[-2:], "", wrong
-                )
+                yield Draft("subscriber-differs", title, moment, record, record.outputs[-2:], "", wrong)
 
 
 def _last_events(facts: Facts) -> Iterator[Draft]:
     """Repeats do no harm, unless one is the last thing on its key: compaction keeps that one."""
     for record in facts.every_record():
         final = record.last_output
-        if final is None or record.untraceable or record.republished or facts.rounds[-1].seen.stuck:
+        if final is None or not record.trusted or facts.rounds[-1].seen.stuck:
             continue
         latest = next(version for version in reversed(record.versions) if version.output)
         if final.state != latest.state:
             wrong = differences(record.payload(latest.state), record.payload(final.state))
             title = f"the last event of {record} is not its latest state"
             yield Draft("last-event-old", title, final.seen, record, [latest.output, final], "again", wrong)
-
-
-def check_progress(facts: Facts) -> Iterator[Draft]:
-    end, looks = barrier(max(facts.barriers.last, 0)), [round.seen for round in facts.rounds]
-    if stuck := next((seen for seen in looks if seen.stuck), None):
-        first, *evidence = stuck.stuck.splitlines()
-        rule = "R11" if facts.barriers.outage(end, end) else "R5" if stuck.waiting else "R10"
-        yield Draft("stuck", f"the sync got stuck: {first}", end, None, evidence, rule=rule)
-    elif not any(seen.published or seen.rows or seen.checkpoints or seen.waiting for seen in looks):
-        title = "the sync showed no sign of life: it published and stored nothing"
-        yield Draft("no-sign-of-life", title, end, rule="R10")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, at_gaps
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import OperatorAction, RecordFacts
+from acceptance.checker.records import OperatorAction, RecordFacts
 from acceptance.checker.wording import place
 
 _DOING = {"archive": "archiving", "restore": "restoring", "overwrite": "overwriting"}
@@ -13,16 +13,13 @@ _DOING = {"archive": "archiving", "restore": "restoring", "overwrite": "overwrit
 def check(facts: Facts) -> Iterator[Draft]:
     for record, message, seen, _ in facts.unreadable:
         if message.value is None:
-            yield Draft(
-                "tombstone", f"a tombstone was published for {record}", seen, record, [place(message)]
-            )
+            title = f"a tombstone was published for {record}"
+            yield Draft("tombstone", title, seen, record, [place(message)])
     yield from at_gaps(facts, "row-gone", "row-deleted", "{} disappeared from the replica")
     for record, moment, shown, wrong, _ in facts.gaps["archived"]:
         resync = any(action.acted.action.kind is None and action.lo < moment for action in facts.actions)
-        title = f"{record} was archived, but by no administrator"
-        yield Draft(
-            "archived-by-sync", title, moment, record, shown, "", wrong, rule="R13" if resync else "R12"
-        )
+        title, rule = f"{record} was archived, but by no administrator", "R13" if resync else "R12"
+        yield Draft("archived-by-sync", title, moment, record, shown, "", wrong, rule=rule)
     for record in facts.every_record():
         for action in record.actions:
             yield from _action(facts, record, action)
@@ -36,15 +33,15 @@ def check(facts: Facts) -> Iterator[Draft]:
 
 
 def _action(facts: Facts, record: RecordFacts, action: OperatorAction) -> Iterator[Draft]:
-    doing, shown = f"{_DOING.get(action.name)} {record}", (action, action.acted.detail)
+    doing = f"{_DOING.get(action.name)} {record}"
     if action.unpublished:
         yield Draft("action-unpublished", f"{doing} published nothing", action.lo, record, [action])
     elif action.result != "refused" or record.untraceable or not record.existed_before(action):
         return
     elif action.name == "archive":
-        yield Draft("action-refused", f"{doing} was refused", action.lo, record, shown)
+        yield Draft("action-refused", f"{doing} was refused", action.lo, record, [action])
     elif action.name == "restore" and record.kind not in facts.holders.unknown and not record.republished:
         rivals = (any(facts.holders.rivals(record, v.state.values, action)) for v in record.during(action))
         if not any(rivals):
             title = f"{doing} was refused, though no other record holds its codes"
-            yield Draft("action-refused", title, action.lo, record, shown)
+            yield Draft("action-refused", title, action.lo, record, [action])

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.timeline import APPLIED, Delivery, OperatorAction, RecordFacts, by_lo
+from acceptance.checker.records import APPLIED, Delivery, OperatorAction, RecordFacts
+from acceptance.checker.timeline import by_lo
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -19,7 +20,7 @@ def check(facts: Facts) -> Iterator[Draft]:
         elif action.name == "reconcile" and action.result == "done" and opened:
             listed = set(action.acted.candidates)
             for record in facts.every_record():
-                if record.untraceable or record.republished or record.archive_unknown:
+                if not record.trusted or record.archive_unknown:
                     continue
                 if (record.kind, record.id) in listed:
                     yield from _listed(record, opened, closed, action)
@@ -42,10 +43,8 @@ def _listed(
     valid = (each for each in _sent_before(record, report) if each.lo > opened.lo and not each.event.problem)
     if seen := [each for each in valid if each.hi < report.lo or (each.lo < end and not each.reread)]:
         applied = next((each for each in seen if each.outcome in APPLIED and each.lo < end), None)
-        title, shown = (
-            f"the report names {record}, which was seen in the window",
-            (opened, applied or seen[0], report),
-        )
+        title = f"the report names {record}, which was seen in the window"
+        shown = opened, applied or seen[0], report
         yield Draft("candidate-was-seen", title, report.lo, record, shown, excused=not applied)
 
 
@@ -59,6 +58,5 @@ def _unlisted(
     if not record.overwritten and all(delivery.event.problem for delivery in late):
         title = f"the report leaves out {record}, which was not seen in the window"
         excused = bool(late) or any(action.lo > opened.lo for action in record.actions)
-        yield Draft(
-            "candidate-missing", title, report.lo, record, [*sent[-1:], opened, report], excused=excused
-        )
+        shown = sent[-1] if sent else None, opened, report
+        yield Draft("candidate-missing", title, report.lo, record, shown, excused=excused)
