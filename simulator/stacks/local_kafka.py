@@ -63,21 +63,33 @@ class LocalKafka(Broker):
         self._port, sasl_port, controller_port = owner.port(), owner.port(), owner.port()
         sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", secrets.token_hex(12))
         super().__init__(f"{LOOPBACK}:{self._port}", f"Apache Kafka {KAFKA_VERSION}", sasl)
-        listeners = f"PLAINTEXT://{self.bootstrap_servers},SASL_PLAINTEXT://{sasl.bootstrap_servers}"
+        linked, linked_sasl = (owner.port(), owner.port()), (owner.port(), owner.port())
+        self.link_ports = {self.bootstrap_servers: linked, sasl.bootstrap_servers: linked_sasl}
+        # Each with its protocol, the port that it advertises and the one that it listens on.
+        listeners = {
+            "PLAINTEXT": ("PLAINTEXT", self._port, self._port),
+            "SASL_PLAINTEXT": ("SASL_PLAINTEXT", sasl_port, sasl_port),
+            "LINKED": ("PLAINTEXT", *linked),
+            "LINKED_SASL": ("SASL_PLAINTEXT", *linked_sasl),
+            "CONTROLLER": ("PLAINTEXT", controller_port, controller_port),
+        }
+        login = "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        login += f'user_{sasl.username}="{sasl.password}";'
         settings = BROKER_SETTINGS | {
             "process.roles": "broker,controller",
             "node.id": 1,
-            "listeners": f"{listeners},CONTROLLER://{LOOPBACK}:{controller_port}",
-            "advertised.listeners": listeners,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,"
-            "CONTROLLER:PLAINTEXT",
+            "listeners": ",".join(f"{name}://{LOOPBACK}:{port}" for name, (_, _, port) in listeners.items()),
+            "advertised.listeners": ",".join(
+                f"{name}://{LOOPBACK}:{port}" for name, (_, port, _) in listeners.items()
+            ),
+            "listener.security.protocol.map": ",".join(
+                f"{name}:{kind}" for name, (kind, _, _) in listeners.items()
+            ),
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
             "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
-                "org.apache.kafka.common.security.plain.PlainLoginModule required "
-                f'user_{sasl.username}="{sasl.password}";'
-            ),
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
+            "listener.name.linked_sasl.plain.sasl.jaas.config": login,
             # For each partition of each transaction in turn, the broker would send a request to itself.
             "transaction.partition.verification.enable": "false" if _FEW_CORES else "true",
             "num.network.threads": 2,

@@ -9,13 +9,14 @@ import signal
 import stat
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 from simulator.stacks.cache import cache_folder, conda_package
-from simulator.stacks.processes import LOOPBACK, Owner, listening
+from simulator.stacks.processes import LOOPBACK, Child, Owner, listening
 from simulator.stacks.servers import Postgres
 
 OLDEST_POSTGRES = 14
@@ -29,6 +30,7 @@ _SETTINGS = {
     "shared_buffers": "1GB",
     "max_wal_size": "8GB",
     "dynamic_shared_memory_type": "mmap",  # in the data folder, so that it goes with it
+    "track_commit_timestamp": "on",  # by which a standby is told where to stop
     "timezone": "UTC",
 }
 
@@ -70,38 +72,57 @@ def postgres_programs() -> Path:
     return conda_package("postgresql", "17", cache) / "bin"
 
 
+def private_folder(folder: Path) -> Path:
+    """A new folder that belongs to the account that PostgreSQL runs as."""
+    folder.mkdir(mode=0o700)
+    if account := _account():
+        folder.parent.chmod(0o711)
+        os.chown(folder, account["user"], account["group"])
+    return folder
+
+
 class LocalPostgres(Postgres):
     def __init__(self, owner: Owner, folder: Path, logs: Path) -> None:
-        programs, account = postgres_programs(), _account()
-        self._port, password = owner.port(), secrets.token_hex(12)
-        super().__init__(f"postgresql://{USER}:{password}@{LOOPBACK}:{self._port}/postgres")
-        folder.mkdir(mode=0o700)
-        (folder / "password").write_text(password)
-        if account:
-            folder.parent.chmod(0o711)
-            for path in (folder, folder / "password"):
-                os.chown(path, account["user"], account["group"])
-        log, options = logs / "postgres.log", {"cwd": folder, **account}
+        self.programs, self.account = postgres_programs(), _account()
+        self._password = secrets.token_hex(12)
+        super().__init__(f"postgresql://{USER}:{self._password}@{LOOPBACK}:{owner.port()}/postgres")
+        (private_folder(folder) / "password").write_text(self._password)
+        if self.account:
+            os.chown(folder / "password", self.account["user"], self.account["group"])
+        log = logs / "postgres.log"
         initdb: list[str | Path] = [
-            programs / "initdb",
+            self.programs / "initdb",
             "--pgdata=data",
             f"--username={USER}",
             "--pwfile=password",
         ]
         initdb += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync", "--no-instructions"]
-        owner.child("PostgreSQL's initdb", initdb, log, {"TZ": "UTC"}, **options).finish(300)
-        command: list[str | Path] = [programs / "postgres"]
-        command += [f"--{name}={value}" for name, value in (_SETTINGS | {"port": self._port}).items()]
+        owner.child("PostgreSQL's initdb", initdb, log, {"TZ": "UTC"}, cwd=folder, **self.account).finish(300)
+        self.process = self.server(owner, folder, log, {"port": self.port})
+
+    def server(self, owner: Owner, folder: Path, log: Path, settings: Mapping[str, object]) -> Child:
+        """On the data in that folder; not yet started."""
+        command: list[str | Path] = [self.programs / "postgres"]
+        command += [f"--{name}={value}" for name, value in {**_SETTINGS, **settings}.items()]
         command += ["-D", folder / "data"]
         # On SIGQUIT it ends its backends at once and frees its shared memory, which SIGKILL would leave.
-        self.process = owner.child(
-            "PostgreSQL", command, log, {"LC_ALL": "C"}, last_signal=signal.SIGQUIT, **options
+        return owner.child(
+            "PostgreSQL",
+            command,
+            log,
+            {"LC_ALL": "C"},
+            last_signal=signal.SIGQUIT,
+            cwd=folder,
+            **self.account,
         )
+
+    def client_variables(self) -> dict[str, str]:
+        return {"PGHOST": LOOPBACK, "PGPORT": str(self.port), "PGUSER": USER, "PGPASSWORD": self._password}
 
     def start(self) -> None:
         if self.process.pid is None:
             self.process.start()
-        self.process.wait_until(lambda: listening(self._port) and self.answers())
+        self.process.wait_until(lambda: listening(self.port) and self.answers())
 
     def stop(self) -> None:
         """With no checkpoint, as in a crash: the next start recovers from the log."""

@@ -1,6 +1,6 @@
 """A broker and a database server as their clients see them, wherever they run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
@@ -42,6 +42,9 @@ class _Server:
 class Broker(_Server):
     # librdkafka's broker is not real: it cannot create topics, describe groups or compact.
     real = True
+    # For each listener's address, a port that the broker tells clients to use and the port that serves them.
+    # A link between the two is the only way to a listener of that kind.
+    link_ports: Mapping[str, tuple[int, int]] = {}
 
     def __init__(self, bootstrap_servers: str, version: str, sasl: Sasl | None = None) -> None:
         self.bootstrap_servers, self.version, self.sasl = bootstrap_servers, version, sasl
@@ -94,13 +97,19 @@ class Postgres(_Server):
     def __init__(self, url: str) -> None:
         self._url = url
 
-    def url(self, database: str = "postgres") -> str:
-        """It holds the password."""
-        return urlsplit(self._url)._replace(path=f"/{database}").geturl()
+    @property
+    def port(self) -> int:
+        return urlsplit(self._url).port or 5432
+
+    def url(self, database: str = "postgres", port: int | None = None) -> str:
+        """It holds the password. `port` is that of a link to it."""
+        address = urlsplit(self._url)
+        netloc = f"{address.netloc.rpartition(':')[0]}:{port}" if port else address.netloc
+        return address._replace(netloc=netloc, path=f"/{database}").geturl()
 
     @cached_property
     def version(self) -> str:
-        return self._run(SQL("show server_version").format())[0].split()[0]
+        return str(self.run(SQL("show server_version"))[0].split()[0])
 
     def answers(self) -> bool:
         try:
@@ -110,23 +119,33 @@ class Postgres(_Server):
         return True
 
     def databases(self) -> list[str]:
-        return self._run(SQL("select datname from pg_database").format())
+        return self.run(SQL("select datname from pg_database"))
 
     def create_database(self, name: str) -> str:
-        self._run(SQL("create database {}").format(Identifier(name)))
+        self.run(SQL("create database {}").format(Identifier(name)))
         return self.url(name)
 
     def drop_database(self, name: str) -> None:
-        self._run(SQL("drop database if exists {} with (force)").format(Identifier(name)))
+        self.run(SQL("drop database if exists {} with (force)").format(Identifier(name)))
 
     def cut_connections(self, database: str) -> None:
-        self._run(
+        self.run(
             SQL("select pg_terminate_backend(pid) from pg_stat_activity where datname = {}").format(database)
         )
 
-    def _run(self, statement: Composed) -> list[str]:
+    def set_read_only(self, database: str, on: bool) -> None:
+        """A session keeps the mode that it began with, so the writable ones are ended and the others are not."""
+        change = SQL(
+            "set default_transaction_read_only = on" if on else "reset default_transaction_read_only"
+        )
+        self.run(SQL("alter database {} {}").format(Identifier(database), change))
+        if on:
+            self.cut_connections(database)
+
+    def run(self, statement: SQL | Composed, database: str = "postgres") -> list[Any]:
+        """The first column of its rows."""
         try:
-            with psycopg.connect(self._url, autocommit=True, connect_timeout=30) as connection:
+            with psycopg.connect(self.url(database), autocommit=True, connect_timeout=30) as connection:
                 cursor = connection.execute(statement)
                 return [row[0] for row in cursor] if cursor.description else []
         except psycopg.OperationalError as error:
