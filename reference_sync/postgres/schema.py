@@ -7,8 +7,9 @@ from sqlalchemy import Engine, text
 from reference_sync.ports import OperatorError
 from reference_sync.postgres.database import LOCK_SPACE, MIGRATION_LOCK, begin
 
-REVISION = "1"
 MIGRATIONS = Path(__file__).with_name("migrations")
+# Migration N is the file vN_name.py. Asking Alembic would slow every command's start.
+REVISION = str(max(int(file.name[1:].partition("_")[0]) for file in MIGRATIONS.glob("versions/v*.py")))
 
 
 def revision_of(engine: Engine) -> str | None:
