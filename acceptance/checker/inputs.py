@@ -1,11 +1,12 @@
 """R1 and R3: what a message from Talent says, once it is normalised."""
 
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from typing import Any
 
 from msgspec import Struct
 
-from simulator.core.envelope import read_object, ticks_of
+from simulator.core.envelope import REGISTRY_FRAME, read_object, ticks_of
 from simulator.core.handbooks import HANDBOOKS, ONE_OF, Field, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
@@ -61,7 +62,8 @@ def read_event(kind: Kind, message: Message) -> Event:
     elif event.id is None:
         event.id = message.key.decode(errors="replace")
     elif message.key != event.id.encode(errors="surrogatepass"):
-        event.reject("the key differs from Id")
+        key = message.key[:ID_LIMIT].decode(errors="replace")
+        event.reject(f"the key differs from Id: the key is {key!r}, and Id is {event.id[:ID_LIMIT]!r}")
     return event
 
 
@@ -70,10 +72,20 @@ def _body(event: Event, value: bytes | None) -> dict[str, Any] | None:
         return body
     # A lone surrogate does no harm in an unknown field, but not every parser reads it.
     if (body := read_object(value)) is None:
-        event.lack("the value is null (a tombstone)" if value is None else "the value is not a JSON object")
+        event.lack(_why_unreadable(value))
     else:
         event.irregular = True
     return body
+
+
+def _why_unreadable(value: bytes | None) -> str:
+    if value is None:
+        return "the value is null (a tombstone)"
+    if value.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "the value begins with a byte order mark (BOM), so it is not JSON"
+    if REGISTRY_FRAME.match(value) or (value.startswith(b"\0\0") and len(value) > 5):
+        return "the value is in a Schema Registry frame, so it is not JSON"
+    return "the value is not a JSON object"
 
 
 def _check_storable(event: Event, field: str, text: str) -> None:

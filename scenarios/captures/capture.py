@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ class DumpFormat(StrEnum):
     rpk = "rpk"
     kafbat = "kafbat"
     redpanda = "redpanda"
+    akhq = "akhq"
     console = "console"
     # The console consumer with one column before the value, when it could be either.
     console_key = "console-key"
@@ -59,12 +61,22 @@ class Dump:
     messages: list[Message] = field(default_factory=list)
     journal: list[Entry] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    table: list[Row] = field(default_factory=list)  # of a CSV export, which has no time
     skipped: list[int] = field(default_factory=list)  # lines that hold no message
     cut_at: int | None = None  # the line where an unfinished last message begins
     maybe_cut: bool = False  # the last value is unfinished, but may have been sent so
+    # How far the export is from the topic's bytes: it holds text, perhaps a schema's or a browser's.
+    decoded: Literal["", "as text", "by schema", "rounded"] = ""
+    lacking: int = 0  # messages that are left out, as the export does not hold their whole value
+    remarks: list[str] = field(default_factory=list)
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = [f"{self.file}: {remark}" for remark in self.remarks]
+        if self.lacking:
+            notes.append(
+                f"{self.file}: left out {counted(self.lacking, 'message')} whose value the export has cut or "
+                "dropped as too large; kcat -J keeps any"
+            )
         if self.skipped:
             named = ", ".join(map(str, self.skipped[:_LINES_NAMED]))
             more = ", ..." if len(self.skipped) > _LINES_NAMED else ""
@@ -78,7 +90,7 @@ class Dump:
             notes.append(
                 f"{self.file}: the last value is broken JSON and is kept; remove it if it was cut off"
             )
-        if not (self.messages or self.journal or self.rows):
+        if not (self.messages or self.journal or self.rows or self.table):
             notes.append(f"{self.file}: holds no message")
         return notes
 
@@ -95,6 +107,8 @@ class Capture:
     prelude: list[Step]  # brings a sync to that state; a round each
     notes: list[str]
     from_journal: bool = False
+    # The handbooks of which the capture tells every record: by a state, or by a log from its beginning.
+    whole: frozenset[Kind] = frozenset()
 
     @cached_property
     def messages(self) -> list[Message]:

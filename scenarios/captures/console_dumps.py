@@ -28,6 +28,9 @@ _LOG = re.compile(
 )
 _VALUE_GOES_ON = re.compile(r'[ \t"\]}]')
 _NEXT_HEADER = re.compile(r",(?=[\w.-]{1,200}:)")
+# A JSON object, perhaps behind a BOM or a Schema Registry frame.
+_OBJECT = re.compile(r"(?:\ufeff|\x00{4}\x01)?\{")
+_AFTER_TAB = re.compile(r"\t" + _OBJECT.pattern)
 
 Column = Literal["headers", "key"]
 
@@ -39,13 +42,14 @@ class _Line(NamedTuple):
 
 
 def read_console_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
-    lines = _join_values(text)
+    dump.decoded = "as text"
+    lines = _join_headers(_join_values(text))
     columns = _columns(lines, dump, format)
     labelled = any(line.labels for line in lines)
     for line in lines:
         *before, value = line.rest.split("\t", len(columns))
         fits = len(before) == len(columns) and bool(line.labels) == labelled
-        if not line.labels and "\t{" not in line.rest and _LOG.match(line.rest):
+        if not line.labels and not _AFTER_TAB.search(line.rest) and _LOG.match(line.rest):
             dump.skipped.append(line.number)
         elif line is lines[-1] and not text.endswith("\n") and not (fits and _is_json(to_bytes(value))):
             dump.cut_at = line.number
@@ -88,12 +92,35 @@ def _join_values(text: str) -> list[_Line]:
     return lines
 
 
+def _join_headers(lines: list[_Line]) -> list[_Line]:
+    """A header may hold line breaks and tabs: a stack trace, or a binary number. Only labels show that."""
+    joined: list[_Line] = []
+    begun = None  # the labelled line whose value has not come yet
+    for line in lines:
+        found = _AFTER_TAB.search(f"\t{line.rest}" if line.labels else line.rest)
+        if line.labels:
+            begun = None if found or ":" not in line.rest else len(joined)
+        elif begun is not None and (found or line.rest.endswith("\tnull")):
+            before, value = (
+                (line.rest[: found.start()], line.rest[found.start() :])
+                if found
+                else (line.rest[:-5], "\tnull")
+            )
+            last, tab, key = before.rpartition("\t") if "\t" in before else (before, "", "")
+            headers = "\n".join([*(part.rest for part in joined[begun:]), last]).replace("\t", " ")
+            joined[begun:], begun = [joined[begun]._replace(rest=headers + tab + key + value)], None
+            continue
+        joined.append(line)
+    return joined
+
+
 def _value_column(rest: str) -> int | None:
-    """How many columns stand before a JSON object, if there is one."""
-    if rest.startswith("{"):
-        return 0
-    before, found, _ = rest.partition("\t{")
-    return before.count("\t") + 1 if found else None
+    """How many columns stand before a JSON object, if there is one. A key may be JSON too."""
+    columns = rest.split("\t")
+    for at, column in enumerate(columns):
+        if _OBJECT.match(column) and not ("".join(columns[at + 1 :]).strip() and _is_json(to_bytes(column))):
+            return at
+    return None
 
 
 def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple[Column, ...]:
@@ -106,12 +133,14 @@ def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple
     width = max(widths, key=widths.__getitem__, default=0)
     if width != 1:
         return ("headers", "key") if width else ()
-    candidates = [line for line in lines if "\t{" in line.rest or (line.labels and "\t" in line.rest)]
+    candidates = [
+        line for line in lines if _AFTER_TAB.search(line.rest) or (line.labels and "\t" in line.rest)
+    ]
     for line in candidates:
         first, _, value = line.rest.partition("\t")
         if first == "NO_HEADERS":
             return ("headers",)
-        if ":" not in first or f'"{first}"' in value:
+        if ":" not in first or first.startswith(("{", '"')) or f'"{first}"' in value:
             return ("key",)
     raise InputError(
         "the column before the value could be the key or the headers: "
@@ -123,7 +152,7 @@ def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple
 
 def _is_surely_a_message(line: _Line, columns: tuple[Column, ...], value: str, dump: Dump) -> bool:
     """With no labels, text that is not JSON may be a title, a log line, or a bad message."""
-    if value.startswith("{") or value.strip() == "null" or (columns and dump.messages):
+    if _OBJECT.match(value) or value.strip() == "null" or (columns and dump.messages):
         return True
     if not dump.messages:
         return False

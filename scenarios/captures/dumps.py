@@ -1,7 +1,7 @@
 """Read any dumps into one capture."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,25 +9,29 @@ from msgspec.structs import replace
 
 from scenarios.captures.archives import add_archives
 from scenarios.captures.capture import Capture, Dump, DumpFormat, Entry, Row, counted
+from scenarios.captures.clocks import to_milliseconds
 from scenarios.captures.console_dumps import read_console_dump
 from scenarios.captures.json_dumps import read_json_dump
+from scenarios.captures.letters import original_of
 from scenarios.captures.merging import commit_order, merge
 from scenarios.captures.prelude import prelude
+from scenarios.captures.restoring import date_avro_times, strip_frames, undo_decoding
+from scenarios.captures.tables import find_header, read_table, table_rows
 from scenarios.captures.text import read_text
 from scenarios.captures.topics import named_topic, recognise
 from scenarios.captures.wire_format import WireFormat
 from simulator.core.errors import InputError, UserError
-from simulator.core.handbooks import SOURCE_KIND
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_KIND, Kind
 from simulator.core.messages import Message
 
 # Whichever comes first tells the console consumer's bare values from exports that wrap them.
 _TELLTALE = re.compile(
     r"(?P<console>^(?:CreateTime:|LogAppendTime:|NO_TIMESTAMP|Partition:\d|Offset:\d|NO_HEADERS)|\S\t\{|^null$"
     r'|"(?:[Mm]essageId|[Cc]reatedAt)"\s*:)'
-    r'|"(?:synclab_capture|topic|payload|payload_base64|partitionID|Value|Offset|record)"\s*:',
+    r'|"(?:synclab_capture|topic|payload|payload_base64|partitionID|Value|Offset|offset|record)"\s*:',
     re.MULTILINE,
 )
-_SHAPES = "kcat -J, rpk, Kafka's console consumer, Kafbat UI, Redpanda Console or synclab capture"
+_SHAPES = "kcat -J, rpk, Kafka's console consumer, Kafbat UI, Redpanda Console, AKHQ or synclab capture"
 
 
 def read_captures(
@@ -46,17 +50,29 @@ def read_captures(
     renamed = wire.renamed
     given = [named_topic(name, renamed) for name in ([topic] if isinstance(topic, str) else topic or ())]
     dumps = [_read_dump(Path(path), DumpFormat(format) if format else None, encoding) for path in paths]
-    notes = [note for dump in dumps for note in dump.notes()]
+    mended: list[str] = []
+    undo_decoding(dumps, mended)
+    notes = [note for dump in dumps for note in dump.notes()] + mended
     _name_topics(dumps, given, renamed, notes)
+    if not target:
+        strip_frames(dumps, notes)
+    for dump in dumps:
+        to_milliseconds(dump, notes)
+        if not target:
+            date_avro_times(dump, notes)
 
     messages = merge([wire.decode(dump, notes) for dump in dumps], notes)
     inputs = [message for message in messages if message.topic in SOURCE_KIND]
     journal = [entry for dump in dumps for entry in dump.journal]
     if journal and inputs:
         raise UserError("a journal and dumps of Talent's topics give two orders: replay one or the other")
-    state = _earliest_state([row for dump in dumps for row in dump.rows], notes)
+    captured = _earliest_state([row for dump in dumps for row in dump.rows], notes)
+    state = table_rows(dumps, captured, max((message.timestamp or 0 for message in messages), default=0))
+    whole = _whole(inputs, captured, state, complete=not any(dump.lacking for dump in dumps))
     if not (journal or inputs or state):
-        why = "; ".join(notes) or "there are only outgoing events and dead letters"
+        inputs = _originals(messages, notes)
+    if not (journal or inputs or state or any(message.topic == DEAD_LETTER_TOPIC for message in messages)):
+        why = "; ".join(notes) or "there are only outgoing events"
         raise InputError(f"no message of Talent's topics in a dump of {_SHAPES} ({why})", paths[0])
 
     capture = Capture(
@@ -67,6 +83,7 @@ def read_captures(
         prelude=prelude(state, notes),
         notes=notes,
         from_journal=bool(journal),
+        whole=frozenset(KINDS) if journal and min(entry.decision.id for entry in journal) == 1 else whole,
     )
     _note_order(capture, len(dumps))
     add_archives(capture)
@@ -75,6 +92,11 @@ def read_captures(
 
 def _read_dump(file: Path, format: DumpFormat | None, encoding: str | None) -> Dump:
     text, dump = read_text(file, encoding), Dump(file)
+    # Files that were joined with `cat` have a BOM each. So has each value of some producers.
+    boms, text = text.count("\n\ufeff"), text.replace("\n\ufeff", "\n")
+    if not format and (header := find_header(text)):
+        read_table(text, dump, *header)
+        return dump
     if format:
         console = format.startswith(DumpFormat.console)
     elif telltale := _TELLTALE.search(text):
@@ -84,6 +106,11 @@ def _read_dump(file: Path, format: DumpFormat | None, encoding: str | None) -> D
         raise InputError(f"this is not a dump of {_SHAPES}; {hints}", file, 1)
     else:
         console = False
+    if console and boms:
+        dump.remarks.append(
+            f"dropped a byte order mark (BOM) from the start of {counted(boms, 'later line')}; if "
+            "the values on the topic have one, a sync may reject them as not JSON, which kcat -J would show"
+        )
     (read_console_dump if console else read_json_dump)(text, dump, format)
     return dump
 
@@ -130,6 +157,26 @@ def _name_entry(entry: Entry, dump: Dump) -> Entry:
     if topic not in SOURCE_KIND:
         raise InputError(f"journal entry {entry.decision.id} is not of Talent's topics", dump.file)
     return replace(entry, step=replace(entry.step, topic=topic))
+
+
+def _originals(messages: list[Message], notes: list[str]) -> list[Message]:
+    letters = [original_of(message) for message in messages if message.topic == DEAD_LETTER_TOPIC]
+    if letters:
+        notes.append("the dumps hold none of Talent's topics, so the dead letters stand for their messages")
+    return [message for message in letters if message.topic]
+
+
+def _whole(
+    inputs: list[Message], captured: list[Row], state: list[Row], *, complete: bool
+) -> frozenset[Kind]:
+    offsets: defaultdict[tuple[Kind, int], set[int]] = defaultdict(set)
+    for message in inputs:
+        offsets[SOURCE_KIND[message.topic], message.partition].add(message.offset)
+    cut = {kind for (kind, _), seen in offsets.items() if min(seen) != 0 or max(seen) != len(seen) - 1}
+    logged = {kind for kind, _ in offsets} - cut
+    # Regions come inside cities, but a table of cities does not hold them.
+    kinds = {*KINDS} if captured else {row.state for row in state} | logged
+    return frozenset(kinds | ({"region"} if "city" in logged else set()) if complete else ())
 
 
 def _earliest_state(rows: list[Row], notes: list[str]) -> list[Row]:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from scenarios.captures.capture import FORMAT_VERSION, Dump, DumpFormat, Entry, Row
-from scenarios.captures.shapes import read_object
+from scenarios.captures.shapes import LacksValue, read_object
 from simulator.core.errors import InputError
 from simulator.core.messages import Message
 
@@ -64,6 +64,20 @@ def _is_cut_off(error: json.JSONDecodeError) -> bool:
     return error.msg.startswith("Unterminated") or re.fullmatch(r"[\\\w.+-]{0,12}", rest) is not None
 
 
+def _note_decoding(fields: dict[str, Any], dump: Dump) -> None:
+    """Only the text of kcat and rpk, and Redpanda's raw data, are the very bytes of the topic."""
+    value = fields.get("payload", fields.get("value"))
+    if "partitionID" in fields and isinstance(value, dict):
+        if value.get("encoding") == "avro":
+            dump.decoded = "by schema"
+        elif isinstance(value.get("payload"), dict) and "rawPayload" not in value:
+            dump.decoded = dump.decoded or "rounded"
+    elif fields.get("value_schema_id") or fields.get("valueSchemaId"):
+        dump.decoded = "by schema"
+    elif isinstance(value, dict) or not ("topic" in fields or "payload" in fields):
+        dump.decoded = dump.decoded or "as text"
+
+
 def _add(fields: dict[str, Any], dump: Dump, line: int, format: DumpFormat | None) -> None:
     if "synclab_capture" in fields:
         if (version := fields["synclab_capture"]) != FORMAT_VERSION:
@@ -72,11 +86,15 @@ def _add(fields: dict[str, Any], dump: Dump, line: int, format: DumpFormat | Non
         return
     try:
         read = read_object(fields, format)
+    except LacksValue:
+        dump.lacking += 1
+        return
     except (ValueError, RecursionError) as error:
         problem, _, field = str(error).partition(" - at `$.")
         raise InputError(problem[:1].lower() + problem[1:], dump.file, line, field.rstrip("`")) from None
     if isinstance(read, Message):
         dump.messages.append(read)
+        _note_decoding(fields, dump)
     elif isinstance(read, Entry):
         dump.journal.append(read)
     elif isinstance(read, Row):

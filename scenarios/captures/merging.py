@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import chain, groupby, pairwise
 
 import msgspec
 
 from scenarios.captures.capture import Entry, counted
+from scenarios.captures.clocks import JITTER_MS, mend_times
 from scenarios.script import Drain
 from simulator.core.actions import Action
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
@@ -14,18 +16,20 @@ from simulator.core.messages import Message
 
 def merge(dumps: Sequence[list[Message]], notes: list[str]) -> list[Message]:
     """By broker time, but never against a partition's order. Ties keep the order of files and lines."""
-    messages, times = _without_overlap(dumps, notes)
+    messages, files = _without_overlap(dumps, notes)
     streams: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, message in enumerate(messages):
         # Where the partition is not printed, one key's messages are known to share one.
         streams[message.topic, message.partition if message.partition >= 0 else message.key].append(index)
+    orders = [_in_order(places, messages, files, notes) for places in streams.values()]
+    mend_times(messages, orders, notes)
+    # A message without a timestamp takes that of the message read before it.
+    times: list[int] = []
+    for message in messages:
+        times.append(message.timestamp or (times[-1] if times else 0))
     # A stream keeps the places that it had, and fills them in its own order.
     merged, merged_times = messages.copy(), times.copy()
-    for places in streams.values():
-        by_offset = all(messages[index].offset >= 0 for index in places) and (
-            messages[places[0]].partition >= 0 or messages[places[0]].key is not None
-        )
-        order = sorted(places, key=lambda index: messages[index].offset) if by_offset else places
+    for places, order in zip(streams.values(), orders, strict=True):
         latest = 0
         for place, index in zip(places, order, strict=True):
             latest = max(latest, times[index])
@@ -33,25 +37,50 @@ def merge(dumps: Sequence[list[Message]], notes: list[str]) -> list[Message]:
     return [merged[place] for place in sorted(range(len(merged)), key=merged_times.__getitem__)]
 
 
+def _in_order(places: list[int], messages: list[Message], files: list[int], notes: list[str]) -> list[int]:
+    """By offset, unless the topic was made anew: then offsets fall while time goes on."""
+    first = messages[places[0]]
+    if any(messages[index].offset < 0 for index in places) or (first.partition < 0 and first.key is None):
+        return places
+    runs = [list(run) for _, run in groupby(places, files.__getitem__)]
+    for run in runs:
+        steps = [messages[one].offset - messages[other].offset for one, other in pairwise(run)]
+        if steps and min(steps) == 1:  # a console lists the newest first
+            run.reverse()
+    runs.sort(key=lambda run: messages[run[-1]].timestamp or 0)
+    position: dict[int, tuple[int, int]] = {}
+    restarts, highest, latest = 0, -1, 0
+    for index in chain.from_iterable(runs):
+        offset, time = messages[index].offset, messages[index].timestamp or 0
+        if offset <= highest and latest and time > latest + JITTER_MS:
+            restarts, highest = restarts + 1, -1
+        position[index], highest, latest = (restarts, offset), max(highest, offset), max(latest, time)
+    if restarts:
+        notes.append(
+            f"the offsets of {first.topic}[{first.partition}] restart while time goes on, as when a topic is "
+            "made anew: the older messages are taken first"
+        )
+    return sorted(places, key=position.__getitem__)
+
+
 def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[list[Message], list[int]]:
-    """Also gives each message a time: one without a timestamp takes that of the message read before it."""
+    """Also gives the number of each message's file."""
     kept: list[Message] = []
-    times: list[int] = []
+    files: list[int] = []
     at_position: dict[tuple[str, int, int], int] = {}
     unplaced: Counter[Message] = Counter()
-    time = repeats = rivals = 0
-    for whole in dumps:
+    repeats = rivals = 0
+    for file, whole in enumerate(dumps):
         messages = _without_placed_twins(whole, dumps)
         repeats += len(whole) - len(messages)
         in_this_dump: Counter[Message] = Counter()
         for message in messages:
-            time = time if message.timestamp is None else message.timestamp
             if _placed(message):
                 first = at_position.setdefault((message.topic, message.partition, message.offset), len(kept))
                 repeated = first < len(kept) and _same(kept[first], message)
                 rivals += first < len(kept) and not repeated
                 if repeated and _parts(message) > _parts(kept[first]):
-                    kept[first], times[first] = message, time
+                    kept[first] = message
             elif repeated := len(dumps) > 1:
                 # Twice in one dump is Talent's doing; once in each of two dumps is their overlap.
                 in_this_dump[message] += 1
@@ -60,7 +89,7 @@ def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[
                 repeats += 1
             else:
                 kept.append(message)
-                times.append(time)
+                files.append(file)
         unplaced |= in_this_dump
     if repeats:
         notes.append(f"the dumps overlap: left out {counted(repeats, 'duplicate')} of messages already read")
@@ -69,7 +98,7 @@ def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[
             f"kept {counted(rivals, 'message')} whose partition and offset a different message also has: "
             "are the dumps from one cluster, and is --topic right for each?"
         )
-    return kept, times
+    return kept, files
 
 
 def _placed(message: Message) -> bool:
@@ -103,7 +132,7 @@ def _same(one: Message, other: Message) -> bool:
     """Tools differ in which parts they print, and some lay a JSON value out anew."""
     if one.key and other.key and one.key != other.key:
         return False
-    if None not in (one.timestamp, other.timestamp) and one.timestamp != other.timestamp:
+    if one.timestamp and other.timestamp and one.timestamp // 1000 != other.timestamp // 1000:
         return False
     first, second = one.value or b"null", other.value or b"null"
     try:

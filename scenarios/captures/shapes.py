@@ -14,10 +14,12 @@ from simulator.core.handbooks import FIELDS, Kind
 from simulator.core.messages import Headers, Message
 from simulator.core.ticks import TICKS_PER_MILLISECOND, parse_ticks
 
-_YEAR_10000 = 253_402_300_800_000
-
 Position = Annotated[int, Meta(ge=-1, lt=2**63 - 1)]
 Text = str | dict[str, Any] | None  # tools that decode a value print it as an object
+
+
+class LacksValue(Exception):
+    """The export has the message, but not its whole value."""
 
 
 def _bytes(value: Any) -> bytes | None:
@@ -31,13 +33,12 @@ def _unbase64(text: str | None) -> bytes | None:
 
 
 def _milliseconds(stamp: int | str | None, field: str) -> int | None:
+    """A number is taken as it is: `clocks` tells one in another unit."""
     if isinstance(stamp, str):
         try:
             stamp = int(stamp) if stamp.isdecimal() else parse_ticks(stamp) // TICKS_PER_MILLISECOND
         except ValueError:
             raise ValueError(f"{stamp!r} is neither milliseconds nor ISO 8601 - at `$.{field}`") from None
-    if stamp is not None and stamp >= _YEAR_10000:
-        raise ValueError(f"{stamp} is past the year 9999; it should be milliseconds - at `$.{field}`")
     return None if stamp is None or stamp < 0 else stamp
 
 
@@ -150,13 +151,18 @@ class _RedpandaPart(Struct, rename="camel"):
             return None
         if self.raw_payload is not None:
             return _unbase64(self.raw_payload)
-        if self.is_payload_too_large or self.encoding == "binary":
+        if self.is_payload_too_large or (self.size and self.payload in ("", None)):
+            raise LacksValue
+        if self.encoding == "binary":
             raise ValueError('The export lacks this message\'s bytes: save it with "Include raw data"')
         return _bytes(self.payload)
 
     def read_header(self) -> bytes | None:
         """The console puts a header's text in quotes of its own, which `size` does not count."""
-        value = self.read()
+        try:
+            value = self.read()
+        except LacksValue:
+            return None
         if value and value.startswith(b'"') and value.endswith(b'"') and len(value) != self.size:
             return _bytes(json.loads(value))
         return value
@@ -179,7 +185,37 @@ class _Redpanda(Struct):
         headers = tuple((h.key, h.value.read_header() if h.value else None) for h in self.headers or ())
         key = self.key.read() if self.key else None
         stamp = _milliseconds(self.timestamp, "timestamp")
-        return Message("", key, self.value.read(), headers, self.partition, self.offset, stamp)
+        value = self.value.read()
+        if (
+            value
+            and len(value) < (self.value.size or 0)
+            and self.value.encoding == "text"
+            and value[:1] == b"{"
+        ):
+            raise LacksValue
+        return Message("", key, value, headers, self.partition, self.offset, stamp)
+
+
+class _Akhq(Struct):
+    key: Text = None
+    value: Text = None
+    partition: Position = -1
+    offset: Position = -1
+    timestamp: float | str | None = None  # a number is in seconds
+    headers: list[_RpkHeader] | dict[str, str | list[str | None] | None] | None = None
+    truncated: bool | None = None
+
+    def read(self) -> Message:
+        if self.truncated:
+            raise LacksValue
+        time, given = self.timestamp, self.headers or []
+        if isinstance(time, float):
+            time = round(max(-1, min(time, 2**62)) * (1000 if time < 10**10 else 1))
+        stamp = _milliseconds(time, "timestamp")
+        headers = (
+            _mapped(given) if isinstance(given, dict) else tuple((h.key, to_bytes(h.value)) for h in given)
+        )
+        return Message("", _bytes(self.key), _bytes(self.value), headers, self.partition, self.offset, stamp)
 
 
 class _Acted(Struct):
@@ -209,12 +245,13 @@ class _State(Struct):
         return Row(self.state, self.ts, dict.fromkeys((*FIELDS[self.state], "IsArchived")) | self.record)
 
 
-Shape = type[_Kcat | _Rpk | _Kafbat | _Redpanda | _Acted | _State]
+Shape = type[_Kcat | _Rpk | _Kafbat | _Redpanda | _Akhq | _Acted | _State]
 _SHAPES: dict[DumpFormat | None, Shape] = {
     DumpFormat.kcat: _Kcat,
     DumpFormat.rpk: _Rpk,
     DumpFormat.kafbat: _Kafbat,
     DumpFormat.redpanda: _Redpanda,
+    DumpFormat.akhq: _Akhq,
 }
 _KNOWN_FIELDS = {
     shape: {field.encode_name.lower(): field.encode_name for field in msgspec.structs.fields(shape)}
@@ -229,6 +266,10 @@ def _format_of(fields: dict[str, Any]) -> DumpFormat | None:
         return DumpFormat.kcat
     if "partitionID" in fields:
         return DumpFormat.redpanda
+    if "valueSchemaId" in fields or (
+        "topic" not in fields and fields.keys() >= {"partition", "offset", "value"}
+    ):
+        return DumpFormat.akhq
     if "topic" in fields and ("value" in fields or "timestamp" in fields):
         return DumpFormat.rpk
     if "Value" in fields or "Content" in fields or ("Offset" in fields and "Partition" in fields):
@@ -249,6 +290,8 @@ def read_object(fields: dict[str, Any], format: DumpFormat | None) -> Message | 
         found = _format_of(fields)
         if found is None and _MESSAGE_FIELDS.isdisjoint(map(str.lower, fields)):
             return None
+        if found is DumpFormat.akhq and format is DumpFormat.rpk:  # rpk's own, with the topic taken out
+            found = format
         if found and format and found != format:
             raise ValueError(f"This is {found}'s format, not {format}'s: leave out --format")
         if not (found or format):

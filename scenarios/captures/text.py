@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from simulator.core.errors import InputError, UserError
 
 MAX_BYTES = 1 << 30
 _TOO_LARGE = "is larger than 1 GiB unpacked, the limit for a dump: capture a narrower range"
+_FRAME = re.compile(r'(?<![^\t\n])\x00\x00.{2,3}?(?=\{\s*")', re.DOTALL)
 
 
 def read_text(file: Path, encoding: str | None) -> str:
-    """With Unix line ends and no BOM. Half a character at the very end belongs to a cut-off line."""
+    """With Unix line ends and no BOM on top. Half a character at the very end belongs to a cut-off line."""
     data = _read_bytes(file)
     try:
         "".encode(encoding or "utf-8")
@@ -31,8 +33,9 @@ def read_text(file: Path, encoding: str | None) -> str:
             file,
             line,
         ) from None
-    # Files that were joined with `cat` have a BOM each.
-    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    # A schema's id in a raw value may be the byte of a line end or a tab, and says nothing here.
+    text = _FRAME.sub("\0\0\0\0\1", text) if "\0" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
 
 
 def _read_bytes(file: Path) -> bytes:

@@ -1,6 +1,7 @@
 """The harness's one reader of a value in the default wire format, broken or not. Nothing here raises."""
 
 import json
+import re
 from typing import Any, NoReturn
 
 import msgspec
@@ -8,6 +9,8 @@ import msgspec
 from simulator.core.ticks import parse_ticks
 
 Json = dict[str, Any]
+# A zero and a schema's id, before JSON.
+REGISTRY_FRAME = re.compile(rb"\x00.{4}(?=\s*\{)", re.DOTALL)
 _decode = msgspec.json.Decoder().decode
 
 

@@ -105,18 +105,17 @@ def redpanda(messages):
     return json.dumps(objects, indent=4, ensure_ascii=False) + "\n"
 
 
-each_format = pytest.mark.parametrize("export", [kcat, rpk, console, kafbat, redpanda])
+def akhq(messages):
+    objects = [
+        {"partition": m.partition, "offset": m.offset, "timestamp": m.timestamp / 1000, "valueSchemaId": None}
+        | {"headers": [{"key": name, "value": string(value)} for name, value in m.headers]}
+        | {"key": string(m.key), "value": string(m.value)}
+        for m in messages
+    ]
+    return json.dumps(objects, indent=2, ensure_ascii=False) + "\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, topic="countries", **options):
-        paths = [tmp_path / f"dump{number}.txt" for number in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_captures(paths, topic=topic, **options)
-
-    return read
+each_format = pytest.mark.parametrize("export", [kcat, rpk, console, kafbat, redpanda, akhq])
 
 
 @each_format
@@ -257,7 +256,6 @@ def test_redpanda_raw_data_wins_and_an_export_without_the_bytes_is_refused(read)
         ('{"topic": "t", "offset": "seven", "payload": "x"}', "offset: expected `int`"),
         ('{"topic": "t", "headers": ["a"], "payload": "x"}', "headers: expected names and values"),
         ('{"topic": "t", "ts": "noon", "payload": "x"}', "ts: 'noon' is neither"),
-        ('{"topic": "t", "ts": 1772362800000000, "payload": "x"}', "ts: .* should be milliseconds"),
         ('{"topic": "t", "ts": 1}', "payload: missing"),
         ('{"topic": "t", "Key": "a", "payload": "x"}', "Key: expected this field to be spelt key"),
         ('{"topic": "t", "timestamp": 1, "value_size": 9}', "--meta-only"),
