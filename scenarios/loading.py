@@ -1,82 +1,156 @@
-"""Read a scenario file into a script. Every mistake in it is an InputError."""
+"""Read a scenario file into scripts, with all of its mistakes and likely slips."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from scenarios.format import limits
+from scenarios.format.examples import expand
 from scenarios.format.grammar import SCENARIO
-from scenarios.format.nodes import Node, Wrong, read_tree
+from scenarios.format.nodes import Node, Wrong, Wrongs, names_in, read_tree
 from scenarios.format.shapes import Fields
-from scenarios.format.steps import build_steps
+from scenarios.format.slips import blank_values, unsent_records
+from scenarios.format.steps import StepBuilder
 from scenarios.script import Script
-from simulator.core.errors import InputError
+from simulator.core.errors import InputError, refuse
 from simulator.core.words import fold
 
 
+@dataclass
+class ScenarioFile:
+    """It holds one scenario, or one for each of its examples. With any mistake it holds none."""
+
+    scripts: list[Script] = field(default_factory=list)
+    mistakes: list[InputError] = field(default_factory=list)
+    warnings: list[InputError] = field(default_factory=list)
+
+
 def load_scenario(path: Path, seed: int | None = None) -> Script:
-    return parse_scenario(_read_text(path), path, seed)
+    return _only(read_file(path, seed), path)
 
 
 def parse_scenario(text: str, file: Path | str, seed: int | None = None) -> Script:
-    """`seed` overrides the file's."""
-    with _blaming(file):
-        fields = _read_fields(text)
-        script = _heading(fields, file)
-        seed = script.seed if seed is None else seed
-        return replace(script, seed=seed, steps=build_steps(fields["steps"], seed, script.instances))
+    return _only(read_text(text, file, seed), file)
 
 
-def load_heading(path: Path) -> Script:
-    """The scenario without its steps, so that no traffic is generated."""
-    with _blaming(path):
-        return _heading(_read_fields(_read_text(path)), path)
+def _only(read: ScenarioFile, file: Path | str) -> Script:
+    refuse(read.mistakes)
+    if read.scripts[1:]:
+        raise InputError(
+            "one scenario is needed here: `synclab run` saves each that fails in again/",
+            file,
+            field="examples",
+        )
+    return read.scripts[0]
 
 
-@contextmanager
-def _blaming(file: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except Wrong as wrong:
-        raise InputError(wrong.problem, file, wrong.line, wrong.field) from None
-
-
-def _read_text(path: Path) -> str:
+def read_file(path: Path, seed: int | None = None, *, steps: bool = True) -> ScenarioFile:
     try:
         with path.open("rb") as file:
             content = file.read(limits.FILE_BYTES + 1)
-        if len(content) > limits.FILE_BYTES:
-            raise InputError(f"a scenario may be at most {limits.FILE_BYTES:,} bytes", path)
-        return content.decode("utf-8-sig")
+        if len(content) <= limits.FILE_BYTES:
+            return read_text(content.decode("utf-8-sig"), path, seed, steps=steps)
+        mistake = InputError(f"a scenario may be at most {limits.FILE_BYTES:,} bytes", path)
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
+        mistake = InputError(f"cannot be read: {error.strerror}", path)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise InputError("this is not UTF-8; save the file as UTF-8", path, line) from None
+        mistake = InputError("this is not UTF-8; save the file as UTF-8", path, line)
+    return ScenarioFile(mistakes=[mistake])
 
 
-def _read_fields(text: str) -> Fields:
-    tree = read_tree(text)
-    if not isinstance(tree.value, dict):
-        raise Wrong("a scenario is a mapping with `name:` and `steps:`", tree.line)
-    # The version is read first, since a later one may have fields that this one does not know.
-    pairs = sorted(tree.value.items(), key=lambda pair: fold(pair[0]) != "version")
-    fields: Fields = SCENARIO.read(Node(dict(pairs), tree.line), "")
-    return fields
-
-
-def _heading(fields: Fields, file: Path | str) -> Script:
-    return Script(
-        name=fields.get("name") or Path(file).stem,
-        steps=(),
-        seed=fields.get("seed", 0),
-        instances=fields.get("instances", 1),
-        covers=tuple(label.upper() for labels in fields.get("covers", ()) for label in _words(labels)),
-        description=fields.get("description", "").strip(),
+def read_text(text: str, file: Path | str, seed: int | None = None, *, steps: bool = True) -> ScenarioFile:
+    """`seed` overrides the file's. Without `steps` the scripts have none, and no traffic is generated."""
+    reader = _Reader(Path(file).stem, seed, steps)
+    try:
+        reader.read(text)
+    except Wrong as wrong:
+        reader.mistakes += wrong.all
+    wrong_lines = {mistake.line for mistake in reader.mistakes}
+    slips = [slip for slip in reader.slips if slip.line not in wrong_lines]
+    return ScenarioFile(
+        [] if wrong_lines else reader.scripts, _told(reader.mistakes, file), _told(slips, file)
     )
 
 
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+def _told(found: list[Wrong], file: Path | str) -> list[InputError]:
+    """By line, and once, however many examples or aliases repeat it."""
+    distinct = sorted({(wrong.line or 0, wrong.field, wrong.problem) for wrong in found})
+    return [InputError(problem, file, line, field) for line, field, problem in distinct[: limits.MISTAKES]]
+
+
+class _Reader:
+    def __init__(self, stem: str, seed: int | None, steps: bool) -> None:
+        self._stem, self._seed, self._with_steps = stem, seed, steps
+        self._messages = 0
+        self.scripts: list[Script] = []
+        self.mistakes: list[Wrong] = []
+        self.slips: list[Wrong] = []
+
+    def read(self, text: str) -> None:
+        tree = read_tree(text, self.mistakes)
+        if not isinstance(tree.value, dict):
+            raise Wrong("a scenario is a mapping with `name:` and `steps:`", tree.line)
+        self.slips += islice(blank_values(tree), limits.MISTAKES)
+        rows = [
+            (label, self._script(Node(pairs, tree.line))) for label, pairs in expand(tree.value, self.slips)
+        ]
+        names = Counter(script.name for _, script in rows)
+        self.scripts = [
+            replace(script, name=f"{script.name} [{label}]") if names[script.name] > 1 else script
+            for label, script in rows
+        ]
+
+    def _script(self, node: Node) -> Script:
+        try:
+            fields: Fields = SCENARIO.read(node, "")
+        except Wrongs as wrongs:
+            # A later version may have fields that this one does not know.
+            for wrong in wrongs.all:
+                if fold(wrong.field) == "version":
+                    self.mistakes.clear()
+                    raise wrong from None
+            self.mistakes += wrongs.all
+            fields = wrongs.rest
+        script = Script(
+            name=fields.get("name") or self._stem,
+            steps=(),
+            seed=fields.get("seed", 0) if self._seed is None else self._seed,
+            instances=fields.get("instances", 1),
+            covers=tuple(label.upper() for label in _words(fields.get("covers", ()))),
+            description=fields.get("description", "").strip(),
+            tags=tuple(_words(fields.get("tags", ()))),
+            known_failure=(fields.get("known_failure") or "").strip(),
+        )
+        return self._with_its_steps(script, fields.get("steps", []), node) if self._with_steps else script
+
+    def _with_its_steps(self, script: Script, written: list[Fields | None], tree: Node) -> Script:
+        readable = [step for step in written if step is not None]
+        builder = StepBuilder(script.seed, script.instances, self._messages)
+        steps = builder.build(readable)
+        self._messages = builder.messages
+        # What a step that could not be read may have given, later steps are not blamed for lacking.
+        unread = {
+            text
+            for step, node in zip(written, _step_nodes(tree), strict=False)
+            if not step
+            for text in names_in(node)
+        }
+        self.mistakes += [wrong for wrong in builder.mistakes if wrong.about not in unread]
+        unread |= {wrong.about or "" for wrong in builder.mistakes}
+        slips = (slip for slip in unsent_records(readable, steps) if slip.about not in unread)
+        self.slips += islice(slips, limits.MISTAKES)
+        return replace(script, steps=steps)
+
+
+def _step_nodes(tree: Node) -> list[Node]:
+    pairs = tree.value if isinstance(tree.value, dict) else {}
+    steps = next((node.value for key, node in pairs.items() if fold(key) == "steps"), None)
+    return steps if isinstance(steps, list) else []
+
+
+def _words(texts: list[str | None]) -> list[str]:
+    return " ".join(filter(None, texts)).replace(",", " ").split()

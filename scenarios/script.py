@@ -61,6 +61,8 @@ class Script(Struct, frozen=True):
     instances: int = 1
     covers: tuple[str, ...] = ()
     description: str = ""
+    tags: tuple[str, ...] = ()
+    known_failure: str = ""  # the ticket of the bug for which it is expected to fail
 
     @property
     def stops_servers(self) -> bool:

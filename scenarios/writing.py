@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from scenarios.format.speaker import CONTRACT_VERSION, default_message_id
+from scenarios.format.speaker import CONTRACT_VERSION, LAST_TIMESTAMP, default_message_id
 from scenarios.format.values import (
     ENVELOPE,
     ERROR_CODES,
@@ -82,6 +82,8 @@ def dump_scenario(script: Script) -> str:
         "name": script.name,
         "description": script.description,
         "covers": script.covers,
+        "tags": script.tags,
+        "known_failure": script.known_failure,
         "seed": script.seed,
         "instances": script.instances if script.instances > 1 else None,
     }
@@ -120,7 +122,8 @@ class _Writer:
     def _message(self, message: Message) -> dict[str, _Line]:
         kind = SOURCE_KIND.get(message.topic)
         key = _text_or_base64("key", message.key)
-        if kind and "key" in key and (event := _event(kind, message.value)):
+        usual = "key" in key and (message.timestamp or 0) <= LAST_TIMESTAMP
+        if kind and usual and (event := _event(kind, message.value)):
             self._events += 1
             if event.get("message_id") == default_message_id(self._events):
                 del event["message_id"]
@@ -266,7 +269,7 @@ def _expectation(step: Expectation) -> _Line:
                 fields["at"] = _offset(at) or at
             parts |= {
                 "fields": fields or None,
-                "dead_letter": step.dead_letter and _CODE_WORD[step.dead_letter],
+                "dead_letter": step.dead_letter and _CODE_WORD.get(step.dead_letter, step.dead_letter),
             }
             parts = {parts.pop("kind"): parts.pop("id")} | parts
         case ExpectSubscriber():

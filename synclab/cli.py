@@ -14,6 +14,7 @@ from simulator.core.text import printable
 COMMANDS = (
     "accept",
     "run",
+    "check",
     "simulate",
     "explore",
     "replay",

@@ -1,12 +1,13 @@
 """Run and judge: script, then rig, then history, then verdict."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from acceptance.checker import judge
-from acceptance.checker.verdict import Judgement
+from acceptance.checker.verdict import Finding, Judgement, Verdict
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
@@ -32,7 +33,31 @@ class Subject:
 class Run:
     script: Script
     history: History
-    judgement: Judgement
+    judgement: Judgement  # of the sync, whether or not it was expected to fail
+    seconds: float = field(default=0, compare=False)  # by the clock, even on `virtual`
+
+    @property
+    def failed_as_expected(self) -> bool:
+        return bool(self.script.known_failure) and self.judgement.verdict == "fail"
+
+    @property
+    def findings(self) -> list[Finding]:
+        if not self.script.known_failure or self.judgement.verdict != "pass":
+            return self.judgement.findings
+        title = f"it passes now: remove `known_failure: {self.script.known_failure}`"
+        return [Finding("fail", "known-failure-passes", "", title), *self.judgement.findings]
+
+    @property
+    def verdict(self) -> Verdict:
+        """What it counts as: a known failure does not block, and fails once it passes."""
+        if not self.script.known_failure or self.judgement.verdict == "inconclusive":
+            return self.judgement.verdict
+        return "pass" if self.failed_as_expected else "fail"
+
+    @property
+    def status(self) -> str:
+        """The verdict as people are shown it."""
+        return "expected failure" if self.failed_as_expected else self.verdict
 
 
 @contextmanager
@@ -68,11 +93,13 @@ def open_rigs(
 
 
 def run_and_judge(rigs: RigFactory, script: Script, *, fresh: bool = True) -> Run:
+    began = time.monotonic()
     with rigs.rig(
         seed=script.seed, instances=script.instances, fresh=fresh, own_servers=script.stops_servers
     ) as rig:
         history = record(script, rig)
-        return Run(script, history, judge_in_full(history, rig))
+        judgement = judge_in_full(history, rig)
+    return Run(script, history, judgement, time.monotonic() - began)
 
 
 def judge_in_full(history: History, rig: Rig) -> Judgement:

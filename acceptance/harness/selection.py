@@ -1,19 +1,22 @@
 """What `synclab run` was given: scenarios to run and saved histories to judge again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from acceptance.checker import judge
 from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
 from scenarios import library
-from scenarios.loading import load_scenario
+from scenarios.loading import read_file
 from scenarios.script import Script
-from simulator.core.errors import InputError, UserError
+from simulator.core.errors import InputError, UserError, refuse
 from simulator.core.history import FORMAT_VERSION, History
+from simulator.core.words import fold
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -23,13 +26,68 @@ class _Versioned(msgspec.Struct):
     rounds: msgspec.Raw
 
 
-def read_selection(names: Iterable[str], seed: int | None) -> list[Script | History]:
-    """Read every file, so that a mistake in the last one is told before any server starts."""
-    return [
-        load_history(file) if file.suffix.lower() == ".json" else load_scenario(file, seed)
-        for name in names
-        for file in _files(name)
-    ]
+class Choice(NamedTuple):
+    """A scenario must meet each part that is given, by any one of its words."""
+
+    tags: Sequence[str] = ()
+    skipped_tags: Sequence[str] = ()
+    covers: Sequence[str] = ()
+    names: Sequence[str] = ()
+
+    def takes(self, file: Path, item: Script | History) -> bool:
+        tags, covers = (item.tags, item.covers) if isinstance(item, Script) else ((), ())
+        named = (fold(word) in fold(name) for word in self.names for name in (item.name, file.name))
+        return (
+            (not self.tags or _share_a_word(self.tags, tags))
+            and not _share_a_word(self.skipped_tags, tags)
+            and (not self.covers or _share_a_word(self.covers, covers))
+            and (not self.names or any(named))
+        )
+
+
+ALL = Choice()
+
+
+def _share_a_word(typed: Sequence[str], labels: Sequence[str]) -> bool:
+    return not set(map(fold, labels)).isdisjoint(map(fold, ",".join(typed).split(",")))
+
+
+def read_selection(
+    names: Iterable[str],
+    seed: int | None,
+    choice: Choice = ALL,
+    warn: Callable[[InputError], None] | None = None,
+) -> list[Script | History]:
+    return [item for _, item in read_files(names, seed, choice, warn)]
+
+
+def read_files(
+    names: Iterable[str],
+    seed: int | None,
+    choice: Choice = ALL,
+    warn: Callable[[InputError], None] | None = None,
+    *,
+    steps: bool = True,
+) -> list[tuple[Path, Script | History]]:
+    """Reads every file, so that all mistakes are told at once, and before any server starts."""
+    found: list[tuple[Path, Script | History]] = []
+    mistakes: list[InputError] = []
+    for file in [file for name in names for file in files_of(name)]:
+        if file.suffix.lower() == ".json":
+            found.append((file, load_history(file)))
+            continue
+        read = read_file(file, seed, steps=steps)
+        found += [(file, script) for script in read.scripts]
+        mistakes += read.mistakes
+        if warn and (read.mistakes or any(choice.takes(file, script) for script in read.scripts)):
+            for warning in read.warnings:
+                warn(warning)
+    refuse(mistakes)
+    if chosen := [each for each in found if choice.takes(*each)]:
+        return chosen
+    # Or a mistyped tag would leave a pipeline green.
+    tags = sorted({tag for _, item in found if isinstance(item, Script) for tag in item.tags})
+    raise UserError(f"no scenario is chosen, of {len(found)}; their tags: {', '.join(tags) or 'none'}")
 
 
 def play(selection: Sequence[Script | History], subject: Subject, logs: Path) -> Iterator[Run]:
@@ -38,7 +96,8 @@ def play(selection: Sequence[Script | History], subject: Subject, logs: Path) ->
         rigs = None
         for item in selection:
             if isinstance(item, History):
-                yield Run(Script(item.name, (), item.seed), item, judge(item))
+                began, judgement = time.monotonic(), judge(item)
+                yield Run(Script(item.name, (), item.seed), item, judgement, time.monotonic() - began)
             else:
                 rigs = rigs or opened.enter_context(open_rigs(subject, logs))
                 yield run_and_judge(rigs, item)
@@ -56,7 +115,7 @@ def load_history(file: Path) -> History:
         raise InputError(f"this is not a saved history ({error}); {hint}", file) from None
 
 
-def _files(name: str) -> list[Path]:
+def files_of(name: str) -> list[Path]:
     path = Path(name)
     if path.is_file() or path.is_fifo():
         return [path]

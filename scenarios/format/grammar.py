@@ -12,6 +12,7 @@ from scenarios.format.nodes import Node, Wrong
 from scenarios.format.shapes import (
     Schema,
     Shape,
+    any_spelling,
     either,
     keyword,
     list_of,
@@ -28,6 +29,7 @@ from scenarios.format.values import (
     DURATION,
     ENVELOPE,
     ERROR_CODE,
+    ERROR_CODES,
     FLAG,
     HEADERS,
     INCOMING,
@@ -40,7 +42,7 @@ from scenarios.format.values import (
 )
 from scenarios.script import Move
 from simulator.core.actions import FaultName, Point, read_fault
-from simulator.core.expectations import SubscriptionState
+from simulator.core.expectations import NO_DEAD_LETTER, SubscriptionState
 from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
 
@@ -142,8 +144,9 @@ def _fault(node: Node, field: str) -> tuple[FaultName, float | None]:
     return name, seconds and DURATION.read(Node(f"{seconds:f}", node.line), field)
 
 
-_SAID_FAULT = Shape(
-    _fault, {"anyOf": [{"enum": get_args(FaultName)}, {"type": "string", "pattern": " for "}]}
+_LASTING = {"type": "string", "pattern": r"\s[fF][oO][rR]\s"}
+_SAID_FAULT = _defined(
+    "said-fault", Shape(_fault, {"anyOf": [keyword(get_args(FaultName)).schema, _LASTING]})
 )
 _FAULT = record(
     {"do": _SAID_FAULT, "instance": number(int, 0, 99), "after": keyword(get_args(Point))}, ["do"]
@@ -158,8 +161,9 @@ _IN_BURST: dict[str, Shape] = {
     "archive": _defined("record", _record_of()),
     "restore": _defined("record", _record_of()),
     "overwrite": _defined("overwrite", _record_of(message_id=TEXT)),
-    "race": one_of(
-        {kind: record({kind: _EVENTS[kind], "admin": _ADMIN}, [kind, "admin"]) for kind in INCOMING}
+    "race": _defined(
+        "race",
+        one_of({kind: record({kind: _EVENTS[kind], "admin": _ADMIN}, [kind, "admin"]) for kind in INCOMING}),
     ),
     "resync": _defined("resync", either(_RESYNC_STAGE, _RESYNC, "do")),
     "fault": _defined("fault", either(_SAID_FAULT, _FAULT, "do")),
@@ -194,18 +198,29 @@ def _expectation(key: str, shape: Shape, required: tuple[str, ...] = (), **more:
     return record({key: shape, **more, **grounds}, [key, *required])
 
 
+_DEAD_LETTER = _defined(
+    "dead-letter",
+    keyword(ERROR_CODES | {"none": NO_DEAD_LETTER}, {code: code for code in ERROR_CODES.values()}),
+)
+# A sync keeps no empty text, so a blank can only mean null.
+_EXPECTED_TEXT = Shape(
+    lambda node, field: _OPTIONAL_TEXT.read(node, field) if node.value or node.quoted else None,
+    _OPTIONAL_TEXT.schema,
+)
+
+
 def _record_expectation(kind: Kind) -> Shape:
     words = OUTGOING[kind]
-    fields = dict.fromkeys(words, _OPTIONAL_TEXT) | {"archived": FLAG, "at": MOMENT}
+    fields = dict.fromkeys(words, _EXPECTED_TEXT) | {"archived": FLAG, "at": MOMENT}
     return _expectation(
         kind,
         TEXT,
-        outcome=keyword(get_args(Outcome)),
+        outcome=_defined("outcome", keyword(get_args(Outcome))),
         exists=FLAG,
         fields=record(fields, also={name: word for word, name in words.items()}),
-        checkpoint=keyword(get_args(Status)),
+        checkpoint=_defined("status", keyword(get_args(Status))),
         last_event_id=TEXT,
-        dead_letter=ERROR_CODE,
+        dead_letter=_DEAD_LETTER,
         published=_COUNT,
     )
 
@@ -228,26 +243,32 @@ _EXPECT = one_of(
     }
 )
 _AT_BARRIER = {
-    "drain": Shape(nullable(scalar("nothing after `drain`", [""].index, {})).read, {"type": "null"}),
+    "drain": Shape(nullable(scalar("nothing after `drain`", [""].index, {})).read, {"enum": [None, ""]}),
     "replay": either(keyword(["all"]), _REPLAY, "all"),
     "subscriber": _SUBSCRIBER,
     "expect": _EXPECT,
 }
-_BURST = list_of(step(_IN_BURST, elsewhere=[*_AT_BARRIER, "burst"]))
+_BURST = list_of(_defined("step-in-burst", step(_IN_BURST, elsewhere=[*_AT_BARRIER, "burst"])))
 
 _HEAD = {
     "version": scalar(
-        f"{VERSION}, the only version that this synclab reads", [str(VERSION)].index, {"const": VERSION}
+        f"{VERSION}, the only version that this synclab reads",
+        [str(VERSION)].index,
+        {"enum": [VERSION, str(VERSION)]},
     ),
     "name": TEXT,
     "description": TEXT,
     "covers": _described("Criteria and rules, such as AC4 and R5", list_of(TEXT)),
+    "tags": _described("For choosing it, as in `synclab run --tag smoke`", list_of(TEXT)),
+    "known_failure": _described("The ticket of the bug for which it is expected to fail", _OPTIONAL_TEXT),
+    "examples": _described(
+        "Rows of values for each <column>; it runs once a row", Shape(TEXT.read, {"type": "array"})
+    ),
     "seed": number(int, 0, 2**64 - 1),
     "instances": number(int, 1, limits.INSTANCES),
 }
-SCENARIO = record(
-    _HEAD | {"steps": list_of(step(_IN_BURST | {"burst": _BURST} | _AT_BARRIER, bare=["drain"]))}, ["steps"]
-)
+_STEP = _defined("step", step(_IN_BURST | {"burst": _BURST} | _AT_BARRIER, bare=["drain"]))
+SCENARIO = record(_HEAD | {"steps": list_of(_STEP)}, ["steps"])
 
 
 def schema_text() -> str:
@@ -255,7 +276,12 @@ def schema_text() -> str:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"synclab scenario, version {VERSION}",
     }
-    return json.dumps(head | SCENARIO.schema | {"definitions": _DEFINITIONS}, separators=(",", ":"))
+    # Any key or word may be a <column> there, so a file with examples is left to `synclab check`.
+    with_examples = {"not": {"propertyNames": {"not": {"pattern": any_spelling(["examples"])}}}}
+    return json.dumps(
+        head | {"anyOf": [SCENARIO.schema, with_examples]} | {"definitions": _DEFINITIONS},
+        separators=(",", ":"),
+    )
 
 
 if __name__ == "__main__":

@@ -8,3 +8,5 @@ MESSAGE_BYTES = 200_000_000  # of the written ones together
 RANDOM_FAULTS = 200  # of one kind, in one traffic step
 ALL_RANDOM_FAULTS = 2_000
 INSTANCES = 3
+EXAMPLES = 200
+MISTAKES = 100  # that are told of one file

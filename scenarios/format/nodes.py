@@ -4,18 +4,37 @@ YAML's own typing would read Norway's `NO` as false and Australia's `036` as 30.
 parser's events, so that a file past a limit is refused before the rest of it is read.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import yaml
 from msgspec import Struct
 
 from scenarios.format import limits
+from simulator.core.words import fold
 
 
 class Wrong(Exception):
     """A mistake in a scenario, whose file the caller knows."""
 
-    def __init__(self, problem: str, line: int | None, field: str = "") -> None:
+    def __init__(self, problem: str, line: int | None, field: str = "", about: str | None = None) -> None:
+        """`about` is the id or name that an earlier step should have given."""
         super().__init__(problem)
-        self.problem, self.line, self.field = problem, line, field
+        self.problem, self.line, self.field, self.about = problem, line, field, about
+        self.all = [self]
+
+
+class Wrongs(Wrong):
+    """All the mistakes in a mapping or a list, and the `rest` of it, which could be read."""
+
+    def __init__(self, found: list[Wrong], rest: Any) -> None:
+        super().__init__(found[0].problem, found[0].line, found[0].field)
+        self.all, self.rest = found, rest
+
+
+def raise_all(found: list[Wrong], rest: Any = None) -> None:
+    if found:
+        raise Wrongs(found, rest)
 
 
 class Node(Struct, frozen=True):
@@ -24,9 +43,21 @@ class Node(Struct, frozen=True):
     quoted: bool = False
 
 
-def read_tree(text: str) -> Node:
+def names_in(node: Node) -> Iterator[str]:
+    """Each id and name that is given anywhere in it."""
+    pairs = node.value.items() if isinstance(node.value, dict) else ()
+    for key, child in pairs:
+        if isinstance(child.value, str) and fold(key) in ("id", "name", "region"):
+            yield child.value
+        yield from names_in(child)
+    for item in node.value if isinstance(node.value, list) else ():
+        yield from names_in(item)
+
+
+def read_tree(text: str, mistakes: list[Wrong]) -> Node:
+    """Adds to `mistakes` those that it can read on from."""
     try:
-        return _Builder(text).document()
+        return _Builder(text, mistakes).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -52,7 +83,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, mistakes: list[Wrong]) -> None:
+        self._mistakes = mistakes
         self._next = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Node, int, int, int]] = {}
         self._values = self._characters = self._deepest = 0
@@ -111,12 +143,13 @@ class _Builder:
             if not isinstance(key.value, str):
                 raise Wrong("a key must be text", key.line)
             if key.value in pairs:
-                raise Wrong(f"given twice (first on line {pairs[key.value].line})", key.line, key.value)
+                twice = f"given twice (first on line {pairs[key.value].line})"
+                self._mistakes.append(Wrong(twice, key.line, key.value))
             value = self._node(self._next(), depth, key.line)
             if key.value == "<<" and not key.quoted and isinstance(value.value, dict):
                 merged |= value.value
             else:
-                pairs[key.value] = value
+                pairs.setdefault(key.value, value)
         return merged | pairs
 
     def _count(self, values: int, characters: int, depth: int, line: int) -> None:

@@ -1,9 +1,13 @@
-"""The parts that the grammar is built from. Each reads a node, and describes itself in JSON Schema."""
+"""The parts that the grammar is built from. Each reads a node, and describes itself in JSON Schema.
+
+A schema takes all that its part reads: the usual spellings for an editor to offer, and a pattern for the others.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from scenarios.format.nodes import Node, Wrong
+from scenarios.format import limits
+from scenarios.format.nodes import Node, Wrong, Wrongs, raise_all
 from simulator.core.words import fold, suggestion, unknown
 
 Schema = dict[str, Any]
@@ -21,12 +25,21 @@ class Fields(dict[str, Any]):
         self.line, self.field = line, field
         self.lines: dict[str, int] = {}
 
-    def wrong(self, problem: str, key: str = "") -> Wrong:
-        return Wrong(problem, self.lines.get(key, self.line), _join(self.field, key))
+    def wrong(self, problem: str, key: str = "", about: str | None = None) -> Wrong:
+        return Wrong(problem, self.lines.get(key, self.line), _join(self.field, key), about)
 
 
 def _join(field: str, key: str) -> str:
     return ".".join(part for part in (field, key[:60]) if part)
+
+
+def any_spelling(words: Iterable[str]) -> str:
+    """A pattern for all that folds to one of the words. Editors' patterns have no flag for letter case."""
+    spelled = (
+        "[-_ ]*".join(f"[{c}{c.upper()}]" if c.isalpha() else f"[{c}]" for c in word)
+        for word in dict.fromkeys(map(fold, words))
+    )
+    return f"^[-_ ]*({'|'.join(spelled)})[-_ ]*$"
 
 
 def _mismatch(expected: str, node: Node, field: str) -> Wrong:
@@ -62,7 +75,8 @@ def number(kind: Callable[[str], float], least: int, most: int) -> Shape:
             raise ValueError(text)
         return value
 
-    schema = {"type": "integer" if kind is int else "number", "minimum": least, "maximum": most}
+    types = ["integer" if kind is int else "number", "string"]
+    schema = {"type": types, "minimum": least, "maximum": most, "pattern": r"^\s*[-+]?[\d.]"}
     return scalar(f"a {'whole ' * (kind is int)}number from {least:,} to {most:,}", convert, schema)
 
 
@@ -78,7 +92,9 @@ def keyword(words: Iterable[str] | Mapping[str, Any], also: Mapping[str, Any] | 
             raise Wrong(unknown(f"word {node.value[:60]!r}", node.value, meanings), node.line, field)
         return folded[fold(node.value)]
 
-    return Shape(read, {"enum": list(meanings)})
+    return Shape(
+        read, {"anyOf": [{"enum": list(meanings)}, {"type": "string", "pattern": any_spelling(folded)}]}
+    )
 
 
 def nullable(shape: Shape) -> Shape:
@@ -88,18 +104,33 @@ def nullable(shape: Shape) -> Shape:
     )
 
 
+def _read_each(parts: Iterable[tuple[Shape, Node, str]]) -> list[Any]:
+    """Reads on after a mistake, with None in its place."""
+    values: list[Any] = []
+    mistakes: list[Wrong] = []
+    for shape, node, field in parts:
+        try:
+            values.append(shape.read(node, field))
+        except Wrong as wrong:
+            values.append(None)
+            mistakes += wrong.all
+            if len(mistakes) >= limits.MISTAKES:
+                break
+    raise_all(mistakes, values)
+    return values
+
+
 def list_of(item: Shape) -> Shape:
     """A single word stands for a list of one."""
 
     def read(node: Node, field: str) -> list[Any]:
         if isinstance(node.value, list):
-            return [item.read(child, field) for child in node.value]
+            return _read_each((item, child, field) for child in node.value)
         if isinstance(node.value, str) and node.value:
             return [item.read(node, field)]
         raise _mismatch("a list", node, field)
 
-    word = {"allOf": [{"type": "string"}, item.schema]}
-    return Shape(read, {"anyOf": [{"type": "array", "items": item.schema}, word]})
+    return Shape(read, {"anyOf": [{"type": "array", "items": item.schema}, item.schema]})
 
 
 def mapping_of(item: Shape) -> Shape:
@@ -108,7 +139,8 @@ def mapping_of(item: Shape) -> Shape:
     def read(node: Node, field: str) -> dict[str, Any]:
         if not isinstance(node.value, dict):
             raise _mismatch("a mapping such as {key: value}", node, field)
-        return {key: item.read(child, _join(field, key)) for key, child in node.value.items()}
+        values = _read_each((item, child, _join(field, key)) for key, child in node.value.items())
+        return dict(zip(node.value, values, strict=True))
 
     return Shape(read, {"type": "object", "additionalProperties": item.schema})
 
@@ -124,24 +156,42 @@ def record(
         if not isinstance(node.value, dict):
             raise _mismatch(f"a mapping such as {{{(required or list(shapes))[0]}: ...}}", node, field)
         fields = Fields(node.line, field)
+        mistakes: list[Wrong] = []
         for key, child in node.value.items():
             name = names.get(fold(key))
-            if name is None:
-                raise Wrong(_unknown_key(key, child, shapes), child.line, _join(field, key))
-            if name in fields:
-                raise Wrong(
-                    f"given twice (first on line {fields.lines[name]})", child.line, _join(field, key)
-                )
-            fields.lines[name] = child.line
-            fields[name] = shapes[name].read(child, _join(field, name))
+            try:
+                if name is None:
+                    raise Wrong(_unknown_key(key, child, shapes), child.line, _join(field, key))
+                if name in fields.lines:
+                    raise Wrong(
+                        f"given twice (first on line {fields.lines[name]})", child.line, _join(field, key)
+                    )
+                fields.lines[name] = child.line
+                fields[name] = shapes[name].read(child, _join(field, name))
+            except Wrong as wrong:
+                mistakes += wrong.all
+                if name and isinstance(wrong, Wrongs) and isinstance(child.value, list):
+                    fields[name] = wrong.rest
+                if len(mistakes) >= limits.MISTAKES:
+                    raise Wrongs(mistakes, fields) from None
+        # A missing field that an unknown one is a misspelling of has been told already.
         for name in required:
-            if name not in fields:
-                raise fields.wrong("is missing", name)
+            if name not in fields.lines and not any(f"mean `{name}`" in each.problem for each in mistakes):
+                mistakes.append(fields.wrong("is missing", name))
+        raise_all(mistakes, fields)
         return fields
 
     properties = {name: shape.schema for name, shape in shapes.items()}
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return Shape(read, schema | ({"required": required} if required else {}))
+    spellings: Schema = {any_spelling(names): {}}
+    return Shape(
+        read,
+        {
+            "type": "object",
+            "properties": properties,
+            "patternProperties": spellings,
+            "additionalProperties": False,
+        },
+    )
 
 
 def _unknown_key(key: str, child: Node, known: Iterable[str]) -> str:
@@ -207,4 +257,4 @@ def step(shapes: Mapping[str, Shape], bare: Iterable[str] = (), elsewhere: Itera
         return fields
 
     keyed = record(shapes).schema | {"minProperties": 1, "maxProperties": 1}
-    return Shape(read, {"anyOf": [keyed, {"enum": bare}]} if bare else keyed)
+    return Shape(read, {"anyOf": [keyed, keyword(bare).schema]} if bare else keyed)

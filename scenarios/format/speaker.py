@@ -16,6 +16,7 @@ from simulator.core.words import suggestion
 from simulator.talent import Size, Talent, Traffic, dotnet_time, message_ids
 
 CONTRACT_VERSION = 2
+LAST_TIMESTAMP = 253_402_300_799_999
 
 
 def default_message_id(number: int) -> str:
@@ -28,7 +29,7 @@ class Speaker:
         self._seed = seed
         self._talent = Talent()
         self._newest = ORIGIN_TICKS
-        self._events = self._bytes = 0
+        self._events = self.bytes_sent = 0
         self._last_given: dict[tuple[Kind, str], dict[str, str]] = {}
         self._streams: dict[str, Traffic] = {}
         self._next_message_id = message_ids(seed, "scenario")
@@ -37,6 +38,10 @@ class Speaker:
         self._events += 1
         if "at" in fields and "created_at" in fields:
             raise fields.wrong("give `at` or `created_at`, not both", "created_at")
+        if fields.get("timestamp", 0) > LAST_TIMESTAMP:
+            raise fields.wrong(
+                "is past the year 9999; give milliseconds since 1970, not microseconds", "timestamp"
+            )
         absent = fields.get("absent", ())
         payload = self._payload(kind, fields, absent)
         created_at = fields.get("at") or fields.get(
@@ -62,7 +67,9 @@ class Speaker:
     def delete(self, kind: Kind, fields: Fields) -> None:
         if not self._talent.delete(kind, fields[kind]):
             hint = suggestion(fields[kind], (id for held, id in self._talent.records if held == kind))
-            raise fields.wrong(f"Talent holds no {kind} {fields[kind]!r} here" + (hint and f"; {hint}"), kind)
+            raise fields.wrong(
+                f"Talent holds no {kind} {fields[kind]!r} here" + (hint and f"; {hint}"), kind, fields[kind]
+            )
 
     def reemit(self, *, new_times: bool, new_ids: bool, kinds: Collection[Kind] | None) -> list[Message]:
         self._newest += TICKS_PER_SECOND
@@ -104,7 +111,7 @@ class Speaker:
         if not any(word in fields or word in absent for word in needed):
             if not last.keys() & needed:
                 problem = f"is missing; to send the event without it, write `absent: [{needed[0]}]`"
-                raise fields.wrong(problem, needed[0])
+                raise fields.wrong(problem, needed[0], about=id)
             given |= {word: last[word] for word in needed if word in last}
         last |= {word: given[word] for word in ("name", *needed) if given.get(word)}
         if region := given.get("region"):
@@ -128,8 +135,8 @@ class Speaker:
             self._talent.say(kind, payload, envelope["MessageId"], ticks)
 
     def _message(self, topic: str, key: bytes | None, value: bytes | None, fields: Fields) -> Message:
-        self._bytes += len(value or b"")
-        if self._bytes > limits.MESSAGE_BYTES:
+        self.bytes_sent += len(value or b"")
+        if self.bytes_sent > limits.MESSAGE_BYTES:
             raise fields.wrong(f"the messages come to more than {limits.MESSAGE_BYTES:,} bytes")
         return Message(
             topic,

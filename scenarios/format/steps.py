@@ -6,6 +6,7 @@ from typing import Any
 
 from scenarios.format import limits
 from scenarios.format.chaos import episodes, paced
+from scenarios.format.nodes import Wrong
 from scenarios.format.shapes import Fields
 from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
@@ -29,15 +30,9 @@ from simulator.core.words import suggestion
 _MOST_REEMITTED_SINGLY = 20
 
 
-def build_steps(written: list[Fields], seed: int, instances: int) -> tuple[Step, ...]:
-    _check_traffic(written)
-    builder = _Builder(seed, instances)
-    return tuple(step for fields in written for step in builder.build(fields))
-
-
-def _check_traffic(written: list[Fields]) -> None:
+def _check_traffic(written: list[Fields], events: int) -> None:
     """Refuse too much before any of it is generated."""
-    events = faults = 0
+    faults = 0
     for outer in written:
         for fields in outer.get("burst", [outer]):
             if traffic := fields.get("traffic"):
@@ -51,21 +46,37 @@ def _check_traffic(written: list[Fields]) -> None:
                     )
 
 
-class _Builder:
-    def __init__(self, seed: int, instances: int) -> None:
+class StepBuilder:
+    def __init__(self, seed: int, instances: int, messages: int) -> None:
+        """`messages` are those of the file's earlier examples, which count towards its limit."""
+        self.messages = messages
+        self.mistakes: list[Wrong] = []
         self._speaker = Speaker(seed)
         self._random = Random(f"{seed}/faults")
         self._instances = instances
-        self._messages = 0
         self._subscribers: set[str] = set()
 
-    def build(self, fields: Fields) -> list[Step]:
+    def build(self, written: list[Fields]) -> tuple[Step, ...]:
+        """Goes on after a mistake, but raises at a limit."""
+        _check_traffic(written, self.messages)
+        return tuple(self._each(written))
+
+    def _each(self, written: list[Fields]) -> Iterator[Step]:
+        for fields in written:
+            try:
+                yield from self._one(fields)
+            except Wrong as wrong:
+                if self.messages > limits.MESSAGES or self._speaker.bytes_sent > limits.MESSAGE_BYTES:
+                    raise
+                self.mistakes.append(wrong)
+
+    def _one(self, fields: Fields) -> list[Step]:
         ((name, body),) = fields.items()
         if name == "burst":
-            return [Burst(tuple(_unbundled(step for part in body for step in self.build(part))))]
+            return [Burst(tuple(unbundled(self._each(body))))]
         steps = list(self._steps(name, body))
-        self._messages += sum(isinstance(part, Message) for part in _unbundled(steps))
-        if self._messages > limits.MESSAGES:
+        self.messages += sum(isinstance(part, Message) for part in unbundled(steps))
+        if self.messages > limits.MESSAGES:
             raise fields.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", name)
         return steps
 
@@ -131,7 +142,7 @@ class _Builder:
             yield from messages if len(messages) <= _MOST_REEMITTED_SINGLY else [Burst(tuple(messages))]
 
 
-def _unbundled(steps: Iterable[Step]) -> Iterator[Message | Action | Fault | Wait]:
+def unbundled(steps: Iterable[Step]) -> Iterator[Message | Action | Fault | Wait]:
     for step in steps:
         if isinstance(step, Burst):
             yield from step.steps
@@ -160,7 +171,7 @@ def _subscription(fields: Fields, known: set[str]) -> Subscription:
         known.add(name)
     elif name not in known:
         hint = suggestion(name, sorted(known)) or "add one with `do: register`"
-        raise fields.wrong(f"no earlier step registers {name!r}; {hint}", "name")
+        raise fields.wrong(f"no earlier step registers {name!r}; {hint}", "name", about=name)
     subscribes = fields["do"] in ("register", "replace", "edit")
     _only_with(fields, ["to", "every"], subscribes, "register, replace or edit")
     _only_with(fields, ["after"], fields["do"] in ("fail", "crash"), "fail or crash")

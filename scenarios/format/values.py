@@ -81,9 +81,10 @@ def _json(node: Node, field: str) -> Any:
     return node.value
 
 
-# An editor types `036` and `true` by YAML's rules, so its schema must let them stand for text.
-TEXT = scalar("text", str, {"type": ["string", "number", "boolean"]})
-FLAG = Shape(keyword({"true": True, "false": False}, {"yes": True, "no": False}).read, {"type": "boolean"})
+# An editor types `036`, `true` and a blank by YAML's rules, so its schema must let them stand for text.
+TEXT = scalar("text", str, {"type": ["string", "number", "boolean", "null"]})
+_FLAG_WORD = keyword({"true": True, "false": False}, {"yes": True, "no": False})
+FLAG = Shape(_FLAG_WORD.read, {"anyOf": [{"type": "boolean"}, _FLAG_WORD.schema["anyOf"][1]]})
 DURATION = scalar(
     "a duration of up to ten years, such as 250ms or 1m30s", _seconds, {"type": ["string", "number"]}
 )

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from simulator.core.handbooks import Kind, Metric, Outcome, Status
 
+NO_DEAD_LETTER = "none"
+
 
 class _Expectation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     line: int | None = None  # in the scenario's file
@@ -23,7 +25,7 @@ class ExpectRecord(_Expectation, frozen=True, tag="expect-record"):
     fields: dict[str, str | bool | None] | None = None  # part of its outgoing payload
     checkpoint: Status | None = None
     last_event_id: str | None = None  # of the checkpoint
-    dead_letter: str | None = None  # the ErrorCode of its last dead letter
+    dead_letter: str | None = None  # the ErrorCode of its last dead letter, or NO_DEAD_LETTER
     published: int | None = None  # distinct events on its key so far
 
 

@@ -57,6 +57,6 @@ def again(context: typer.Context, **changed: object) -> str:
     return shlex.join(words)
 
 
-def finish(conclusion: Conclusion, as_json: bool) -> NoReturn:
+def finish(conclusion: Conclusion, as_json: bool, *, exit_code: int | None = None) -> NoReturn:
     print(conclusion.json().decode() if as_json else printable(conclusion.text))
-    raise typer.Exit(EXIT_CODE[conclusion.verdict])
+    raise typer.Exit(EXIT_CODE[conclusion.verdict] if exit_code is None else exit_code)

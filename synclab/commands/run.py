@@ -1,17 +1,21 @@
 """`synclab run`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from acceptance.harness.running import Subject
-from acceptance.harness.selection import play, read_selection
+from acceptance.harness.selection import Choice, play, read_files, read_selection
 from scenarios import library
+from simulator.core.errors import InputError
+from simulator.core.text import encodable
 from synclab.commands import flags
 from synclab.commands.console import again, finish, say
-from synclab.reports.folder import Conclusion, open_folder
+from synclab.reports.folder import open_folder
+from synclab.reports.listing import report_listing
 from synclab.reports.runs import report_runs
-from synclab.reports.text import clipped
+from synclab.reports.text import clipped, plain
 
 
 def command(
@@ -22,7 +26,13 @@ def command(
             metavar="[SCENARIO]...", help="Files, folders, bundled names, or a saved history to judge again."
         ),
     ] = None,
-    list_only: Annotated[bool, typer.Option("--list", help="Name the bundled scenarios.")] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Name the scenarios, and run none.")] = False,
+    tag: Annotated[list[str] | None, typer.Option(help="Only those with this tag. Repeatable.")] = None,
+    skip_tag: Annotated[list[str] | None, typer.Option(help="None with this tag. Repeatable.")] = None,
+    covers: Annotated[list[str] | None, typer.Option(help="Only those that cover this, such as AC4.")] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(help="Only those with this in their or their file's name.")
+    ] = None,
     stack: flags.Stack = None,
     target: flags.Target = None,
     mutant: flags.Mutant = None,
@@ -30,30 +40,30 @@ def command(
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Run scenarios, each on a fresh sync, and judge them. With none named, list the bundled ones."""
-    if list_only or not scenarios:
-        finish(_library(), as_json)
-    selection = read_selection(scenarios, seed)
+    """Run scenarios, each on a fresh sync, and judge them. With none named or chosen, list the bundled ones."""
+    choice = Choice(tag or (), skip_tag or (), covers or (), name or ())
+    names = scenarios or [str(library.path(each)) for each in library.names()]
+    if list_only or not (scenarios or any(choice)):
+        finish(report_listing(read_files(names, seed, choice, steps=False)), as_json)
+
+    warnings: list[str] = []
+
+    def warn(warning: InputError) -> None:
+        warnings.append(encodable(str(warning)))
+        say(plain(f"warning: {warning}"))
+
+    selection = read_selection(names, seed, choice, warn)
     subject = Subject(stack, target, mutant)
     seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
-    folder = open_folder(out)
+    folder = open_folder(out, inputs=map(Path, names))
     runs = []
     for run in play(selection, subject, folder.logs):
         runs.append(run)
         if len(selection) > 1:
-            say(f"[{len(runs)}/{len(selection)}] {run.judgement.verdict}  {clipped(run.history.name, 120)}")
-    conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
+            say(f"[{len(runs)}/{len(selection)}] {run.status}  {clipped(run.history.name, 120)}")
+    conclusion = report_runs(
+        runs, folder, subject, seeds[0], again(context), more_keys={"warnings": warnings}
+    )
     say("")
     finish(conclusion, as_json)
-
-
-def _library() -> Conclusion:
-    summaries = library.summaries()
-    width = max(len(name) for name, _, _ in summaries)
-    lines = [
-        f"{name:<{width}}  {title}" + (f" ({', '.join(covers)})" if covers else "")
-        for name, title, covers in summaries
-    ]
-    keys = [{"name": name, "title": title, "covers": covers} for name, title, covers in summaries]
-    return Conclusion("pass", {"scenarios": keys}, "\n".join(lines))

@@ -60,7 +60,7 @@ def command(
     file = to or Path(folder.path if folder else "", "shrunk.yaml")
     file.parent.mkdir(parents=True, exist_ok=True)
 
-    script = replace(script, covers=(), description="")
+    script = replace(script, covers=(), description="", tags=(), known_failure="")
     say(f"Shrinking {size_of(script):,} messages, faults and actions")
     with open_rigs(subject, folder.logs if folder else None) as rigs:
         if keeps_dead_letter:

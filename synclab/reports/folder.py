@@ -1,5 +1,8 @@
 """A run's folder, and its one writer. Only the logs are written by others: by the processes that make them."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -45,12 +48,26 @@ class RunFolder:
         return conclusion
 
 
-def open_folder(out: Path | None, *, keep_verdict: bool = False) -> RunFolder:
-    """An earlier verdict goes at once: if this run breaks off, a pipeline would take it for this one's."""
+def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
+    """Removes what an earlier run concluded, which a pipeline would take for this one's, except the `inputs`."""
+    kept = {os.path.realpath(path) for path in inputs}
+    for pattern in (PAGE, JUNIT, RESULT, HISTORY, "histories/*.json", "again/*.yaml"):
+        for file in out.glob(pattern):
+            # A folder of scenarios stands for those in it.
+            given_as = (file, file.parent, out) if file.suffix == ".yaml" else (file,)
+            if kept.isdisjoint(map(os.path.realpath, given_as)):
+                file.unlink()
+    for name in ("histories", "again"):
+        with suppress(OSError):  # it is not there, or not empty
+            (out / name).rmdir()
+
+
+def open_folder(out: Path | None, *, inputs: Iterable[Path] = (), keep_verdict: bool = False) -> RunFolder:
+    """`out`, cleared at once in case this run breaks off; else a new folder in runs/."""
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)
-        for name in () if keep_verdict else (PAGE, JUNIT, RESULT):
-            (out / name).unlink(missing_ok=True)
+        if not keep_verdict:
+            clear_folder(out, inputs)
         return RunFolder(out)
     stamp = datetime.now().strftime("%Y-%m-%dT%H%M%S")
     for attempt in count(1):

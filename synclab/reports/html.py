@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from synclab.reports.model import Case, Report
+from synclab.reports.model import Case, Report, held_to
 from synclab.reports.page import render_page
 from synclab.reports.timeline import BARS, bars, moments, outages, rows
 
@@ -14,13 +14,12 @@ CHART_FROM_MOMENTS = 60
 
 
 def html_page(report: Report) -> str:
-    setup = report.setup
     facts = {
-        "Sync": setup.sync,
-        "Stack": setup.stack,
+        "Sync": report.sync,
+        "Stack": report.stack,
         "Seed": report.seed,
-        "Held to": "the use case, and the reference's own choices" if setup.strict else "the use case only",
-        **setup.versions,
+        "Held to": report.about(held_to),
+        **{name: version for case in report.cases for name, version in case.setup.versions.items()},
     }
     return render_page(
         "run.html",
@@ -30,6 +29,7 @@ def html_page(report: Report) -> str:
         facts=facts,
         command=report.command,
         report=report,
+        blind={view: setting for case in report.cases for view, setting in case.setup.blind.items()},
         timeline_of=_timeline,
         findings_limit=FINDINGS_A_KIND,
         outages_limit=OUTAGES,
@@ -39,7 +39,9 @@ def html_page(report: Report) -> str:
 
 def _timeline(case: Case) -> dict[str, Any]:
     happened = moments(case.run.history)
-    seconds = max([case.seconds, 0.001, *(moment.at for moment in happened)])
+    seconds = max(
+        [0.001, *(each.ended for each in case.run.history.rounds[-1:]), *(moment.at for moment in happened)]
+    )
     faults = outages(happened)
     return {
         "seconds": seconds,

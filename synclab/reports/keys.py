@@ -71,8 +71,8 @@ def as_json(raw: bytes | None) -> Any:
 
 def _about(report: Report) -> dict[str, Any]:
     return {
-        "stack": encodable(report.setup.stack),
-        "sync": encodable(report.setup.sync),
+        "stack": encodable(report.stack),
+        "sync": encodable(report.sync),
         "seed": report.seed,
         "folder": encodable(str(report.folder)),
     }
@@ -83,6 +83,10 @@ def _case(case: Case) -> dict[str, Any]:
     return {
         "name": encodable(case.name),
         "verdict": case.verdict,
+        "known_failure": case.run.script.known_failure or None,
+        "failed_as_expected": case.run.failed_as_expected,
+        "sync": encodable(case.setup.sync),
+        "strict": case.setup.strict,
         "findings": [finding_keys(finding) for finding in findings[:FINDINGS_A_CASE]],
         "again": encodable(case.again),
         "history": encodable(str(case.history_file)),

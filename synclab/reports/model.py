@@ -1,5 +1,7 @@
 """What every report is written from, so that they cannot disagree."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,15 +24,14 @@ class Case:
 
     @property
     def verdict(self) -> Verdict:
-        return self.run.judgement.verdict
+        return self.run.verdict
 
     @property
-    def seconds(self) -> float:
-        rounds = self.run.history.rounds
-        return rounds[-1].ended if rounds else 0
+    def setup(self) -> Setup:
+        return self.run.history.setup
 
     def findings(self, severity: str) -> list[Finding]:
-        return [finding for finding in self.run.judgement.findings if finding.severity == severity]
+        return [finding for finding in self.run.findings if finding.severity == severity]
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,26 @@ class Report:
     def cases(self) -> list[Case]:
         return [case for section in self.sections for case in section.cases]
 
+    def about(self, fact: Callable[[Setup], str]) -> str:
+        """Histories that are judged again may be of several syncs, and each keeps its own."""
+        return ", ".join(dict.fromkeys(fact(case.setup) for case in self.cases))
+
     @property
-    def setup(self) -> Setup:
-        return self.cases[0].run.history.setup
+    def sync(self) -> str:
+        return self.about(lambda setup: setup.sync)
+
+    @property
+    def stack(self) -> str:
+        return self.about(lambda setup: setup.stack)
+
+    def whose(self, case: Case) -> str:
+        """Nothing, unless the cases differ in it."""
+        kinds = {(each.setup.sync, each.setup.stack, each.setup.strict) for each in self.cases}
+        return (
+            f"{case.setup.sync} on {case.setup.stack}, held to {held_to(case.setup)}"
+            if len(kinds) > 1
+            else ""
+        )
 
     @property
     def verdict(self) -> Verdict:
@@ -81,10 +99,16 @@ class Report:
     @property
     def tally(self) -> str:
         """Such as "8/9 criteria pass, 1 failed"."""
-        verdicts = [part.verdict for part in (self.sections if self.by_criterion else self.cases)]
-        counted = "criteria" if self.by_criterion else "scenarios"
-        parts = [f"{verdicts.count('pass')}/{len(verdicts)} {counted} pass"]
-        for verdict, word in (("fail", "failed"), ("inconclusive", "inconclusive")):
-            if count := sum(found == verdict for found in verdicts):
-                parts.append(f"{count} {word}")
-        return ", ".join(parts)
+        words = (
+            [each.verdict for each in self.sections]
+            if self.by_criterion
+            else [case.run.status for case in self.cases]
+        )
+        counts = Counter(words)
+        others = {"fail": "failed", "inconclusive": "inconclusive", "expected failure": "failed as expected"}
+        parts = [f"{counts['pass']}/{len(words)} {'criteria' if self.by_criterion else 'scenarios'} pass"]
+        return ", ".join(parts + [f"{counts[word]} {said}" for word, said in others.items() if counts[word]])
+
+
+def held_to(setup: Setup) -> str:
+    return "the use case and the reference's own choices" if setup.strict else "the use case only"

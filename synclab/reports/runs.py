@@ -56,7 +56,7 @@ def _save(
     runs: Mapping[str | None, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Report:
     alone = sum(map(len, runs.values())) == 1
-    taken: set[str] = set()
+    taken = {file.stem for file in folder.path.glob("again/*.yaml")}  # this run's own input
 
     def save(criterion: str | None, run: Run) -> Case:
         stem = _free_stem(f"{criterion or ''} {run.history.name}", taken)

@@ -13,7 +13,7 @@ REMARKS = 25
 
 def terminal_text(report: Report) -> str:
     failures = [block for section in report.sections for block in _failures(section)]
-    outcome = f"{report.verdict.upper()}: {report.tally} ({report.setup.sync} on {report.setup.stack})"
+    outcome = f"{report.verdict.upper()}: {report.tally} ({report.sync} on {report.stack})"
     ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / PAGE))}"
     blocks = [*failures, _remarks(report, "inconclusive"), _remarks(report, "note"), _table(report), ending]
     return "\n\n".join(block for block in blocks if block)
@@ -25,7 +25,7 @@ def finding_lines(label: str, finding: Finding) -> list[str]:
 
 def case_text(label: str, case: Case, limit: int) -> str:
     """The findings that gave a case its verdict, and the command that repeats it."""
-    findings = case.findings(case.verdict)
+    findings = case.findings("fail" if case.run.failed_as_expected else case.verdict)
     lines = [line for finding in findings[:limit] for line in finding_lines(label, finding)]
     if len(findings) > limit:
         lines.append(f"  ... and {len(findings) - limit} more")
@@ -57,10 +57,19 @@ def _remarks(report: Report, severity: str) -> str:
     return "\n".join(map(clipped, lines))
 
 
+def _named(report: Report, case: Case) -> str:
+    remarks = (
+        f"  ({clipped(remark, 200)})"
+        for remark in (case.run.script.known_failure, report.whose(case))
+        if remark
+    )
+    return clipped(case.name, 120) + "".join(remarks)
+
+
 def _table(report: Report) -> str:
-    width = max(len(case.verdict) for case in report.cases)
+    width = max(len(case.run.status) for case in report.cases)
     if not report.by_criterion:
-        return "\n".join(f"{case.verdict:<{width}}  {clipped(case.name, 120)}" for case in report.cases)
+        return "\n".join(f"{case.run.status:<{width}}  {_named(report, case)}" for case in report.cases)
     return "\n".join(
         f"{section.criterion}  {section.verdict:<{width}}  {section.title:<43}"
         f"{section.passed}/{len(section.cases)} cases  {section.rules}"

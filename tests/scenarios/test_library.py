@@ -4,7 +4,7 @@ import pytest
 
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from scenarios import library
-from scenarios.loading import load_scenario
+from scenarios.loading import load_scenario, read_file
 from scenarios.script import Burst
 from simulator.core.actions import Action, Fault
 from simulator.core.history import Injected
@@ -76,6 +76,10 @@ def test_the_soak_has_enough_faults():
 
 
 def test_the_listing_covers_every_criterion():
-    covered = {label for _, _, covers in library.summaries() for label in covers}
+    covered = {
+        label
+        for name in library.names()
+        for label in read_file(library.path(name), steps=False).scripts[0].covers
+    }
     assert covered == {f"AC{number}" for number in range(1, 10)} | {f"R{number}" for number in range(1, 14)}
     assert library.path("../reading") is None

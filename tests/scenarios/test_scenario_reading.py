@@ -9,7 +9,7 @@ import scenarios
 from scenarios import library
 from scenarios.format import limits
 from scenarios.format.grammar import schema_text
-from scenarios.loading import load_scenario, parse_scenario
+from scenarios.loading import load_scenario, parse_scenario, read_text
 from scenarios.script import Burst, Wait
 from simulator.core.actions import Action, Fault
 from simulator.core.errors import InputError
@@ -216,6 +216,10 @@ def test_aliases_and_merges():
         ("subscriber: {name: nobody, do: crash}", "subscriber.name: no earlier step registers 'nobody'"),
         ("burst: [drain]", "`drain` cannot be used here"),
         ("{wait: 1s, fault: kill}", "a step has one key"),
+        (
+            "country: {id: a, alpha2: XA, timestamp: 1772359200000000}",
+            "country.timestamp: is past the year 9999",
+        ),
         ("wait: soon", "wait: expected a duration"),
         ("delete: {city: nowhere}", "delete.city: Talent holds no city 'nowhere'"),
         ("raw: {topic: cities, value_base64: '*'}", "raw.value_base64: expected base64"),
@@ -251,6 +255,11 @@ def test_a_mistake_names_file_line_and_field(step, message):
         ("```yaml\nsteps: []\n```", "remove the Markdown fence"),
         ("steps:\n\t- drain", "indent with spaces"),
         ("steps: " + "[" * 50, "nested more than 20"),
+        ("steps: []\nexamples: []", "s.yaml:2: examples: expected a list of 1 to 200 rows"),
+        ("steps: []\nexamples: [{a: 1}, {b: 2}]", "each row needs the columns of the first: a"),
+        ("steps: []\nexamples: [{a: [1]}]", "a row maps each column to text or null"),
+        ("steps: [traffic: {events: <n>}]\nexamples: [n: 10, n: 199999]", "at most 200,000 messages"),
+        (f"name: {'<a>' * 5000}\nexamples: [a: {'x' * 5000}]", "with every example written out"),
         ("steps: &a [*a]", "no finished anchor"),
         (
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(30)),
@@ -269,6 +278,15 @@ def test_a_mistake_names_file_line_and_field(step, message):
 )
 def test_a_wrong_document(text, message):
     assert message in refusal(text)
+
+
+def test_a_column_that_is_unknown_or_unused_is_a_warning():
+    read = read_text("name: <titel>\nsteps: []\nexamples: [title: x]", "s.yaml")
+    assert list(map(str, read.warnings)) == [
+        "s.yaml:1: `examples` has no column for <titel>; did you mean `title`?",
+        "s.yaml:3: examples.title: no `<title>` uses this column",
+    ]
+    assert read_text("name: <b>\nsteps: []", "s.yaml").warnings == []
 
 
 def test_reemissions_count_towards_the_limit(monkeypatch):
@@ -308,6 +326,17 @@ def test_an_editor_accepts_the_library_and_flags_a_slip():
     validator.check_schema(validator.schema)
     for name in library.names():
         validator.validate(yaml.load(library.path(name).read_text(encoding="utf-8"), Editor))
+    for text in (
+        (ROOT / "tests/released/files/typed.yaml").read_text(encoding="utf-8"),
+        EXAMPLE.upper(),
+        "version: '1'\ntags: 2026\nseed: '7'\nsteps: [Drain, drain: , fault: Stop_Kafka FOR 2s]",
+        "steps: [expect: {Country: a, exists: yes, dead_letter: HANDBOOK_SYNC_ISO_CONFLICT, published: '0'}]",
+        "steps: [expect: {country: a, Fields: {Alpha-3: }, checkpoint: dead lettered}, replay: {handbook: city}]",
+        "Examples: [kind: country]\nsteps: [<kind>: {id: a, alpha2: XA}]",
+    ):
+        assert parse_scenario(text, "s.yaml")
+        validator.validate(yaml.load(text, Editor))
+    assert not validator.is_valid(yaml.load(EXAMPLE.replace("waiting", "wating"), Editor))
     assert not validator.is_valid(yaml.load(EXAMPLE.replace("alpha2", "alpah2"), Editor))
 
 
@@ -316,5 +345,5 @@ def test_the_manuals_examples_load_and_it_lists_the_library():
     examples = [block.partition("```")[0] for block in manual.split("```yaml\n")[1:]]
     assert len(examples) > 5
     for example in examples:
-        assert parse_scenario(example if "steps:" in example else f"steps:\n{example}", "manual").steps
+        assert read_text(example if "steps:" in example else f"steps:\n{example}", "manual").scripts[0].steps
     assert [name for name in library.names() if f"`{name}`" not in manual] == []
