@@ -10,6 +10,7 @@ from acceptance.checker.records import APPLIED, Delivery, RecordFacts
 from acceptance.checker.timeline import barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences
+from simulator.core.expectations import NO_DEAD_LETTER
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.history import Checkpoint, Payload, Subscriber
 
@@ -47,7 +48,7 @@ def dead_letter_at(facts: Facts, record: RecordFacts, index: int) -> str | None:
             due = letter.seen <= barrier(index) or letter.code != COUNTRY_NOT_FOUND
             if due or _ran_out(facts, delivery, index):
                 return letter.code
-    return None
+    return NO_DEAD_LETTER
 
 
 def subscriber_gap(
