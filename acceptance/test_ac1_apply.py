@@ -50,30 +50,49 @@ def test_language(check: Check) -> None:
     """)
 
 
-def test_long_name_and_newer_contract(check: Check) -> None:
+def test_long_name(check: Check) -> None:
     check(
         """
-        name: a name that is too long is cut, and a newer contract still applies
+        name: a name that is too long is cut
         steps:
           - language: {id: welsh, name: $long_name, alpha3: cym}
           - expect: {language: welsh, outcome: created, rule: R3}
           - expect: {language: welsh, fields: {name: $cut_name}, rule: R3, ruling: true}
-          - language: {id: welsh, name: Cymraeg, alpha3: cym, contract_version: 3, extra: {Speakers: 538300}}
-          - expect: {language: welsh, outcome: updated, fields: {name: Cymraeg}, rule: R1}
-          - expect: {metric: contract_mismatch, at_least: 1, rule: R1}
         """,
         long_name="ŵ" * 1200,
         cut_name="ŵ" * 200,
     )
 
 
-def test_incomplete_events(check: Check) -> None:
+def test_newer_contract(check: Check) -> None:
     check("""
-        name: an event without its name or its time does not apply, and the next one does
+        name: an event of a newer contract still applies
+        steps:
+          - language: {id: welsh, name: Welsh, alpha3: cym}
+          - language: {id: welsh, name: Cymraeg, alpha3: cym, contract_version: 3, extra: {Speakers: 538300}}
+          - expect: {language: welsh, outcome: updated, fields: {name: Cymraeg}, rule: R1}
+          - expect: {metric: contract_mismatch, at_least: 1, rule: R1}
+    """)
+
+
+def test_nameless_event(check: Check) -> None:
+    check("""
+        name: an event without its name does not apply, and the next one does
         steps:
           - currency: {id: euro, name: Euro, code: EUR, at: 10s}
           - currency: {id: euro, absent: [name], at: 20s}
           - expect: {currency: euro, dead_letter: invalid-event, rule: R3, ruling: true}
+          - expect: {currency: euro, fields: {name: Euro, at: 10s}, published: 1, rule: R3}
+          - currency: {id: euro, name: Evro, at: 30s}
+          - expect: {currency: euro, fields: {name: Evro, at: 30s}, checkpoint: Synced, rule: R8}
+    """)
+
+
+def test_timeless_event(check: Check) -> None:
+    check("""
+        name: an event without its time does not apply, and the next one does
+        steps:
+          - currency: {id: euro, name: Euro, code: EUR, at: 10s}
           - currency: {id: euro, name: Timeless, absent: [created_at]}
           - expect: {currency: euro, fields: {name: Euro, at: 10s}, published: 1, rule: R3}
           - currency: {id: euro, name: Evro, at: 30s}

@@ -84,7 +84,9 @@ def _running(checks: Checks) -> None:
 
 def _started(checks: Checks, stack: str | None) -> None:
     # Started without them, so that a wrong query or URL is reported with the rest and not in their place.
-    bare = replace(checks.target, settings=structs.replace(checks.target.settings, sql=Sql(), metrics=None))
+    given = checks.target.settings
+    letters_alone = Sql(url=given.sql.url, dead_letters=given.sql.dead_letters)
+    bare = replace(checks.target, settings=structs.replace(given, sql=letters_alone, metrics=None))
     with open_live_rigs(stack, bare) as rigs, ExitStack() as opened:
         try:
             rig = opened.enter_context(rigs.rig(seed=0))
@@ -120,10 +122,9 @@ def _group(topics: Topics, group: str) -> str:
 
 def _check_messages(checks: Checks, topics: Topics) -> None:
     target = checks.target
-    framed = any(
-        layout_of(target.settings.format, side).encoding != "json" for side in ("incoming", "outgoing")
-    )
-    if not framed or checks.attempt("format.registry", partial(_schemas, target)):
+    encodings = {layout_of(target.settings.format, side).encoding for side in ("incoming", "outgoing")}
+    setting = "format.registry" if target.registry else "format.schemas"
+    if encodings == {"json"} or checks.attempt(setting, partial(_schemas, target)):
         try:
             Samples(checks, topics, Codec(target)).check()
         except UserError as error:
@@ -149,9 +150,7 @@ def _messages() -> list[Message]:
 
 
 def _schemas(target: Target) -> str:
-    codec = Codec(target)
-    for message in _messages():
-        codec.encode(message)
+    list(Codec(target).spoken(_messages()))
     return "each incoming schema carries a sample record"
 
 
@@ -166,7 +165,8 @@ def _send_records(rig: LiveRig) -> str:
 
     def silent() -> set[str]:
         published.extend(rig.settle(drain=False).published)
-        return {*OUT_TOPIC.values(), DEAD_LETTER_TOPIC} - {message.topic for message in published}
+        unused = set() if rig.target.contract.has_regions else {OUT_TOPIC["region"]}
+        return {*OUT_TOPIC.values(), DEAD_LETTER_TOPIC} - {message.topic for message in published} - unused
 
     def letters() -> list[Message]:
         return [message for message in published if message.topic == DEAD_LETTER_TOPIC]
@@ -180,8 +180,11 @@ def _send_records(rig: LiveRig) -> str:
             f"valid records were dead-lettered: {letters()[0].header('ErrorMessage') or 'see its log'}"
         )
     if topics := silent():
-        names = ", ".join(sorted(map(rig.target.topic, topics)))
-        raise SetupError(f"sample records brought nothing on {names}: see [topics] and [format]")
+        letters_at = rig.target.letter_topics[:1] or ["sql.dead_letters"]
+        names = ", ".join(
+            sorted(letters_at[0] if t == DEAD_LETTER_TOPIC else rig.target.topic(t) for t in topics)
+        )
+        raise SetupError(f"sample records brought nothing on {names}: see [topics], [format] and [messages]")
     return "sample records of each handbook were published, and a clash was dead-lettered"
 
 

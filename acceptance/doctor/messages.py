@@ -5,11 +5,10 @@ from difflib import get_close_matches
 from functools import partial
 
 from acceptance.doctor.checks import Checks
-from simulator.core.envelope import read_object
+from simulator.core.envelope import Json, object_in, read_object
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
-    DEAD_LETTER_TOPIC,
     GEO_MISMATCH,
     INCOMING_FIELDS,
     INVALID_EVENT,
@@ -23,7 +22,9 @@ from simulator.core.handbooks import (
 from simulator.core.messages import Message
 from simulator.live.topics import Topics
 from simulator.target import Codec
-from simulator.target.dead_letters import REASON_HEADERS
+from simulator.target.contract.dead_letters import REASON_HEADERS
+from simulator.target.contract.nodes import is_unreadable
+from simulator.target.contract.template import UNREADABLE
 
 _NEWEST = 30  # of each partition
 _CODES = {INVALID_EVENT, COUNTRY_NOT_FOUND, ISO_CONFLICT, GEO_MISMATCH}
@@ -36,32 +37,34 @@ class Samples:
 
     def check(self) -> None:
         for kind, topic in SOURCE_TOPIC.items():
-            if messages := self._sample(f"topics.incoming.{kind}", topic):
+            if messages := self._sample(f"topics.incoming.{kind}", self._checks.target.topic(topic)):
                 fields = partial(_fields, messages, REQUIRED[kind], INCOMING_FIELDS[kind])
                 self._checks.attempt(f"topics.incoming.{kind}", fields)
         for kind, topic in OUT_TOPIC.items():
-            if messages := self._sample(f"topics.outgoing.{kind}", topic):
+            if messages := self._sample(f"topics.outgoing.{kind}", self._checks.target.topic(topic)):
                 self._checks.attempt(f"topics.outgoing.{kind}", partial(_events, kind, messages))
-        if letters := self._sample("topics.dead_letters", DEAD_LETTER_TOPIC):
+        names = self._checks.target.letter_topics
+        # Of several, those that have had no dead letter yet say nothing.
+        used = [name for name in names if name in self._existing and self._newest(name)] or names[:1]
+        if letters := [letter for name in used for letter in self._sample("topics.dead_letters", name)]:
             self._checks.attempt("topics.dead_letters", partial(self._letters, letters))
 
-    def _newest(self, topic: str) -> list[Message]:
-        ends = self._topics.ends([self._checks.target.topic(topic)])
+    def _newest(self, name: str) -> list[Message]:
+        ends = self._topics.ends([name])
         start = {place: max(0, end - _NEWEST) for place, end in ends.items()}
         return [self._codec.decode(message) for message in self._topics.read(start, ends)]
 
-    def _sample(self, setting: str, topic: str) -> list[Message]:
-        name = self._checks.target.topic(topic)
+    def _sample(self, setting: str, name: str) -> list[Message]:
         if name not in self._existing:
             # A sync may create its dead-letter topic when it first needs it.
             near = get_close_matches(name, self._existing, n=1, cutoff=0.8)
             hint = f"; did you mean {near[0]}?" if near else ""
-            excused = topic == DEAD_LETTER_TOPIC and not near
+            excused = setting == "topics.dead_letters" and not near
             self._checks.add(
                 setting, "untried" if excused else "wrong", f"the broker has no topic {name}{hint}"
             )
             return []
-        messages = self._newest(topic)
+        messages = self._newest(name)
         if not messages:
             self._checks.add(setting, "untried", f"{name} exists, but has no message to try the mapping on")
         return messages
@@ -90,12 +93,17 @@ def _fields(messages: list[Message], required: tuple[str, ...], known: tuple[str
     documents = [document for message in messages if (document := read_object(message.value)) is not None]
     if not documents:
         raise SetupError(f"none of its {len(messages)} newest messages can be read: see format.encoding")
+    misread = [
+        _misread(message.key, document) for message in messages if (document := read_object(message.value))
+    ]
+    if misread and all(misread):
+        raise SetupError(f"no message is as its template says, as in {misread[-1]}: see [messages]")
     envelope = {name for document in documents for name in document}
     if absent := {"MessageId", "CreatedAt", "Payload"} - envelope:
         headers = [name for message in messages for name, _ in message.headers]
         raise SetupError(
             f"no message has {_listed(absent)}; they have the fields {_listed(envelope)} and the headers "
-            f"{_listed(headers)}: see format.envelope, format.casing and [format.fields]"
+            f"{_listed(headers)}: see [messages], or format.envelope, casing and fields"
         )
     payloads = [payload for document in documents if isinstance(payload := document.get("Payload"), dict)]
     seen = {name for payload in payloads for name in payload}
@@ -103,11 +111,20 @@ def _fields(messages: list[Message], required: tuple[str, ...], known: tuple[str
     if absent := set(required) - seen:
         raise SetupError(
             f"no payload has {_listed(absent)}; unmapped fields: {_listed(unmapped)}: "
-            "see format.casing and [format.fields]"
+            "see [messages], or format.casing and [format.fields]"
         )
     if unmapped and (unseen := set(known) - seen):
         return f"read {len(documents)}; never saw {_listed(unseen)}, but saw the unmapped {_listed(unmapped)}"
     return f"read {len(documents)}"
+
+
+def _misread(key: bytes | None, document: Json) -> str:
+    """The first part that its template could not read."""
+    if key and key.startswith(UNREADABLE):
+        return f"the key {key.removeprefix(UNREADABLE)[:60]!r}"
+    parts = document | object_in(document, "Payload")
+    wrong = ((name, part) for name, part in parts.items() if is_unreadable(part))
+    return next((f"{name}, which is {str(*part.values())[:60]}" for name, part in wrong), "")
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """The example's service: a consumer loop, and HTTP for the operator.
 
-Settings: EXAMPLE_DATABASE, EXAMPLE_PORT, EXAMPLE_PREFIX, EXAMPLE_ENCODING, EXAMPLE_REGISTRY_URL, and any
-librdkafka property as EXAMPLE_KAFKA_BOOTSTRAP_SERVERS and so on.
+Settings: EXAMPLE_DATABASE, EXAMPLE_PORT, EXAMPLE_PREFIX, EXAMPLE_CONTRACT, EXAMPLE_ENCODING,
+EXAMPLE_REGISTRY_URL, and any librdkafka property as EXAMPLE_KAFKA_BOOTSTRAP_SERVERS and so on.
 """
 
 import json
@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from psycopg.rows import dict_row
 
-from .messages import BOOK_OF_TOPIC, PREFIX, REJECTS_TOPIC, TOPIC_OF_BOOK, Entry, Rejected, Row
+from .messages import BOOK_OF_TOPIC, PREFIX, REJECTS_TOPIC, TOPIC_OF_BOOK, Entry, Rejected, Row, contract
 from .rules import counters, work
 
 KAFKA: dict[str, Any] = {
@@ -151,6 +151,7 @@ def serve(stop: Event) -> None:
 def main() -> None:
     stop = Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    contract()
     prepare()
     server = ThreadingHTTPServer(("127.0.0.1", int(os.environ["EXAMPLE_PORT"])), Operator)
     Thread(target=server.serve_forever, daemon=True).start()

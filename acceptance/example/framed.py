@@ -26,7 +26,12 @@ _READER: Any = (
 def _writer(book: str) -> Any:
     always = {"id": "string", "name": "string", "isArchived": "boolean", "lastEventAt": "string"}
     if ENCODING != "avro":
-        schema = {"title": book, "type": "object", "required": list(always)}
+        schema = {
+            "$schema": "http://json-schema.org/draft-07/schema#",
+            "title": book,
+            "type": "object",
+            "required": list(always),
+        }
         return JSONSerializer(json.dumps(schema), _REGISTRY, conf=_BY_TOPIC)
     fields: list[dict[str, Any]] = [{"name": name, "type": kind} for name, kind in always.items()]
     fields += [{"name": name, "type": ["null", "string"], "default": None} for name in COLUMNS[book]]

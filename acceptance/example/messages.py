@@ -1,10 +1,11 @@
-"""What the example reads and writes: camelCase bodies, with the envelope in headers."""
+"""What the example reads and writes."""
 
 import json
 import os
 import re
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -72,17 +73,83 @@ class Event:
     region: Row | None
 
 
+class Contract:
+    """The example's own: camelCase bodies, with the envelope in headers. `contracts.py` has others."""
+
+    def message_id(self, record: Entry) -> object:
+        return record.header("message-id")
+
+    def has_odd_version(self, record: Entry) -> bool:
+        return record.header("contract-version") != "2"
+
+    def read(self, book: str, record: Entry) -> tuple[bytes | None, str | None, Any]:
+        """The id in its key, its time, and its body."""
+        return record.key, record.header("created-at"), self.body(record)
+
+    def body(self, record: Entry) -> Any:
+        if ENCODING != "json":
+            from .framed import unframe
+
+            return unframe(record)
+        try:
+            return json.loads((record.value or b"").decode())
+        except (ValueError, RecursionError):
+            raise Rejected("invalid", "the value is not JSON") from None
+
+    def write(self, book: str, body: Row) -> Entry:
+        envelope = {
+            "message-id": str(uuid4()),
+            "created-at": datetime.now(UTC).isoformat(),
+            "contract-version": "1",
+            "event-type": f"{book}-upserted",
+        }
+        if ENCODING == "json":
+            value = json.dumps(body, ensure_ascii=False).encode()
+        else:
+            from .framed import frame
+
+            value = frame(book, body)
+        return Entry(TOPIC_OF_BOOK[book], body["id"].encode(), value, as_headers(envelope))
+
+    def reject(self, record: Entry, why: Rejected, tries: int) -> Entry | None:
+        """None keeps it in the table `failed`."""
+        notes = {
+            "x-reason": why.reason,
+            "x-detail": why.detail,
+            "x-topic": record.topic,
+            "x-partition": str(record.partition),
+            "x-offset": str(record.offset),
+            "x-tries": str(tries),
+        }
+        headers = [header for header in record.headers if header[0] not in notes]
+        return Entry(REJECTS_TOPIC, record.key, record.value, headers + as_headers(notes))
+
+
+@cache
+def contract() -> Contract:
+    if name := os.environ.get("EXAMPLE_CONTRACT"):
+        from .contracts import CONTRACTS
+
+        return CONTRACTS[name]()
+    return Contract()
+
+
+def as_headers(texts: dict[str, str]) -> list[tuple[str, bytes | None]]:
+    return [(name, text.encode()) for name, text in texts.items()]
+
+
 def message_id_of(record: Entry) -> str:
-    message_id = _id(record.header("message-id"), "message-id")
+    message_id = _id(contract().message_id(record), "message-id")
     if not message_id.strip("0-"):
         raise Rejected("invalid", "message-id is all zeros")
     return message_id
 
 
 def read_event(record: Entry) -> Event:
-    book, body = BOOK_OF_TOPIC[record.topic], _body(record)
-    entry = _entry(book, body, _time(record.header("created-at")))
-    if record.key and record.key != entry["source_id"].encode():
+    book = BOOK_OF_TOPIC[record.topic]
+    key, created_at, body = contract().read(book, record)
+    entry = _entry(book, body, _time(created_at))
+    if key and key != entry["source_id"].encode():
         raise Rejected("invalid", "the key differs from id")
     region = None
     if book == "city":
@@ -107,46 +174,7 @@ def snapshot(row: Row) -> Entry:
         body["numeric"] = f"{body['numeric']:03d}"
     body = {field: value for field, value in body.items() if value is not None}
     body |= {"isArchived": row["retired"], "lastEventAt": row["changed_at"].isoformat()}
-    envelope = {
-        "message-id": str(uuid4()),
-        "created-at": datetime.now(UTC).isoformat(),
-        "contract-version": "1",
-        "event-type": f"{book}-upserted",
-    }
-    if ENCODING == "json":
-        value = json.dumps(body, ensure_ascii=False).encode()
-    else:
-        from .framed import frame
-
-        value = frame(book, body)
-    headers: list[tuple[str, bytes | None]] = [(name, text.encode()) for name, text in envelope.items()]
-    return Entry(TOPIC_OF_BOOK[book], row["source_id"].encode(), value, headers)
-
-
-def reject(record: Entry, why: Rejected, tries: int) -> Entry:
-    notes = {
-        "x-reason": why.reason,
-        "x-detail": why.detail,
-        "x-topic": record.topic,
-        "x-partition": str(record.partition),
-        "x-offset": str(record.offset),
-        "x-tries": str(tries),
-    }
-    headers = [header for header in record.headers if header[0] not in notes]
-    return Entry(
-        REJECTS_TOPIC, record.key, record.value, headers + [(k, v.encode()) for k, v in notes.items()]
-    )
-
-
-def _body(record: Entry) -> Any:
-    if ENCODING != "json":
-        from .framed import unframe
-
-        return unframe(record)
-    try:
-        return json.loads((record.value or b"").decode())
-    except (ValueError, RecursionError):
-        raise Rejected("invalid", "the value is not JSON") from None
+    return contract().write(book, body)
 
 
 def _entry(book: str, body: Any, at: datetime) -> Row:

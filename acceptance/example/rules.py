@@ -7,7 +7,17 @@ from datetime import datetime
 
 from psycopg import Connection
 
-from .messages import BOOK_OF_TOPIC, Entry, Event, Rejected, Row, message_id_of, read_event, reject, snapshot
+from .messages import (
+    BOOK_OF_TOPIC,
+    Entry,
+    Event,
+    Rejected,
+    Row,
+    contract,
+    message_id_of,
+    read_event,
+    snapshot,
+)
 
 _WRITERS_LOCK = 1
 _GIVE_UP_SECONDS = 8
@@ -24,7 +34,7 @@ class Work:
         self.counted: list[str] = []
 
     def consume(self, record: Entry) -> None:
-        if record.header("contract-version") != "2":  # R1
+        if contract().has_odd_version(record):  # R1
             self.counted.append("odd_version")
         if record.value is not None:
             self._attempt(record, tries=1, since=None)
@@ -57,7 +67,14 @@ class Work:
                 return
             if event:
                 self._note(event, "dead_lettered" if why.reason == "no-country" else "conflict")
-            self._send(reject(record, why, tries))
+            if letter := contract().reject(record, why, tries):
+                self._send(letter)
+            else:
+                key = (record.key or b"").decode(errors="replace").replace("\0", "")
+                self.db.execute(
+                    "INSERT INTO failed VALUES (%s, %s, %s)",
+                    (key, record.value, f"{why.reason}: {why.detail}"),
+                )
             self.counted.append("rejected")
 
     def _decide(self, event: Event) -> None:

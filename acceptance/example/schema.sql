@@ -38,3 +38,5 @@ CREATE TABLE IF NOT EXISTS parked (
     next_try timestamptz NOT NULL
 );
 CREATE TABLE IF NOT EXISTS to_send (id bigserial PRIMARY KEY, record jsonb NOT NULL);
+
+CREATE TABLE IF NOT EXISTS failed (source_id text, content bytea, error text NOT NULL);

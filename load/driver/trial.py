@@ -19,7 +19,7 @@ from load.driver.swarm import Swarm, start_swarm
 from load.driver.watching import Watch, lag_metric, sync_lag, watching
 from load.worker.events import Events
 from load.worker.ledger import Ends, Observed, collect, post
-from load.worker.link import Order, link_to
+from load.worker.link import Order, fitting, link_to
 from load.worker.plan import MOST_EVENTS, Plan
 from simulator.core.actions import stop_servers
 from simulator.core.errors import UserError
@@ -74,7 +74,8 @@ def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
         return
     elapsed = rig.now()
     for shard in range(workers):
-        events = Events(order.plan, order.link.size, (shard, workers)).from_epoch(ORIGIN_TICKS)
+        fit = fitting(rig.target, (shard, workers))
+        events = Events(order.plan, order.link.size, (shard, workers), fit).from_epoch(ORIGIN_TICKS)
         for _, message in islice(
             takewhile(lambda event: event[0] <= elapsed, events), MOST_EVENTS // workers
         ):

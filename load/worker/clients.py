@@ -71,11 +71,10 @@ class Generator:
             for _, event in events:
                 message = encode(event)
                 topic, answer = message.topic, partial(answered, number)
-                if message.headers or message.partition >= 0:
+                if message.headers or message.timestamp or message.partition >= 0:
                     partition = message.partition % self._counts[topic] if message.partition >= 0 else -1
-                    produce(
-                        topic, message.value, message.key, partition, answer, headers=list(message.headers)
-                    )
+                    more: Any = {"headers": list(message.headers), "timestamp": message.timestamp or 0}
+                    produce(topic, message.value, message.key, partition, answer, **more)
                 else:
                     produce(topic, message.value, message.key, -1, answer)
                 number += 1
@@ -114,8 +113,8 @@ class Observer:
             if record.error():  # a broker that is away; the client reconnects by itself
                 continue
             self._seen[record.topic(), record.partition()] = record.offset()
-            headers = tuple(record.headers() or ())
-            if event := self._decode(Message(record.topic(), record.key(), record.value(), headers)):
+            parts = record.topic(), record.key(), record.value(), tuple(record.headers() or ())
+            if event := self._decode(Message(*parts, timestamp=record.timestamp()[1])):
                 events.append(event)
         return events
 

@@ -1,6 +1,6 @@
 """What one worker sends: the simulator's traffic, each event stamped with the time it is due."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from msgspec.structs import replace
@@ -24,7 +24,10 @@ def read_profile(text: str) -> str:
 
 
 class Events:
-    def __init__(self, plan: Plan, size: Size, shard: Shard) -> None:
+    def __init__(
+        self, plan: Plan, size: Size, shard: Shard, fit: Callable[[Message], Message] = lambda same: same
+    ) -> None:
+        self._fit = fit
         self._arrivals = plan.arrivals(shard)
         self._due_ticks = 0
         traffic = Traffic(
@@ -51,7 +54,7 @@ class Events:
             self._due_ticks = ticks + int(due * TICKS_PER_SECOND)
             message = next(sources[source])
             assert type(message) is Message
-            yield due, message
+            yield due, self._fit(message)
 
 
 def _opening_then_changes(traffic: Traffic) -> Iterator[Iterator[object]]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from load.worker.clients import connect
 from load.worker.events import Events
 from load.worker.ledger import Batch, Ends, Ledger, Observed, Receipts, append_batch, collect, post
-from load.worker.link import Order
+from load.worker.link import Order, fitting
 from load.worker.plan import MOST_EVENTS, Shard
 from load.worker.stopwatch import Stopwatch, Timing
 from simulator.core.messages import Message
@@ -24,8 +24,9 @@ _PATIENCE = 60  # for Kafka's last answers, and for the observer's last events
 class Worker:
     def __init__(self, order: Order, shard: Shard, report: Callable[[Timing], None]) -> None:
         self._order, self._workers, self._report = order, shard[1], report
-        self._events = Events(order.plan, order.link.size, shard)
-        self._generator, self._observer = connect(*order.link.open())
+        target, wire = order.link.open()
+        self._events = Events(order.plan, order.link.size, shard, fitting(target, shard))
+        self._generator, self._observer = connect(target, wire)
         self._stopwatch = Stopwatch()
         self._began = self._caught_up = 0.0
         self.timings: list[Timing] = []

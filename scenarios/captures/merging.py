@@ -10,7 +10,7 @@ from scenarios.captures.capture import Entry, counted
 from scenarios.captures.clocks import JITTER_MS, mend_times
 from scenarios.script import Drain
 from simulator.core.actions import Action
-from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, DEAD_LETTER_TOPIC
 from simulator.core.messages import Message
 
 
@@ -78,7 +78,8 @@ def _without_overlap(dumps: Sequence[list[Message]], notes: list[str]) -> tuple[
             if _placed(message):
                 first = at_position.setdefault((message.topic, message.partition, message.offset), len(kept))
                 repeated = first < len(kept) and _same(kept[first], message)
-                rivals += first < len(kept) and not repeated
+                # A sync may have several topics of dead letters, which all have one name here.
+                rivals += first < len(kept) and not repeated and message.topic != DEAD_LETTER_TOPIC
                 if repeated and _parts(message) > _parts(kept[first]):
                     kept[first] = message
             elif repeated := len(dumps) > 1:

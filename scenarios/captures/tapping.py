@@ -14,7 +14,7 @@ from psycopg.rows import namedtuple_row
 from scenarios.captures.capture import Decision, Entry, Row
 from simulator.core.actions import Action, ActionName
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import KINDS, SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_KIND, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.live.topics import Place, Topics, place_name
 from simulator.target import Probes, Target
@@ -49,10 +49,14 @@ def tap_topics(target: Target, selection: Selection, notes: list[str]) -> Iterat
                     # Timestamps need not rise, so a late one does not end the partition.
                     if selection.until is None or (message.timestamp or 0) < selection.until:
                         yield message
+    if target.settings.sql.dead_letters and DEAD_LETTER_TOPIC in (selection.topics or target.topics):
+        notes.append("dead letters that are rows of sql.dead_letters are not captured")
 
 
 def _names(topics: Topics, target: Target, selection: Selection, notes: list[str]) -> list[str]:
-    wanted = list(dict.fromkeys(map(target.topic, selection.topics or target.topics)))
+    chosen = selection.topics or target.topics
+    wanted = list(dict.fromkeys(target.topic(name) for name in chosen if name != DEAD_LETTER_TOPIC))
+    wanted += target.letter_topics if DEAD_LETTER_TOPIC in chosen else []
     missing = topics.find(wanted)
     if missing and (selection.topics or set(topics.incoming) <= set(missing)):
         raise SetupError(f"the broker has no topic {missing[0]} that may be read: is --topic-prefix right?")

@@ -23,11 +23,11 @@ class WireFormat:
         self.renamed: dict[str, str] = {}  # the target's name of each topic, with the default one
         self._codec = None
         if target_file:
-            from simulator.target import Codec, Site, load_target  # brings in the database driver
+            from simulator.target import Codec, load_contract  # brings in the database driver
 
-            self._target = load_target(target_file).at(Site("", ""))
+            self._target = load_contract(target_file)
             self._codec = Codec(self._target)
-            self.renamed = {theirs: ours for ours, theirs in self._target.topics.items()}
+            self.renamed = self._target.default_topics
 
     def decode(self, dump: Dump, notes: list[str]) -> list[Message]:
         """Its messages already have the default topic names.
@@ -38,7 +38,9 @@ class WireFormat:
         as_it_is = sum(map(_known_fields, sample))
         if self._codec is None:
             if len(sample) > 1 and not as_it_is:
-                notes.append(f"{dump.file}: is not in the default wire format; --target can describe another")
+                notes.append(
+                    f"{dump.file}: is not in the default wire format; --contract or --target can describe another"
+                )
             return dump.messages
         if as_it_is > sum(_known_fields(self._decode(message)) for message in sample):
             notes.append(
@@ -49,11 +51,14 @@ class WireFormat:
 
     def _decode(self, message: Message) -> Message:
         assert self._codec
-        decoded = self._codec.decode(replace(message, topic=self._target.topic(message.topic)))
-        if decoded.topic != DEAD_LETTER_TOPIC:
-            return decoded
-        # Its value is decoded as the input was, so that the two can be matched.
-        source = recognise(decoded.header("SourceTopic") or "", self.renamed)
-        if source not in SOURCE_KIND:
-            return decoded
-        return replace(decoded, value=self._decode(replace(decoded, topic=source)).value)
+        if message.topic != DEAD_LETTER_TOPIC:
+            return self._codec.decode(replace(message, topic=self._target.topic(message.topic)))
+        # Its source is named as in production, which may put something before the target's name.
+        names = (value.decode(errors="replace") for _, value in message.headers if value)
+        sources = {name: topic for name in names if (topic := recognise(name, self.renamed)) in SOURCE_KIND}
+        headers = tuple(
+            (header, self._target.topic(sources[name]).encode() if name in sources else value)
+            for header, value in message.headers
+            for name in [(value or b"").decode(errors="replace")]
+        )
+        return self._codec.decode(replace(message, headers=headers))

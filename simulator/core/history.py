@@ -35,6 +35,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     blind: dict[View, str] = {}  # each view that is missing, with the setting that would give it
     epoch: float = 0  # the sync's clock when the run began, in Unix seconds
     versions: dict[str, str] = {}
+    letters_lack: tuple[str, ...] = ()  # headers of a dead letter that this sync's layout has no place for
 
 
 class Checkpoint(Struct, frozen=True, gc=False):

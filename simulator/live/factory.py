@@ -42,7 +42,7 @@ class LiveRigs:
             self._replace_servers()
         if fresh and self._target.isolated:
             with self._start(instances) as sync:
-                yield LiveRig(sync, Namespace())
+                yield LiveRig(sync, Namespace(self._target.contract))
             return
         if self._shared and not self._shared.sound():
             self._discard_shared()
@@ -50,7 +50,7 @@ class LiveRigs:
             sync = self._shared = self._shared or self._sharing.enter_context(self._start(instances))
             sync.scale(instances)
             held = sync.held_codes()
-            rig = LiveRig(sync, RunNamespace(held, any_code=True))
+            rig = LiveRig(sync, RunNamespace(held, self._target.contract, any_code=True))
             yield rig
         except BaseException:
             self._discard_shared()
@@ -100,7 +100,7 @@ class AttachedRigs:
     ) -> Iterator[LiveRig]:
         self._sync.target.require_consent()
         self._sync.attach()
-        rig = LiveRig(self._sync, RunNamespace(self._sync.held_codes()))
+        rig = LiveRig(self._sync, RunNamespace(self._sync.held_codes(), self._sync.target.contract))
         try:
             yield rig
         finally:

@@ -39,7 +39,16 @@ def _setup(sync: LiveSync) -> Setup:
     if stack and not stack.kafka.real and "groups" not in blind:
         blind["groups"] = "--stack local"
     name, versions = (stack.name, stack.versions) if stack else ("target", {})
-    return Setup(target.name, name, target.strict, target.retry_seconds, blind, time.time(), versions)
+    return Setup(
+        target.name,
+        name,
+        target.strict,
+        target.retry_seconds,
+        blind,
+        time.time(),
+        versions,
+        sync.letters_lack(),
+    )
 
 
 class LiveRig:
@@ -77,6 +86,7 @@ class LiveRig:
         return [next(sent) if one.topic in SOURCE_KIND else one for one in messages]
 
     def _send(self, messages: Sequence[Message]) -> list[Message]:
+        messages = list(map(self.wire.fit, messages))
         delivered = self.sync.topics.send([self.wire.encode(one) for one in messages])
         self._outputs.refuse_overflow()
         sent = list(map(self.wire.sent, messages, delivered))

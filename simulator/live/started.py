@@ -9,7 +9,7 @@ from threading import RLock
 
 from simulator.core.actions import Fault, Unavailable, require_stack
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC
+from simulator.core.handbooks import CONTACTS_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.compaction import compact
 from simulator.live.sync import LiveSync
@@ -37,7 +37,8 @@ def placed(target: Target, stack: Stack, share: Share) -> Target:
     sasl = stack.kafka.sasl
     if target.wants_sasl and not sasl:
         raise SetupError(f"{target.file} asks for a SASL listener, which only --stack local has")
-    return target.at(Site(stack.kafka.bootstrap_servers, share.database_url, share.prefix, sasl))
+    registry = stack.registry_url() if target.wants_registry else ""
+    return target.at(Site(stack.kafka.bootstrap_servers, share.database_url, share.prefix, sasl, registry))
 
 
 class StartedSync(LiveSync):
@@ -69,7 +70,7 @@ class StartedSync(LiveSync):
                     kept.write(self.target.redact("".join(lines)))
 
     def create_topics(self) -> None:
-        plain = [*self.topics.incoming, *map(self.target.topic, (CONTACTS_TOPIC, DEAD_LETTER_TOPIC))]
+        plain = [*self.topics.incoming, self.target.topic(CONTACTS_TOPIC), *self.target.letter_topics]
         compacted = [self.target.topic(name) for name in OUT_TOPIC.values()]
         self.stack.kafka.create_topics(plain, compacted)
         self.topics.find(plain + compacted)

@@ -8,6 +8,7 @@ from simulator.live.counters import Counters
 from simulator.live.topics import Topics
 from simulator.stacks import Stack
 from simulator.target import Codec, HeldCodes, Probes, RunNamespace, Target, codes_held_by
+from simulator.target.contract.dead_letters import REASON_HEADERS
 
 
 class LiveSync(ABC):
@@ -54,8 +55,16 @@ class LiveSync(ABC):
         self.probes.checkpoints(nothing)
         self.probes.waiting(nothing)
         self.probes.unfinished()
+        self.probes.dead_letters()
         self.metrics()
         return True
+
+    def letters_lack(self) -> tuple[str, ...]:
+        """The parts of a dead letter that the target file says are never written."""
+        lacks = self.codec.dead_letters.lacks
+        if self.target.settings.sql.dead_letters:
+            lacks = set(REASON_HEADERS) - set(self.probes.letter_parts())
+        return tuple(part for part in REASON_HEADERS if part in lacks)
 
     def held_codes(self) -> HeldCodes:
         if (held := self.probes.held_codes()) is not None:

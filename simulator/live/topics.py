@@ -19,7 +19,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message, partition_for
 from simulator.stacks.servers import CLIENT_DEFAULTS
 from simulator.target import ProbeError, Target, TargetLimit
@@ -55,7 +55,7 @@ class Topics:
         self._target = target
         self._last_complaint = ""
         self.incoming = [target.topic(name) for name in SOURCE_TOPIC.values()]
-        self.outgoing = [target.topic(name) for name in (*OUT_TOPIC.values(), DEAD_LETTER_TOPIC)]
+        self.outgoing = [*map(target.topic, OUT_TOPIC.values()), *target.letter_topics]
         self.partitions: dict[str, int] = {}
         self.settings: dict[str, Any] = CLIENT_DEFAULTS | {"allow.auto.create.topics": False} | target.kafka
         self._one_at_a_time = Lock()
@@ -110,6 +110,8 @@ class Topics:
             if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
                 size = len(message.value or b"")
                 raise TargetLimit(f"a message of {size:,} bytes is more than {message.topic} takes")
+            if error.code() == KafkaError.INVALID_TIMESTAMP:
+                raise TargetLimit(f"{message.topic} takes no timestamp so far from now as the run needs")
             raise SetupError(self._target.redact(f"cannot write to {message.topic}: {error.str()}"))
         return delivered
 

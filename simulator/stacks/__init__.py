@@ -1,7 +1,7 @@
 """Kafka and PostgreSQL for a sync to run on."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from simulator.core.errors import SetupError
@@ -41,4 +41,4 @@ def open_stack(name: str | None, logs: Path | None = None, *, private: bool = Fa
                     raise
                 say(f"The local stack cannot be had: {error}\nUsing the embedded stack instead.")
                 stack = opened.enter_context(open_embedded(logs))
-        yield stack
+        yield opened.enter_context(closing(stack))

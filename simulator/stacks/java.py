@@ -19,7 +19,7 @@ _ARTIFACTS = (
     ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
     ("org.slf4j", "slf4j-simple", "1.7.36"),
 )
-_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 
 @cache
@@ -53,29 +53,35 @@ def kafka_command(main_class: str, *java_flags: str) -> list[str]:
 
 
 def _fetch_kafka(folder: Path) -> None:
-    # mvn is a shell script that calls the system's basic tools.
-    environment = {"JAVA_HOME": str(java_home()), "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath])}
-    maven = shutil.which("mvn") or conda_package("maven", "3.9", cache_folder(), alone=True) / "bin" / "mvn"
-    say(f"Fetching Apache Kafka {KAFKA_VERSION} from Maven Central into {folder} (once) ...")
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
         f"<version>{version}</version></dependency>"
         for group, name, version in _ARTIFACTS
     )
+    goal = ["copy-dependencies", "-DincludeScope=runtime"]
+    fetch_with_maven(f"Apache Kafka {KAFKA_VERSION}", folder / "libs", goal, dependencies)
+
+
+def fetch_with_maven(what: str, folder: Path, goal: list[str], dependencies: str = "") -> None:
+    """`goal` is one of the dependency plugin's, with its flags."""
+    # mvn is a shell script that calls the system's basic tools.
+    environment = {"JAVA_HOME": str(java_home()), "PATH": os.pathsep.join([*os.get_exec_path(), os.defpath])}
+    maven = shutil.which("mvn") or conda_package("maven", "3.9", cache_folder(), alone=True) / "bin" / "mvn"
+    say(f"Fetching {what} from Maven Central into {folder.parent} (once) ...")
     with Owner() as owner:
         work = owner.folder()
         (work / "pom.xml").write_text(
-            "<project><modelVersion>4.0.0</modelVersion><groupId>synclab</groupId><artifactId>kafka"
+            "<project><modelVersion>4.0.0</modelVersion><groupId>synclab</groupId><artifactId>servers"
             f"</artifactId><version>1</version><dependencies>{dependencies}</dependencies></project>"
         )
         command = [maven, "--batch-mode", "--quiet", f"-Dmaven.repo.local={work / 'repository'}"]
-        command += [_COPY_DEPENDENCIES, "-DincludeScope=runtime", f"-DoutputDirectory={folder / 'libs'}"]
+        command += [f"{_DEPENDENCY_PLUGIN}:{goal[0]}", *goal[1:], f"-DoutputDirectory={folder}"]
         if java_home().is_relative_to(cache_folder()):
             environment["MAVEN_OPTS"] = f"{_trust_flags(work)} {os.environ.get('MAVEN_OPTS', '')}"
         try:
             owner.child("Maven", command, work / "maven.log", environment, cwd=work).finish(900)
         except SetupError as error:
-            raise SetupError(f"cannot fetch Apache Kafka from Maven Central: {error}") from None
+            raise SetupError(f"cannot fetch {what} from Maven Central: {error}") from None
 
 
 def _trust_flags(work: Path) -> str:

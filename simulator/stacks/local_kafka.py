@@ -59,7 +59,8 @@ _JAVA_FLAGS = (
 
 
 class LocalKafka(Broker):
-    def __init__(self, owner: Owner, folder: Path, logs: Path) -> None:
+    def __init__(self, owner: Owner, folder: Path, logs: Path, tls_key: Path | None = None) -> None:
+        """`tls_key` is a PEM file with a private key and its certificate, for a listener at `tls_port`."""
         self._port, sasl_port, controller_port = owner.port(), owner.port(), owner.port()
         sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", secrets.token_hex(12))
         super().__init__(f"{LOOPBACK}:{self._port}", f"Apache Kafka {KAFKA_VERSION}", sasl)
@@ -73,9 +74,12 @@ class LocalKafka(Broker):
             "LINKED_SASL": ("SASL_PLAINTEXT", *linked_sasl),
             "CONTROLLER": ("PLAINTEXT", controller_port, controller_port),
         }
+        self.tls_port = owner.port() if tls_key else 0
+        listeners |= {"SSL": ("SSL", self.tls_port, self.tls_port)} if tls_key else {}
         login = "org.apache.kafka.common.security.plain.PlainLoginModule required "
         login += f'user_{sasl.username}="{sasl.password}";'
         settings = BROKER_SETTINGS | {
+            **({"ssl.keystore.type": "PEM", "ssl.keystore.location": str(tls_key)} if tls_key else {}),
             "process.roles": "broker,controller",
             "node.id": 1,
             "listeners": ",".join(f"{name}://{LOOPBACK}:{port}" for name, (_, _, port) in listeners.items()),

@@ -4,11 +4,12 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import psutil
 
+from simulator.stacks.registry import open_registry
 from simulator.stacks.servers import Broker, Postgres
 
 _SHARE_NAME = re.compile(r"run(\d+)x[0-9a-f]{6}")
@@ -30,6 +31,16 @@ class Stack:
     postgres: Postgres
     kept: bool = False  # by `synclab up`: others use it too, and it outlives this run
     _plain_names_taken: bool = False
+    _registry: ExitStack = field(default_factory=ExitStack)
+    _registry_url: str = ""
+
+    def registry_url(self) -> str:
+        """Of a Schema Registry, which is started when it is first asked for."""
+        self._registry_url = self._registry_url or self._registry.enter_context(open_registry())
+        return self._registry_url
+
+    def close(self) -> None:
+        self._registry.close()
 
     @property
     def plain_names_free(self) -> bool:

@@ -21,7 +21,10 @@ _DELIVERY_SECONDS = 30
 
 
 def write_capture(messages: Iterable[Message], now: Clock, file: Path) -> None:
-    """Log each message as a broker would. No two share a millisecond, so a replay keeps their order."""
+    """Log each message as a broker would. No two share a millisecond, so a replay keeps their order.
+
+    One that has a timestamp of its own keeps it.
+    """
     ends: Counter[tuple[str, int]] = Counter()
     timestamp = 0
     with file.open("wb") as out:
@@ -32,7 +35,8 @@ def write_capture(messages: Iterable[Message], now: Clock, file: Path) -> None:
             offset = ends[message.topic, partition]
             ends[message.topic, partition] = offset + 1
             timestamp = max(now() // TICKS_PER_MILLISECOND + 1, timestamp + 1)
-            out.write(kcat_line(replace(message, partition=partition, offset=offset, timestamp=timestamp)))
+            logged = replace(message, partition=partition, offset=offset)
+            out.write(kcat_line(logged if message.timestamp else replace(logged, timestamp=timestamp)))
 
 
 def wall_clock() -> int:
@@ -82,7 +86,15 @@ class Sender:
         topic = self._prefix + message.topic
         while True:
             try:
-                self._producer.produce(topic, message.value, message.key, partition, self._delivered)
+                self._producer.produce(
+                    topic,
+                    message.value,
+                    message.key,
+                    partition,
+                    self._delivered,
+                    timestamp=message.timestamp or 0,
+                    headers=list(message.headers),
+                )
                 return
             except BufferError:
                 self._poll(0.1)

@@ -3,7 +3,7 @@
 from simulator.target.codec import Codec
 from simulator.target.codes import HeldCodes, codes_held_by
 from simulator.target.errors import ProbeError, TargetLimit
-from simulator.target.loading import load_target
+from simulator.target.loading import load_contract, load_target
 from simulator.target.namespace import Namespace, RunNamespace
 from simulator.target.probes import Probes
 from simulator.target.reference import reference_target
@@ -24,6 +24,7 @@ __all__ = [
     "TargetLimit",
     "Wire",
     "codes_held_by",
+    "load_contract",
     "load_target",
     "reference_target",
 ]

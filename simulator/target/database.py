@@ -10,7 +10,7 @@ from psycopg import sql
 
 from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.core.words import fold
-from simulator.target.documents import as_text, is_integer
+from simulator.target.documents import as_text, is_integer, write_json
 from simulator.target.errors import ProbeError
 from simulator.target.target import Target
 
@@ -31,15 +31,18 @@ class Database:
             self._connection.close()
             self._connection = None
 
+    def columns(self, setting: str, query: str) -> dict[str, str]:
+        """Each by its folded name: a column is found whatever its case and underscores."""
+        if setting not in self._columns:
+            cursor = self._run(setting, sql.SQL("SELECT * FROM {} LIMIT 0").format(self._subquery(query)))
+            self._columns[setting] = {fold(column.name): column.name for column in cursor.description or ()}
+        return self._columns[setting]
+
     def records(
         self, setting: str, query: str, fields: Sequence[str], ids: list[str] | None = None
     ) -> list[dict[str, Any]]:
-        """The rows with these ids, or all. Columns are found by name, whatever their case and underscores."""
-        source = self._subquery(query)
-        if setting not in self._columns:
-            cursor = self._run(setting, sql.SQL("SELECT * FROM {} LIMIT 0").format(source))
-            self._columns[setting] = {fold(column.name): column.name for column in cursor.description or ()}
-        columns = self._columns[setting]
+        """The rows with these ids, or all."""
+        source, columns = self._subquery(query), self.columns(setting, query)
         if missing := [field for field in fields if fold(field) not in columns]:
             raise ProbeError(
                 f"{setting} gives no column for {', '.join(missing)}: rename with AS "
@@ -125,6 +128,14 @@ def _normal(field: str, value: Any) -> Any:
         return None
     if isinstance(value, Decimal | float) and value % 1 == 0:
         value = int(value)
+    if field == "Value":
+        return (
+            value.encode()
+            if isinstance(value, str)
+            else value
+            if isinstance(value, bytes)
+            else write_json(value)
+        )
     if field == "IsArchived":
         return _TRUTH.get(str(value).lower(), as_text(value))
     if field == "Numeric" and is_integer(value):

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from simulator.core.envelope import read_json as read_json
 from simulator.core.ticks import format_ticks, parse_ticks
@@ -19,7 +20,7 @@ def as_text(value: object) -> str:
     if isinstance(value, datetime):
         moment = value.astimezone(UTC) if value.tzinfo else value
         return format_ticks(parse_ticks(moment.isoformat()))
-    return str(value)
+    return str(UUID(bytes=value) if isinstance(value, bytes) and len(value) == 16 else value)
 
 
 def is_integer(value: object) -> bool:

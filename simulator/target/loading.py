@@ -3,14 +3,17 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from simulator.core.handbooks import KINDS
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_TOPIC, Kind
 from simulator.core.words import unknown
 from simulator.target import templates
+from simulator.target.contract.contract import Side
+from simulator.target.contract.dead_letters import STOCK_LAYOUTS, LetterTemplate
 from simulator.target.names import Names, layout_of
 from simulator.target.settings import Call, Settings
 from simulator.target.source import Keys, Source, Wrong
@@ -22,37 +25,52 @@ _RECORD_PLACEHOLDERS = {
     "restore": {"type", "id", "ids"},
     "overwrite": {"type", "id", "message_id"},
 }
+_CONTRACT_KEYS = ("version", "extends", "name", "topics", "format", "messages", "dead_letters")
 _ADDRESS_KEYS = ("bootstrap.servers", "metadata.broker.list")
 
 
 def load_target(path: Path | str) -> Target:
-    sources = [Source(Path(path))]
+    return _load(Path(path), ())
+
+
+def load_contract(path: Path | str) -> Target:
+    """Only how a sync's messages look, for a command that reaches no sync."""
+    return _load(Path(path), _CONTRACT_KEYS)
+
+
+def _load(path: Path, only: Keys) -> Target:
+    sources = [Source(path, only)]
     try:
         table = sources[0].table
         if "extends" in table:
-            sources.append(_base(sources[0]))
+            sources.append(_base(sources[0], only))
             table = _extended(sources[1].table, table)
         for key, required in (("start", "command"), ("metrics", "url")):
             if key in table and required not in table[key]:
                 raise Wrong((key, required), "missing")
-        target = Target(Path(path).absolute(), msgspec.convert(table, Settings))
-        _check_references(table, target.starts)
-        _check_servers(target)
+        target = Target(path.absolute(), msgspec.convert(table, Settings))
+        if only:
+            target = target.at(Site("", ""))
+        _check_references(table, target.starts or bool(only))
+        if not only:
+            _check_servers(target)
+        _check_encodings(target, whole=not only)
         _check_times(target)
         _check_names(target)
         _check_calls(target.settings)
+        _ = target.contract, LetterTemplate(target.settings)
     except Wrong as wrong:
         depths = [source.find(wrong.keys)[0] for source in sources]
         raise sources[depths.index(max(depths))].error(wrong) from None
     return target
 
 
-def _base(source: Source) -> Source:
+def _base(source: Source, only: Keys) -> Source:
     name = source.table["extends"]
     # In one folder, a relative path means the same in both files.
     if Path(name).name != name or not (source.path.parent / name).is_file():
         raise Wrong(("extends",), "must name a file in the same folder")
-    base = Source(source.path.parent / name)
+    base = Source(source.path.parent / name, only)
     if "extends" in base.table:
         raise Wrong(("extends",), f"{name} extends a file itself, which only one of the two may do")
     return base
@@ -63,6 +81,8 @@ def _extended(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     dropped = {"allow_writes", "name"}
     if any(key in own.get("kafka", {}) for key in _ADDRESS_KEYS):
         dropped.add("start")
+    if own.get("dead_letters", {}).get("layout") in STOCK_LAYOUTS:  # which name their headers themselves
+        base = base | {"dead_letters": base.get("dead_letters", {}) | {"fields": {}}}
     return _merged({key: value for key, value in base.items() if key not in dropped}, own)
 
 
@@ -72,7 +92,8 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_references(document: dict[str, Any], starts: bool) -> None:
-    for keys, text in templates.texts(document):
+    # A template's text is sent as it is written.
+    for keys, text in templates.texts({key: item for key, item in document.items() if key != "messages"}):
         keys = tuple(key for key in keys if not key.startswith("-"))
         for name in sorted(templates.variables(text) - set(os.environ)):
             raise Wrong(keys, f"the environment variable {name} is not set")
@@ -81,6 +102,10 @@ def _check_references(document: dict[str, Any], starts: bool) -> None:
             allowed.add("port")
         if keys[0] == "actions":
             allowed |= _RECORD_PLACEHOLDERS.get(keys[1], set())
+        if keys[:2] == ("topics", "dead_letters"):
+            allowed.add("topic")
+        if "start" in document and not document["start"].get("registry") and "{registry_url}" in text:
+            raise Wrong(keys, "{registry_url} has a value only with `registry = true` in [start]")
         if keys[0] == "faults":
             allowed.add("instance")
         for name in sorted(templates.placeholders(text) - allowed):
@@ -104,21 +129,40 @@ def _check_servers(target: Target) -> None:
     if (
         not target.starts
         and not sql.url
-        and (sql.replica or sql.checkpoints or sql.waiting or sql.unfinished)
+        and (sql.replica or sql.checkpoints or sql.waiting or sql.unfinished or sql.dead_letters)
     ):
         raise Wrong(("sql", "url"), "missing: the queries need a database")
     if sql.replica and (absent := [kind for kind in KINDS if kind not in sql.replica]):
         raise Wrong(
             ("sql", "replica", absent[0]), "missing: give a query for all five handbooks, or for none"
         )
-    encodings = {layout_of(settings.format, side).encoding for side in ("incoming", "outgoing")}
-    if encodings != {"json"} and "url" not in settings.format.registry:
-        raise Wrong(("format", "registry", "url"), "missing: this encoding needs a Schema Registry")
-    for kind, file in settings.format.schemas.items():
-        if not (target.file.parent / file).is_file():
-            raise Wrong(("format", "schemas", kind), f"there is no file {file} beside the target file")
     if settings.start and not templates.placeholders(settings.start.folder) and not target.folder.is_dir():
         raise Wrong(("start", "folder"), "there is no such folder (it is relative to the target file)")
+
+
+def _check_encodings(target: Target, *, whole: bool) -> None:
+    formats = target.settings.format
+    sides: dict[Side, Iterable[Kind]] = {"incoming": SOURCE_TOPIC, "outgoing": KINDS}
+    for side, kinds in sides.items():
+        if whole and target.is_framed(side) and not (target.wants_registry or "url" in formats.registry):
+            problem = (
+                "missing: this encoding needs a Schema Registry; `registry = true` in [start] starts one"
+            )
+            raise Wrong(("format", "registry", "url"), problem)
+        own, files = getattr(formats, side).schemas, target.schema_files(side)
+        is_plain = str(layout_of(formats, side).encoding).startswith("protobuf") and not target.is_framed(
+            side
+        )
+        for kind in kinds:
+            keys = ("format", *([side] if kind in own or side == "outgoing" else []), "schemas", kind)
+            if kind in files and not files[kind].is_file():
+                name = (formats.schemas | own)[kind]
+                raise Wrong(keys, f"there is no file {name} beside the target file")
+            # A contract may be used on dumps of Talent's topics alone.
+            if kind not in files and is_plain and (whole or side == "incoming"):
+                raise Wrong(
+                    keys, "missing: Protobuf without a registry needs a .proto file for each handbook"
+                )
 
 
 def _check_times(target: Target) -> None:
@@ -139,7 +183,8 @@ def _check_times(target: Target) -> None:
 
 def _check_names(target: Target) -> None:
     placed = target.at(Site("", ""))
-    for name, count in Counter(placed.topics.values()).items():
+    names = [name for topic, name in placed.topics.items() if topic != DEAD_LETTER_TOPIC]
+    for name, count in Counter(names + placed.letter_topics).items():
         if count > 1:
             raise Wrong(("topics",), f"two topics are both named {placed.redact(name)}")
         if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):

@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from typing import Any, Literal
+from typing import Literal
 
-from simulator.core.handbooks import ENVELOPE, INCOMING_FIELDS, PLURAL, Kind
-from simulator.core.handbooks import OUTGOING_FIELDS as OUTGOING_FIELDS
+from simulator.core.handbooks import ENVELOPE, INCOMING_FIELDS, OUTGOING_FIELDS, PLURAL, Kind
 from simulator.core.words import fold
 from simulator.target.settings import FIELD_NAMES, Format, Layout
 
@@ -26,6 +25,8 @@ def layout_of(both: Format, direction: Literal["incoming", "outgoing"]) -> Layou
         envelope=own.envelope or both.envelope or DEFAULT_LAYOUT.envelope,
         casing=own.casing or both.casing or DEFAULT_LAYOUT.casing,
         fields=both.fields | own.fields,
+        schemas=(both.schemas if direction == "incoming" else {}) | own.schemas,
+        records=(both.records if direction == "incoming" else {}) | own.records,
     )
 
 
@@ -49,19 +50,3 @@ class Names:
             if count > 1:
                 return name
         return None
-
-    def outward(self, node: Any, fields: tuple[str, ...]) -> Any:
-        return _renamed(node, {field: self.theirs[field] for field in fields})
-
-    def inward(self, node: Any, fields: tuple[str, ...]) -> Any:
-        return _renamed(node, {self.theirs[field]: field for field in fields})
-
-
-def _renamed(node: Any, names: dict[str, str]) -> Any:
-    """An unknown field stays unknown, even if it is spelled like a known one of the other side."""
-    if not isinstance(node, dict):
-        return node
-    taken = set(names.values())
-    return {
-        names.get(key) or (f"{key} (unmapped)" if key in taken else key): item for key, item in node.items()
-    }

@@ -1,95 +1,88 @@
-"""Keeps a run apart from all else on a shared sync, and maps what comes back to the scenario's names."""
+"""Gives a run ids that its sync can take, apart from all else on a shared one, and maps them back."""
 
 import re
-from typing import Any
+from collections.abc import Callable, Iterable
 from uuid import UUID, uuid4, uuid5
 
 from msgspec.structs import replace
 
-from simulator.core.envelope import read_object
+from simulator.core.envelope import Json, object_in, read_object
 from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.target.codes import Codes, HeldCodes
+from simulator.target.contract.contract import Contract
+from simulator.target.contract.validity import UNSTORABLE
 from simulator.target.documents import is_integer, write_json
+from simulator.target.settings import IdStyle
 
 _LONGEST_ID = 256
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_ALL_ZERO = re.compile(r"[{(]?0[0-]*[)}]?")
+_ALL_ZERO = re.compile("[-{}]*0[-0{}]*")
 _REFERENCES = ("Id", "CountryId", "RegionId")
+_UUID = "-".join(f"[0-9a-f]{{{length}}}" for length in (8, 4, 4, 4, 12))
+_HALF = 2**30  # of the integers that a contract allows
+_FITS: dict[IdStyle | None, Callable[[str], object]] = {
+    "text": bool,
+    "uuid": re.compile(_UUID).fullmatch,
+    "integer": lambda id: re.fullmatch("[1-9][0-9]{0,9}", id) and int(id) < 2 * _HALF,
+    None: re.compile(f"[0-9]+|{_UUID}", re.I).fullmatch,
+}
 
 
 class Namespace:
-    """For a sync that serves one run alone: every name stands for itself."""
+    """For a sync that serves one run alone: an id stands for itself, if the contract can spell it.
+
+    Processes that send at once each take a `shard`, as (its number, how many), and so choose apart.
+    """
+
+    def __init__(self, contract: Contract | None = None, shard: tuple[int, int] = (0, 1)) -> None:
+        self._styles = (contract.ids, contract.message_ids) if contract else ("text", "text")
+        self._shard, self._run = shard, UUID(int=0)
+        self._left_alone: set[str] | None = None
+        self._own: dict[str, str] = {}
+
+    @property
+    def translates(self) -> bool:
+        return any(map(self._changes, self._styles))
+
+    def send_words_as_uuids(self, but_for: Iterable[Message]) -> None:
+        """Where the contract does not say what its ids are. Those of these messages stay, in any message."""
+        self._left_alone = set()
+        for message in but_for if None in self._styles else ():
+            document = read_object(message.value) or {}
+            self._left_alone |= {str(node[field]) for node, field in _id_fields(document)}
+            self._left_alone.add(_text(message.key or b""))
 
     def id(self, own: str) -> str:
-        return own
+        return self._real(own, self._styles[0])
 
     def message_id(self, own: str) -> str:
-        return own
+        if _ALL_ZERO.fullmatch(own):
+            return "0" if self._styles[1] == "integer" else own
+        return self._real(own, self._styles[1])
 
     def own_id(self, real: str) -> str | None:
         """The scenario's name for an id or MessageId; None if it is not this run's."""
-        return real
+        return self._own.get(real, real)
 
     def real_ids(self) -> list[str] | None:
         """Every id that the run has used; None if all are its own."""
         return None
 
     def outward(self, message: Message) -> Message:
-        return message
-
-    def own_event(self, event: Message) -> Message | None:
-        return event
-
-    def own_record(self, kind: Kind, record: Payload) -> Payload:
-        return record
-
-
-class RunNamespace(Namespace):
-    """`any_code` is for the harness's own servers, where no real record will ever want a code."""
-
-    def __init__(self, held_codes: HeldCodes, *, any_code: bool = False) -> None:
-        self._run = uuid4()
-        self._codes = Codes(held_codes, any_code=any_code)
-        self._own: dict[str, str] = {}
-        self._record_ids: set[str] = set()
-
-    def id(self, own: str) -> str:
-        if (real := self._unique(own)) != own:
-            self._record_ids.add(real)
-        return real
-
-    def message_id(self, own: str) -> str:
-        return own if _ALL_ZERO.fullmatch(own) else self._unique(own)
-
-    def own_id(self, real: str) -> str | None:
-        return self._own.get(real)
-
-    def real_ids(self) -> list[str]:
-        return list(self._record_ids)
-
-    def outward(self, message: Message) -> Message:
+        if not self.translates:
+            return message
         key = message.key and self.id(_text(message.key)).encode(errors="surrogateescape")
         kind, document = SOURCE_KIND.get(message.topic), read_object(message.value)
-        if kind is None or document is None:
-            return replace(message, key=key)
-        if _is_id(document.get("MessageId")):
-            document["MessageId"] = self.message_id(str(document["MessageId"]))
-        if isinstance(payload := document.get("Payload"), dict):
-            region = payload.get("Region")
-            for node, field in ((payload, "Id"), (payload, "CountryId"), (region, "Id")):
-                if isinstance(node, dict) and _is_id(node.get(field)):
-                    node[field] = self.id(str(node[field]))
-            for field in ISO_FIELDS[kind]:
-                if field in payload:
-                    payload[field] = self._codes.outward(kind, field, payload[field])
-        return replace(message, key=key, value=write_json(document))
+        changed = kind and document and self._swap(kind, document)
+        return replace(message, key=key, value=write_json(document) if changed else message.value)
 
     def own_event(self, event: Message) -> Message | None:
         """An event is the run's if its key or its payload says so: either may be the sync's mistake."""
+        if not self._own and self.real_ids() is None:
+            return event
         own_key = self.own_id(_text(event.key or b""))
-        key = event.key if own_key is None else own_key.encode()
+        key = event.key and (event.key if own_key is None else own_key.encode(errors="surrogateescape"))
         kind, document = OUT_KIND.get(event.topic), read_object(event.value) or {}
         payload = document.get("Payload")
         if kind is None or not isinstance(payload, dict):
@@ -97,35 +90,118 @@ class RunNamespace(Namespace):
         if own_key is None and self.own_id(str(payload.get("Id"))) is None:
             return None
         document["Payload"] = self.own_record(kind, payload)
-        if (message_id := self.own_id(str(document.get("MessageId")))) is not None:
+        if (message_id := self._own.get(str(document.get("MessageId")))) is not None:
             document["MessageId"] = message_id
         return replace(event, key=key, value=write_json(document))
 
     def own_record(self, kind: Kind, record: Payload) -> Payload:
-        ids = {
-            field: self._own.get(str(record[field]), record[field])
-            for field in _REFERENCES
-            if field in record
+        return record | {
+            name: self._own.get(str(record[name]), record[name]) for name in _REFERENCES if name in record
         }
-        codes = {
-            field: self._codes.inward(kind, field, record[field])
-            for field in ISO_FIELDS[kind]
-            if field in record
-        }
-        return record | ids | codes
 
-    def _unique(self, own: str) -> str:
+    def _swap(self, kind: Kind, document: Json) -> bool:
+        """Whether anything changed."""
+        changed = False
+        for node, field in _id_fields(document):
+            own = str(node[field])
+            if (real := self.message_id(own) if field == "MessageId" else self.id(own)) != own:
+                node[field], changed = real, True
+        return changed
+
+    def _changes(self, style: IdStyle | None) -> bool:
+        return style != "text" and (style is not None or self._left_alone is not None)
+
+    def _keeps(self, own: str, style: IdStyle | None) -> bool:
+        if not self._changes(style) or (style is None and own in (self._left_alone or ())):
+            return True
+        # Digits are noted too, so that no word is given the same ones.
+        return bool(_FITS[style](own)) and (style != "integer" or self._own.setdefault(own, own) == own)
+
+    def _real(self, own: str, style: IdStyle | None) -> str:
         """An id that no sync should accept stays as it is."""
-        if not own.strip() or len(own) > _LONGEST_ID or _UNSTORABLE.search(own):
+        if not own.strip() or len(own) > _LONGEST_ID or UNSTORABLE.search(own) or self._keeps(own, style):
             return own
-        real = str(UUID(bytes=uuid5(self._run, own).bytes, version=4))
-        self._own[real] = own
+        digest = uuid5(self._run, own)
+        if style != "integer":
+            real = str(UUID(bytes=digest.bytes, version=4))
+            self._own[real] = own
+            return real
+        number = self._number(own, digest.int)
+        while self._own.setdefault(str(number), own) != own:
+            number += self._shard[1]
+        return str(number)
+
+    def _number(self, own: str, digest: int) -> int:
+        """Well below 2^30, which leaves room to step past those that are taken."""
+        shard, shards = self._shard
+        return (1 + digest % (_HALF * 7 // 8 // shards)) * shards + shard
+
+
+class RunNamespace(Namespace):
+    """For a shared sync. `any_code` is for the harness's own servers, where no real record wants a code."""
+
+    def __init__(
+        self, held_codes: HeldCodes, contract: Contract | None = None, *, any_code: bool = False
+    ) -> None:
+        super().__init__(contract)
+        self._run = uuid4()
+        self._codes = Codes(held_codes, any_code=any_code)
+        self._record_ids: set[str] = set()
+
+    def send_words_as_uuids(self, but_for: Iterable[Message]) -> None:
+        """Every id is replaced anyway."""
+
+    def id(self, own: str) -> str:
+        if (real := super().id(own)) != own:
+            self._record_ids.add(real)
         return real
+
+    def own_id(self, real: str) -> str | None:
+        return self._own.get(real)
+
+    def real_ids(self) -> list[str]:
+        return list(self._record_ids)
+
+    def own_record(self, kind: Kind, record: Payload) -> Payload:
+        codes = {
+            name: self._codes.inward(kind, name, record[name]) for name in ISO_FIELDS[kind] if name in record
+        }
+        return super().own_record(kind, record) | codes
+
+    def _swap(self, kind: Kind, document: Json) -> bool:
+        super()._swap(kind, document)
+        payload = object_in(document, "Payload")
+        for field in ISO_FIELDS[kind]:
+            if field in payload:
+                payload[field] = self._codes.outward(kind, field, payload[field])
+        return True
+
+    def _changes(self, style: IdStyle | None) -> bool:
+        return True
+
+    def _keeps(self, own: str, style: IdStyle | None) -> bool:
+        return False
+
+    def _number(self, own: str, digest: int) -> int:
+        """In the upper half, clear of real serial numbers. Digits only shift, so all workers of a load agree."""
+        number = int(own) + self._run.int if _FITS["integer"](own) else digest
+        return _HALF + number % (_HALF * 15 // 16)
+
+
+def _id_fields(document: Json) -> list[tuple[Json, str]]:
+    payload = object_in(document, "Payload")
+    places = (
+        (document, "MessageId"),
+        (payload, "Id"),
+        (payload, "CountryId"),
+        (object_in(payload, "Region"), "Id"),
+    )
+    return [
+        (node, field)
+        for node, field in places
+        if isinstance(node.get(field), str) or is_integer(node.get(field))
+    ]
 
 
 def _text(key: bytes) -> str:
     return key.decode(errors="surrogateescape")
-
-
-def _is_id(value: Any) -> bool:
-    return isinstance(value, str) or is_integer(value)

@@ -9,21 +9,23 @@ from typing import Any, Self, cast, get_args
 from prometheus_client.parser import text_string_to_metric_families
 
 from simulator.core.actions import Action, ActionName, Fault
-from simulator.core.handbooks import ISO_FIELDS, Kind, Metric, Status
+from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
 from simulator.target.calls import Answer, fetch, make_call
 from simulator.target.codes import HeldCodes, codes_of
+from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS
 from simulator.target.database import Database
 from simulator.target.documents import dig, read_json
 from simulator.target.errors import ProbeError
-from simulator.target.names import OUTGOING_FIELDS, kind_named
+from simulator.target.names import kind_named
 from simulator.target.namespace import Namespace
 from simulator.target.settings import Call
 from simulator.target.target import Target
 
 _EVERYTHING = Namespace()
 _STATUSES = {fold(status): status for status in get_args(Status)}
+_LETTER_COLUMNS = ("Id", "MessageId", "Value", *REASON_HEADERS)
 _METRICS_SECONDS = 5
 _IDS_A_CALL = 500
 
@@ -53,8 +55,10 @@ class Probes:
 
     def rows_of(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> list[Payload]:
         setting, query = f"sql.replica.{kind}", self._sql.replica[kind]
-        rows = self._database.records(setting, query, OUTGOING_FIELDS[kind], namespace.real_ids())
-        return [namespace.own_record(kind, row) for row in rows]
+        unjudged = self._target.contract.unjudged(kind)
+        fields = [field for field in OUTGOING_FIELDS[kind] if field not in unjudged]
+        rows = self._database.records(setting, query, fields, namespace.real_ids())
+        return [namespace.own_record(kind, dict.fromkeys(OUTGOING_FIELDS[kind]) | row) for row in rows]
 
     def held_codes(self) -> HeldCodes | None:
         if not self._sql.replica:
@@ -90,6 +94,19 @@ class Probes:
             return None
         rows = self._database.records("sql.waiting", self._sql.waiting, ("Id",), namespace.real_ids())
         return sorted({namespace.own_id(row["Id"]) or str(row["Id"]) for row in rows})
+
+    def letter_parts(self) -> list[str]:
+        """Those that the query for dead letters gives."""
+        columns = self._database.columns("sql.dead_letters", self._sql.dead_letters or "")
+        parts = [part for part in _LETTER_COLUMNS if fold(part) in columns or part == "ErrorCode"]
+        if not ({"Id", "MessageId", "Value"}.intersection(parts) or set(POSITION) <= set(parts)):
+            raise ProbeError("sql.dead_letters must tell the message: give a column id, message_id or value")
+        return parts
+
+    def dead_letters(self) -> list[dict[str, Any]] | None:
+        if self._sql.dead_letters is None:
+            return None
+        return self._database.records("sql.dead_letters", self._sql.dead_letters, self.letter_parts())
 
     def unfinished(self) -> int | None:
         if self._sql.unfinished is None:

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field
 
 from simulator.core.actions import ActionName, FaultName
-from simulator.core.handbooks import ENVELOPE, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
+from simulator.core.handbooks import ENVELOPE, KINDS, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
 
 FORMAT_VERSION = 1
 
@@ -22,6 +22,7 @@ else:
 DeadLetterPart = Literal[
     "ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts", "Key", "Value"
 ]
+IdStyle = Literal["uuid", "integer", "text"]
 ErrorCode = Literal["invalid_event", "country_not_found", "iso_conflict", "geo_mismatch"]
 
 
@@ -37,6 +38,7 @@ class Start(_Table, frozen=True):
     folder: str = "."
     ready_url: str | None = None
     sasl: bool = False
+    registry: bool = False
 
 
 class Topics(_Table, frozen=True):
@@ -44,16 +46,19 @@ class Topics(_Table, frozen=True):
     downstream_groups: list[Name] = []
     incoming: dict[SourceKind, Name] = {}
     outgoing: dict[Kind, Name] = {}
-    dead_letters: Name | None = None
+    dead_letters: Name | dict[SourceKind, Name] | None = None  # `{topic}` in a name is each source's
 
 
 class Layout(_Table, frozen=True):
     """How messages are written. What one direction leaves out comes from `[format]`."""
 
-    encoding: Literal["json", "json-schema", "avro"] | None = None
+    encoding: Literal["json", "json-schema", "avro", "protobuf", "protobuf-plain"] | None = None
     envelope: Literal["body", "headers"] | None = None
     casing: Literal["PascalCase", "camelCase", "snake_case", "kebab-case"] | None = None
     fields: dict[FieldName, Name] = {}
+    # In `[format]` itself these two are Talent's, so they are not for outgoing events.
+    schemas: dict[Kind, Name] = {}
+    records: dict[Kind, Name] = {}
 
 
 class Format(Layout, frozen=True):
@@ -62,11 +67,42 @@ class Format(Layout, frozen=True):
     types: dict[Kind, Name] = {}
     event_types: dict[Kind, Name] = {}
     registry: Properties = {}
-    schemas: dict[SourceKind, Name] = {}
+    subjects: Literal["TopicNameStrategy", "RecordNameStrategy", "TopicRecordNameStrategy"] = (
+        "TopicNameStrategy"
+    )
+
+
+class LetterTemplate(_Table, frozen=True):
+    headers: Properties = {}
+    value: Name | None = None
+
+
+class Template(LetterTemplate, frozen=True):
+    key: str | None = None
+    timestamp: Name | None = None
+
+
+if TYPE_CHECKING:
+    Incoming = Template
+    Outgoing = Template
+else:
+    # A template for all handbooks, with a table for each.
+    Incoming, Outgoing = (
+        defstruct(name, [(kind, Template | None, None) for kind in kinds], bases=(Template,), module=__name__)
+        for name, kinds in (("Incoming", SOURCE_TOPIC), ("Outgoing", KINDS))
+    )
+
+
+class Messages(_Table, frozen=True):
+    ids: IdStyle | None = None
+    message_ids: IdStyle | None = None
+    incoming: Incoming = field(default_factory=Incoming)
+    outgoing: Outgoing = field(default_factory=Outgoing)
+    dead_letters: LetterTemplate = field(default_factory=LetterTemplate)
 
 
 class DeadLetters(_Table, frozen=True):
-    layout: Literal["headers", "json", "json-base64"] = "headers"
+    layout: Literal["headers", "json", "json-base64", "spring", "connect"] = "headers"
     fields: dict[DeadLetterPart, str] = {}  # "" for a part that the sync does not write
     codes: dict[ErrorCode, Name] = {}
 
@@ -77,6 +113,7 @@ class Sql(_Table, frozen=True):
     checkpoints: Name | None = None
     waiting: Name | None = None
     unfinished: Name | None = None
+    dead_letters: Name | None = None
 
 
 class Metrics(_Table, frozen=True):
@@ -112,6 +149,7 @@ class Settings(_Table, frozen=True):
     kafka: Properties = {}
     topics: Topics = field(default_factory=Topics)
     format: Format = field(default_factory=Format)
+    messages: Messages = field(default_factory=Messages)
     dead_letters: DeadLetters = field(default_factory=DeadLetters)
     sql: Sql = field(default_factory=Sql)
     metrics: Metrics | None = None

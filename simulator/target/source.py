@@ -29,7 +29,8 @@ class Wrong(Exception):
 class Source:
     """One file. Its `table` may lack required keys, which another file can give."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, only: Iterable[str] = ()) -> None:
+        """With `only`, its other tables are passed over."""
         self.path = path
         self._text = _read(path)
         try:
@@ -40,6 +41,8 @@ class Source:
             raise InputError(f"this is not TOML: {problem}", path, int(place[1]) if place else None) from None
         try:
             _check_version(document)
+            unused = {fold(key) for key in Settings.__struct_fields__ if only and key not in only}
+            document = {key: value for key, value in document.items() if fold(key) not in unused}
             self.table: dict[str, Any] = _tidied(document, inspect.type_info(Settings), ())
         except Wrong as wrong:
             raise self.error(wrong) from None
@@ -52,7 +55,8 @@ class Source:
         wanted = [fold(part) for key in keys for part in key.split(".")]
         best, best_depth = None, 0
         table: list[str] = []
-        for number, line in enumerate(self._text.split("\n"), 1):
+        text = re.sub(r"(?s)('{3}|\"{3}).*?\1", lambda long: "\n" * long[0].count("\n"), self._text)
+        for number, line in enumerate(text.split("\n"), 1):
             found = re.match(r"""\s*(?:\[([^=\]\[,]+)\]\s*(?:#|$)|([\w"'. -]+)=)""", line)
             if not found:
                 continue
@@ -96,8 +100,9 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys) -> Any:
     """The value with its keys and choices spelled as `Settings` has them, and of the right type."""
     if isinstance(expected, inspect.UnionType):
         options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
-        # The only true union is a duration, which is checked by reading it.
-        return _tidied(value, options[0], keys) if len(options) == 1 else str(value)
+        if len(options) > 1 and isinstance(options[1], inspect.FloatType):
+            return str(value)  # a duration, which is checked by reading it
+        return _tidied(value, options[-1 if isinstance(value, dict) else 0], keys)
     match expected:
         case inspect.StructType(fields=fields):
             return _table(value, {field.name: field.type for field in fields}, keys)

@@ -13,6 +13,8 @@ from simulator.core.errors import InputError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
 from simulator.core.history import View
 from simulator.target import templates
+from simulator.target.contract.contract import Contract, Side
+from simulator.target.names import layout_of
 from simulator.target.settings import Duration, Settings
 
 
@@ -32,6 +34,7 @@ class Site:
     database_url: str = field(repr=False)
     prefix: str = ""
     sasl: Sasl | None = None
+    registry_url: str = ""
 
     def placeholders(self) -> dict[str, str]:
         database = urlsplit(self.database_url)
@@ -48,6 +51,7 @@ class Site:
             "sasl_username": sasl.username,
             "sasl_password": sasl.password,
             "sasl_mechanism": sasl.mechanism,
+            "registry_url": self.registry_url,
         }
 
 
@@ -68,6 +72,10 @@ class Target:
     file: Path
     settings: Settings = field(repr=False)
     site: Site | None = None
+
+    def __reduce__(self) -> tuple[type["Target"], tuple[Path, Settings, Site | None]]:
+        # What was worked out from the settings holds functions, which cannot be pickled.
+        return Target, (self.file, self.settings, self.site)
 
     def at(self, site: Site) -> "Target":
         return replace(self, site=site)
@@ -97,6 +105,37 @@ class Target:
     @property
     def wants_sasl(self) -> bool:
         return self.settings.start is not None and self.settings.start.sasl
+
+    @property
+    def wants_registry(self) -> bool:
+        return self.settings.start is not None and self.settings.start.registry
+
+    @cached_property
+    def contract(self) -> Contract:
+        return Contract(self.settings)
+
+    @property
+    def registry(self) -> dict[str, str]:
+        """The settings of the Schema Registry's client."""
+        ours = {"url": "{registry_url}"} if self.wants_registry else {}
+        return {
+            key: text for key, text in self.fill_all(ours | self.settings.format.registry).items() if text
+        }
+
+    def is_framed(self, side: Side) -> bool:
+        """Protobuf is framed where there is a registry to frame it for."""
+        encoding = layout_of(self.settings.format, side).encoding
+        has_registry = self.wants_registry or "url" in self.settings.format.registry
+        return encoding in ("avro", "json-schema") or (encoding == "protobuf" and has_registry)
+
+    def schema_files(self, side: Side) -> dict[Kind, Path]:
+        return {
+            kind: self.file.parent / name
+            for kind, name in layout_of(self.settings.format, side).schemas.items()
+        }
+
+    def record_names(self, side: Side) -> dict[Kind, str]:
+        return layout_of(self.settings.format, side).records
 
     @cached_property
     def isolated(self) -> bool:
@@ -151,8 +190,40 @@ class Target:
         names = {topic: topic for topic in (*SOURCE_TOPIC.values(), *OUT_TOPIC.values())}
         names |= {SOURCE_TOPIC[kind]: name for kind, name in given.incoming.items()}
         names |= {OUT_TOPIC[kind]: name for kind, name in given.outgoing.items()}
-        names[DEAD_LETTER_TOPIC] = given.dead_letters or DEAD_LETTER_TOPIC
+        one_for_all = isinstance(given.dead_letters, str) and "{topic}" not in given.dead_letters
+        names[DEAD_LETTER_TOPIC] = str(given.dead_letters) if one_for_all else DEAD_LETTER_TOPIC
         return {topic: self._prefixed(name) for topic, name in names.items()}
+
+    @cached_property
+    def letter_sources(self) -> dict[str, str]:
+        """Each topic of dead letters that is for one source alone, with that source's default name."""
+        names = self._letter_topic_of_each
+        return {name: topic for topic, name in names.items() if list(names.values()).count(name) == 1}
+
+    @cached_property
+    def letter_topics(self) -> list[str]:
+        """None where dead letters are rows of a table."""
+        if self.settings.sql.dead_letters:
+            return []
+        return list(dict.fromkeys(self._letter_topic_of_each.values()))
+
+    @cached_property
+    def _letter_topic_of_each(self) -> dict[str, str]:
+        given = self.settings.topics.dead_letters
+        stock = "{topic}-dlt" if self.settings.dead_letters.layout == "spring" else DEAD_LETTER_TOPIC
+        names = {}
+        for kind, topic in SOURCE_TOPIC.items():
+            name = (given.get(kind) if isinstance(given, dict) else given) or stock
+            names[topic] = (
+                self.fill(name, topic=self.topic(topic)) if "{topic}" in name else self._prefixed(name)
+            )
+        return names
+
+    @cached_property
+    def default_topics(self) -> dict[str, str]:
+        """The default name of each of the target's topics."""
+        names = {name: topic for topic, name in self.topics.items()}
+        return names | dict.fromkeys(self.letter_topics, DEAD_LETTER_TOPIC)
 
     def topic(self, default_name: str) -> str:
         return self.topics.get(default_name) or self._values["prefix"] + default_name

@@ -1,102 +1,150 @@
-"""One run's messages on their way to a target and back: namespace, then codec."""
+"""One run's messages on their way to a target and back: fitted to its contract, given its ids, encoded."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from simulator.core.envelope import read_json
-from simulator.core.handbooks import DEAD_LETTER_TOPIC
+from simulator.core.envelope import read_envelope, read_json
+from simulator.core.handbooks import SOURCE_KIND
 from simulator.core.messages import Message
-from simulator.target.carrying import UNCARRIED
 from simulator.target.codec import Codec
-from simulator.target.dead_letters import REASON_HEADERS
-from simulator.target.documents import write_json
+from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS, SOURCE_MESSAGE_ID
+from simulator.target.contract.fitting import Fitter
+from simulator.target.contract.validity import UNCARRIED
 from simulator.target.namespace import Namespace
 
-_POSITION = ("SourceTopic", "SourcePartition", "SourceOffset")
 
-# A message as the history has it, and as the broker has it.
-_Sent = tuple[Message, Message]
+class _Sent(NamedTuple):
+    recorded: Message  # as the history has it
+    delivered: Message  # as the broker has it
 
 
 class Wire:
     def __init__(self, codec: Codec, namespace: Namespace) -> None:
-        self.namespace = namespace
-        self._codec = codec
-        self._shared = namespace.real_ids() is not None
-        self._translates = self._shared or not (codec.keeps_inputs and codec.dead_letters.is_default)
+        self.codec, self.namespace = codec, namespace
+        self.fit = Fitter(codec.contract).fit
         self._at: dict[tuple[str | None, ...], _Sent] = {}
-        self._unanswered: dict[tuple[bytes | None, bytes | None], list[_Sent]] = {}
+        self._unindexed: list[_Sent] = []
+        self._index: dict[Hashable, list[_Sent]] = {}
+
+    @property
+    def _translates(self) -> bool:
+        return self.namespace.translates or not (
+            self.codec.keeps_inputs and self.codec.dead_letters.is_default
+        )
 
     def encode(self, message: Message) -> Message:
-        return self._codec.encode(self.namespace.outward(message))
+        return self.codec.encode(self.namespace.outward(message))
 
     def sent(self, original: Message, delivered: Message) -> Message:
         """Note where the broker put an encoded message, and give what the history should hold."""
         recorded = replace(
             original, partition=delivered.partition, offset=delivered.offset, timestamp=delivered.timestamp
         )
-        if not self._translates:
+        if not self._translates or original.topic not in SOURCE_KIND:
             return recorded
         value = original.value or b""
         if (delivered.value or b"").startswith(UNCARRIED) and not value.startswith(UNCARRIED):
             # The sync never saw this message's MessageId, so the checker must not either.
             recorded = replace(recorded, value=UNCARRIED + value)
-        self._at[_position_of(recorded)] = recorded, delivered
-        self._unanswered.setdefault(self._content(delivered), []).append((recorded, delivered))
+        sent = self._at[recorded.topic, str(recorded.partition), str(recorded.offset)] = _Sent(
+            recorded, delivered
+        )
+        self._unindexed.append(sent)
         return recorded
 
     def decode(self, message: Message) -> Message | None:
         """None for what is not this run's."""
-        decoded = self._codec.decode(message)
-        if decoded.topic != DEAD_LETTER_TOPIC:
-            return self.namespace.own_event(decoded)
+        if not self.codec.is_dead_letter(message):
+            return self.namespace.own_event(self.codec.decode(message))
+        letter = self.codec.dead_letters.decode(message)
         if not self._translates:
-            return decoded
-        if (source := self._source_of(decoded)) is None:
-            return self.namespace.own_event(decoded)
-        return self._restored(decoded, *source)
+            return letter
+        wrapped = self.codec.dead_letters.is_wrapped
+        return self.own_letter(replace(letter, key=self.codec.letter_key(letter)), wrapped=wrapped)
 
-    def _content(self, message: Message) -> tuple[bytes | None, bytes | None]:
-        layout = self._codec.dead_letters
-        if "Value" in layout.lacks:
-            return message.key, None
-        # A wrapper may hold the original as an object, or as text that has lost its bad bytes.
-        if layout.is_wrapped and message.value is not None:
-            document = read_json(message.value)
-            text = message.value.decode(errors="replace").encode()
-            return message.key, text if document is None else write_json(document)
-        return message.key, message.value
-
-    def _source_of(self, letter: Message) -> _Sent | None:
-        position = tuple(letter.header(name) for name in _POSITION)
-        if position in self._at:
-            return self._at[position]
-        if None not in position:
-            return None
-        # With no position to go by, equal messages are answered in turn.
-        equal = self._unanswered.get(self._content(letter), [])
-        return equal.pop(0) if len(equal) > 1 else next(iter(equal), None)
-
-    def _restored(self, letter: Message, recorded: Message, delivered: Message) -> Message:
-        """Each part that the sync kept becomes the scenario's again. One that it changed stays changed."""
-        layout = self._codec.dead_letters
-        kept_value = self._content(letter)[1] == self._content(delivered)[1]
-        added = [pair for pair in delivered.headers if pair not in recorded.headers]
-        headers = [pair for pair in letter.headers if pair not in added]
-        if layout.is_wrapped:
-            headers = [pair for pair in recorded.headers if pair[0] not in REASON_HEADERS] + [
-                pair for pair in headers if pair[0] in REASON_HEADERS
-            ]
-        elif any(pair not in letter.headers for pair in added):
-            kept_value = False  # the envelope is part of the value in the default format
-        known = dict(zip(_POSITION, _position_of(recorded), strict=True))
-        headers += [(name, text.encode()) for name, text in known.items() if name in layout.lacks]
-        return replace(
-            letter,
-            key=recorded.key if letter.key == delivered.key else letter.key,
-            value=recorded.value if kept_value else letter.value,
-            headers=tuple(headers),
+    def own_letter(self, letter: Message, *, wrapped: bool) -> Message | None:
+        """For one in the default layout, whose value is still the sync's. A wrapped one has lost its headers."""
+        sources = self._sources_of(letter, wrapped)
+        letter = replace(
+            letter, headers=tuple(pair for pair in letter.headers if pair[0] != SOURCE_MESSAGE_ID)
         )
+        if not sources:
+            return self.namespace.own_event(letter)
+        recorded, delivered = sent = sources[-1]
+        key = recorded.key if letter.key in (self._real_key(sent), *[None] * wrapped) else letter.key
+        reason = tuple(pair for pair in letter.headers if pair[0] in REASON_HEADERS)
+        if wrapped and letter.value is None and len({one.recorded.value for one in sources}) > 1:
+            return replace(letter, key=key, headers=(*reason, ("ValueOmitted", b"true")))
+        # Each part that the sync kept becomes the scenario's again. One that it changed stays changed.
+        kept = (wrapped and letter.value is None) or self._keeps_value(letter, sent, wrapped)
+        if wrapped:
+            headers = tuple(pair for pair in recorded.headers if pair[0] not in REASON_HEADERS) + reason
+        else:
+            added = [pair for pair in delivered.headers if pair not in recorded.headers]
+            headers = tuple(pair for pair in letter.headers if pair not in added)
+        return replace(letter, key=key, value=recorded.value if kept else letter.value, headers=headers)
+
+    def _sources_of(self, letter: Message, wrapped: bool) -> list[_Sent]:
+        """The messages that it may be about. No position is made up: the checker weighs them for itself."""
+        position = tuple(letter.header(name) for name in POSITION)
+        if None not in position:
+            return [self._at[position]] if position in self._at else []
+        self._catch_up()
+        if message_id := letter.header(SOURCE_MESSAGE_ID):
+            sources = self._index.get(("MessageId", self.namespace.own_id(message_id)), [])
+        else:
+            sources = self._index.get(("key", letter.key) if letter.key else _meaning(letter.value), [])
+        sources = [
+            sent
+            for sent in sources
+            if position[0] in (None, sent.recorded.topic)
+            and position[1] in (None, str(sent.recorded.partition))
+            and position[2] in (None, str(sent.recorded.offset))
+            and letter.key in (None, self._real_key(sent))
+        ]
+        if wrapped and letter.value is None:
+            return sources
+        return [sent for sent in sources if self._keeps_value(letter, sent, wrapped)] or sources
+
+    def _catch_up(self) -> None:
+        """On demand, as a load run has a million messages and most dead letters give their position."""
+        unindexed, self._unindexed = self._unindexed, []
+        for sent in unindexed:
+            message_id = str(read_envelope(sent.recorded.value)[0].get("MessageId"))
+            for entry in (
+                ("MessageId", message_id),
+                ("key", self._real_key(sent)),
+                _meaning(sent.delivered.value),
+            ):
+                self._index.setdefault(entry, []).append(sent)
+
+    def _real_key(self, sent: _Sent) -> bytes | None:
+        source = (("SourceTopic", sent.recorded.topic.encode()),)
+        return self.codec.letter_key(replace(sent.delivered, headers=source))
+
+    def _keeps_value(self, letter: Message, sent: _Sent, wrapped: bool) -> bool:
+        """A library may have parsed the value and written it again. Headers may hold a part of it too."""
+        kind, delivered = SOURCE_KIND[sent.recorded.topic], sent.delivered
+        again = replace(
+            delivered, value=letter.value, headers=delivered.headers if wrapped else letter.headers
+        )
+        ours, theirs = (self.codec.decode_input(kind, one).value for one in (delivered, again))
+        return _meaning(ours) == _meaning(theirs)
 
 
-def _position_of(message: Message) -> tuple[str, str, str]:
-    return message.topic, str(message.partition), str(message.offset)
+def _meaning(value: bytes | None) -> str | None:
+    """Equal for JSON that differs only in layout and nulls, and for text that has lost its bad bytes."""
+    if (document := read_json(value)) is None:
+        return None if value is None else value.decode(errors="replace")
+    try:
+        return repr(_sorted(document))
+    except RecursionError:
+        return repr(value)
+
+
+def _sorted(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    return {name: _sorted(node[name]) for name in sorted(node) if node[name] is not None}

@@ -19,14 +19,15 @@ def command(
     format: flags.Format = None,
     encoding: flags.Encoding = None,
     target: flags.Target = None,
+    contract: flags.Contract = None,
     as_json: flags.Json = False,
 ) -> None:
     """Tell a record's story from a dump: each message, its outcome, the rule, and the way out.
 
-    It follows the rules alone and runs no sync. --target only says how the dump is encoded.
+    It follows the rules alone and runs no sync. --contract, or --target, says how the dump is encoded.
     """
     capture = announce_notes(
-        read_captures(files, topic=topic, format=format, encoding=encoding, target=target)
+        read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
     )
     stories = explain(capture, id)
     text = "\n\n".join(story_text(story, id) for story in stories)

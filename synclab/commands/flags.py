@@ -28,6 +28,9 @@ RealStack = Annotated[
     StackName | None, Option(case_sensitive=False, metavar="local|docker", help="Where to run; else local.")
 ]
 Target = Annotated[Path | None, Option(help="A target file that describes the sync; else the reference.")]
+Contract = Annotated[
+    Path | None, Option(help="A target file of which only the topics and the form of the messages are used.")
+]
 Mutant = Annotated[str | None, Option(help="Run a planted bug or a legal variant from `synclab mutants`.")]
 Seed = Annotated[int | None, Option(min=0, help="Repeat an earlier run.")]
 Out = Annotated[Path | None, Option(help="The run's folder; else a new one in runs/.")]

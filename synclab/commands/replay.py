@@ -23,6 +23,7 @@ def command(
     burst: Annotated[bool, typer.Option("--burst", help="Send all at once, not one at a time.")] = False,
     stack: flags.Stack = None,
     target: flags.Target = None,
+    contract: flags.Contract = None,
     mutant: flags.Mutant = None,
     seed: flags.Seed = None,
     out: flags.Out = None,
@@ -30,7 +31,7 @@ def command(
 ) -> None:
     """Replay topic dumps on a sync, by default on `virtual`. A rightly rejected message is a pass."""
     capture = announce_notes(
-        read_captures(files, topic=topic, format=format, encoding=encoding, target=target)
+        read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
     )
     subject = Subject(stack or (None if target else "virtual"), target, mutant)
     seed = announce_seed(seed or 0)

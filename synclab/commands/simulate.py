@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,9 @@ from synclab.commands import flags
 from synclab.commands.console import Pulse, announce_seed, finish
 from synclab.reports.folder import Conclusion
 from synclab.reports.text import tally
+
+if TYPE_CHECKING:
+    from simulator.target import Codec
 
 _NO_ADMINISTRATOR = {"archive": 0.0, "restore": 0.0}
 _MOST = 1_000_000_000
@@ -41,6 +44,7 @@ def command(
         int | None, typer.Option(min=1, help="Messages a second, to a broker.  [default: 100]")
     ] = None,
     topic_prefix: Annotated[str, typer.Option(help="Goes before each topic's name on the broker.")] = "",
+    contract: flags.Contract = None,
     seed: flags.Seed = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -57,26 +61,40 @@ def command(
             "--initial-import has no faults and its own length: drop --events, --profile, --fault"
         )
     rates = _NO_ADMINISTRATOR | _rates(fault or [])
+    codec = _codec(contract) if contract else None
     seed = announce_seed(seed)
     profile = flags.ProfileName.clean if initial_import else profile or flags.ProfileName.realistic
-    traffic = Traffic(seed, profile, rates=rates, clock=wall_clock if broker else None)
-    if initial_import:
-        table = Table(seed, Size(cities=initial_import))
-        total, messages = sum(table.count.values()), table.initial_import(traffic.tick)
-    else:
+
+    def generate() -> tuple[Traffic, int, Iterator[Message]]:
+        traffic = Traffic(seed, profile, rates=rates, clock=wall_clock if broker else None)
+        if initial_import:
+            table = Table(seed, Size(cities=initial_import))
+            return traffic, sum(table.count.values()), table.initial_import(traffic.tick)
         total = events or 1000
-        messages = (item for item in traffic.take(total) if isinstance(item, Message))
+        return traffic, total, (item for item in traffic.take(total) if isinstance(item, Message))
+
+    traffic, total, messages = generate()
+    if codec:
+        # A file's traffic is the same each time, so its times can be known beforehand, and spread.
+        messages = codec.spoken(messages, () if broker else generate()[2])
 
     if to:
         write_capture(_with_progress(messages, total), lambda: traffic.now, to)
     elif broker:
         topics = [*SOURCE_TOPIC.values(), *([CONTACTS_TOPIC] if "contacts" in traffic.rates else [])]
+        topics = list(map(codec.target.topic, topics)) if codec else topics
         Sender(broker, topic_prefix, topics).send(_with_progress(messages, total), rate or 100)
 
     injected = {name: traffic.injected[name] for name in traffic.rates}
     result = {"seed": seed, "profile": profile, "events": total, "injected": injected}
     done = f"Wrote {total:,} messages to {to}" if to else f"Sent {total:,} messages to {broker}"
     finish(Conclusion("pass", result, f"{done} (profile {profile}).\n{tally('Injected', injected)}"), as_json)
+
+
+def _codec(contract: Path) -> "Codec":
+    from simulator.target import Codec, load_contract  # brings in the database driver
+
+    return Codec(load_contract(contract))
 
 
 def _rates(settings: list[str]) -> dict[str, float]:

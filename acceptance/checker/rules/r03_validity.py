@@ -27,7 +27,7 @@ def check(facts: Facts) -> Iterator[Draft]:
         if delivery is None:
             title = "a dead letter is about no message that the sync should have read"
             yield Draft("stray-dead-letter", title, letter.seen, None, [letter])
-        elif damage := _damage(letter.message, delivery.message):
+        elif damage := _damage(letter.message, delivery.message, facts.setup.letters_lack):
             title = f"the dead letter of {place(delivery.message)} {damage}"
             yield Draft("dead-letter-layout", title, letter.seen, None, [delivery, letter])
     yield from _normalised(facts)
@@ -85,11 +85,13 @@ def _other_field(event: Event, field: str, ours: object, theirs: object) -> tupl
     return "wrong-field", "differs from the event that was applied"
 
 
-def _damage(letter: Message, original: Message) -> str:
+def _damage(letter: Message, original: Message, lacks: tuple[str, ...]) -> str:
     counts = Counter(name for name, _ in letter.headers)
-    if wrong := [name for name in ERROR_HEADERS if counts[name] != 1]:
+    if wrong := [name for name in ERROR_HEADERS if counts[name] != 1 and name not in lacks]:
         return f"has the header {wrong[0]} {counts[wrong[0]]} times, not once"
-    if source_of(letter) != address(original):
+    if any(
+        said not in (None, right) for said, right in zip(source_of(letter), address(original), strict=True)
+    ):
         return f"gives its source as {quoted(source_of(letter))}"
     if counts["ValueOmitted"]:
         return ""

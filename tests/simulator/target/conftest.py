@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from textwrap import dedent
 from threading import Thread
-from urllib.parse import unquote, urlsplit
 
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from simulator.target import load_target
 
@@ -59,45 +59,8 @@ def serve():
         yield lambda respond: servers.enter_context(_serving(respond))
 
 
-class Registry:
-    """The five calls of a Schema Registry that confluent-kafka's serializers make."""
-
-    def __init__(self):
-        self.schemas, self.subjects = [], {}
-        self.down = False
-
-    def register(self, subject, schema, schema_type="AVRO"):
-        entry = {"schema": schema, "schemaType": schema_type}
-        if entry not in self.schemas:
-            self.schemas.append(entry)
-        self.subjects[subject] = entry | {
-            "id": self.schemas.index(entry) + 1,
-            "subject": subject,
-            "version": 1,
-        }
-        return self.subjects[subject]
-
-    def __call__(self, method, path, headers, body):
-        if self.down:
-            return 401, {"error_code": 40101, "message": "Unauthorized"}
-        sent = json.loads(body or "{}")
-        match method, [unquote(part) for part in urlsplit(path).path.split("/")[1:]]:
-            case "GET", ["subjects"]:
-                return 200, list(self.subjects)
-            case "GET", ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
-                return 200, self.schemas[int(number) - 1]
-            case "GET", ["subjects", subject, "versions", "latest"] if subject in self.subjects:
-                return 200, self.subjects[subject]
-            case "POST", ["subjects", subject, "versions"]:
-                return 200, self.register(subject, sent["schema"], sent.get("schemaType", "AVRO"))
-            case "POST", ["subjects", subject] if subject in self.subjects:
-                if json.loads(self.subjects[subject]["schema"]) == json.loads(sent["schema"]):
-                    return 200, self.subjects[subject]
-        return 404, {"error_code": 40401, "message": "Not found"}
-
-
 @pytest.fixture
-def registry(serve, monkeypatch):
-    registry = Registry()
-    monkeypatch.setenv("SCHEMA_REGISTRY_URL", serve(registry))
-    return registry
+def registry(stack, monkeypatch):
+    """A client of the real registry, which other tests use too."""
+    monkeypatch.setenv("SCHEMA_REGISTRY_URL", stack.registry_url())
+    return SchemaRegistryClient({"url": stack.registry_url()})

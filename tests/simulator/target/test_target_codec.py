@@ -1,5 +1,4 @@
 import json
-import pickle
 from base64 import b64encode
 
 import pytest
@@ -10,14 +9,12 @@ from msgspec.structs import replace
 from acceptance.example import TARGET_FILE
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
-from simulator.target import Codec, Namespace, ProbeError, RunNamespace, Site, TargetLimit, Wire, load_target
+from simulator.target import Codec, Namespace, RunNamespace, Site, Wire, load_target
 
 AT = "2026-03-01T10:00:00.7213317Z"
 COUNTRIES = SOURCE_TOPIC["country"]
 CAMEL = 'format = {casing = "camelCase", fields.Name = "title"}\n'
 HEADERS = 'format = {casing = "snake_case", envelope = "headers"}\n'
-AVRO = 'format = {encoding = "avro", registry.url = "${SCHEMA_REGISTRY_URL}"}\n'
-JSON_SCHEMA = AVRO.replace("avro", "json-schema")
 
 
 def country(envelope=(), **fields):
@@ -28,17 +25,6 @@ def country(envelope=(), **fields):
 
 def payload_of(message):
     return json.loads(message.value)["Payload"]
-
-
-def record(name, **types):
-    return {"type": "record", "name": name, "fields": [{"name": k, "type": v} for k, v in types.items()]}
-
-
-def register_avro(registry, created_at="string", **fields):
-    payload = record("Country", Id="string", Name="string", Alpha2="string", Numeric=["null", "string"])
-    payload["fields"] = record("", **{f["name"]: f["type"] for f in payload["fields"]} | fields)["fields"]
-    schema = record("Event", MessageId="string", CreatedAt=created_at, ContractVersion="int", Payload=payload)
-    registry.register(f"{COUNTRIES}-value", json.dumps(schema))
 
 
 def test_the_default_format_is_left_alone(running):
@@ -211,65 +197,5 @@ def test_a_wrapped_dead_letter_without_a_position(running, layout, wrap):
     assert (letter.value, letter.header("ErrorCode"), letter.header("SourceOffset")) == (
         recorded.value,
         ISO_CONFLICT,
-        "7",
+        None,
     )
-
-
-def test_avro_carries_what_means_the_same(running, registry):
-    register_avro(registry)
-    codec = pickle.loads(pickle.dumps(Codec(running(AVRO))))
-    sent = codec.encode(country({"ContractVersion": None}, Id=12, Numeric=8, Population=5))
-    assert sent.value[:5] == b"\0\0\0\0\1"
-    assert json.loads(codec.decode(sent).value) == {
-        "MessageId": "m1",
-        "CreatedAt": AT,
-        "ContractVersion": 0,
-        "Payload": {"Id": "12", "Name": "Norge", "Alpha2": "NO", "Numeric": "8"},
-    }
-
-
-def test_avro_timestamps_and_numbers(running, registry):
-    register_avro(registry, {"type": "long", "logicalType": "timestamp-micros"}, Numeric=["null", "int"])
-    codec = Codec(running(AVRO))
-    back = json.loads(codec.decode(codec.encode(country(Numeric="036"))).value)
-    assert (back["CreatedAt"], back["Payload"]["Numeric"]) == ("2026-03-01T10:00:00.7213310Z", 36)
-    assert not codec.encode(country({"CreatedAt": 5})).value.startswith(b"\0")
-
-
-@pytest.mark.parametrize("name", [5, None, "\ud800", ["x"]], ids=["number", "null", "surrogate", "list"])
-def test_what_avro_cannot_carry_is_broken_on_the_wire_and_in_the_history(running, registry, name):
-    register_avro(registry)
-    recorded, delivered = deliver(Wire(Codec(running(AVRO)), Namespace()), country(Name=name))
-    assert delivered.value == recorded.value == b"refused by the schema: " + country(Name=name).value
-
-
-def test_a_valid_message_that_the_schema_refuses_is_not_blamed_on_the_sync(running, registry):
-    schema = {"properties": {"Payload": {"additionalProperties": {"type": "string", "maxLength": 5}}}}
-    registry.register(f"{COUNTRIES}-value", json.dumps(schema), "JSON")
-    codec = Codec(running(JSON_SCHEMA))
-    assert json.loads(codec.encode(country(Extra="kept")).value[5:])["Payload"]["Extra"] == "kept"
-    assert "Extra" not in json.loads(codec.encode(country(Extra=1)).value[5:])["Payload"]
-    with pytest.raises(TargetLimit, match="cannot carry a country"):
-        codec.encode(country(Name="Kingdom of Norway"))
-
-
-@pytest.mark.parametrize("value", [b'{"Payload": {}}', b"\0\0\0\0\1\xff", b"\0\0\0\0\x09x", b"\0"])
-def test_an_event_that_is_not_framed_is_unreadable(running, registry, value):
-    register_avro(registry)
-    event = Codec(running(AVRO)).decode(Message(OUT_TOPIC["country"], b"k", value))
-    assert event.value == b"unreadable: " + value
-
-
-def test_a_registry_that_refuses_us_is_not_blamed_on_the_sync(running, registry):
-    registry.down = True
-    with pytest.raises(ProbeError, match="Unauthorized"):
-        Codec(running(AVRO)).decode(Message(OUT_TOPIC["country"], b"k", b"\0\0\0\0\1x"))
-
-
-def test_no_schema_is_registered_for_a_running_sync(running, registry, tmp_path):
-    with pytest.raises(ProbeError, match=r"no subject .* format\.schemas\.country"):
-        Codec(running(AVRO)).encode(country())
-    (tmp_path / "c.avsc").write_text(json.dumps(record("Event", MessageId="string")))
-    with pytest.raises(ProbeError, match="never changed"):
-        Codec(running(AVRO.replace("}\n", ', schemas.country = "c.avsc"}'))).encode(country())
-    assert registry.subjects == {}

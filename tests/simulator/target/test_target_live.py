@@ -91,20 +91,25 @@ def test_the_example_passes_from_its_file_alone(synclab):
     assert set(verdicts(synclab("accept", TARGET_FILE, *criteria("AC8"))).values()) == {"pass"}
 
 
+def published_types(registry):
+    subjects = [name for name in registry.get_subjects() if name.endswith("snapshots-value")]
+    return {registry.get_latest_version(name).schema.schema_type or "AVRO" for name in subjects}
+
+
 def test_the_example_passes_through_avro(synclab, registry):
     result = synclab("accept", TARGET_FILE.with_name("avro.toml"), *criteria("AC1"))
     assert set(verdicts(result).values()) == {"pass"}
-    assert {entry["schemaType"] for entry in registry.schemas} == {"AVRO"}
-    assert any(subject.endswith("snapshots-value") for subject in registry.subjects)
+    assert "AVRO" in published_types(registry)
 
 
 def test_the_example_passes_through_framed_json_schema(synclab, registry, example):
     text = (example / "avro.toml").read_text().replace('"avro"', '"json-schema"')
     (example / "framed.toml").write_text(re.sub(r"avro/\w+\.avsc", "record.json", text))
     schema = {"title": "record", "required": ["id", "name"], "properties": {"name": {"type": "string"}}}
+    schema |= {"$schema": "http://json-schema.org/draft-07/schema#"}
     (example / "record.json").write_text(json.dumps(schema))
     assert set(verdicts(synclab("accept", example / "framed.toml", *criteria("AC5"))).values()) == {"pass"}
-    assert {entry["schemaType"] for entry in registry.schemas} == {"JSON"}
+    assert "JSON" in published_types(registry)
 
 
 @pytest.mark.parametrize("file", [TARGET_FILE, REFERENCE_FILE], ids=["example", "reference"])

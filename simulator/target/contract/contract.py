@@ -1,0 +1,199 @@
+"""A file's templates for all handbooks, and what follows from them. Raises Wrong, with the key."""
+
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from simulator.core.handbooks import (
+    ENVELOPE,
+    HANDBOOKS,
+    INCOMING_FIELDS,
+    KINDS,
+    ONE_OF,
+    OUTGOING_FIELDS,
+    REQUIRED,
+    SOURCE_TOPIC,
+    Kind,
+)
+from simulator.core.words import fold
+from simulator.target import settings as file
+from simulator.target.contract.nodes import Default, Node, Path, Slot, Text
+from simulator.target.contract.parsing import Parser
+from simulator.target.contract.spellings import Sort, spelling_named
+from simulator.target.contract.template import ID, Template
+from simulator.target.names import DEFAULT_LAYOUT, Names, layout_of
+from simulator.target.settings import IdStyle
+from simulator.target.source import Keys, Wrong
+
+T = TypeVar("T")
+Side = Literal["incoming", "outgoing"]
+
+_FIELDS = {"incoming": INCOMING_FIELDS, "outgoing": OUTGOING_FIELDS}
+_SORTS: dict[str, Sort] = {
+    **{field.name: "digits" for fields in HANDBOOKS.values() for field in fields if field.shape == "digits"},
+    **dict.fromkeys(("CreatedAt", "LastEventAt"), "time"),
+    "ContractVersion": "count",
+    "IsArchived": "flag",
+}
+_REGION: Path = ("Payload", "Region")
+
+
+class Contract:
+    def __init__(self, settings: file.Settings) -> None:
+        self.incoming = {kind: _Builder(settings, "incoming", kind).build() for kind in SOURCE_TOPIC}
+        self.outgoing = {kind: _Builder(settings, "outgoing", kind).build() for kind in KINDS}
+        # The sides that are in the default wire format, and so need no translation.
+        self.plain = {
+            side
+            for side in ("incoming", "outgoing")
+            if layout_of(settings.format, side) == DEFAULT_LAYOUT
+            and getattr(settings.messages, side) == getattr(file.Messages(), side)
+        }
+        # Optional fields, by their incoming names. One that does not come out again is not sent either.
+        self.lacks = {kind: self._lacking(kind) for kind in SOURCE_TOPIC}
+        self.has_regions = "Region" not in self.lacks["city"]
+        self.unversioned = {
+            kind for kind, one in self.incoming.items() if ("ContractVersion",) not in one.slots
+        }
+        # Talent's own messages name no EventType, so one is sent only where a template asks for it.
+        self.typed = {kind for kind in SOURCE_TOPIC if _asks_for_event_type(settings.messages.incoming, kind)}
+        self.ids = self._id_style("ids", settings.messages.ids, lambda path: path != ("MessageId",))
+        self.message_ids = self._id_style(
+            "message_ids", settings.messages.message_ids, lambda path: path == ("MessageId",)
+        )
+        times = [one.slots["CreatedAt",] for one in self.incoming.values()]
+        times += [one.slots["Payload", "LastEventAt"] for one in self.outgoing.values()]
+        self.step = max(slot.spelling.step for slot in times)  # of its coarsest clock, in ticks
+
+    def unjudged(self, kind: Kind) -> list[str]:
+        """What it lacks, by the names that events and rows have."""
+        return [name + "Id" * (name == "Region") for name in self.lacks.get(kind, ())]
+
+    def _lacking(self, kind: Kind) -> list[str]:
+        lacking = [
+            incoming
+            for incoming, outgoing in zip(INCOMING_FIELDS[kind], OUTGOING_FIELDS[kind], strict=False)
+            if _paths(incoming)[0] not in self.incoming[kind].slots
+            or ("Payload", outgoing) not in self.outgoing[kind].slots
+        ]
+        if ONE_OF[kind] and set(ONE_OF[kind]) <= set(lacking):
+            raise Wrong(
+                ("messages", "outgoing", kind), "has none of the codes that the incoming template has"
+            )
+        return lacking
+
+    def _id_style(self, key: str, given: IdStyle | None, chosen: Callable[[Path], bool]) -> IdStyle | None:
+        """A spelling such as `int64` says it too."""
+        slots = (slot for one in self.incoming.values() for slot in one.all_slots())
+        styles = {slot.spelling.ids for slot in slots if slot.sort == "id" and chosen(slot.path)} | {given}
+        named = sorted(filter(None, styles))
+        if len(named) > 1:
+            keys = ("messages", key if given else "incoming")
+            raise Wrong(keys, f"{key} cannot be both {' and '.join(named)}: see the spellings of their slots")
+        return named[0] if named else None
+
+
+def _asks_for_event_type(shared: file.Template, kind: Kind) -> bool:
+    tables = filter(None, (shared, getattr(shared, kind)))
+    texts = (text for one in tables for text in (one.key, one.value, *one.headers.values()))
+    return any("<eventtype" in fold(text or "") for text in texts)
+
+
+def _paths(field: str) -> list[Path]:
+    return [(*_REGION, part) for part in REQUIRED["region"]] if field == "Region" else [("Payload", field)]
+
+
+def _name(path: Path) -> str:
+    return ".".join(path[1:] or path)
+
+
+def _sort(path: Path) -> Sort:
+    return _SORTS.get(path[-1], "id" if path[-1].endswith("Id") else "text")
+
+
+def _slots(paths: list[Path]) -> tuple[Slot, ...]:
+    return tuple(Slot(path, _sort(path), spelling_named(None, _sort(path))) for path in paths)
+
+
+class _Builder:
+    """The shorthand of `[format]`, under the direction's table, under the handbook's own."""
+
+    def __init__(self, settings: file.Settings, side: Side, kind: Kind) -> None:
+        self._side, self._kind = side, kind
+        self._layout = layout_of(settings.format, side)
+        self._names = Names(self._layout).theirs
+        shared = getattr(settings.messages, side)
+        self._tables: list[tuple[Keys, file.Template]] = [(("messages", side), shared)]
+        if own := getattr(shared, kind):
+            self._tables.append((("messages", side, kind), own))
+        self._payload_paths = [path for field in _FIELDS[side][kind] for path in _paths(field)]
+        region = self._default(_REGION, REQUIRED["region"], {}, _paths("Region"))
+        inner = {"Region": region} if "Region" in _FIELDS[side][kind] else {}
+        self._payload = self._default(("Payload",), _FIELDS[side][kind], inner, self._payload_paths)
+        self._objects = {"Payload": self._payload} | inner
+
+    def build(self) -> Template:
+        key, timestamp = Text(_slots([ID])), None
+        headers, value = self._shorthand()
+        for keys, table in self._tables:
+            parser = self._parser(shared=len(keys) == 2)
+            if table.key is not None:
+                key = parsed((*keys, "key"), parser.text, table.key)
+                if self._side == "outgoing" and all(slot.path != ID for slot in key.slots):
+                    raise Wrong(
+                        (*keys, "key"), "needs the slot <Id>, as a compacted topic keeps one event a key"
+                    )
+            if table.timestamp is not None:
+                timestamp = parsed((*keys, "timestamp"), parser.timestamp, table.timestamp)
+            if table.value is not None:
+                value = parsed((*keys, "value"), parser.value, table.value)
+            for name, text in table.headers.items():
+                headers[name] = parsed((*keys, "headers", name), parser.text, text)
+        template = Template(key, timestamp, headers, value)
+        self._require_slots(template)
+        return template
+
+    def _shorthand(self) -> tuple[dict[str, Text], Node]:
+        envelope: list[Path] = [(name,) for name in ENVELOPE]
+        if self._layout.envelope == "headers":
+            return {self._names[slot.path[0]]: Text((slot,)) for slot in _slots(envelope)}, self._payload
+        inner = {"Payload": self._payload}
+        return {}, self._default((), (*ENVELOPE, "Payload"), inner, envelope + self._payload_paths)
+
+    def _default(
+        self, path: Path, fields: tuple[str, ...], inner: dict[str, Default], paths: list[Path]
+    ) -> Default:
+        return Default(path, {field: self._names[field] for field in fields}, inner, _slots(paths))
+
+    def _parser(self, *, shared: bool) -> Parser:
+        """A template for all handbooks may hold the fields of each. Those of the others are null."""
+        kinds = (SOURCE_TOPIC if self._side == "incoming" else KINDS) if shared else [self._kind]
+        paths = [path for kind in kinds for field in _FIELDS[self._side][kind] for path in _paths(field)]
+        slots = {_name(path): (path, _sort(path)) for path in (*((name,) for name in ENVELOPE), *paths)}
+        return Parser(slots, self._objects, self._layout.encoding or "json")
+
+    def _require_slots(self, template: Template) -> None:
+        kind, present = self._kind, {_name(path) for path in template.slots}
+        if self._side == "incoming":
+            needed = ["MessageId", "CreatedAt", *REQUIRED[kind]]
+            region = [_name(path) for path in _paths("Region")]
+            needed += region if present.intersection(region) else []
+        else:
+            needed = [
+                *REQUIRED[kind],
+                *(["CountryId"] if kind == "region" else []),
+                "IsArchived",
+                "LastEventAt",
+            ]
+        missing = [f"<{name}>" for name in needed if name not in present]
+        if ONE_OF[kind] and not present.intersection(ONE_OF[kind]):
+            missing.append(" or ".join(f"<{name}>" for name in ONE_OF[kind]))
+        if missing:
+            keys = [keys for keys, table in self._tables if table.value is not None][-1]
+            raise Wrong((*keys, "value"), f"the template of a {kind} has no slot for {', '.join(missing)}")
+
+
+def parsed(keys: Keys, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise Wrong(keys, str(error)) from None

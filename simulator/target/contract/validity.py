@@ -1,0 +1,60 @@
+"""Just enough of R3 to keep a broken message broken, and to tell it from a contract's own limits."""
+
+import re
+
+from simulator.core.envelope import Json, object_in, ticks_of
+from simulator.core.handbooks import INCOMING_FIELDS, ONE_OF, REQUIRED, Kind
+from simulator.target.documents import is_integer
+
+# Put before a message that a contract cannot spell. The result is neither framed nor JSON.
+UNCARRIED = b"refused by the schema: "
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+_TEXT_OR_NUMBER = ("MessageId", "Id", "CountryId", "Numeric")
+
+
+def plainest(kind: Kind, document: Json) -> Json:
+    """The same event without unknown fields and nulls, and with text wherever a number means the same."""
+    plain = _known(document, ("MessageId", "CreatedAt", "EventType", "Payload"))
+    version = document.get("ContractVersion")
+    # Any other version is the same mismatch (R1).
+    plain["ContractVersion"] = version if is_integer(version) and version in range(2**31) else 0
+    if isinstance(plain.get("Payload"), dict):
+        payload = plain["Payload"] = _known(plain["Payload"], INCOMING_FIELDS[kind])
+        if isinstance(payload.get("Region"), dict):
+            payload["Region"] = _known(payload["Region"], REQUIRED["region"])
+    return plain
+
+
+def _known(node: Json, fields: tuple[str, ...]) -> Json:
+    return {
+        field: str(value) if field in _TEXT_OR_NUMBER and is_integer(value) else value
+        for field, value in node.items()
+        if field in fields and value is not None
+    }
+
+
+def looks_valid(kind: Kind, key: bytes | None, document: Json) -> bool:
+    plain = plainest(kind, document)
+    return (
+        ticks_of(plain.get("CreatedAt")) is not None
+        and _is_text(plain.get("MessageId"))
+        and _is_record(kind, plain.get("Payload"))
+        and (not key or key == object_in(plain, "Payload")["Id"].encode())
+    )
+
+
+def _is_record(kind: Kind, record: object) -> bool:
+    return (
+        isinstance(record, dict)
+        and all(_is_text(record.get(field)) for field in REQUIRED[kind])
+        and (not ONE_OF[kind] or any(_is_text(record.get(field)) for field in ONE_OF[kind]))
+        and all(
+            _is_record("region", value) if field == "Region" else _is_text(value, blank=True)
+            for field, value in record.items()
+        )
+    )
+
+
+def _is_text(value: object, *, blank: bool = False) -> bool:
+    return isinstance(value, str) and (blank or bool(value.strip())) and not UNSTORABLE.search(value)
