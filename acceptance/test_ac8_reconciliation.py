@@ -49,7 +49,8 @@ def test_repeats_change_nothing(check: Check) -> None:
           - resync: close
           - resync: reconcile
           - expect: {candidates: [], rule: R13, ruling: true}
-          - resync: {do: reemit, created_at: original, message_ids: new}
+          - resync: {do: full, created_at: original, message_ids: new}
+          - expect: {candidates: [], rule: R13}
           - expect: {country: ghana, fields: {archived: false, at: 10s}, published: 1, rule: R13}
           - expect: {region: ashanti, fields: {archived: false}, published: 1, rule: R13}
           - expect: {city: kumasi, fields: {archived: false, at: 20s}, published: 1, rule: R13}

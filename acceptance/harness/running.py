@@ -41,6 +41,13 @@ class Run:
         return bool(self.script.known_failure) and self.judgement.verdict == "fail"
 
     @property
+    def checked_nothing(self) -> bool:
+        """It passed, but none of its expectations could be checked."""
+        expected = sum(len(round.expectations) for round in self.history.rounds)
+        unchecked = sum(finding.check == "not-checked" for finding in self.judgement.findings)
+        return self.verdict == "pass" and 0 < expected <= unchecked and not self.failed_as_expected
+
+    @property
     def findings(self) -> list[Finding]:
         if not self.script.known_failure or self.judgement.verdict != "pass":
             return self.judgement.findings
@@ -57,6 +64,8 @@ class Run:
     @property
     def status(self) -> str:
         """The verdict as people are shown it."""
+        if self.checked_nothing:
+            return "not checked"
         return "expected failure" if self.failed_as_expected else self.verdict
 
 

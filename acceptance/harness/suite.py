@@ -1,7 +1,7 @@
 """Runs the acceptance suite from Python, in a pytest session that nothing around it can configure."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from acceptance.harness.case_runner import CaseRunner
-from acceptance.harness.criteria import choose_criteria
+from acceptance.harness.criteria import CRITERIA, choose_criteria
 from acceptance.harness.running import Run, Subject, open_rigs
 
 CASE_RUNNER = pytest.StashKey[CaseRunner]()
@@ -37,10 +37,13 @@ def run_suite(
 ) -> dict[str, list[Run]]:
     """The runs of each chosen criterion, or of all nine."""
     chosen = choose_criteria(criteria)
-    files = [str(file) for criterion in chosen for file in _FOLDER.glob(f"test_{criterion.lower()}_*.py")]
     with open_rigs(subject, logs, quick_retries=True) as rigs:
-        case_runner = CaseRunner(rigs, seed, on_run)
-        _Session(case_runner).run(files)
+        return run_criteria(CaseRunner(rigs, seed, on_run), chosen)
+
+
+def run_criteria(case_runner: CaseRunner, chosen: Collection[str] = CRITERIA) -> dict[str, list[Run]]:
+    files = [str(file) for criterion in chosen for file in _FOLDER.glob(f"test_{criterion.lower()}_*.py")]
+    _Session(case_runner).run(files)
     return {criterion: case_runner.runs[criterion] for criterion in chosen}
 
 

@@ -1,7 +1,7 @@
 """One run of the search: a script that follows from its seed."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from random import Random
 from typing import get_args
 
@@ -25,9 +25,15 @@ _MOST_INSTANCES = 3
 Part = Message | Action | Fault | Wait
 
 
-def random_script(seed: int, profile: str = "hostile", events: int = 200) -> tuple[Script, Counter[str]]:
-    """At least `events` messages, and how often each traffic fault is among them."""
-    writer = _Writer(seed, profile)
+def random_script(
+    seed: int, profile: str = "hostile", events: int = 200, actions: Container[str] | None = None
+) -> tuple[Script, Counter[str]]:
+    """At least `events` messages, and how often each traffic fault is among them.
+
+    `actions` are those that a sync on real servers has. Its script has no system fault and no pause, each of
+    which would take as long as a whole run.
+    """
+    writer = _Writer(seed, profile, actions)
     instances = writer.instances
     while writer.messages < events:
         writer.add_episode()
@@ -35,13 +41,15 @@ def random_script(seed: int, profile: str = "hostile", events: int = 200) -> tup
 
 
 class _Writer:
-    def __init__(self, seed: int, profile: str) -> None:
+    def __init__(self, seed: int, profile: str, actions: Container[str] | None) -> None:
+        self._actions = actions
         self._random = random = Random(f"script/{seed}")
         # Runs differ in their mix: a fault that is always there can hide what another would show.
         rates = {name: rate * random.choice((0, 1, 1, 2)) for name, rate in rates_of(profile, {}).items()}
+        rates |= {name: 0 for name in ("archive", "restore") if not self._has(name)}
         size = random.choice((DENSE, DENSE, _ROOMY))
         self.traffic = Traffic(seed, profile, rates=rates, size=size, plain_ids=True)
-        self.instances = random.randint(1, _MOST_INSTANCES)
+        self.instances = random.randint(1, _MOST_INSTANCES) if actions is None else 1
         self.steps: list[Step] = []
         self.messages = 0
         self._episodes: dict[Callable[[], None], float] = {
@@ -54,6 +62,17 @@ class _Writer:
             self._replay: 1,
             self._resync: 0.7,
         }
+        if actions is not None:
+            resyncs = all(map(self._has, ("resync-open", "resync-close", "reconcile")))
+            self._episodes = {
+                self._one_at_a_time: 2,
+                self._burst: 5,
+                self._replay: 1,
+                self._resync: 0.7 * resyncs,
+            }
+
+    def _has(self, action: str) -> bool:
+        return self._actions is None or action in self._actions
 
     def add_episode(self) -> None:
         self._random.choices(list(self._episodes), list(self._episodes.values()))[0]()
@@ -75,7 +94,7 @@ class _Writer:
     def _burst(self) -> None:
         parts = self._traffic(5, 100)
         places = [self._random.randint(1, len(parts)) for _ in range(self._random.randint(0, 4))]
-        for earlier, place in enumerate(sorted(places)):
+        for earlier, place in enumerate(sorted(places) if self._actions is None else ()):
             waits = self._random.random() < 0.3
             part = (
                 Wait(self._random.choice(_PAUSES[:4])) if waits else self._fault(self._random.choice(_BRIEF))
@@ -115,7 +134,7 @@ class _Writer:
 
     def _resync(self) -> None:
         self.steps.append(Action("resync-open"))
-        if self._random.random() < 0.15:
+        if self._random.random() < 0.15 and self._has("resync-reread"):
             self.steps.append(Action("resync-reread"))
         else:
             full_pass = tuple(

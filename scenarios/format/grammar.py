@@ -225,10 +225,11 @@ def _record_expectation(kind: Kind) -> Shape:
     )
 
 
+_METRIC = keyword(get_args(Metric), {f"handbook_sync_{metric}_total": metric for metric in get_args(Metric)})
 _EXPECT = one_of(
     {
         **{kind: _record_expectation(kind) for kind in KINDS},
-        "metric": _expectation("metric", keyword(get_args(Metric)), ("at_least",), at_least=_COUNT),
+        "metric": _expectation("metric", _METRIC, at_least=_COUNT, at_most=_COUNT, exactly=_COUNT),
         "candidates": _expectation("candidates", list_of(_IN_BURST["archive"])),
         "action": _expectation("action", keyword(["done", "refused"])),
         "subscriber": _expectation(
@@ -258,7 +259,7 @@ _HEAD = {
     ),
     "name": TEXT,
     "description": TEXT,
-    "covers": _described("Criteria and rules, such as AC4 and R5", list_of(TEXT)),
+    "covers": _described("Requirements and rules, such as AC4, A2 and R5", list_of(TEXT)),
     "tags": _described("For choosing it, as in `synclab run --tag smoke`", list_of(TEXT)),
     "known_failure": _described("The ticket of the bug for which it is expected to fail", _OPTIONAL_TEXT),
     "examples": _described(

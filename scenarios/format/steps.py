@@ -179,6 +179,17 @@ def _subscription(fields: Fields, known: set[str]) -> Subscription:
     return Subscription(name, fields["do"], topics, fields.get("every"), fields.get("after", 0))
 
 
+def _with_bounds(parts: dict[str, Any], fields: Fields) -> dict[str, Any]:
+    bounds = parts.keys() & {"at_least", "at_most", "exactly"}
+    if not bounds or ("exactly" in bounds and len(bounds) > 1):
+        raise fields.wrong("give either `exactly`, or `at_least` or `at_most` or both")
+    if "exactly" in parts:
+        parts["at_least"] = parts["at_most"] = parts.pop("exactly")
+    if parts.setdefault("at_least", 0) > parts.get("at_most", parts["at_least"]):
+        raise fields.wrong("`at_least` is above `at_most`")
+    return parts
+
+
 def _expectation(form: Any, fields: Fields) -> Expectation:
     subject = fields[form]
     parts = {key: value for key, value in fields.items() if key != form}
@@ -186,7 +197,7 @@ def _expectation(form: Any, fields: Fields) -> Expectation:
     parts["line"] = fields.line
     match form:
         case "metric":
-            return ExpectMetric(subject, **parts)
+            return ExpectMetric(subject, **_with_bounds(parts, fields))
         case "candidates":
             return ExpectCandidates(tuple((kind, record[kind]) for kind, record in subject), **parts)
         case "action":

@@ -32,6 +32,7 @@ class ExpectRecord(_Expectation, frozen=True, tag="expect-record"):
 class ExpectMetric(_Expectation, frozen=True, tag="expect-metric"):
     metric: Metric
     at_least: int  # its growth since the run began
+    at_most: int | None = None
 
 
 class ExpectCandidates(_Expectation, frozen=True, tag="expect-candidates"):

@@ -21,19 +21,22 @@ def html_page(report: Report) -> str:
         "Held to": report.about(held_to),
         **{name: version for case in report.cases for name, version in case.setup.versions.items()},
     }
-    return render_page(
+    return page_of_cases(
         "run.html",
+        report,
         heading="Acceptance report" if report.by_criterion else "Scenario report",
         verdict=report.verdict,
         summary=report.tally,
         facts=facts,
-        command=report.command,
-        report=report,
         blind={view: setting for case in report.cases for view, setting in case.setup.blind.items()},
-        timeline_of=_timeline,
-        findings_limit=FINDINGS_A_KIND,
-        outages_limit=OUTAGES,
-        bar_count=BARS,
+    )
+
+
+def page_of_cases(template: str, report: Report, **context: object) -> str:
+    """For a template that shows cases with `case.html`."""
+    limits = {"findings_limit": FINDINGS_A_KIND, "outages_limit": OUTAGES, "bar_count": BARS}
+    return render_page(
+        template, command=report.command, report=report, timeline_of=_timeline, **limits, **context
     )
 
 

@@ -8,32 +8,35 @@ from synclab.reports.terminal import case_text, finding_lines
 from synclab.reports.text import clipped, plain
 
 FINDINGS_A_CASE = 20
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def junit_xml(report: Report) -> bytes:
-    root = Element("testsuites", _counts(report.cases), name="synclab")
+    suites = []
     about = {"sync": report.sync, "stack": report.stack, "seed": str(report.seed)}
     for section in report.sections:
         name = f"{section.criterion or ''} {section.title}".strip()
-        suite = SubElement(root, "testsuite", _counts(section.cases), name=name)
+        suites.append(suite := Element("testsuite", name=name, time=f"{_seconds(section.cases):.3f}"))
         properties = SubElement(suite, "properties")
         for key, value in about.items():
             SubElement(properties, "property", name=key, value=plain(value))
         suite.extend([_test_case(section.criterion, case, report.whose(case)) for case in section.cases])
+    return junit_document(suites, _seconds(report.cases))
+
+
+def _seconds(cases: Sequence[Case]) -> float:
+    return sum(case.run.seconds for case in cases)
+
+
+def junit_document(suites: Sequence[Element], seconds: float) -> bytes:
+    root = Element("testsuites", name="synclab", time=f"{seconds:.3f}")
+    root.extend(suites)
+    for element in (root, *suites):
+        for count, tag in _COUNTED.items():
+            element.set(count, str(len(element.findall(f".//{tag}"))))
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return document
-
-
-def _counts(cases: Sequence[Case]) -> dict[str, str]:
-    verdicts = [case.verdict for case in cases]
-    return {
-        "tests": str(len(cases)),
-        "failures": str(verdicts.count("fail")),
-        "errors": str(verdicts.count("inconclusive")),
-        "skipped": str(sum(case.run.failed_as_expected for case in cases)),
-        "time": f"{sum(case.run.seconds for case in cases):.3f}",
-    }
 
 
 def _test_case(criterion: str | None, case: Case, whose: str) -> Element:
@@ -51,6 +54,8 @@ def _test_case(criterion: str | None, case: Case, whose: str) -> Element:
         SubElement(element, "skipped", type="xfail", message=clipped(reason)).text = case_text(
             label, case, FINDINGS_A_CASE
         )
+    elif case.run.checked_nothing:
+        SubElement(element, "skipped", type="not-checked", message=clipped(case.findings("note")[0].title))
     elif case.verdict != "pass":
         reason = next((finding.title for finding in case.findings(case.verdict)), "nothing was judged")
         tag = "failure" if case.verdict == "fail" else "error"

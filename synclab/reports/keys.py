@@ -22,7 +22,7 @@ def accept_keys(report: Report) -> dict[str, Any]:
         {
             "id": section.criterion,
             "verdict": section.verdict,
-            "cases": [_case(case) for case in section.cases],
+            "cases": [case_keys(case) for case in section.cases],
         }
         for section in report.sections
     ]
@@ -53,7 +53,7 @@ def run_keys(report: Report, prelude_rounds: int) -> dict[str, Any]:
             if message.topic == DEAD_LETTER_TOPIC
         ],
         "history_sha256": hashes[0] if len(hashes) == 1 else sha256("".join(hashes).encode()).hexdigest(),
-        "scenarios": [_case(case) for case in cases],
+        "scenarios": [case_keys(case) for case in cases],
     }
 
 
@@ -78,7 +78,7 @@ def _about(report: Report) -> dict[str, Any]:
     }
 
 
-def _case(case: Case) -> dict[str, Any]:
+def case_keys(case: Case) -> dict[str, Any]:
     findings = case.findings("fail") + case.findings("inconclusive") + case.findings("note")
     return {
         "name": encodable(case.name),
@@ -87,6 +87,7 @@ def _case(case: Case) -> dict[str, Any]:
         "failed_as_expected": case.run.failed_as_expected,
         "sync": encodable(case.setup.sync),
         "strict": case.setup.strict,
+        "checked": not case.run.checked_nothing,
         "findings": [finding_keys(finding) for finding in findings[:FINDINGS_A_CASE]],
         "again": encodable(case.again),
         "history": encodable(str(case.history_file)),

@@ -53,7 +53,13 @@ class Section:
 
     @property
     def passed(self) -> int:
-        return sum(case.verdict == "pass" for case in self.cases)
+        return sum(case.verdict == "pass" and not case.run.checked_nothing for case in self.cases)
+
+    @property
+    def score(self) -> str:
+        """Such as "2/3 cases, 1 not checked"."""
+        unchecked = sum(case.run.checked_nothing for case in self.cases)
+        return f"{self.passed}/{len(self.cases)} cases" + (f", {unchecked} not checked" if unchecked else "")
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,7 @@ class Report:
         )
         counts = Counter(words)
         others = {"fail": "failed", "inconclusive": "inconclusive", "expected failure": "failed as expected"}
+        others["not checked"] = "not checked"
         parts = [f"{counts['pass']}/{len(words)} {'criteria' if self.by_criterion else 'scenarios'} pass"]
         return ", ".join(parts + [f"{counts[word]} {said}" for word, said in others.items() if counts[word]])
 

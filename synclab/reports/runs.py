@@ -36,14 +36,14 @@ def report_runs(
     more_keys: Mapping[str, Any] | None = None,
 ) -> Conclusion:
     """Outputs of the first `prelude_rounds`, which only rebuild a captured state, are left out of the JSON."""
-    report = _save({None: runs}, folder, subject, seed, command)
+    report = save_runs({None: runs}, folder, subject, seed, command)
     return _conclude(report, folder, {**run_keys(report, prelude_rounds), **(more_keys or {})})
 
 
 def report_criteria(
     runs: Mapping[str, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Conclusion:
-    report = _save(dict(runs.items()), folder, subject, seed, command)
+    report = save_runs(dict(runs.items()), folder, subject, seed, command)
     return _conclude(report, folder, accept_keys(report))
 
 
@@ -52,7 +52,7 @@ def _conclude(report: Report, folder: RunFolder, keys: dict[str, Any]) -> Conclu
     return folder.conclude(conclusion, page=html_page(report), junit=junit_xml(report))
 
 
-def _save(
+def save_runs(
     runs: Mapping[str | None, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Report:
     alone = sum(map(len, runs.values())) == 1

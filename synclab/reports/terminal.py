@@ -72,6 +72,6 @@ def _table(report: Report) -> str:
         return "\n".join(f"{case.run.status:<{width}}  {_named(report, case)}" for case in report.cases)
     return "\n".join(
         f"{section.criterion}  {section.verdict:<{width}}  {section.title:<43}"
-        f"{section.passed}/{len(section.cases)} cases  {section.rules}"
+        f"{section.score}  {section.rules}"
         for section in report.sections
     )

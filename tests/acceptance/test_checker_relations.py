@@ -320,6 +320,18 @@ def test_a_report_names_what_the_window_did_not_see(tape, candidates, found):
     assert tape.found() == found
 
 
+@pytest.mark.parametrize("candidate", [("city", "oslo"), ("region", "viken")])
+@pytest.mark.parametrize(("mid", "severity"), [("new", "fail"), ("first", "note")])
+def test_a_stale_event_under_a_new_message_id_is_a_sign_of_life(tape, candidate, mid, severity):
+    city = tape.city("oslo", 5, region=("viken", "Viken"), mid="first")
+    tape.apply(city, tape.region(city))
+    tape.round(acted("resync-open"))
+    tape.round(tape.city("oslo", 5, region=("viken", "Viken"), mid=mid))
+    tape.round(acted("resync-close"))
+    tape.round(acted("reconcile", candidates=(("country", "no"), ("country", "se"), candidate)))
+    assert [(it.check, it.severity) for it in tape.judge().findings] == [("candidate-was-seen", severity)]
+
+
 def test_reconciliation_archives_nothing(tape):
     tape.round(acted("reconcile"), out=[tape.out(tape.norway, IsArchived=True)])
     tape.fails("archived-by-sync", "R13")

@@ -23,7 +23,7 @@ def check(facts: Facts) -> Iterator[Draft]:
                 if not record.trusted or record.archive_unknown:
                     continue
                 if (record.kind, record.id) in listed:
-                    yield from _listed(record, opened, closed, action)
+                    yield from _listed(facts, record, opened, closed, action)
                 else:
                     yield from _unlisted(facts, record, opened, action)
 
@@ -33,7 +33,11 @@ def _sent_before(record: RecordFacts, report: OperatorAction) -> list[Delivery]:
 
 
 def _listed(
-    record: RecordFacts, opened: OperatorAction, closed: OperatorAction | None, report: OperatorAction
+    facts: Facts,
+    record: RecordFacts,
+    opened: OperatorAction,
+    closed: OperatorAction | None,
+    report: OperatorAction,
 ) -> Iterator[Draft]:
     if all(version.state.archived for version in record.during(report)):
         title = f"the report names {record}, which is not an active record"
@@ -42,10 +46,12 @@ def _listed(
     end = closed.lo if closed else 0
     valid = (each for each in _sent_before(record, report) if each.lo > opened.lo and not each.event.problem)
     if seen := [each for each in valid if each.hi < report.lo or (each.lo < end and not each.reread)]:
-        applied = next((each for each in seen if each.outcome in APPLIED and each.lo < end), None)
+        # Whether a repeat counts as a sign of life is a ruling.
+        new = (each for each in seen if each.outcome in APPLIED or facts.same_message_id(each)[0] is each)
+        sure = next((each for each in new if each.lo < end), None)
         title = f"the report names {record}, which was seen in the window"
-        shown = opened, applied or seen[0], report
-        yield Draft("candidate-was-seen", title, report.lo, record, shown, excused=not applied)
+        shown = opened, sure or seen[0], report
+        yield Draft("candidate-was-seen", title, report.lo, record, shown, excused=not sure)
 
 
 def _unlisted(
