@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick lint docs install pins
+.PHONY: accept test quick oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -12,6 +12,12 @@ test: install
 # The tests that need no server.
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers" $(ARGS)
+
+# The tests again, on the oldest versions that pyproject.toml allows. Needs uv.
+oldest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-oldest
+	uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
+	.venv-oldest/bin/pytest $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

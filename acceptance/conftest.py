@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -67,6 +68,10 @@ def check(request: pytest.FixtureRequest, case_runner: CaseRunner) -> Check:
             judgement = case_runner.run_case(criterion, scenario, **values).judgement
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
+        except Exception:  # a failed test would say that the sync is wrong
+            pytest.exit(
+                f"synclab crashed, which says nothing of the sync\n{traceback.format_exc()}", returncode=2
+            )
         notes = [(criterion, each) for each in judgement.findings if each.severity == "note"]
         config.stash.setdefault(_NOTES, []).extend(notes)
         # An inconclusive case fails too, because a skipped one would look green.

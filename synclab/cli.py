@@ -1,15 +1,21 @@
 """The `synclab` command."""
 
+import inspect
 import signal
 import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from simulator.core.errors import UserError
-from simulator.core.text import printable
+from synclab.home import prefer_own_packages
 
 COMMANDS = (
     "accept",
@@ -41,7 +47,7 @@ def _about(
 ) -> None:
     """Show whether a handbook sync is correct and fast enough.
 
-    Exit codes: 0 pass, 1 fail, 2 wrong input or set-up, 3 inconclusive.
+    Exit codes: 0 pass, 1 fail, 2 wrong input or set-up or a crash of synclab, 3 inconclusive.
     """
 
 
@@ -54,22 +60,75 @@ def build_app(arguments: list[str]) -> typer.Typer:
         rich_markup_mode=None,
     )
     # Importing every command's libraries would add seconds to each start.
-    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(import_module(f"synclab.commands.{name}").command)
+    for name in [name for name in (*COMMANDS, "pytest_child") if name in arguments[:1]] or COMMANDS:
+        app.command(name)(_never_exiting_with_1(_command(name)))
     return app
+
+
+def _command(name: str) -> Callable[..., None]:
+    command: Callable[..., None] = import_module(f"synclab.commands.{name}").command
+    return command
+
+
+def _never_exiting_with_1(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer would end these two errors with 1, which says that the sync failed."""
+
+    @wraps(command)
+    def guarded(**flags: Any) -> None:
+        try:
+            command(**flags)
+        except (EOFError, BrokenPipeError) as error:
+            raise RuntimeError(str(error)) from error
+
+    return guarded
 
 
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        prefer_own_packages()
         build_app(sys.argv[1:])(prog_name="synclab")
-    except (UserError, OSError) as error:
+    except SystemExit as stop:
+        if stop.code != 2:
+            raise
+    except Exception as error:
+        with suppress(Exception):  # not even a closed pipe or a lack of memory may change the exit code
+            _tell(error)
+    with suppress(Exception):
+        _clear_out(sys.argv[1:])
+    sys.exit(2)
+
+
+def _tell(error: Exception) -> None:
+    from simulator.core.errors import UserError
+    from simulator.core.text import printable
+
+    if isinstance(error, UserError | OSError):
         problem = (
-            f"{error.filename}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else str(error)
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         )
-        print(f"error: {printable(problem)}", file=sys.stderr)
-        sys.exit(2)
+        print(printable(f"error: {problem}"), file=sys.stderr)
+    else:
+        print(printable("".join(traceback.format_exception(error))), file=sys.stderr)
+        print("error: synclab crashed, which says nothing of the sync", file=sys.stderr)
+
+
+def _clear_out(arguments: list[str]) -> None:
+    """An earlier run's green report must not stand for this one, even if its flags could not be read."""
+    from synclab.reports.folder import RESULT, clear_folder
+
+    name, *rest = arguments
+    # `shrink` adds to a run's folder, and gives no verdict there.
+    if name == "shrink" or (name in COMMANDS and "out" not in inspect.signature(_command(name)).parameters):
+        return
+    words = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    given = [(flag, Path(word)) for flag, word in pairwise(["", *words])]
+    inputs = [
+        path / RESULT if flag == "--baseline" and path.is_dir() else path
+        for flag, path in given
+        if flag != "--out"
+    ]
+    for out in [path for flag, path in given if flag == "--out"][-1:]:
+        clear_folder(out, inputs)

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import parent_process
+from threading import Thread
 
 
 def usable_cores() -> int:
@@ -25,3 +27,11 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
 def _leave_signals_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """After kill -9 of the parent, a worker would wait for work for ever."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

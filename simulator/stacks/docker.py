@@ -7,10 +7,12 @@ from pathlib import Path
 
 from testcontainers.community.kafka import KafkaContainer
 from testcontainers.community.postgres import PostgresContainer
+from testcontainers.core.config import ConnectionMode
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
 from simulator.core.errors import SetupError
+from simulator.stacks.cache import say
 from simulator.stacks.local_kafka import BROKER_SETTINGS
 from simulator.stacks.processes import LOOPBACK
 from simulator.stacks.servers import Broker, Postgres
@@ -29,14 +31,22 @@ def engine_problem() -> str | None:
     return None
 
 
-def containers() -> tuple[KafkaContainer, PostgresContainer]:
+def loopback_reaches(engine: DockerClient) -> bool:
+    """Not with docker-in-docker or a remote engine, whose 127.0.0.1 is another machine's."""
+    mode = engine.get_connection_mode()
+    if mode is ConnectionMode.bridge_ip:  # containers are reached at their own addresses
+        return True
+    return mode is ConnectionMode.docker_host and engine.host() in ("localhost", LOOPBACK)
+
+
+def containers(*, on_loopback: bool) -> tuple[KafkaContainer, PostgresContainer]:
     kafka = KafkaContainer(KAFKA_IMAGE).with_kraft()
     for name, value in BROKER_SETTINGS.items():
         kafka.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))
     postgres = PostgresContainer(
         POSTGRES_IMAGE, username="synclab", password=secrets.token_hex(12), driver=None
     )
-    for container in (kafka, postgres):
+    for container in (kafka, postgres) if on_loopback else ():
         container.ports = dict.fromkeys(container.ports, (LOOPBACK, None))  # type: ignore[arg-type]
     return kafka, postgres
 
@@ -51,7 +61,11 @@ def open_docker(logs: Path | None) -> Iterator[Stack]:
         raise SetupError(
             f"--stack docker needs a Docker engine, and none answers; --stack local needs none ({problem})"
         )
-    kafka, postgres = containers()
+    if not (on_loopback := loopback_reaches(DockerClient())):
+        say(
+            "The Docker engine is not on this host's loopback, so it publishes the servers' ports on all its addresses."
+        )
+    kafka, postgres = containers(on_loopback=on_loopback)
     with ExitStack() as started:
         for name, container in (("postgres", postgres), ("kafka", kafka)):
             try:

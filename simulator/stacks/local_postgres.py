@@ -1,7 +1,6 @@
 """PostgreSQL as a child process."""
 
 import os
-import pwd
 import re
 import secrets
 import shutil
@@ -39,6 +38,8 @@ def _account() -> dict[str, Any]:
     """PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
+    import pwd  # Windows has none
+
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 

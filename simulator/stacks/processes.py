@@ -16,6 +16,7 @@ from typing import Any, Self
 from simulator.core.errors import SetupError
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.stacks import guardian
+from simulator.stacks.logs import shorten_log
 
 LOOPBACK = "127.0.0.1"
 # Below the range that the system gives to outgoing connections, one of which could otherwise take the
@@ -33,11 +34,12 @@ class Child:
         command: Sequence[str | Path],
         log: Path,
         *,
-        last_signal: int = signal.SIGKILL,
+        last_signal: int | None = None,
         **options: Any,
     ) -> None:
         self.name, self.log = name, log
-        self._owner, self._command, self._last_signal, self._options = owner, command, last_signal, options
+        self._owner, self._command, self._options = owner, command, options
+        self._last_signal = last_signal or signal.SIGKILL
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -84,6 +86,7 @@ class Child:
         self._process.wait()
         self._owner.tell("ended", self._process.pid)
         self._process = None
+        shorten_log(self.log)
 
     def finish(self, seconds: float) -> None:
         """Run it to its end. Raises SetupError if it fails."""
@@ -117,6 +120,11 @@ class Owner:
     """Gives out children, ports and folders, and takes them back when closed or when its process dies."""
 
     def __init__(self) -> None:
+        if sys.platform == "win32":
+            raise SetupError(
+                "on Windows synclab cannot start a server, a sync or locust: run it in WSL (`wsl --install`), "
+                "or use --stack virtual, or the target file of a running sync"
+            )
         self._children: list[Child] = []
         self._claims: list[socket.socket] = []
         self._guardian = subprocess.Popen(

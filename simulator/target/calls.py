@@ -2,14 +2,24 @@
 
 import json
 import os
+import signal
 import subprocess
+import sys
+import time
 from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException
-from typing import Literal
+from http.client import HTTPException, HTTPResponse
+from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Thread
+from typing import Any, Literal
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+
+import psutil
 
 from simulator.target.errors import ProbeError
 from simulator.target.settings import Call
@@ -19,6 +29,7 @@ from simulator.target.templates import placeholders
 _REFUSING_EXIT_CODES = [1]
 _REFUSING_STATUSES = [404, 409, 422]
 _LONGEST_DETAIL = 600
+_LARGEST_ANSWER = 200_000_000
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -39,19 +50,48 @@ class _NoRedirects(HTTPRedirectHandler):
 def fetch(
     url: str, headers: dict[str, str], seconds: float, method: str = "GET", body: bytes | None = None
 ) -> tuple[int, bytes]:
-    """Status and body. Raises ProbeError, which the caller must redact."""
+    """Status and body, within `seconds` in all. Raises ProbeError, which the caller must redact."""
+    outcome: Future[tuple[int, bytes]] = Future()
+    deadline = time.monotonic() + seconds
+
+    def read(response: HTTPResponse) -> bytes:
+        content = bytearray()
+        while time.monotonic() < deadline:
+            if not (part := response.read1(1 << 16)):
+                if response.length:
+                    raise HTTPException("the answer was cut short")
+                return bytes(content)
+            content += part
+            if len(content) > _LARGEST_ANSWER:
+                raise HTTPException(f"the answer is over {_LARGEST_ANSWER:,} bytes")
+        raise TimeoutError
+
+    def exchange() -> None:
+        try:
+            with _open(url, headers, seconds, method, body) as response:
+                outcome.set_result((response.status, read(response)))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # A socket's own timeout starts again with every byte, even among the headers.
+    Thread(target=exchange, daemon=True).start()
     try:
-        address = urlsplit(url)
-        if address.scheme not in ("http", "https"):
-            raise ValueError("the URL must begin with http:// or https://")
-        opener = build_opener(_NoRedirects, ProxyHandler({} if address.hostname in _LOOPBACK else None))
-        with opener.open(Request(url, body, headers, method=method), timeout=seconds) as response:
-            return response.status, response.read()
-    except HTTPError as error:
-        with error:
-            return error.code, error.read()
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise ProbeError(f"{method} {url}: timed out, with no whole answer in {seconds:g} s") from None
     except (OSError, ValueError, HTTPException) as error:
         raise ProbeError(f"{method} {url}: {getattr(error, 'reason', error)}") from None
+
+
+def _open(url: str, headers: dict[str, str], seconds: float, method: str, body: bytes | None) -> Any:
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https"):
+        raise ValueError("the URL must begin with http:// or https://")
+    opener = build_opener(_NoRedirects, ProxyHandler({} if address.hostname in _LOOPBACK else None))
+    try:
+        return opener.open(Request(url, body, headers, method=method), timeout=seconds)
+    except HTTPError as answer:
+        return answer
 
 
 def make_call(target: Target, call: Call, values: dict[str, str], ids: Sequence[str] = ()) -> Answer:
@@ -75,14 +115,7 @@ def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[s
     # Closing a resync may have to wait out a city's retries.
     seconds = target.deadline + target.retry_seconds[1]
     try:
-        ended = subprocess.run(
-            argv,
-            cwd=target.folder,
-            env=os.environ | env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=seconds,
-        )
+        ended = _run(argv, target.folder, os.environ | env, seconds)
     except subprocess.TimeoutExpired:
         raise ProbeError(f"{argv[0]} did not end within {seconds:g} s") from None
     except (OSError, ValueError) as error:
@@ -94,6 +127,42 @@ def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[s
     if ended.returncode in refusing:
         return Answer("refused", detail=words)
     return Answer("error", detail=f"{words.strip()} (exit code {ended.returncode})")
+
+
+def _run(
+    argv: list[str], folder: Path, env: dict[str, str], seconds: float
+) -> subprocess.CompletedProcess[bytes]:
+    """What a command that ends in time has started lives on, as a restarted sync must. A pipe would wait for it."""
+    with TemporaryFile() as out, TemporaryFile() as errors:
+        process = subprocess.Popen(
+            argv,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            process.wait(seconds)
+        except BaseException:
+            _kill_with_children(process.pid)
+            process.wait()
+            raise
+        out.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(argv, process.returncode, out.read(), errors.read())
+
+
+def _kill_with_children(pid: int) -> None:
+    """A child may have left the group, or have lost its parent."""
+    with suppress(psutil.Error):
+        for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
 
 
 def _request(target: Target, call: Call, values: dict[str, str]) -> Answer:

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import quote, unquote
+from functools import lru_cache
+from urllib.parse import unquote
 
 # `{{name}}` stands for the text `{name}`. Other braces, as in JSON, need no escape.
 REFERENCE = re.compile(r"\$\{(?P<variable>\w+)\}|\{(?P<escaped>\{[a-z_]+\})\}|\{(?P<placeholder>[a-z_]+)\}")
@@ -74,12 +75,31 @@ def secrets_in(document: object) -> dict[str, str]:
         spelling: shown
         for secret, shown in hidden.items()
         if secret and not REFERENCE.fullmatch(secret)
-        for spelling in (secret, unquote(secret), quote(secret, safe=""), repr(secret)[1:-1])
+        for spelling in (secret, unquote(secret))
     }
 
 
 def redact(text: str, hidden: Mapping[str, str]) -> str:
     if not hidden:
         return text
-    longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
-    return re.sub(longest_first, lambda found: hidden[found[0]], text)
+    secrets = tuple(sorted(hidden, key=len, reverse=True))
+    return _any_spelling(secrets).sub(lambda found: hidden[secrets[(found.lastindex or 1) - 1]], text)
+
+
+@lru_cache(maxsize=16)
+def _any_spelling(secrets: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(f"({''.join(map(_spellings, secret))})" for secret in secrets))
+
+
+def _spellings(character: str) -> str:
+    """As it is, or escaped for JSON, for JSON inside JSON, or for a URL. Each library escapes other characters."""
+    if character.isascii() and character.isalnum():
+        return character
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    escaped = [
+        "".join(rf"\\{{1,2}}u{unit}" for unit in units),
+        "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogatepass")),
+        rf"\\{{1,3}}{re.escape(repr(character)[-2])}",  # \" and \/, and \n for a line end
+        *([r"\+"] if character == " " else []),
+    ]
+    return f"(?:(?i:{'|'.join(escaped)})|{re.escape(character)})"

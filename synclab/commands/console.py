@@ -1,9 +1,13 @@
 """What commands print: progress on standard error, and the conclusion on standard output."""
 
+import os
 import secrets
 import shlex
+import shutil
 import sys
 import time
+from itertools import count
+from pathlib import Path
 from typing import NoReturn
 
 import typer
@@ -32,6 +36,15 @@ def announce_notes(capture: Capture) -> Capture:
     return capture
 
 
+def keep_earlier(file: Path) -> None:
+    """Copies aside a file that is about to be replaced."""
+    if file.is_file() and file.stat().st_size:
+        names = (file.with_name(f"{file.name}.bak{number if number > 1 else ''}") for number in count(1))
+        copy = next(name for name in names if not os.path.lexists(name))
+        shutil.copy2(file, copy)
+        say(f"note: the earlier {file} is kept as {copy}")
+
+
 class Pulse:
     """Progress, every few seconds at most."""
 
@@ -58,5 +71,8 @@ def again(context: typer.Context, **changed: object) -> str:
 
 
 def finish(conclusion: Conclusion, as_json: bool, *, exit_code: int | None = None) -> NoReturn:
-    print(conclusion.json().decode() if as_json else printable(conclusion.text))
+    try:
+        print(conclusion.json().decode() if as_json else printable(conclusion.text), flush=True)
+    except BrokenPipeError:  # as under `| head`; Python would try the pipe again on leaving
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     raise typer.Exit(EXIT_CODE[conclusion.verdict] if exit_code is None else exit_code)

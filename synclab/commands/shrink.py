@@ -15,7 +15,7 @@ from scenarios.format.values import ERROR_CODES
 from scenarios.loading import load_scenario
 from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import announce_notes, finish, say
+from synclab.commands.console import announce_notes, finish, keep_earlier, say
 from synclab.reports.folder import Conclusion, open_folder
 from synclab.reports.shrunk import save_shrunk
 
@@ -67,6 +67,8 @@ def command(
             shrunk = shrink_dead_letter(rigs, script, id, code, duration)
         else:
             shrunk = shrink_failure(rigs, run_and_judge(rigs, script), duration)
+    if to:
+        keep_earlier(to)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"

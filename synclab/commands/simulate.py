@@ -12,7 +12,7 @@ from simulator.core.messages import Message
 from simulator.talent import Size, Table, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
 from synclab.commands import flags
-from synclab.commands.console import Pulse, announce_seed, finish
+from synclab.commands.console import Pulse, announce_seed, finish, keep_earlier
 from synclab.reports.folder import Conclusion
 from synclab.reports.text import tally
 
@@ -79,6 +79,7 @@ def command(
         messages = codec.spoken(messages, () if broker else generate()[2])
 
     if to:
+        keep_earlier(to)
         write_capture(_with_progress(messages, total), lambda: traffic.now, to)
     elif broker:
         topics = [*SOURCE_TOPIC.values(), *([CONTACTS_TOPIC] if "contacts" in traffic.rates else [])]

@@ -25,7 +25,7 @@ steps:
   - country: {id: norway, name: Norway, alpha2: NO, at: 5s}
   - expect: {city: oslo, outcome: created}
 """
-SCHEMA = (Path(scenarios.__file__).parent / "scenario.schema.json").read_text()
+SCHEMA = (Path(scenarios.__path__[0]) / "scenario.schema.json").read_text()
 ROOT = Path(__file__).parents[2]
 
 

@@ -1,1 +1,0 @@
-"""The scenario format, its runner, capture import and the bundled library."""

@@ -1,1 +1,0 @@
-"""All that surrounds a sync: Talent, the stacks, the target, a downstream, the history."""
