@@ -145,5 +145,5 @@ def test_servers_start_once_for_all_scenarios(their_pytest, tmp_path):
         "example"
     }
     # There is no such log if the stack of `synclab up` was used.
-    for log in tmp_path.glob("out/logs/kafka.log"):
-        assert log.read_text().count("Kafka Server started") == 1
+    for log in tmp_path.glob("out/logs/postgres.log"):
+        assert log.read_text().count("ready to accept connections") == 1
