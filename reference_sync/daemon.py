@@ -1,4 +1,4 @@
-"""The running service: a thread each for consuming, relaying and housekeeping, until a signal comes."""
+"""The running service: a thread each for consuming, relaying, housekeeping and ending stalls, until a signal comes."""
 
 import gc
 import logging
@@ -16,11 +16,13 @@ from reference_sync.parts import Parts
 from reference_sync.policy import DAY
 from reference_sync.ports import BusDown, OperatorError, StoreDown
 from reference_sync.postgres.outbox import PostgresOutbox
+from reference_sync.postgres.stalls import Stalls
 from reference_sync.postgres.store import PostgresStore
 from reference_sync.telemetry import Telemetry
 from reference_sync.writer import Writer
 
 HOUSEKEEPING_SECONDS = 2.0
+STALL_LOOK_SECONDS = 0.5
 PRUNE_SLICE = 5000
 # Past this a stop is a crash, which is just as safe: a server that is down must not hold up a deployment.
 STOP_SECONDS = 10.0
@@ -29,11 +31,17 @@ _log = logging.getLogger("handbook_sync")
 
 class Daemon:
     def __init__(
-        self, parts: Parts, writer: Writer, store: PostgresStore, cluster: Cluster, telemetry: Telemetry
+        self,
+        parts: Parts,
+        writer: Writer,
+        store: PostgresStore,
+        outbox: PostgresOutbox,
+        cluster: Cluster,
+        telemetry: Telemetry,
     ) -> None:
         self._writer, self._store, self._telemetry = writer, store, telemetry
         self._consumer = KafkaConsumer(cluster)
-        self._outbox, self._publisher = PostgresOutbox(store.engine), KafkaPublisher(cluster)
+        self._outbox, self._publisher = outbox, KafkaPublisher(cluster)
         self._service = parts.service(self._consumer, writer)
         self._relay = parts.relay(self._outbox, self._publisher, time.time, Random(), telemetry)
         self._stopping, self._consumer_done, self._outbox_grew = Event(), Event(), Event()
@@ -47,7 +55,7 @@ class Daemon:
             signal.signal(number, lambda *_: self._stopping.set())
         threads = [
             Thread(target=self._guard, args=(work,), daemon=True)
-            for work in (self._consume, self._carry, self._keep_house)
+            for work in (self._consume, self._carry, self._keep_house, self._end_stalls)
         ]
         for thread in threads:
             thread.start()
@@ -97,6 +105,13 @@ class Daemon:
                 self._outbox_grew.clear()
         self._publisher.resign()
         self._outbox.close()
+
+    def _end_stalls(self) -> None:
+        stalls = Stalls(self._store.engine, time.monotonic)
+        while not self._stopping.wait(STALL_LOOK_SECONDS):
+            with suppress(StoreDown):
+                for pid in stalls.end():
+                    _log.warning("ended a stalled session that held a lock", extra={"fields": {"pid": pid}})
 
     def _keep_house(self) -> None:
         policy = self._writer.policy

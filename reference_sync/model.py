@@ -29,6 +29,15 @@ Counted = Literal["stale_events", "dlq", "auto_restores", "contract_mismatch", "
 IsoCode = tuple[Kind, str, str]  # handbook, field, value
 
 _by_kind: partial[defaultdict[Kind, Any]] = partial(defaultdict, dict)
+ROW_OVERHEAD = 64  # so that empty messages and headers count too
+
+
+def _size(message: "Raw | Outgoing") -> int:
+    """Roughly, in bytes."""
+    size = ROW_OVERHEAD + len(message.key or b"") + len(message.value or b"")
+    for name, value in message.headers:
+        size += ROW_OVERHEAD + len(name) + len(value or b"")
+    return size
 
 
 class Raw(Struct, gc=False):
@@ -45,6 +54,10 @@ class Raw(Struct, gc=False):
     origin: Origin = "ThirdParty"
     attempt: int = 1
     waiting_id: int | None = None  # its place in the queue, once it has waited
+
+    @property
+    def size(self) -> int:
+        return _size(self)
 
 
 class Event(Struct, gc=False):
@@ -106,8 +119,7 @@ class Outgoing(Struct, gc=False):
 
     @property
     def size(self) -> int:
-        headers = sum(len(name) + len(value or b"") for name, value in self.headers)
-        return len(self.key or b"") + len(self.value or b"") + headers
+        return _size(self)
 
 
 class Waiting(Struct, gc=False):

@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reference_sync.contract import PLURAL, Kind
 from reference_sync.model import Changes, Entry, Origin, Raw, Reading, Record, Wanted, Window
+from reference_sync.pace import MOST_BYTES, Pace, take
 from reference_sync.ports import Transaction
 from reference_sync.rules import iso_codes
+from reference_sync.service import BATCH_SECONDS
 from reference_sync.writer import Writer
 
+REPUBLISH_SLICE = 500  # live events of the handbook wait for one slice at most
 REREAD_WARNING = (
     "the topics were reread: that finds a deleted record only when the log no longer holds it;"
     " ask Talent to re-emit its records to find them all"
@@ -104,8 +107,29 @@ class Operations:
     def replay(self, messages: Iterable[Raw], origin: Origin, *, dry_run: bool = False) -> Iterator[Entry]:
         """Run messages through the rules again. Nothing is written to Talent's topics."""
         again = (_anew(raw, origin) for raw in messages)
-        while chunk := list(islice(again, self.writer.policy.batch_size)):
-            yield from self.writer.process(chunk, dry_run=dry_run).entries
+        pace, limit = Pace(self.writer.clock, BATCH_SECONDS), self.writer.policy.batch_size
+        # In a dry run a batch does not see those before it, so there are as few as can be.
+        while chunk := take(again, limit, MOST_BYTES if dry_run else pace.size):
+            with pace.timing(chunk):
+                changes = self.writer.process(chunk, dry_run=dry_run)
+            yield from changes.entries
+
+    def republish(self, kind: Kind) -> int:
+        """Publish every record as it stands, and return how many.
+
+        Each slice is read and put in the outbox under the writers' lock, so it never follows a newer event.
+        """
+
+        def publish_slice(transaction: Transaction, after: str) -> Changes:
+            batch = self.writer.begin(transaction, Wanted())
+            for record in transaction.records(kind, after, REPUBLISH_SLICE):
+                batch.publish(record)
+            return batch.changes
+
+        count, last_id = 0, ""
+        while rows := self.writer.transact((kind,), partial(publish_slice, after=last_id)).outbox:
+            count, last_id = count + len(rows), (rows[-1].key or b"").decode()
+        return count
 
     def choose_overwrite(
         self, kind: Kind, record_id: str, messages: Iterable[Raw], message_id: str | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from reference_sync.operations import Operations
+from reference_sync.postgres.failover import Failover
 from reference_sync.relay import Relay
 from reference_sync.service import Service
 from reference_sync.writer import Writer
@@ -14,6 +15,7 @@ class Parts:
     service: type[Service] = Service
     relay: type[Relay] = Relay
     operations: type[Operations] = Operations
+    failover: type[Failover] = Failover
 
 
 STANDARD = Parts()

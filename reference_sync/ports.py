@@ -2,6 +2,7 @@
 
 No call may block without a time limit. The type of an error selects what happens next: `Contention` is
 tried again at once, and an `Outage` is waited out. Neither ever causes a dead letter (R11).
+Where a call takes a `limit` and a `size`, it gives at most `limit` rows and stops once they reach `size` bytes.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -35,19 +36,22 @@ class Contention(StoreDown):
 
 
 class Refused(BusDown):
-    """The broker is up, but would not take a record for this topic."""
+    """The broker is up, but would not take this record."""
 
-    def __init__(self, topic: str, reason: str, *, too_large: bool) -> None:
-        super().__init__(f"{topic}: {reason}")
-        self.topic, self.too_large = topic, too_large
+    def __init__(self, row: Outgoing, reason: str, *, too_large: bool) -> None:
+        super().__init__(f"{row.topic}: {reason}")
+        self.row, self.too_large = row, too_large
 
 
 class Transaction(Protocol):
-    def due(self, now: float, limit: int) -> list[Raw]:
+    def due(self, now: float, limit: int, size: int) -> list[Raw]:
         """Waiting cities to try again: those whose country came, in arrival order, then by due time."""
 
     def load(self, wanted: Wanted, marked_since: float) -> Known:
         """All that is wanted and exists. Older marks count as gone. `save` may write only what was asked for."""
+
+    def records(self, kind: Kind, after: str, limit: int) -> list[Record]:
+        """The next ones by id, archived ones too."""
 
     def save(self, changes: Changes) -> None: ...
 
@@ -58,8 +62,12 @@ class Outbox(Protocol):
     def lead(self) -> bool:
         """Become or stay the one relay, without waiting. A dead or frozen leader loses the lead."""
 
-    def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
-        """The oldest committed rows. There is no cursor: a row that commits late is still found."""
+    def read(self, limit: int, size: int, skip_topics: Collection[str], seconds: int) -> list[Outgoing]:
+        """The oldest committed rows. There is no cursor: a row that commits late is still found.
+
+        Only from a database that takes writes: a standby may hold rows that newer events have followed.
+        The lead then lasts through `seconds` of silence.
+        """
 
     def delete(self, rows: Sequence[Outgoing]) -> None: ...
 
@@ -87,7 +95,7 @@ class Store(Protocol):
 class Consumer(Protocol):
     """A member of the group. Offsets move only through `commit`."""
 
-    def poll(self, limit: int, seconds: float) -> list[Raw]:
+    def poll(self, limit: int, seconds: float, size: int = ...) -> list[Raw]:
         """What has arrived, waiting that long at most for the first message. Never raises for an outage."""
 
     def commit(self) -> None:
@@ -99,12 +107,15 @@ class Consumer(Protocol):
     def resume(self) -> None: ...
 
     def check(self) -> None:
-        """Raise BusDown unless the broker answers and has Talent's topics for this consumer."""
+        """Raise BusDown unless the broker answers and has Talent's topics, and the group has this member."""
 
 
 class Publisher(Protocol):
-    def take_over(self) -> None:
-        """Shut out every earlier publisher, unless that is already done. Raises BusDown."""
+    def take_over(self, seconds: float = ...) -> None:
+        """Shut out every earlier publisher, unless that is already done. Raises BusDown.
+
+        From then on, a flush may take `seconds`.
+        """
 
     def publish(self, rows: Sequence[Outgoing]) -> None:
         """In order, and all or none. Returns only when readers can see them; raises BusDown or Refused."""

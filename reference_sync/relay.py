@@ -9,6 +9,7 @@ from random import Random
 from reference_sync.contract import DEAD_LETTER_TOPIC
 from reference_sync.model import Outgoing
 from reference_sync.outgoing import without_value
+from reference_sync.pace import Pace
 from reference_sync.policy import Backoff
 from reference_sync.ports import Clock, Outage, Outbox, Publisher, Refused, Watcher
 from reference_sync.service import Steps
@@ -17,6 +18,9 @@ ROWS_AT_ONCE = 5000
 IDLE_SECONDS = 0.05  # this instance's own commits wake the relay sooner
 FOLLOWER_SECONDS = 0.25
 HOLD_SECONDS = 2.0
+FLUSH_SECONDS = 2.0
+# How long a flush may take. One row cannot be split, so if it overruns that, it gets twice as long.
+LEAST_PATIENCE, MOST_PATIENCE = 8, 128
 
 
 class Relay:
@@ -25,6 +29,7 @@ class Relay:
     ) -> None:
         self.outbox, self.publisher, self.clock, self.watcher = outbox, publisher, clock, watcher
         self._backoff = Backoff(random)
+        self._pace, self._patience = Pace(clock, FLUSH_SECONDS), LEAST_PATIENCE
         self._held_until: dict[str, float] = {}
         self._oversized: set[int] = set()
 
@@ -45,15 +50,25 @@ class Relay:
             self.watcher.state("relay", None)
             yield self.clock() + FOLLOWER_SECONDS
             return
-        self.publisher.take_over()
+        self.publisher.take_over(self._patience)
         held = [topic for topic, until in self._held_until.items() if until > self.clock()]
-        rows = self.outbox.read(ROWS_AT_ONCE, held)
-        if rows:
-            yield "outbox-read"
-            yield from self.carry(rows)
+        began = self.clock()
+        rows: list[Outgoing] = []
+        try:
+            with self._pace.timing(rows):
+                rows += self.outbox.read(ROWS_AT_ONCE, self._pace.size, held, self._patience)
+                if rows:
+                    yield "outbox-read"
+                    yield from self.carry(rows)
+        except Outage:
+            # With no row, the read itself may have overrun.
+            if len(rows) <= 1 and self.clock() - began >= self._patience:
+                self._patience = min(2 * self._patience, MOST_PATIENCE)
+            raise
         if not held:
             self.watcher.state("relay", None)
         if not rows:
+            self._patience = LEAST_PATIENCE
             yield self.clock() + IDLE_SECONDS
 
     def carry(self, rows: list[Outgoing]) -> Steps:
@@ -63,18 +78,17 @@ class Relay:
             self.publisher.publish(rows)
         except Refused as refusal:
             self._backoff.reset()  # the broker is up
-            self.work_around(refusal, rows)
+            self.work_around(refusal)
             raise
         yield "published"
         self.outbox.delete(rows)
         if self._oversized:
             self._oversized.difference_update(row.id for row in rows)
 
-    def work_around(self, refusal: Refused, rows: list[Outgoing]) -> None:
+    def work_around(self, refusal: Refused) -> None:
         """A refused row stays. Its whole topic waits with it, which keeps each key's order; the others flow."""
-        if refusal.too_large and refusal.topic == DEAD_LETTER_TOPIC:
-            largest = max((row for row in rows if row.topic == DEAD_LETTER_TOPIC), key=lambda row: row.size)
-            if largest.id not in self._oversized:
-                self._oversized.add(largest.id)
-                return
-        self._held_until[refusal.topic] = self.clock() + HOLD_SECONDS
+        row = refusal.row
+        if refusal.too_large and row.topic == DEAD_LETTER_TOPIC and row.id not in self._oversized:
+            self._oversized.add(row.id)
+        else:
+            self._held_until[row.topic] = self.clock() + HOLD_SECONDS

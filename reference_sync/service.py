@@ -9,12 +9,14 @@ import math
 from collections.abc import Iterator
 
 from reference_sync.model import Changes, Raw
+from reference_sync.pace import Pace
 from reference_sync.policy import Backoff
 from reference_sync.ports import BusDown, Consumer, StoreDown
 from reference_sync.writer import Writer
 
 Steps = Iterator[str | float]
 POLL_SECONDS = 0.1
+BATCH_SECONDS = 2.5  # other writers wait 3 s for a lock
 # Cities that another instance or a command left waiting are noticed within this time.
 LOOK_FOR_WAITING_SECONDS = 0.5
 # A database that answers may still refuse writes. The breaker closes when the batch that failed is saved,
@@ -27,6 +29,7 @@ class Service:
         self.consumer, self.writer = consumer, writer
         self.clock, self.watcher = writer.clock, writer.watcher
         self._backoff = Backoff(writer.random)
+        self._pace = Pace(self.clock, BATCH_SECONDS)
         self._retry_at = 0.0
         self._doubt_until = 0.0
 
@@ -44,12 +47,13 @@ class Service:
 
     def turn(self) -> Steps:
         patience = min(POLL_SECONDS, max(0.0, self._retry_at - self.clock()))
-        messages = self.consumer.poll(self.writer.policy.batch_size, patience)
+        messages = self.consumer.poll(self.writer.policy.batch_size, patience, self._pace.size)
         if messages:
             self.watcher.consumed(messages)
             yield "polled"
             try:
-                yield from self.handle(messages)
+                with self._pace.timing(messages):
+                    yield from self.handle(messages)
             except StoreDown:
                 self.consumer.give_back(messages)
                 self._doubt_until = math.inf
@@ -95,7 +99,9 @@ class Service:
         except BusDown as trouble:
             self.watcher.state("kafka", trouble)
             return
-        self.writer.retry_due()
+        retried: list[Raw] = []
+        with self._pace.timing(retried):
+            retried += [entry.reading.raw for entry in self.writer.retry_due(self._pace.size).entries]
         self._retry_at = 0.0
         yield "committed"
 

@@ -9,6 +9,7 @@ from reference_sync.batch import Batch, wanted_by
 from reference_sync.contract import Kind
 from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Raw, Reading, Wanted
+from reference_sync.pace import MOST_BYTES
 from reference_sync.policy import DAY, Policy
 from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher
 from reference_sync.rules import Rules
@@ -43,11 +44,11 @@ class Writer:
             {raw.kind for raw in messages}, partial(self.fold, readings=readings), dry_run=dry_run
         )
 
-    def retry_due(self) -> Changes:
+    def retry_due(self, size: int = MOST_BYTES) -> Changes:
         """R5. Each retry runs all the rules again."""
 
         def retry(transaction: Transaction) -> Changes:
-            due = transaction.due(self.clock(), min(RETRY_SLICE, self.policy.batch_size))
+            due = transaction.due(self.clock(), min(RETRY_SLICE, self.policy.batch_size), size)
             return self.fold(transaction, list(map(self.reader.read, due)))
 
         return self.transact(["city"], retry)

@@ -28,7 +28,7 @@ class Context:
 
     @cached_property
     def engine(self) -> Engine:
-        return connect(self.arguments.database_url)
+        return connect(self.arguments.database_url, serving=self.arguments.serving)
 
     @cached_property
     def store(self) -> PostgresStore:
@@ -63,7 +63,7 @@ def add_command(
 ) -> Any:
     """The function's docstring is the command's help. Returns its parser."""
     parser = commands.add_parser(name, help=str(run.__doc__).partition("\n")[0], description=run.__doc__)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, serving=serving)
     add_settings(parser, kafka=kafka, serving=serving)
     return parser
 

@@ -3,7 +3,6 @@
 from argparse import ArgumentTypeError
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from reference_sync.commands.choosing import add_filters, selection_of
@@ -12,6 +11,7 @@ from reference_sync.commands.output import FORMATS, plain, print_json, print_row
 from reference_sync.contract import ERROR_CODES
 from reference_sync.model import Origin, Raw, Rejection
 from reference_sync.operations import Declined
+from reference_sync.pace import MOST_BYTES, take
 from reference_sync.postgres.journal import Journalled, Selection
 
 _COLUMNS = ("number", "received_at", "type", "id", "code", "error")
@@ -86,7 +86,7 @@ def replay_letters(context: Context, letters: Iterable[Journalled]) -> Counter[s
     """A letter that is rejected again becomes a new one, and the old one counts as replayed."""
     outcomes: Counter[str] = Counter()
     remaining = iter(letters)
-    while some := list(islice(remaining, _REPLAY_SLICE)):
+    while some := take(remaining, _REPLAY_SLICE, MOST_BYTES):
         by_origin: dict[Origin, list[Raw]] = {}
         for letter in some:
             network = Rejection(str(letter.error_code), "").kind == "Network"

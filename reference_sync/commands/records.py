@@ -7,7 +7,7 @@ from typing import Any
 from reference_sync.commands.choosing import handbook
 from reference_sync.commands.context import Context, add_command, add_family
 from reference_sync.commands.output import FORMATS, plain, print_json, print_rows
-from reference_sync.contract import time_text
+from reference_sync.contract import KINDS, PLURAL, time_text
 from reference_sync.logs import log_time
 from reference_sync.operations import Declined
 
@@ -30,6 +30,12 @@ def archive(context: Context) -> None:
 def restore(context: Context) -> None:
     """Restore archived records, unless an active one holds their codes."""
     _set_archived(context, False)
+
+
+def republish(context: Context) -> None:
+    """Publish every record again, to refill an outgoing topic. The running service sends them."""
+    for kind in sorted(set(context.arguments.types), key=KINDS.index):
+        print(f"{PLURAL[kind]}: {context.operations.republish(kind)} queued for publishing")
 
 
 def open_resync(context: Context) -> None:
@@ -96,6 +102,8 @@ def register(commands: Any) -> None:
         parser = add_command(commands, name, run)
         parser.add_argument("type", type=handbook, help="country, region, city, currency or language")
         parser.add_argument("ids", nargs="+", metavar="id")
+    parser = add_command(commands, "republish", republish)
+    parser.add_argument("types", nargs="+", type=handbook, metavar="type", help="a handbook")
     resync = add_family(commands, "resync", "Find records that Talent has deleted.")
     add_command(resync, "open", open_resync)
     add_command(resync, "reread", reread, kafka=True)

@@ -1,5 +1,6 @@
 """run, migrate and status."""
 
+from functools import partial
 from typing import Any
 
 from reference_sync.commands.context import Context, add_command
@@ -8,6 +9,9 @@ from reference_sync.contract import KINDS
 from reference_sync.daemon import Daemon
 from reference_sync.logs import log_time
 from reference_sync.postgres import schema
+from reference_sync.postgres.database import connect
+from reference_sync.postgres.outbox import PostgresOutbox
+from reference_sync.postgres.store import PostgresStore
 from reference_sync.web import serving
 
 
@@ -16,10 +20,16 @@ def run(context: Context) -> int:
     arguments = context.arguments
     if arguments.migrate:
         schema.migrate(context.engine)
-    store = context.store
+    schema.require_current(context.engine)
+    context.engine.dispose()
+    # Unlike a command, the service takes only a server that it can write to, and waits for one.
+    parts, failover = context.parts, context.parts.failover
+    new_engine = partial(connect, arguments.database_url, serving=True, session=failover.session)
+    context.store = PostgresStore(new_engine(), failover)
+    outbox = PostgresOutbox(new_engine(), failover)
     context.cluster.create_topics(arguments.partitions, arguments.replicas)
     with serving(arguments.http_host, arguments.http_port, context.telemetry):
-        return Daemon(context.parts, context.writer, store, context.cluster, context.telemetry).run()
+        return Daemon(parts, context.writer, context.store, outbox, context.cluster, context.telemetry).run()
 
 
 def migrate(context: Context) -> None:

@@ -18,6 +18,13 @@ Place = tuple[str, int]  # topic and partition
 _log = getLogger("handbook_sync.kafka")
 # The newer group protocol leaves these to the broker, and refuses them.
 _CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+# The client unpacks a whole fetch at once, whatever its queue's limit, and zstd can pack 7,000 to one. A small
+# fetch also ends in time on a slow link. The broker sends a larger batch all the same, one at a time.
+_FETCH_DEFAULTS = {
+    "fetch.max.bytes": 32_768,
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.queue.backoff.ms": 10,
+}
 
 
 @contextmanager
@@ -55,6 +62,9 @@ class Cluster:
         # Also for one that never joins: the client holds `max.poll.interval.ms` against the session's length.
         if client_type is Consumer and self.properties.get("group.protocol", "classic") == "classic":
             base |= _CLASSIC_DEFAULTS
+        if client_type is Consumer:
+            # The client refuses a fetch below this, which otherwise matters only to a producer.
+            base, required = base | _FETCH_DEFAULTS, {**required, "message.max.bytes": 1000}
         try:
             return client_type({**base, **defaults, **self.properties, **required})
         except KafkaException as error:
@@ -112,10 +122,15 @@ class Cluster:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another instance was first
                     raise OperatorError(f"cannot create the topic {topic}: {error.args[0].str()}") from None
 
+    def members(self) -> set[str]:
+        with self._visit(AdminClient, {}, {}) as admin:
+            asked = admin.describe_consumer_groups([self.group], request_timeout=CALL_SECONDS)
+            return {member.member_id for member in asked[self.group].result().members}
+
     @contextmanager
     def onlooker(self) -> Iterator["Onlooker"]:
         required = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
-        defaults = {"fetch.wait.max.ms": 20, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
+        defaults = {"fetch.wait.max.ms": 20, "auto.offset.reset": "earliest"}
         with self._visit(Consumer, defaults, required) as consumer:
             yield Onlooker(self, consumer)
 

@@ -1,5 +1,6 @@
 """A member of the sync's consumer group."""
 
+import time
 from collections.abc import Sequence
 from logging import getLogger
 
@@ -7,19 +8,20 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from reference_sync.kafka.cluster import Cluster, Place, bus_errors
 from reference_sync.model import Raw
+from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, OperatorError
 
 _log = getLogger("handbook_sync.consumer")
 _CHECK_SECONDS = 2.0
+JOIN_SECONDS = 10.0  # without partitions for this long, it asks the broker whether it is a member at all
 # Under steady traffic a short wait makes far fewer transactions, which leaves the processor for the peaks.
 _GATHER_SECONDS = 0.01
+_AT_ONCE = 50  # a message's size is known only once it is taken from the client
 _DEFAULTS = {
     "auto.offset.reset": "earliest",
     "fetch.wait.max.ms": 100,
-    # A short queue bounds memory, and the time that one topic's backlog can keep another waiting.
+    # A short queue bounds the time that one topic's backlog can keep another waiting.
     "queued.min.messages": 10_000,
-    "queued.max.messages.kbytes": 16_384,
-    "fetch.queue.backoff.ms": 10,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
 
@@ -37,7 +39,11 @@ class KafkaConsumer:
         self._asker: Consumer = cluster.client(Consumer, {}, required)
         self._flowing = False
         self._shut_out = ""  # why the group refuses this member
+        self._member, self._ask_at = True, time.monotonic() + JOIN_SECONDS
+        newer = cluster.properties.get("group.protocol", "").lower() == "consumer"
+        self._hint = "; group.protocol=consumer needs a broker that has it on (Kafka 4)" if newer else ""
         self._held: set[Place] = set()
+        self._fetched: list[Raw] = []  # and not yet polled
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
         self._consumer.subscribe(
             list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
@@ -55,28 +61,39 @@ class KafkaConsumer:
             place = (each.topic, each.partition)
             self._held.discard(place)
             self._uncommitted.pop(place, None)
+        self._fetched = [raw for raw in self._fetched if _place(raw) in self._held]
         _log.info("partitions revoked", extra={"fields": {"count": len(partitions)}})
 
-    def poll(self, limit: int, seconds: float) -> list[Raw]:
+    def poll(self, limit: int, seconds: float, size: int = MOST_BYTES) -> list[Raw]:
         # `consume` waits out its timeout unless it gets the full count, so only the first one is waited for.
-        fetched = self._consumer.consume(1, seconds)
-        if fetched and limit > 1:
-            fetched += self._consumer.consume(limit - 1, _GATHER_SECONDS if self._flowing else 0)
-        self._flowing = len(fetched) > 1
+        self._fetch(1, 0 if self._fetched else seconds)
+        gathered = sum(raw.size for raw in self._fetched)
+        deadline = time.monotonic() + (_GATHER_SECONDS if self._flowing else 0)
+        while 0 < len(self._fetched) < limit and gathered < size:
+            more = self._fetch(min(_AT_ONCE, limit - len(self._fetched)), max(0, deadline - time.monotonic()))
+            gathered += sum(raw.size for raw in more)
+            if len(more) < _AT_ONCE:
+                break
+        messages = take(self._fetched, limit, size)
+        del self._fetched[: len(messages)]
+        self._flowing = len(messages) > 1
+        self._uncommitted.update({_place(raw): (raw.offset or 0) + 1 for raw in messages})
+        return messages
+
+    def _fetch(self, count: int, seconds: float) -> list[Raw]:
         messages = []
-        for message in fetched:
+        for message in self._consumer.consume(count, seconds):
             if error := message.error():
-                if error.fatal():
-                    raise OperatorError(f"Kafka ended this consumer: {error.str()}")
+                if error.fatal() or error.code() == KafkaError._FATAL:
+                    raise OperatorError(f"Kafka ended this consumer: {error.str()}{self._hint}")
                 if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                     self._shut_out = error.str()
                 _log.warning(error.str())
                 continue
             raw = self._cluster.raw(message)
-            place = _place(raw)
-            if place in self._held:  # else its next owner reads it
-                self._uncommitted[place] = (raw.offset or 0) + 1
+            if _place(raw) in self._held:  # else its next owner reads it
                 messages.append(raw)
+        self._fetched += messages
         return messages
 
     def commit(self) -> None:
@@ -92,6 +109,7 @@ class KafkaConsumer:
     def give_back(self, messages: Sequence[Raw]) -> None:
         for place, first in {_place(raw): raw.offset or 0 for raw in reversed(messages)}.items():
             self._uncommitted[place] = first
+            self._fetched = [raw for raw in self._fetched if _place(raw) != place]
             try:
                 self._consumer.pause([TopicPartition(*place)])
                 self._consumer.seek(TopicPartition(*place, first))
@@ -110,6 +128,20 @@ class KafkaConsumer:
             for name in self._cluster.sources:
                 if error := self._asker.list_topics(name, timeout=_CHECK_SECONDS).topics[name].error:
                     raise BusDown(f"{name}: {error.str()}")
+        self._check_membership()
+
+    def _check_membership(self) -> None:
+        """The client says nothing if it can never join. A member may have no partitions, so the broker is asked."""
+        now = time.monotonic()
+        if self._held:
+            self._member, self._ask_at = True, now + JOIN_SECONDS
+        elif now >= self._ask_at:
+            self._member, self._ask_at = (
+                self._consumer.memberid() in self._cluster.members(),
+                now + JOIN_SECONDS,
+            )
+        if not self._member:
+            raise BusDown(f"this instance has not joined the group {self._cluster.group}{self._hint}")
 
     def close(self) -> None:
         self._consumer.close()

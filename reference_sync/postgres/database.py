@@ -1,8 +1,9 @@
 """Connections with time limits, and database errors told apart by SQLSTATE, never by their wording."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -36,7 +37,16 @@ _SESSION = """
 """
 
 
+_POOLER_TRIES = 10
+_SHARED = (
+    "--database-url leads to a pooler in transaction or statement mode, such as PgBouncer, and the relay's lock"
+    " needs a session of its own: connect directly, or set pool_mode = session"
+)
+
+
 class _Connection(psycopg.Connection[Any]):
+    shared = False  # a pooler lends its session to others between transactions
+
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         """A frozen server enforces no limit of its own, and its kernel still answers keepalives."""
         deadline = time.monotonic() + SILENCE_SECONDS
@@ -49,7 +59,23 @@ class _Connection(psycopg.Connection[Any]):
             raise psycopg.OperationalError(f"the server gave no answer for {SILENCE_SECONDS:g} s") from None
 
 
-def connect(url: str) -> Engine:
+def _session_id(connection: _Connection) -> int:
+    session: int = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0]
+    connection.commit()
+    return session
+
+
+def _is_shared(connection: _Connection, open_another: Callable[[], _Connection]) -> bool:
+    """A pooler makes up the process id that it greets with. Behind it, two clients must keep a session each."""
+    if _session_id(connection) == connection.info.backend_pid:
+        return False
+    with open_another() as other:
+        pairs = {(_session_id(connection), _session_id(other)) for _ in range(_POOLER_TRIES)}
+    return len(pairs) > 1 or any(ours == theirs for ours, theirs in pairs)
+
+
+def connect(url: str, *, serving: bool = False, session: str | None = None) -> Engine:
+    """`session` is libpq's target_session_attrs, unless the URL has its own."""
     try:
         address = make_url(url)
     except (ArgumentError, ValueError):
@@ -58,14 +84,24 @@ def connect(url: str) -> Engine:
         raise OperatorError("--database-url must look like postgresql://user:password@host:5432/name")
     if "@" in (address.host or ""):
         raise OperatorError("--database-url: write an @ in the password as %40")
-    address = address.set(drivername="postgresql+psycopg", query={**_CONNECTION_LIMITS, **address.query})
+    defaults = _CONNECTION_LIMITS | ({"target_session_attrs": session} if session else {})
+    address = address.set(drivername="postgresql+psycopg", query={**defaults, **address.query})
     engine = create_engine(address, pool_timeout=5, hide_parameters=True)
 
     @event.listens_for(engine, "do_connect")
     def open_with_limits(_: object, __: object, arguments: Any, parameters: Any) -> _Connection:
-        connection = _Connection.connect(*arguments, **parameters)
-        connection.execute(_SESSION)
-        connection.commit()
+        open_one = partial(_Connection.connect, *arguments, **parameters)
+        with ExitStack() as on_failure:
+            connection = open_one()
+            on_failure.callback(connection.close)
+            if not _is_shared(connection, open_one):
+                connection.execute(_SESSION)
+                connection.commit()
+            elif serving:
+                raise OperatorError(_SHARED)
+            else:
+                connection.shared, connection.prepare_threshold = True, None
+            on_failure.pop_all()
         return connection
 
     return engine
@@ -85,11 +121,13 @@ def store_errors() -> Iterator[None]:
 @contextmanager
 def begin(engine: Engine) -> Iterator[Connection]:
     with store_errors(), engine.begin() as connection:
+        if driver(connection).shared:
+            driver(connection).execute(_SESSION.replace("SET ", "SET LOCAL "))
         yield connection
 
 
-def driver(connection: Connection) -> psycopg.Connection[Any]:
+def driver(connection: Connection) -> _Connection:
     """For COPY and binary arrays, which SQLAlchemy does not offer."""
     inner = connection.connection.driver_connection
-    assert isinstance(inner, psycopg.Connection)
+    assert isinstance(inner, _Connection)
     return inner

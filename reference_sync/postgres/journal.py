@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Engine, column, func, select, table
 
 from reference_sync.contract import Kind
 from reference_sync.model import REJECTED, Raw
+from reference_sync.pace import MOST_BYTES
 from reference_sync.postgres.database import begin
 from reference_sync.postgres.rows import RAW_COLUMNS, row_raw
 
@@ -37,6 +38,10 @@ class Journalled:
     replayed_at: datetime | None
     raw: Raw
 
+    @property
+    def size(self) -> int:
+        return self.raw.size
+
 
 _DETAILS = [field.name for field in fields(Journalled)][:-1]
 _READ = [*_DETAILS, "entity_type", *(name.strip('"') for name in RAW_COLUMNS)]
@@ -63,18 +68,22 @@ class Journal:
             chosen.append(columns.broker_time <= selection.until)
         with begin(self._engine) as connection:
             end = connection.scalar(select(func.coalesce(func.max(columns.id), 0)))
-        query = select(*(columns[name] for name in _READ)).where(columns.id <= end, *chosen)
+        size = sum(func.coalesce(func.length(columns[part]), 0) for part in ("key", "value", "headers"))
+        before = func.sum(size).over(order_by=columns.id, rows=(None, 0)) - size
+        query = select(*(columns[name] for name in _READ), before.label("before"))
+        query = query.where(columns.id <= end, *chosen).order_by(columns.id).limit(_PAGE)
         after = 0
         while True:
+            page = query.where(columns.id > after).subquery()
             with begin(self._engine) as connection:
                 rows = connection.execute(
-                    query.where(columns.id > after).order_by(columns.id).limit(_PAGE)
+                    select(page).where(page.c.before < MOST_BYTES).order_by(page.c.id)
                 ).all()
+            if not rows:
+                return
             for row in rows:
                 details = row[: len(_DETAILS)]
-                yield Journalled(*details, raw=row_raw(row.entity_type, row[len(_DETAILS) + 1 :]))  # type: ignore[misc]
-            if len(rows) < _PAGE:
-                return
+                yield Journalled(*details, raw=row_raw(row.entity_type, row[len(_DETAILS) + 1 : -1]))  # type: ignore[misc]
             after = rows[-1].id
 
     def dead_letters(

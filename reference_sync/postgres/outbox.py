@@ -9,28 +9,30 @@ from sqlalchemy import Connection, Engine
 from reference_sync.model import Outgoing
 from reference_sync.ports import StoreDown
 from reference_sync.postgres.database import LOCK_SPACE, RELAY_LOCK, driver, store_errors
-from reference_sync.postgres.rows import unpack_headers
+from reference_sync.postgres.failover import Failover
+from reference_sync.postgres.rows import first_rows, unpack_headers
+from reference_sync.postgres.stalls import STALL_SECONDS, may_take
 
-# The server ends a leader's session once it is silent for this long.
-LEAD_TIMEOUT_SECONDS = 8
-# A flush must end within its time limit, also when it is all large dead letters.
-FLUSH_BYTES = 4_000_000
+_LEAD = f"SELECT pg_try_advisory_lock({LOCK_SPACE}, {RELAY_LOCK})"
+_OLDEST = first_rows("topic, key, value, headers, id", "outbox WHERE topic <> ALL(%s::text[])", "id")
 
 
 class PostgresOutbox:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, failover: type[Failover] = Failover) -> None:
+        self._engine, self._if_writable = engine, failover.if_writable
         self._connection: Connection | None = None
         self._leading = False
+        self._seconds = STALL_SECONDS  # of silence, after which the server ends the session
 
     def _run(self, query: str, *parameters: object) -> list[Any]:
         try:
             with store_errors():
                 if self._connection is None:
                     self._connection = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+                    self._seconds = STALL_SECONDS
                     # A lost delete only repeats an event, so it need not wait for the disk.
                     driver(self._connection).execute(
-                        f"SET idle_session_timeout = '{LEAD_TIMEOUT_SECONDS}s'; SET synchronous_commit = off"
+                        f"SET idle_session_timeout = '{STALL_SECONDS}s'; SET synchronous_commit = off"
                     )
                 cursor = driver(self._connection).execute(query, parameters, binary=True)
                 return cursor.fetchall() if cursor.description else []
@@ -40,18 +42,14 @@ class PostgresOutbox:
 
     def lead(self) -> bool:
         if not self._leading:
-            self._leading = self._run(f"SELECT pg_try_advisory_lock({LOCK_SPACE}, {RELAY_LOCK})")[0][0]
+            self._leading = self._run(self._if_writable + _LEAD)[0][0]
         return self._leading
 
-    def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
-        rows = self._run(
-            "SELECT topic, key, value, headers, id FROM ("
-            " SELECT *, sum(size) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - size AS before"
-            " FROM outbox, coalesce(length(value), 0) AS size WHERE topic <> ALL(%s::text[]) ORDER BY id LIMIT %s"
-            f") AS oldest WHERE before < {FLUSH_BYTES} ORDER BY id",
-            list(skip_topics),
-            limit,
-        )
+    def read(self, limit: int, size: int, skip_topics: Collection[str], seconds: int) -> list[Outgoing]:
+        if seconds != self._seconds:
+            self._run(f"SET idle_session_timeout = '{seconds:d}s'")
+            self._seconds = seconds
+        rows = self._run(may_take(seconds) + self._if_writable + _OLDEST, list(skip_topics), limit, size)
         return [
             Outgoing(topic, key, value, unpack_headers(headers), row_id)
             for topic, key, value, headers, row_id in rows

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from reference_sync.contract import HANDBOOKS, Kind
-from reference_sync.model import Headers, Raw, Record
+from reference_sync.model import ROW_OVERHEAD, Headers, Raw, Record
 
 # Each field of a record, with its column. A row is id, these, last_event_ticks and is_archived.
 COLUMNS = {
@@ -28,6 +28,16 @@ RAW_COLUMNS = {
     "attempts": "int4",
 }
 _headers = msgspec.json.Decoder(Headers)
+
+
+def first_rows(columns: str, source: str, order: str) -> str:
+    """A query for a table of messages. Its last two parameters are the most rows, and the bytes to stop at."""
+    size = " + ".join(f"coalesce(length({part}), 0)" for part in ("key", "value", "headers"))
+    return (
+        f"SELECT {columns} FROM (SELECT *, sum({size} + {ROW_OVERHEAD})"
+        f" OVER (ORDER BY {order} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before"
+        f" FROM {source} ORDER BY {order} LIMIT %s) AS first WHERE coalesce(before, 0) < %s ORDER BY {order}"
+    )
 
 
 def record_columns(kind: Kind) -> dict[str, str]:

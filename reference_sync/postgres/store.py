@@ -4,26 +4,38 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Engine, text
+from sqlalchemy import Connection, Engine, text
 
 from reference_sync.contract import PLURAL, Kind
 from reference_sync.model import Record, Window
+from reference_sync.ports import Contention, StoreDown
 from reference_sync.postgres.database import begin, driver
+from reference_sync.postgres.failover import Failover
 from reference_sync.postgres.rows import moment, record_columns, row_record
 from reference_sync.postgres.transaction import PostgresTransaction
 
 
 class PostgresStore:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, failover: type[Failover] = Failover) -> None:
+        self.engine, self._failover = engine, failover()
+
+    @contextmanager
+    def _begin(self) -> Iterator[Connection]:
+        try:
+            with begin(self.engine) as connection:
+                yield connection
+        except StoreDown as trouble:
+            if not isinstance(trouble, Contention):
+                self._failover.after_failure(self.engine.dispose)
+            raise
 
     @contextmanager
     def transaction(self, kinds: Collection[Kind]) -> Iterator[PostgresTransaction]:
-        with begin(self.engine) as connection:
+        with self._begin() as connection:
             yield PostgresTransaction(driver(connection), kinds)
 
     def _rows(self, query: str, **parameters: object) -> list[Any]:
-        with begin(self.engine) as connection:
+        with self._begin() as connection:
             return list(connection.execute(text(query), parameters))
 
     def next_due(self) -> float | None:

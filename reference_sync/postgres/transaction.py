@@ -12,6 +12,7 @@ from reference_sync.postgres.database import FIRST_HANDBOOK_LOCK, LOCK_SPACE
 from reference_sync.postgres.rows import (
     COLUMNS,
     RAW_COLUMNS,
+    first_rows,
     moment,
     pack_headers,
     raw_row,
@@ -71,9 +72,15 @@ class PostgresTransaction:
     def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:
         return self._cursor.execute(query, parameters)
 
-    def due(self, now: float, limit: int) -> list[Raw]:
-        query = f"SELECT id, {', '.join(RAW_COLUMNS)} FROM waiting WHERE due_at <= %s ORDER BY due_at, id LIMIT %s"
-        return [row_raw("city", row[1:], row[0]) for row in self._run(query, now, limit).fetchall()]
+    def due(self, now: float, limit: int, size: int) -> list[Raw]:
+        query = first_rows(f"id, {', '.join(RAW_COLUMNS)}", "waiting WHERE due_at <= %s", "due_at, id")
+        return [row_raw("city", row[1:], row[0]) for row in self._run(query, now, limit, size).fetchall()]
+
+    def records(self, kind: Kind, after: str, limit: int) -> list[Record]:
+        query = (
+            f"SELECT {', '.join(record_columns(kind))} FROM {PLURAL[kind]} WHERE id > %s ORDER BY id LIMIT %s"
+        )
+        return [row_record(kind, row) for row in self._run(query, after, limit).fetchall()]
 
     def load(self, wanted: Wanted, marked_since: float) -> Known:
         known = Known(window=self._run("SELECT coalesce(max(id), 0) FROM resyncs").fetchall()[0][0])

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from reference_sync.model import Outgoing, Raw
+from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, Clock, Refused
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PARTITIONS, SOURCE_KIND
 from simulator.core.messages import Headers, Message, partition_for
@@ -118,7 +119,7 @@ class MemoryConsumer:
         can_fetch = self.unread and not self.unread.keys() <= self.paused.keys()
         return bool(can_fetch) or self._generation != self._broker.generation
 
-    def poll(self, limit: int, seconds: float) -> list[Raw]:
+    def poll(self, limit: int, seconds: float, size: int = MOST_BYTES) -> list[Raw]:
         broker = self._broker
         if not broker.up:
             return []
@@ -131,9 +132,12 @@ class MemoryConsumer:
             del places[1 + int(broker.random.random() * len(places)) :]
         messages: list[Raw] = []
         for place in places:
+            if size <= 0 or len(messages) == limit:
+                break
             log, start = broker.logs[place], self._positions.get(place, broker.committed[place])
-            taken = log[start : start + min(self._appetite, limit - len(messages))]
-            messages += map(raw_of, taken)
+            taken = take(map(raw_of, log[start : start + self._appetite]), limit - len(messages), size)
+            messages += taken
+            size -= sum(raw.size for raw in taken)
             self._positions[place] = self._uncommitted[place] = end = start + len(taken)
             if end == len(log):
                 del self.unread[place]
@@ -176,7 +180,7 @@ class MemoryPublisher:
         self._broker = broker
         self._active = False
 
-    def take_over(self) -> None:
+    def take_over(self, seconds: float = 0) -> None:
         if self._active:
             return
         if not self._broker.up:
@@ -189,7 +193,7 @@ class MemoryPublisher:
             raise BusDown("fenced by a newer publisher" if broker.up else "the broker is down")
         for row in rows:
             if row.topic == DEAD_LETTER_TOPIC and row.size > RECORD_LIMIT:
-                raise Refused(row.topic, "too large", too_large=True)
+                raise Refused(row, "too large", too_large=True)
         broker.published += [broker.append(row.topic, row.key, row.value, row.headers) for row in rows]
 
     def resign(self) -> None:

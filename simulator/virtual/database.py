@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from heapq import heappop, heappush
-from itertools import count, islice
+from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,6 +23,7 @@ from reference_sync.model import (
     Wanted,
     Window,
 )
+from reference_sync.pace import take
 from reference_sync.ports import StoreDown
 from reference_sync.rules import iso_codes
 
@@ -55,13 +56,16 @@ class Database:
             heappop(self._schedule)
         return None
 
-    def due(self, now: float, limit: int) -> list[Raw]:
+    def due(self, now: float, limit: int, size: int) -> list[Raw]:
         found: dict[int, float] = {}
         while len(found) < limit and (due_at := self.next_due()) is not None and due_at <= now:
             found[heappop(self._schedule)[1]] = due_at
         for number, due_at in found.items():
             heappush(self._schedule, (due_at, number))
-        return [self.waiting[number].raw for number in found]
+        return take((self.waiting[number].raw for number in found), limit, size)
+
+    def records_after(self, kind: Kind, after: str, limit: int) -> list[Record]:
+        return [self.records[kind][key] for key in sorted(self.records[kind]) if key > after][:limit]
 
     def load(self, wanted: Wanted, marked_since: float) -> Known:
         marks = self.marks
@@ -141,7 +145,9 @@ class MemoryStore(_Connection):
     def transaction(self, kinds: Collection[Kind]) -> Iterator[Any]:
         database = self.use()
         saved: list[Changes] = []
-        yield SimpleNamespace(due=database.due, load=database.load, save=saved.append)
+        yield SimpleNamespace(
+            due=database.due, load=database.load, records=database.records_after, save=saved.append
+        )
         for changes in saved:
             database.commit(changes)
         if self.cut_at_commit:
@@ -177,9 +183,9 @@ class MemoryOutbox(_Connection):
         database.leader = database.leader or self
         return database.leader is self
 
-    def read(self, limit: int, skip_topics: Collection[str]) -> list[Outgoing]:
+    def read(self, limit: int, size: int, skip_topics: Collection[str], seconds: int) -> list[Outgoing]:
         rows = self.use().outbox.values()
-        return list(islice((row for row in rows if row.topic not in skip_topics), limit))
+        return take((row for row in rows if row.topic not in skip_topics), limit, size)
 
     def delete(self, rows: Sequence[Outgoing]) -> None:
         outbox = self.use().outbox

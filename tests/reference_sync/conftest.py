@@ -2,23 +2,27 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
+from copy import copy
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import psycopg
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from reference_sync.contract import SOURCE_TOPIC
+from reference_sync.contract import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
+from simulator.stacks.link import Link
 from simulator.stacks.processes import Owner, listening
 
 
 class Deployment:
     """The reference as an operator has it: a command, a database and topics."""
 
-    def __init__(self, stack, share, owner, folder):
+    def __init__(self, stack, share, owner, folder, opened):
+        self._opened = opened
         self.stack, self.share, self._owner, self._folder = stack, share, owner, folder
         self.servers = stack.kafka.bootstrap_servers
         self.env = {
@@ -27,8 +31,31 @@ class Deployment:
             "HANDBOOK_SYNC_TOPIC_PREFIX": share.prefix,
         }
         stack.kafka.create_topics([share.prefix + topic for topic in SOURCE_TOPIC.values()])
-        self._producer = Producer(
+        self._producer = self.producer()
+
+    def another(self, name, **settings):
+        """A second instance, or the same one set up otherwise."""
+        other = copy(self)
+        other._folder = self._folder / name
+        other._folder.mkdir()
+        other.env = self.env | {f"HANDBOOK_SYNC_{key.upper()}": value for key, value in settings.items()}
+        return other
+
+    def database_link(self):
+        """From now on, the service reaches PostgreSQL through it."""
+        link = self._opened.enter_context(closing(Link(self._owner.port(), self.stack.postgres.port)))
+        self.env["HANDBOOK_SYNC_DATABASE_URL"] = self.stack.postgres.url(self.share.database, link.port)
+        return link
+
+    def kafka_link(self):
+        link = self._opened.enter_context(closing(Link(*self.stack.kafka.link_ports[self.servers])))
+        self.env["HANDBOOK_SYNC_BOOTSTRAP_SERVERS"] = f"127.0.0.1:{link.port}"
+        return link
+
+    def producer(self, **properties):
+        return Producer(
             {
+                **{name.replace("_", "."): value for name, value in properties.items()},
                 "bootstrap.servers": self.servers,
                 "partitioner": "murmur2_random",
                 "message.max.bytes": 2_000_000,
@@ -86,8 +113,48 @@ class Deployment:
     def journalled(self):
         return self.sql("SELECT count(*) FROM journal")[0][0]
 
+    def unsent(self):
+        return self.sql("SELECT count(*) FROM outbox")[0][0]
+
+    def healthy(self):
+        return self.get("/healthz")[0] == 200
+
+    def limit_size(self, topic, size):
+        admin, topic = self.stack.kafka.admin, self.share.prefix + topic
+        entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
+        change = ConfigResource("topic", topic, incremental_configs=[entry])
+        admin.incremental_alter_configs([change])[change].result(30)
+
+        def in_force():
+            (described,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
+            return described.result(30)["max.message.bytes"].value == str(size)
+
+        wait_for(in_force, "the limit", 30)
+
+    def published(self, topic):
+        """All that a reader of committed records finds now."""
+        found, ended = [], set()
+        settings = {"bootstrap.servers": self.servers, "group.id": "reader", "enable.auto.commit": False}
+        with closing(Consumer(settings | {"enable.partition.eof": True, "fetch.wait.max.ms": 10})) as reader:
+            reader.assign([TopicPartition(self.share.prefix + topic, number, 0) for number in range(3)])
+
+            def at_the_end():
+                for message in reader.consume(10_000, 0.05):
+                    ended.add(message.partition()) if message.error() else found.append(message)
+                return len(ended) == 3
+
+            wait_for(at_the_end, f"the end of {topic}", 60)
+        return found
+
+    def downstream(self, kind):
+        """The last payload of each record."""
+        return {
+            each.key().decode(): json.loads(each.value())["Payload"]
+            for each in self.published(OUT_TOPIC[kind])
+        }
+
     def flushed(self):
-        wait_for(lambda: self.sql("SELECT count(*) FROM outbox") == [(0,)], "the outbox to empty", 90)
+        wait_for(lambda: not self.unsent(), "the outbox to empty", 90)
 
     def read(self, topic, count):
         found = []
@@ -108,8 +175,8 @@ class Deployment:
 
 @pytest.fixture
 def deploy(tmp_path):
-    with Owner() as owner:
-        yield lambda stack, share: Deployment(stack, share, owner, tmp_path)
+    with ExitStack() as opened, Owner() as owner:
+        yield lambda stack, share: Deployment(stack, share, owner, tmp_path, opened)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from reference_sync.kafka.cluster import Cluster
@@ -121,6 +121,21 @@ def test_what_is_given_back_waits_for_resume_and_is_not_committed(bus):
         assert sorted(numbers(take(second, 3))) == [2, 3, 9]
 
 
+def test_a_poll_stops_at_its_size_and_the_rest_is_neither_lost_nor_committed(bus):
+    bus.send(*numbered(1, 2, 3, 4, 5))
+    with closing(bus.consumer()) as consumer:
+
+        def small_poll():
+            return wait_for(lambda: consumer.poll(100, 0.1, 100), "messages", 60)
+
+        consumer.give_back(small_poll())
+        consumer.resume()
+        assert numbers(small_poll()) == [1, 2]
+        consumer.commit()
+    with closing(bus.consumer()) as second:
+        assert numbers(take(second, 3)) == [3, 4, 5]
+
+
 def test_events_keep_their_order_on_the_partition_that_java_would_choose(bus):
     in_charge(bus).publish([Outgoing(CITIES, "Казань".encode(), value) for value in (b"A", b"B")])
     partition = partition_for("Казань".encode(), 3)
@@ -142,7 +157,7 @@ def test_a_refused_record_takes_its_whole_flush_with_it(bus):
     too_large = Outgoing(DEAD_LETTER_TOPIC, b"k", Random(1).randbytes(1_100_000))
     with pytest.raises(Refused) as refusal:
         publisher.publish([Outgoing(CITIES, b"k", b"never"), too_large])
-    assert (refusal.value.topic, refusal.value.too_large) == (DEAD_LETTER_TOPIC, True)
+    assert (refusal.value.row, refusal.value.too_large) == (too_large, True)
     publisher.resign()
     in_charge(bus).publish([Outgoing(CITIES, b"k", b"later")])
     assert [value for _, value, _ in bus.read(CITIES, 1)] == [b"later"]
@@ -178,6 +193,27 @@ def test_a_check_of_the_broker_names_a_missing_topic(sync):
     cluster = Cluster(sync.servers, sync.share.prefix + "other.", {})
     with closing(KafkaConsumer(cluster)) as consumer, pytest.raises(BusDown, match=r"other\..*countries"):
         consumer.check()
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_check_tells_a_member_without_partitions_from_one_that_never_joined(sync, monkeypatch, protocol):
+    class NeverJoins(Consumer):
+        """As with group.protocol=consumer on Kafka 3.9, where the client reports nothing."""
+
+        def subscribe(self, *_, **__):
+            pass
+
+    monkeypatch.setattr("reference_sync.kafka.consumer.JOIN_SECONDS", 0)
+    cluster = Cluster(sync.servers, sync.share.prefix, {"group.protocol": protocol})
+    sync.send(*numbered(1))
+    with closing(KafkaConsumer(cluster)) as member:
+        take(member, 1)
+        member._held.clear()
+        member.check()
+        monkeypatch.setattr("reference_sync.kafka.consumer.Consumer", NeverJoins)
+        with closing(KafkaConsumer(cluster)) as outsider, pytest.raises(BusDown, match="has not joined"):
+            outsider.check()
 
 
 @pytest.mark.servers

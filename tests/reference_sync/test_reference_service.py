@@ -6,7 +6,7 @@ import time
 from random import Random
 
 import pytest
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
@@ -59,27 +59,13 @@ def test_a_reject_at_the_size_limit_is_kept_and_reported_and_the_partition_moves
 
 
 def test_a_refused_event_stays_in_the_outbox_while_other_topics_flow(sync):
-    admin = AdminClient({"bootstrap.servers": sync.servers})
-    topic = sync.share.prefix + OUT_TOPIC["country"]
-
-    def limit_size(size):
-        entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
-        change = ConfigResource("topic", topic, incremental_configs=[entry])
-        admin.incremental_alter_configs([change])[change].result(30)
-
-        def in_force():
-            (described,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
-            return described.result(30)["max.message.bytes"].value == str(size)
-
-        wait_for(in_force, "the limit", 30)
-
     sync.start()
-    limit_size(100)
+    sync.limit_size(OUT_TOPIC["country"], 100)
     sync.deliver(country("no", "NO"), city("oslo", "no"))
     assert len(sync.read(OUT_TOPIC["city"], 1)) == 1
     assert (OUT_TOPIC["country"],) in sync.sql("SELECT topic FROM outbox")
     assert sync.get("/healthz")[0] == 503
-    limit_size(1_000_000)
+    sync.limit_size(OUT_TOPIC["country"], 1_000_000)
     sync.flushed()
     assert len(sync.read(OUT_TOPIC["country"], 1)) == 1
 

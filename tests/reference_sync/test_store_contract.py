@@ -14,9 +14,11 @@ from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.model import Wanted
 from reference_sync.operations import Declined, Operations
 from reference_sync.outgoing import snapshot
+from reference_sync.pace import MOST_BYTES
 from reference_sync.policy import DAY, Policy
 from reference_sync.ports import StoreDown
 from reference_sync.postgres.database import connect
+from reference_sync.postgres.journal import Journal, Selection
 from reference_sync.postgres.outbox import PostgresOutbox
 from reference_sync.postgres.schema import migrate
 from reference_sync.postgres.store import PostgresStore
@@ -61,6 +63,10 @@ def side(request):
     return request.getfixturevalue(request.param)
 
 
+def unsent(side, skip_topics=(), size=MOST_BYTES):
+    return side.outbox.read(1000, size, skip_topics, 8)
+
+
 def stored(side, kind, record_id):
     wanted = Wanted()
     wanted.ids[kind].add(record_id)
@@ -76,7 +82,7 @@ def test_one_key_three_times_in_a_batch(side):
     ]
     assert side.outcomes(*batch) == ["created", "updated", "skipped-stale"]
     assert stored(side, "country", "tr").fields["Name"] == "Türkiye"
-    assert [json.loads(row.value)["Payload"]["Name"] for row in side.outbox.read(9, ())] == [
+    assert [json.loads(row.value)["Payload"]["Name"] for row in unsent(side)] == [
         "Turkey",
         "Türkiye",
     ]
@@ -121,7 +127,7 @@ def test_a_failed_transaction_leaves_nothing(side):
         transaction.save(side.writer.fold(transaction, [side.writer.reader.read(country("no", "NO"))]))
         raise ZeroDivisionError
     assert stored(side, "country", "no") is None
-    assert side.outbox.read(9, ()) == []
+    assert unsent(side) == []
 
 
 def test_marks_expire_whether_or_not_they_were_pruned(side):
@@ -159,7 +165,7 @@ def test_retries_back_off_and_run_out(side):
         outcomes += [outcome for _, outcome in side.retried()]
     assert outcomes == ["waiting"] * 5 + ["dead-lettered"]
     assert 31 <= side.now - began <= 39
-    assert dict(side.outbox.read(9, ())[0].headers)["Attempts"] == b"6"
+    assert dict(unsent(side)[0].headers)["Attempts"] == b"6"
 
 
 def test_restores_are_all_or_none(side):
@@ -192,11 +198,11 @@ def test_reconciliation_names_what_the_window_did_not_see(side):
 
 def test_the_outbox_keeps_rows_until_they_are_deleted(side):
     side.outcomes(country("a", "XA"), country("b", "XA"), country("c", "XC"))
-    rows = side.outbox.read(9, ())
+    rows = unsent(side)
     assert [row.key for row in rows] == [b"a", b"b", b"c"]
-    assert side.outbox.read(9, [OUT_TOPIC["country"]]) == [rows[1]]
+    assert unsent(side, [OUT_TOPIC["country"]]) == [rows[1]]
     side.outbox.delete(rows[1:])
-    assert side.outbox.read(9, [DEAD_LETTER_TOPIC]) == [rows[0]]
+    assert unsent(side, [DEAD_LETTER_TOPIC]) == [rows[0]]
 
 
 def test_one_relay_leads_until_its_session_ends(side):
@@ -215,7 +221,7 @@ def test_both_stores_give_the_same_events_for_hostile_traffic(memory, postgres):
         for side in (memory, postgres):
             side.now += 1.5
             outcomes = side.outcomes(*messages[start : start + 50]), side.retried()
-            rows = side.outbox.read(1000, ())
+            rows = unsent(side)
             side.outbox.delete(rows)
             told.append((outcomes, [(row.topic, row.key, row.value, row.headers) for row in rows]))
         assert told[0] == told[1]
@@ -227,9 +233,9 @@ def test_a_row_that_commits_late_is_still_found(postgres):
     with postgres.store.transaction(["language"]) as slow:
         slow.save(postgres.writer.fold(slow, [postgres.writer.reader.read(country("first", "??"))]))
         postgres.outcomes(country("second", "XB"))
-        sent = postgres.outbox.read(9, ())
+        sent = unsent(postgres)
         postgres.outbox.delete(sent)
-    late = postgres.outbox.read(9, ())
+    late = unsent(postgres)
     assert ([row.key for row in sent], [row.key for row in late]) == ([b"second"], [b"first"])
     assert late[0].id < sent[0].id
 
@@ -293,15 +299,61 @@ def test_an_administrator_racing_an_event_never_undoes_it(postgres):
     for second in range(1, 20):
         event = partial(postgres.outcomes, country("no", "NO", second, name=str(second)))
         at_once(event, partial(administrator.set_archived, "country", ["no"], True))
-        record, last = stored(postgres, "country", "no"), postgres.outbox.read(99, ())[-1]
+        record, last = stored(postgres, "country", "no"), unsent(postgres)[-1]
         assert record.fields["Name"] == str(second)
         assert json.loads(last.value)["Payload"] == snapshot(record)
 
 
+@pytest.mark.parametrize("part", ["value", "key", "headers"])
+def test_a_flush_of_large_rows_is_cut_short(side, part):
+    large = {"value": None, part: (("h", bytes(90_000)),) if part == "headers" else bytes(90_000)}
+    side.outcomes(raw("city", None), *(raw("city", **large) for _ in range(9)))
+    assert [len(unsent(side, size=size)) for size in (1, 50_000, 150_000)] == [1, 2, 3]
+
+
+def test_large_waiting_cities_are_retried_a_few_at_a_time(side):
+    side.outcomes(*(city(name, "no", Padding="x" * 90_000) for name in "abcde"), country("no", "NO"))
+    assert [len(side.writer.retry_due(size).entries) for size in (1, 200_000, 200_000)] == [1, 3, 1]
+
+
+def test_republishing_sends_each_record_once_as_it_stands(side, monkeypatch):
+    monkeypatch.setattr("reference_sync.operations.REPUBLISH_SLICE", 2)
+    ids = ["B", "a", "z", "é", "я"]
+    side.outcomes(*(country(key, f"X{letter}") for key, letter in zip(ids, "ABCDE", strict=True)))
+    side.operations.set_archived("country", ["z"], True)
+    side.outbox.delete(unsent(side))
+    assert [side.operations.republish(kind) for kind in ("country", "city")] == [5, 0]
+    sent = [json.loads(row.value)["Payload"] for row in unsent(side)]
+    assert sent == [snapshot(stored(side, "country", key)) for key in ids]
+
+
 @pytest.mark.servers
-def test_a_flush_of_large_rows_is_cut_short(postgres):
-    postgres.outcomes(raw("city", None), *(raw("city", bytes(900_000)) for _ in range(9)))
-    assert [len(row.value or b"") for row in postgres.outbox.read(99, ())] == [0] + [900_000] * 5
+def test_republishing_takes_turns_with_events_so_it_never_undoes_one(postgres):
+    operator = equipped(postgres.store, lambda: None).operations
+    postgres.outcomes(country("no", "NO", 0))
+    for second in range(1, 20):
+        event = partial(postgres.outcomes, country("no", "NO", second, name=str(second)))
+        at_once(event, partial(operator.republish, "country"))
+        assert json.loads(unsent(postgres)[-1].value)["Payload"]["Name"] == str(second)
+
+
+@pytest.mark.servers
+def test_the_journal_is_read_whole_in_pages_of_bounded_size(postgres, monkeypatch):
+    monkeypatch.setattr("reference_sync.postgres.journal.MOST_BYTES", 1500)
+    postgres.outcomes(*(raw("city", bytes(size)) for size in (1000, 1001, 5000, 1, 1002)))
+    letters = Journal(postgres.store.engine).dead_letters(Selection())
+    assert [len(letter.raw.value) for letter in letters] == [1000, 1001, 5000, 1, 1002]
+
+
+@pytest.mark.servers
+def test_a_leader_whose_server_turns_read_only_reads_no_more(postgres):
+    postgres.outcomes(country("no", "NO"))
+    assert postgres.outbox.lead()
+    postgres.outbox._run(
+        "SET default_transaction_read_only = on"
+    )  # as a reload of the server's settings does
+    with pytest.raises(StoreDown, match="25006"):
+        unsent(postgres)
 
 
 @pytest.mark.servers
