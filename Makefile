@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick oldest lint docs install pins
+.PHONY: accept test quick contracts oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -18,6 +18,10 @@ oldest:
 	uv venv --quiet --clear --python $(PYTHON) .venv-oldest
 	uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable .
 	.venv-oldest/bin/pytest $(ARGS)
+
+# The example on each of its contracts, right and with a planted bug, through all nine criteria.
+contracts: install
+	SYNCLAB_ALL_CRITERIA=1 $(BIN)/pytest tests/simulator/target -k "example_passes or planted_bug" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

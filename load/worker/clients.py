@@ -35,6 +35,7 @@ _RECORDS_A_READ = 1000
 
 
 def connect(target: Target, wire: Wire) -> tuple["Generator", "Observer"]:
+    wire.codec.warm_up()
     outgoing = [target.topic(name) for name in OUT_TOPIC.values()]
     with closing(Topics(target)) as topics:
         if missing := topics.find([*topics.incoming, *outgoing]):

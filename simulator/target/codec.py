@@ -5,6 +5,7 @@ What is broken on one side stays broken on the other: nothing is added, repaired
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +77,13 @@ class Codec:
             if self._is_faithful(kind, written, valid, self._incoming):
                 return written
         return _bare(template, replace(named, value=UNCARRIED + (message.value or b"")))
+
+    def warm_up(self) -> None:
+        """Fetch and compile the schemas now, so that the first messages are not late for it."""
+        for kind, topic in SOURCE_TOPIC.items() if self._incoming else ():
+            with suppress(ValueError):
+                self._value(kind, self.target.topic(topic), {}, valid=False)
+        _ = self._outgoing
 
     def spoken(self, messages: Iterable[Message], foreseen: Iterable[Message] = ()) -> Iterator[Message]:
         """Traffic as Talent would send it in this contract, for where no run has to read it back."""

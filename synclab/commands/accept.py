@@ -37,4 +37,4 @@ def command(
 
 
 def _say_verdict(criterion: str, run: Run) -> None:
-    say(f"{criterion}  {run.judgement.verdict}  {run.script.name}")
+    say(f"{criterion}  {run.status}  {run.script.name}")

@@ -36,6 +36,7 @@ def command(
     encoding: flags.Encoding = None,
     stack: flags.Stack = None,
     target: flags.Target = None,
+    contract: flags.Contract = None,
     mutant: flags.Mutant = None,
     seed: flags.Seed = None,
     out: flags.Out = None,
@@ -51,7 +52,7 @@ def command(
         script, notes = load_scenario(scenario, seed), []
     else:
         capture = announce_notes(
-            read_captures(files, topic=topic, format=format, encoding=encoding, target=target)
+            read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
         )
         script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
         notes = capture.notes

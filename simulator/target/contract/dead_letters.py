@@ -174,9 +174,7 @@ class DeadLetterLayout:
             texts = found["ErrorCode"]
             inside = (match[0] for text in reversed(texts) if (match := self._code_inside.search(text)))
             parts["ErrorCode"] = self._codes.get(next(inside, ""), texts[-1])
-        topics = [
-            self._topics.get(name) or self._topic_of_type(name) for name in found.get("SourceTopic", ())
-        ]
+        topics = list(map(self._source_named, found.get("SourceTopic", ())))
         hop = max((number for number, topic in enumerate(topics) if topic), default=None)
         if hop is not None:
             parts["SourceTopic"] = topics[hop]
@@ -195,12 +193,15 @@ class DeadLetterLayout:
             if part in parts
         )
 
-    def _topic_of_type(self, name: str) -> str | None:
+    def _source_named(self, name: str) -> str | None:
+        """In a dump, an environment may have put something before the name. A table may name the handbook."""
+        if endings := [known for known in self._topics if name.endswith(known)]:
+            return self._topics[max(endings, key=len)]
         kind = kind_named(name, self._types)
         return kind and SOURCE_TOPIC.get(kind)
 
     def _default_name(self, header: str, value: bytes | None) -> bytes | None:
-        topic = header == "SourceTopic" and self._topics.get((value or b"").decode(errors="replace"))
+        topic = header == "SourceTopic" and self._source_named((value or b"").decode(errors="replace"))
         return topic.encode() if topic else value
 
 

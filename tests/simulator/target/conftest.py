@@ -1,15 +1,21 @@
-"""Target files in a scratch folder, and small HTTP servers on loopback."""
+"""Target files in a scratch folder, commands run on them, and small HTTP servers on loopback."""
 
 import json
-from contextlib import ExitStack, contextmanager
+import shutil
+from contextlib import ExitStack, contextmanager, nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from textwrap import dedent
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
+from typer.testing import CliRunner
 
+from acceptance.example import TARGET_FILE
 from simulator.target import load_target
+from synclab.cli import build_app
 
 RUNNING = 'version = 1\nallow_writes = true\nkafka."bootstrap.servers" = "127.0.0.1:9"\n'
 
@@ -64,3 +70,35 @@ def registry(stack, monkeypatch):
     """A client of the real registry, which other tests use too."""
     monkeypatch.setenv("SCHEMA_REGISTRY_URL", stack.registry_url())
     return SchemaRegistryClient({"url": stack.registry_url()})
+
+
+@pytest.fixture
+def on_the_session_s_servers(stack, monkeypatch):
+    monkeypatch.setattr("simulator.live.factory.open_stack", lambda *_, **__: nullcontext(stack))
+
+
+@pytest.fixture
+def example(tmp_path):
+    """A copy of the example."""
+    return shutil.copytree(
+        TARGET_FILE.parent, tmp_path / "files", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+
+@pytest.fixture
+def synclab(tmp_path):
+    """Runs a command, and gives its JSON and all that it printed or wrote."""
+    runs = count()
+
+    def run(command, target, *words):
+        out = tmp_path / f"run{next(runs)}"
+        (out / "logs").mkdir(parents=True)
+        arguments = [command, *words, "--target", str(target), "--json"]
+        arguments += ["--seed", "1", "--out", str(out)] if command != "doctor" else []
+        ended = CliRunner().invoke(build_app(arguments), arguments, catch_exceptions=False)
+        files = "".join(file.read_text() for file in out.rglob("*") if file.is_file())
+        result = json.loads(ended.stdout)
+        assert ended.exit_code == {"pass": 0, "fail": 1, "inconclusive": 3}[result["verdict"]]
+        return SimpleNamespace(**result, shown=ended.output + files)
+
+    return run

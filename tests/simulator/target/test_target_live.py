@@ -1,22 +1,17 @@
-"""Whole runs against target files. With SYNCLAB_ALL_CRITERIA=1 each judges all nine criteria, in minutes."""
+"""Whole runs against target files."""
 
 import json
-import os
 import re
-import shutil
-from contextlib import closing, contextmanager, nullcontext
-from itertools import count
+from contextlib import closing, contextmanager
 from threading import Event, Thread
 from types import SimpleNamespace
 
 import psutil
 import psycopg
 import pytest
-from typer.testing import CliRunner
 
 from acceptance.doctor import diagnose
 from acceptance.example import TARGET_FILE
-from acceptance.harness.criteria import choose_criteria
 from acceptance.mutants import find
 from simulator.core.errors import InputError, SetupError
 from simulator.core.handbooks import SOURCE_TOPIC
@@ -28,9 +23,9 @@ from simulator.live.topics import Topics
 from simulator.talent.encoding import event
 from simulator.target import Codec, load_target
 from simulator.target.reference import REFERENCE_FILE
-from synclab.cli import build_app
+from tests.simulator.target.whole_runs import criteria, verdicts
 
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("on_the_session_s_servers")]
 
 SASL = """
 version = 1
@@ -43,44 +38,6 @@ EXAMPLE_KAFKA_SASL_MECHANISM = "{sasl_mechanism}"
 EXAMPLE_KAFKA_SASL_USERNAME = "{sasl_username}"
 EXAMPLE_KAFKA_SASL_PASSWORD = "{sasl_password}"
 """
-
-
-def criteria(*quick):
-    return choose_criteria(() if os.environ.get("SYNCLAB_ALL_CRITERIA") else quick)
-
-
-@pytest.fixture(autouse=True)
-def on_the_session_s_servers(stack, monkeypatch):
-    monkeypatch.setattr("simulator.live.factory.open_stack", lambda *_, **__: nullcontext(stack))
-
-
-@pytest.fixture
-def example(tmp_path):
-    """A copy of the example's target files."""
-    return shutil.copytree(TARGET_FILE.parent, tmp_path / "files", ignore=shutil.ignore_patterns("*.py*"))
-
-
-@pytest.fixture
-def synclab(tmp_path):
-    """Runs a command, and gives its JSON and all that it printed or wrote."""
-    runs = count()
-
-    def run(command, target, *words):
-        out = tmp_path / f"run{next(runs)}"
-        (out / "logs").mkdir(parents=True)
-        arguments = [command, *words, "--target", str(target), "--json"]
-        arguments += ["--seed", "1", "--out", str(out)] if command != "doctor" else []
-        ended = CliRunner().invoke(build_app(arguments), arguments, catch_exceptions=False)
-        files = "".join(file.read_text() for file in out.rglob("*") if file.is_file())
-        result = json.loads(ended.stdout)
-        assert ended.exit_code == {"pass": 0, "fail": 1, "inconclusive": 3}[result["verdict"]]
-        return SimpleNamespace(**result, shown=ended.output + files)
-
-    return run
-
-
-def verdicts(result):
-    return {criterion["id"]: criterion["verdict"] for criterion in result.criteria}
 
 
 def kafka_alone(file):

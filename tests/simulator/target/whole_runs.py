@@ -1,0 +1,13 @@
+"""With SYNCLAB_ALL_CRITERIA=1 each run of `accept` judges all nine criteria, in minutes."""
+
+import os
+
+from acceptance.harness.criteria import choose_criteria
+
+
+def criteria(*quick):
+    return choose_criteria(() if os.environ.get("SYNCLAB_ALL_CRITERIA") else quick)
+
+
+def verdicts(result):
+    return {criterion["id"]: criterion["verdict"] for criterion in result.criteria}
