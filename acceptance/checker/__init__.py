@@ -13,6 +13,9 @@ was seen whether some legal order explains it. That takes three parts:
 `rules/`       has a file a rule. Each reads the facts, changes nothing, and yields what breaks its rule.
 `catalogue.py` lists every check once, and alone decides between fail, note and inconclusive.
 
+A sync may keep times less exactly than Talent. A run that fails is therefore judged again by each clock that
+its events fit (`inference/clocks.py`), and the best judgement stands.
+
 When a round does one thing no spans overlap, and the checks are exact. `model.py` stands beside all this:
 it runs the rules one message at a time, to explain a dump, and no verdict rests on it.
 
@@ -48,7 +51,22 @@ __all__ = ["judge"]
 
 
 def judge(history: History) -> Judgement:
-    facts, found = infer(history), Findings(history.setup)
+    facts = infer(history)
+    best = _judge(facts)
+    # A coarser clock makes ties of times that differ, so which message an event came from is easily mistaken.
+    for clock in facts.possible_clocks() if best.verdict == "fail" and not history.setup.strict else ():
+        best = min(best, _judge(infer(history, clock)), key=_failures)
+        if best.verdict != "fail":
+            break
+    return best
+
+
+def _failures(judgement: Judgement) -> int:
+    return sum(finding.severity == "fail" for finding in judgement.findings)
+
+
+def _judge(facts: Facts) -> Judgement:
+    found = Findings(facts.setup)
     for rule in RULES:
         found.add(rule(facts))
     found.add(check_expectations(facts, found.excused))

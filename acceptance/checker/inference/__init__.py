@@ -5,6 +5,7 @@ This is the one place where order matters, and `infer` is that order. Nothing he
 
 from acceptance.checker.inference import letters, versions, waiting
 from acceptance.checker.inference.attribution import Attribution
+from acceptance.checker.inference.clocks import Clock
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.losses import settle_silent
 from acceptance.checker.inference.outputs import gather_outputs
@@ -17,8 +18,8 @@ from simulator.core.handbooks import KINDS, Kind
 from simulator.core.history import History
 
 
-def infer(history: History) -> Facts:
-    facts = Facts(history)
+def infer(history: History, clock: Clock | None = None) -> Facts:
+    facts = Facts(history, clock)
     gather_outputs(facts)
     letters.gather_letters(facts)
     # A city's time depends on its country's, and a region's on its cities'.

@@ -5,6 +5,7 @@ from typing import get_args
 
 import acceptance.checker.inference.leftovers as leftovers
 from acceptance.checker.inference.barriers import Barriers
+from acceptance.checker.inference.clocks import CLOCKS, MICROSECOND, Clock
 from acceptance.checker.inference.codes import Holders
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.inputs import read_event
@@ -15,13 +16,15 @@ from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
 from simulator.core.history import Acted, History
 from simulator.core.messages import Message
 
-MICROSECOND = 10  # in ticks
 # Searching no further for a mark keeps the judge linear when one MessageId comes thousands of times.
 FIRST_REPEATS = 32
 
 
 class Facts:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, clock: Clock | None = None) -> None:
+        """With a `clock`, every CreatedAt is taken as that would keep it."""
+        self.clock = clock
+        self._sent_ticks: dict[int, int] = {}  # by the id of each message whose time the clock changes
         self.rounds = history.rounds
         self.setup = history.setup
         self.barriers = Barriers(history)
@@ -30,7 +33,7 @@ class Facts:
         self.inputs: list[Delivery | JudgedInput] = []  # without rereads and fences
         self.actions: list[OperatorAction] = []
         self.by_message_id: dict[tuple[Kind, str | None], list[Delivery]] = {}
-        self.precision = MICROSECOND  # times closer than this may be equal to the sync
+        self.precision = clock.unit if clock else MICROSECOND  # closer times may be equal to the sync
         self.holders = Holders()
         self.rejections: list[leftovers.Rejection] = []
         self.skips: list[leftovers.Skip] = []
@@ -84,6 +87,20 @@ class Facts:
         now = self.setup.epoch + self.barriers.latest(delivery.lo)
         return far_ahead(delivery.event.ticks, now)
 
+    def sent_ticks(self, delivery: Delivery) -> int:
+        return self._sent_ticks.get(id(delivery.message), delivery.ticks)
+
+    def possible_clocks(self) -> list[Clock]:
+        """Those that all outgoing events fit, and that would change a time. One of 1 ms must have shown."""
+        kept = [output.state.ticks for record in self.every_record() for output in record.outputs]
+        return [
+            clock
+            for clock in CLOCKS
+            if clock.unit <= self.precision
+            and not any(ticks % clock.unit for ticks in kept)
+            and any(delivery.ticks % clock.unit for delivery in self.deliveries)
+        ]
+
     def same_message_id(self, delivery: Delivery) -> list[Delivery]:
         """The deliveries that R2 cannot tell from this one, itself included."""
         return self.by_message_id.get((delivery.event.kind, delivery.event.message_id)) or [delivery]
@@ -95,6 +112,10 @@ class Facts:
             return
         span = moment, self.barriers.consumed[index], (kind, message.partition), message.offset
         event, flush = read_event(kind, message), self.barriers.flushed[index]
+        if self.clock and event.ticks is not None and event.ticks % self.clock.unit:
+            self._sent_ticks[id(message)], event.ticks = event.ticks, self.clock.keep(event.ticks)
+            if event.region:
+                event.region.ticks = event.ticks
         self._add_delivery(delivery := Delivery(*span, message=message, event=event, flush=flush))
         if not self.rounds[index].fence:
             self.inputs.append(delivery)

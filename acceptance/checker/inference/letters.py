@@ -52,7 +52,39 @@ def gather_letters(facts: Facts) -> None:
         subjects = [delivery for delivery in found if delivery.lo < letter.seen]
         if len(subjects) > 1:
             subjects = [delivery for delivery in subjects if _in_reach(facts, delivery, letter)] or subjects
+        if len({delivery.message.value for delivery in subjects}) > 1:
+            subjects = _likeliest_first(facts, letter, subjects)
+        if _rejected_in_turn(facts, letter, subjects):
+            subjects = [delivery for delivery in subjects if not delivery.letters][:1] or subjects
         facts.rejections.append(Rejection(letter, _assign(letter, subjects) if subjects else None, subjects))
+
+
+def _likeliest_first(facts: Facts, letter: Letter, subjects: list[Delivery]) -> list[Delivery]:
+    """For a letter that names only its record. It is not about a message that an event shows applied."""
+    record = facts.record_of(subjects[0])
+    published = {(output.state.values, output.state.ticks) for output in record.outputs} if record else set()
+    last_copies = {delivery.message.value: delivery for delivery in record.deliveries} if record else {}
+
+    def applied(delivery: Delivery) -> bool:
+        last = last_copies.get(delivery.message.value) is delivery
+        return last and (delivery.event.values, delivery.ticks) in published
+
+    def doubts(delivery: Delivery) -> tuple[bool, bool, int]:
+        """The newer a message, the less can its being stale explain why it left no event."""
+        repeat = any(it.lo < delivery.lo and not it.letters for it in facts.same_message_id(delivery))
+        return bool(delivery.event.problem) != (letter.code == INVALID_EVENT), repeat, -delivery.ticks
+
+    return sorted([delivery for delivery in subjects if not applied(delivery)] or subjects, key=doubts)
+
+
+def _rejected_in_turn(facts: Facts, letter: Letter, subjects: list[Delivery]) -> bool:
+    """Copies of one message are rejected from the first on, since one that is not makes the rest duplicates."""
+    return (
+        len({(each.lane, each.message.value) for each in subjects}) == 1
+        and letter.code != COUNTRY_NOT_FOUND  # their retries may end in any order
+        and not any(map(facts.barriers.may_repeat, subjects))
+        and not facts.barriers.had_fault(subjects[0].lo, letter.seen)
+    )
 
 
 def _in_reach(facts: Facts, delivery: Delivery, letter: Letter) -> bool:
@@ -75,7 +107,8 @@ def outcome_of(code: str | None) -> Outcome:
 
 def _assign(letter: Letter, subjects: list[Delivery]) -> Delivery:
     free = [delivery for delivery in subjects if not delivery.letters]
-    current = (delivery for delivery in free if round_of(delivery.lo) == round_of(letter.seen))
+    copies = (delivery for delivery in free if delivery.message.value == free[0].message.value)
+    current = (delivery for delivery in copies if round_of(delivery.lo) == round_of(letter.seen))
     delivery = next(current, free[0] if free else subjects[-1])
     delivery.letters += (letter,)
     for subject in subjects:

@@ -6,7 +6,7 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Loss, LossCause
 from acceptance.checker.inference.letters import RULE_OF, outcome_of, reasons_to_reject
 from acceptance.checker.inference.waiting import country_of, first_version
-from acceptance.checker.records import Delivery, RecordFacts
+from acceptance.checker.records import APPLIED, Delivery, Letter, RecordFacts
 from acceptance.checker.timeline import NEVER, before, by_lo
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, KINDS
 
@@ -14,6 +14,7 @@ _LOOK_BACK = 20
 
 
 def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
+    spare = _spare_letters(facts) if silent else {}
     for delivery in silent:
         record = facts.record_of(delivery)
         if record and record.untraceable:
@@ -23,7 +24,7 @@ def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
             lost = facts.rounds[-1].seen.stuck and not delivery.reread and delivery.in_turn
             delivery.outcome, delivery.rule = ("lost", "R10") if lost else ("waiting", "R5")
             delivery.effect, delivery.sure = NEVER, False
-        elif reasons and _shares_a_letter(facts, delivery):
+        elif reasons and (_shares_a_letter(facts, delivery) or _takes(spare.get(id(delivery), []))):
             delivery.outcome, delivery.rule = outcome_of(reasons[0]), RULE_OF[reasons[0]]
             delivery.effect = delivery.hi if reasons[0] == COUNTRY_NOT_FOUND else delivery.lo
             delivery.sure = False
@@ -32,6 +33,23 @@ def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
             facts.losses["invalid"].append(Loss(record, delivery, [delivery], excused=True))
         elif record:
             _add_loss(facts, record, delivery, reasons)
+
+
+def _spare_letters(facts: Facts) -> dict[int, list[list[Letter]]]:
+    """One that names only its record may have been given to a message that could as well have been skipped."""
+    spare: dict[int, list[list[Letter]]] = {}
+    for letter, given, subjects in facts.rejections:
+        if given and len(subjects) > 1 and (record := facts.record_of(given)):
+            stale = not given.event.problem and record.as_new_as(given.ticks, given)
+            if stale or given.outcome in APPLIED or len(facts.same_message_id(given)) > 1:
+                once = [letter]
+                for other in (each for each in subjects if each.message.value != given.message.value):
+                    spare.setdefault(id(other), []).append(once)
+    return spare
+
+
+def _takes(spare: list[list[Letter]]) -> bool:
+    return any(once and once.pop() for once in spare)
 
 
 def _shares_a_letter(facts: Facts, delivery: Delivery) -> bool:

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 
-from acceptance.checker.inference.facts import MICROSECOND, Facts
+from acceptance.checker.inference.clocks import MICROSECOND
+from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import NearMatch
 from acceptance.checker.inputs import Event
 from acceptance.checker.records import APPLIED, Delivery, Output, RecordFacts, State

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, Objection
-from acceptance.checker.inference.facts import MICROSECOND, Facts
+from acceptance.checker.inference.clocks import MICROSECOND
+from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.letters import RULE_OF, address, reasons_to_reject, source_of
 from acceptance.checker.inference.near_matches import is_rounding
 from acceptance.checker.inputs import Event
@@ -19,6 +20,7 @@ from simulator.core.ticks import TICKS_PER_SECOND
 NAME_LIMITS = range(50, 1001)
 ERROR_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")
 _ADDED_HEADERS = frozenset((*ERROR_HEADERS, "ValueOmitted"))
+_ROUNDS = "keeps CreatedAt less exactly than to 100 ns"
 _ZONE_STEP = 15 * 60 * TICKS_PER_SECOND
 
 
@@ -34,6 +36,8 @@ def check(facts: Facts) -> Iterator[Draft]:
     for record, _, version in facts.every_version():
         if version.cause and version.cause.event.problem and not version.action:
             yield _invalid_applied(record, version.cause)
+        if facts.clock and version.cause and facts.sent_ticks(version.cause) != version.cause.ticks:
+            yield Draft("time-rounded", f"{record} {_ROUNDS}", version.lo, record, [version])
     yield from (_invalid_applied(it.record, it.source) for it in facts.gaps["row-of-invalid"] if it.source)
     for lost, delivery, shown, _ in facts.losses["invalid"]:
         title = f"invalid {place(delivery.message)} was dropped with no dead letter: {delivery.event.problem}"
@@ -63,7 +67,7 @@ def _normalised(facts: Facts) -> Iterator[Draft]:
 
 def _other_time(sent: int, kept: int) -> tuple[str, str]:
     if is_rounding(sent, kept):
-        return "time-rounded", "keeps CreatedAt less exactly than to 100 ns"
+        return "time-rounded", _ROUNDS
     if abs((sent - kept + MICROSECOND) % _ZONE_STEP) < 2 * MICROSECOND:
         return "time-zone", "has its CreatedAt read in the wrong time zone"
     return "wrong-last-event-at", "has a LastEventAt that is not the event's CreatedAt"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.letters import reasons_to_reject
-from acceptance.checker.records import Delivery, Letter, RecordFacts, Version
+from acceptance.checker.records import STALE, Delivery, Letter, RecordFacts, Version
 from acceptance.checker.timeline import Span, before
 from acceptance.checker.wording import differences
 from simulator.core.handbooks import GEO_MISMATCH
@@ -33,7 +33,7 @@ def _rolled_back(facts: Facts, record: RecordFacts, last: Version, version: Vers
     behind = last.state.ticks - ((version.cause and version.cause.event.ticks) or 0)
     title = "an older event rolled {} back" if behind else "an event of the same time changed {}"
     wrong = differences(record.payload(last.state), record.payload(version.state))
-    rounded = last.cause is not None and last.cause.event.ticks != last.state.ticks
+    rounded = len({facts.sent_ticks(it.cause) for it in (last, version) if it.cause}) > 1
     excused = behind < facts.precision and (behind > 0 or rounded)
     rule = "R9" if record.kind == "region" else "R4"
     shown = last, version
@@ -42,7 +42,8 @@ def _rolled_back(facts: Facts, record: RecordFacts, last: Version, version: Vers
 
 def _skipped_by_ruling(facts: Facts) -> Iterator[Draft]:
     for record, delivery, newer, by_ruling in facts.skips:
-        if by_ruling and delivery.outcome == "superseded":
+        tied = facts.clock and newer.cause and facts.sent_ticks(delivery) > facts.sent_ticks(newer.cause)
+        if (by_ruling and delivery.outcome == "superseded") or (tied and delivery.outcome in STALE):
             if before(delivery, newer):
                 name, why = "overtaken", "after a later message of its partition overtook it"
             else:
