@@ -13,3 +13,9 @@ def printable(text: str) -> str:
 def encodable(text: str) -> str:
     """Spell out lone surrogates, which no report could be written with."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def ending(text: str, length: int) -> str:
+    """Mostly the end of what a program said: libraries put their own words before the cause."""
+    start = length // 5
+    return text if len(text) <= length else f"{text[:start]}…{text[start + 1 - length :]}"

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Mapping
 
-from simulator.core.text import printable
+from simulator.core.text import ending, printable
 
 LONGEST_LINE = 600
+_SENTENCE = 200
 # Line ends would forge lines of a report, and XML cannot hold the last two.
 _SPELLED = {ord(c): c.encode("unicode_escape").decode() for c in "\n\u2028\u2029\ufffe\uffff"}
 
@@ -15,6 +16,9 @@ def plain(text: str) -> str:
 
 
 def clipped(text: str, length: int = LONGEST_LINE) -> str:
+    """A name keeps its start. A sentence may quote the sync, so it keeps its end too."""
+    if length >= _SENTENCE:
+        return plain(ending(text, length))
     return plain(text if len(text) <= length else text[: length - 1] + "…")
 
 

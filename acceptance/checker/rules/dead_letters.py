@@ -16,7 +16,9 @@ from acceptance.checker.rules.r11_outages import rejected_in_outage
 from acceptance.checker.timeline import Span
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import place, quoted
+from simulator.core.text import ending
 
+_SAID_CHARACTERS = 300
 _Objector = Callable[[Facts, Delivery, Letter, Span], Objection | None]
 _WITH_A_REASON: tuple[_Objector, ...] = (duplicate_rejected, stale_rejected, gave_up_early)
 _WITHOUT: tuple[_Objector, ...] = (
@@ -36,7 +38,7 @@ def check(facts: Facts) -> Iterator[Draft]:
             name, why, witness, excused, rule = objection
             record, said = facts.record_of(delivery), letter.message.header("ErrorMessage")
             title = f"{record or place(delivery.message)} was dead-lettered, but {why}"
-            shown = [witness, delivery, said and f"The sync said: {said[:200]}"]
+            shown = [witness, delivery, said and f"The sync said: {ending(said, _SAID_CHARACTERS)}"]
             rightly = name == "other-error-code"
             wrong = () if rightly else (Difference("dead letter", "none", quoted(letter.code)),)
             yield Draft(name, title, delivery.lo, record, shown, "", wrong, excused, rule)
