@@ -26,6 +26,7 @@ COMMANDS = (
     "replay",
     "capture",
     "explain",
+    "triage",
     "shrink",
     "load",
     "bench",
@@ -103,6 +104,7 @@ def main() -> None:
 
 def _tell(error: Exception) -> None:
     from simulator.core.errors import UserError
+    from simulator.core.memory import ADVICE
     from simulator.core.text import printable
 
     if isinstance(error, UserError | OSError):
@@ -110,6 +112,9 @@ def _tell(error: Exception) -> None:
             f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         )
         print(printable(f"error: {problem}"), file=sys.stderr)
+    elif isinstance(error, MemoryError):
+        error.__traceback__ = error.__context__ = None  # its frames hold what filled the memory
+        print(f"error: out of memory, which says nothing of the sync. {ADVICE}", file=sys.stderr)
     else:
         print(printable("".join(traceback.format_exception(error))), file=sys.stderr)
         print("error: synclab crashed, which says nothing of the sync", file=sys.stderr)

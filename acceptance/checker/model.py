@@ -50,6 +50,7 @@ class Decision(Struct):
     clash: Code | None = None
     first: "Decision | None" = None  # the one that marked the MessageId, or that began the wait
     region: "Decision | None" = None  # what an applied city did to its region
+    believed: bool = False  # production's dead letter decided it, as the dumps lack the cause
 
 
 class Model:
@@ -70,6 +71,9 @@ class Model:
         self.records[held.kind, held.id] = held
         for code in codes_of(held.kind, held.state.values) if not held.state.archived else ():
             self._holders[code] = held
+
+    def has_country(self, id: str) -> bool:
+        return ("country", id) in self.records
 
     def holders(self, codes: list[Code], besides: str | None) -> list[Held]:
         found = (self._holders.get(code) for code in codes)
@@ -141,7 +145,7 @@ class Model:
             return self._clashes(decision, event.values)
         decision.other = self.records.get(("country", event.values[1]))
         region = self.records.get(("region", event.values[2]))
-        if decision.other is None:
+        if not self.has_country(event.values[1]):
             decision.outcome, decision.rule, decision.code = "waiting", "R5", COUNTRY_NOT_FOUND
         elif region and region.state.values[1] != event.values[1]:
             decision.outcome, decision.rule, decision.code = "conflict", "R7", GEO_MISMATCH

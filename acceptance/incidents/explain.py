@@ -1,25 +1,23 @@
-"""A record's story: what the rules made of each message about it, and the way out."""
+"""A record's story: where production and the rules part, what became of each message, and the way out."""
 
-from difflib import get_close_matches
+from collections import defaultdict
 
 from msgspec import Struct
 
-from acceptance.checker.inference.outputs import read_state
-from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.model import Decision
 from acceptance.checker.wording import gist, place
-from acceptance.incidents.reasons import named, origin, reasons, when
+from acceptance.incidents.differences import Comparison, Divergence
+from acceptance.incidents.incident import Incident
+from acceptance.incidents.outputs import Key
+from acceptance.incidents.reasons import dated, named, origin, reasons, when
 from acceptance.incidents.remedies import Remedy, remedies
-from scenarios.captures import Capture
-from simulator.core.actions import Action
-from simulator.core.errors import UserError
+from acceptance.incidents.telling import Told, tell, title_of
 from simulator.core.handbooks import Kind
 from simulator.core.history import Payload
-from simulator.core.messages import Message
 from simulator.core.text import encodable
 from simulator.core.ticks import format_ticks
 
-Key = tuple[Kind, str]
-_SUGGESTED_FROM = 2000  # ids; comparing spellings is slow
+STORIES = 50
 
 
 class Entry(Struct):
@@ -34,89 +32,75 @@ class Entry(Struct):
     code: str | None
     reasons: list[str]
     other: dict[str, str] | None  # the type and id of the other record involved
+    time: str | None  # the broker's
+    production: str | None  # what it did instead
 
 
-class Story(Struct):
+class Match(Struct):
     type: Kind
     id: str
-    record: Payload | None  # as it ends
+    name: str | None
+    country: str | None
+    production_differs: bool
+
+
+class Story(Match):
+    record: Payload | None  # as it ends by the rules
+    published: Payload | None  # production's last event in the dumps
+    production: list[Told]
     messages: list[Entry]
     way_out: list[Remedy]
 
 
-def run_model(capture: Capture) -> Model:
-    model = Model()
-    for row in capture.state:
-        model.store(Held(row.state, row.record["Id"], read_state(row.state, row.record), None))
-    for time, step in capture.timeline:
-        if time is not None:
-            model.advance(time / 1000)
-        if isinstance(step, Message):
-            model.receive(step)
-        elif isinstance(step, Action):
-            model.act(step)
-        else:
-            model.drain()
-    model.drain()
-    return model
+def explain(
+    incident: Incident, comparison: Comparison | None, keys: list[Key]
+) -> tuple[list[Match], list[Story]]:
+    """Every record, and the stories of the first. Those that production got wrong come first."""
+    differences: defaultdict[Key | None, list[Divergence]] = defaultdict(list)
+    for difference in comparison.differences if comparison else ():
+        differences[difference.record].append(difference)
+    keys = sorted(
+        keys, key=lambda key: (not any(not it.allowed for it in differences[key]), not differences[key])
+    )
+    matches = [_match(incident, key, bool(differences[key])) for key in keys]
+    pairs = zip(keys[:STORIES], matches, strict=False)
+    return matches, [_story(incident, key, match, differences[key]) for key, match in pairs]
 
 
-def explain(capture: Capture, wanted: str) -> list[Story]:
-    """One story for each record that has this id, or a message with this MessageId."""
-    model = run_model(capture)
-    keys = _find(model, wanted.strip())
-    return [_story(model, kind, id) for kind, id in keys]
+def _match(incident: Incident, key: Key, differs: bool) -> Match:
+    held, name = incident.model.records.get(key), incident.name(*key)
+    events = (d.event for d in reversed(incident.about.get(key, [])) if d.event and d.event.values)
+    values = held.state.values if held else next((event.values for event in events), ())
+    country = values[1] if key[0] in ("city", "region") and values else None
+    country = country and encodable(incident.name("country", country) or country)
+    return Match(key[0], encodable(key[1]), name and encodable(name), country, differs)
 
 
-def _names(decision: Decision) -> list[tuple[str | None, Key]]:
-    """Each name that a user may know it by, with the record that it leads to."""
-    own: Key = decision.kind, decision.id or ""
-    names = [(decision.id, own)]
-    if event := decision.event:
-        names.append((event.message_id, own))
-        if event.region and event.region.id:
-            names.append((event.region.id, ("region", event.region.id)))
-    return names
-
-
-def _find(model: Model, wanted: str) -> list[Key]:
-    names = [(id, (kind, id)) for kind, id in model.records]
-    names += [(name, key) for decision in model.decisions for name, key in _names(decision) if name]
-    # People paste a UUID in either letter case.
-    found = [key for name, key in names if name == wanted]
-    found = found or [key for name, key in names if name.lower() == wanted.lower()]
-    if found:
-        return list(dict.fromkeys(found))
-    cities = [d.id for d in model.decisions if d.rule == "R5" and d.event and d.event.values[1] == wanted]
-    if cities:
-        raise UserError(
-            f"the capture holds no message about country {wanted}, which city {cities[0]} waits for: "
-            "add the countries topic, or the replica's state (synclab capture --state)"
-        )
-    near = get_close_matches(wanted, list(dict.fromkeys(name for name, _ in names))[:_SUGGESTED_FROM], 1, 0.8)
-    hint = f"; did you mean {near[0]}?" if near else ""
-    raise UserError(f"no record or message in the capture has the id {wanted!r}{hint}")
-
-
-def _story(model: Model, kind: Kind, id: str) -> Story:
-    decisions = [
-        decision.region or decision if kind == "region" else decision
-        for decision in model.decisions
-        if any(key == (kind, id) for _, key in _names(decision))
-    ]
-    held = model.records.get((kind, id))
-    record = held.state.payload(kind, id) if held else None
+def _story(incident: Incident, key: Key, match: Match, differences: list[Divergence]) -> Story:
+    decisions, held = incident.about.get(key, []), incident.model.records.get(key)
+    instead = {id(difference.decision): title_of(incident, difference) for difference in differences}
+    # What began it may be another record's.
+    told = list(dict.fromkeys(each for it in differences for each in (it.root, it) if each))
+    events = incident.outputs.events_of.get(key)
     return Story(
-        kind, encodable(id), record, [_entry(d) for d in decisions], remedies(model, kind, id, decisions)
+        match.type,
+        match.id,
+        match.name,
+        match.country,
+        match.production_differs,
+        held.state.payload(*key) if held else None,
+        events[-1].payload if events else None,
+        [tell(incident, difference) for difference in told],
+        [_entry(incident, decision, instead.get(id(decision))) for decision in decisions],
+        remedies(incident, key, differences),
     )
 
 
-def _entry(decision: Decision) -> Entry:
+def _entry(incident: Incident, decision: Decision, production: str | None) -> Entry:
     event, other = decision.event, decision.other
-    said = reasons(decision)
-    involved = (
-        other if decision.rule in ("R6", "R7") or (decision.first and decision.first.rule == "R5") else None
-    )
+    said = reasons(incident, decision)
+    waited = decision.first and decision.first.rule == "R5"
+    involved = other if decision.rule in ("R6", "R7") or waited else None
     if involved:
         source = f"LastEventAt {when(involved.state.ticks)} from {origin(involved)}"
         said.append(f"The other record is {named(involved)}, with {source}.")
@@ -130,4 +114,6 @@ def _entry(decision: Decision) -> Entry:
         decision.code,
         [encodable(sentence) for sentence in said],
         {"type": involved.kind, "id": involved.id} if involved else None,
+        dated(None if decision.time is None else round(decision.time * 1000)),
+        production,
     )

@@ -5,7 +5,20 @@ from acceptance.checker.model import RETRY_SECONDS, Decision, Held
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import clock, place, quoted
+from acceptance.incidents.incident import Incident
 from simulator.core.handbooks import FIELDS
+from simulator.core.ticks import TICKS_PER_SECOND
+
+_LACKS = {
+    "R5": "the time when its country came",
+    "R6": "the record that holds the code",
+    "R7": "the city that first brought the region, and so the region's country",
+}
+
+
+def dated(milliseconds: int | None) -> str | None:
+    """A broker's time, to the second."""
+    return when(milliseconds // 1000 * TICKS_PER_SECOND) if milliseconds else None
 
 
 def when(ticks: int | None) -> str:
@@ -20,22 +33,26 @@ def origin(held: Held) -> str:
     return place(held.source) if held.source else "the captured state"
 
 
-def reasons(decision: Decision) -> list[str]:
+def reasons(incident: Incident, decision: Decision) -> list[str]:
     if decision.action:
-        return [_action(decision)]
+        return [_action(incident, decision)]
     event = decision.event
     if event is None:
         return []
-    said = [_outcome(decision, event), *_warnings(decision, event)]
+    said = [outcome_reason(incident, decision, event), *_warnings(decision, event)]
     if decision.first and decision.first.outcome == "waiting" and decision.outcome != "dead-lettered":
         said.insert(0, _retried(decision, decision.first))
     if decision.region and decision.region.event:
-        said.append(f"Its region {decision.region.id}: {_outcome(decision.region, decision.region.event)}")
+        region = outcome_reason(incident, decision.region, decision.region.event)
+        said.append(f"Its {incident.label('region', decision.region.id)}: {region}")
     return said
 
 
-def _outcome(decision: Decision, event: Event) -> str:
+def outcome_reason(incident: Incident, decision: Decision, event: Event) -> str:
     held, other, first = decision.before, decision.other, decision.first
+    if decision.believed:
+        return _believed(incident, decision)
+    country = incident.label("country", event.values[1]) if event.values[1:] else ""
     if decision.rule == "R2" and first and first.message:
         same = first.message.value == (decision.message and decision.message.value)
         body = "" if same else " Its body differs, which does not matter."
@@ -49,28 +66,41 @@ def _outcome(decision: Decision, event: Event) -> str:
             f"{when(held.state.ticks)}, which came from {origin(held)}. Only a newer event applies."
         )
     if decision.outcome == "waiting":
-        return f"Its country {event.values[1]} is not in the replica yet, so it waits and is retried."
+        return f"Its {country} is not in the replica yet, so it waits and is retried."
     if decision.rule == "R5":
-        return f"Its country {event.values[1]} had not come when the retries ran out."
+        told = "country" in incident.capture.whole or id(decision.message) in incident.outputs.letter_for
+        doubt = "" if told else " The dumps do not hold every country, though, so production may have had it."
+        return f"Its {country} had not come when the retries ran out.{doubt}"
     if decision.clash and other:
         return f"{decision.clash[1]} {quoted(decision.clash[2])} is held by {named(other)}, which is active."
     if decision.rule == "R7" and other:
         return (
-            f"It puts {named(other)} in country {event.values[1]}, but that region belongs to "
-            f"country {other.state.values[1]}, and a region's country never changes."
+            f"It puts {named(other)} in {country}, but that region belongs to "
+            f"{incident.label('country', other.state.values[1])}, and a region's country never changes."
         )
-    return _change(held, event)
+    return _change(incident, held, event)
 
 
-def _change(held: Held | None, event: Event) -> str:
+def _believed(incident: Incident, decision: Decision) -> str:
+    words = incident.outputs.letter_for[id(decision.message)].words
+    said = f"Production dead-lettered it as {decision.code}" + (
+        f": {words[:300].rstrip('.')}." if words else "."
+    )
+    lacks = _LACKS.get(decision.rule)
+    return f"{said} The dumps lack {lacks}, so production is believed." if lacks else said
+
+
+def _change(incident: Incident, held: Held | None, event: Event) -> str:
     fields = FIELDS[event.kind]
     if held is None:
         given = (
-            f"{field} {quoted(value)}" for field, value in zip(fields, event.values, strict=True) if value
+            f"{field} {incident.shown(field, value)}"
+            for field, value in zip(fields, event.values, strict=True)
+            if value
         )
         return f"It was new: {', '.join(given)}."
     changes = "; ".join(
-        f"{field} {quoted(old)} became {quoted(new)}"
+        f"{field} {incident.shown(field, old)} became {incident.shown(field, new)}"
         for field, old, new in zip(fields, held.state.values, event.values, strict=True)
         if old != new
     )
@@ -104,7 +134,7 @@ def _warnings(decision: Decision, event: Event) -> list[str]:
     return warnings
 
 
-def _action(decision: Decision) -> str:
+def _action(incident: Incident, decision: Decision) -> str:
     if decision.outcome == "overwritten" and decision.message:
         return f"An operator forced the message at {place(decision.message)} past the duplicate and stale guards."
     if decision.outcome == "unchanged":
@@ -112,7 +142,7 @@ def _action(decision: Decision) -> str:
     if decision.outcome != "refused":
         return f"An administrator {decision.outcome} it. LastEventAt did not move."
     if decision.event and decision.rule != "R12":
-        return _outcome(decision, decision.event)
+        return outcome_reason(incident, decision, decision.event)
     if decision.clash and decision.other:
         return f"{decision.clash[1]} {quoted(decision.clash[2])} is held by {named(decision.other)}."
     return "The capture holds no record or message for it to act on."

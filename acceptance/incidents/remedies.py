@@ -9,6 +9,9 @@ from acceptance.checker.model import Decision, Held, Model
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import place, quoted
+from acceptance.incidents.differences import Divergence
+from acceptance.incidents.incident import Incident
+from acceptance.incidents.outputs import Key
 from acceptance.incidents.reasons import named, origin, when
 from simulator.core.handbooks import Kind
 
@@ -19,15 +22,17 @@ class Remedy(Struct, frozen=True):
     commands: tuple[str, ...] = ()
 
 
-def _archive(kind: Kind, id: str) -> str:
+def archive_command(kind: Kind, id: str) -> str:
     return shlex.join(["handbook-sync", "archive", kind, *(["--"] if id.startswith("-") else []), id])
 
 
+def replay_command(kind: Kind, **chosen: str | None) -> str:
+    flags = (f"--{name.replace('_', '-')}={value}" for name, value in chosen.items())
+    return shlex.join(["handbook-sync", "dlq", "replay", f"--type={kind}", *flags])
+
+
 def _replay(decision: Decision) -> str:
-    message_id = decision.event.message_id if decision.event else None
-    return shlex.join(
-        ["handbook-sync", "dlq", "replay", f"--type={decision.kind}", f"--message-id={message_id}"]
-    )
+    return replay_command(decision.kind, message_id=decision.event.message_id if decision.event else None)
 
 
 def _overwrite(decision: Decision) -> str:
@@ -48,13 +53,14 @@ def _unheeded(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> D
     return newest if newest and (held is None or _ticks(newest) > held.state.ticks) else None
 
 
-def remedies(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> list[Remedy]:
-    held = model.records.get((kind, id))
-    found = []
+def remedies(incident: Incident, key: Key, differences: list[Divergence]) -> list[Remedy]:
+    (kind, id), model, decisions = key, incident.model, incident.about.get(key, [])
+    held = model.records.get(key)
+    found = _for_production(incident, differences)
     if held and far_ahead(held.state.ticks, model.now):
         found.append(_frozen(model, held, decisions))
     if rejected := _unheeded(model, kind, id, decisions):
-        found.append(_for_rejection(model, rejected))
+        found.append(for_rejection(incident, rejected))
     last = decisions[-1] if decisions else None
     if last and last.rule == "R3" and last.event:
         found.append(_invalid(last, held))
@@ -66,6 +72,31 @@ def remedies(model: Model, kind: Kind, id: str, decisions: list[Decision]) -> li
         found.append(Remedy("skipped-change", advice))
     if held and not held.state.archived and not found:
         found.append(_deleted())
+    return found
+
+
+def for_bug(incident: Incident, decision: Decision) -> Remedy:
+    advice = "Production has a bug. Keep it as a scenario, which fails on the faulty sync and passes once it is mended."
+    shrink = [
+        "synclab",
+        "shrink",
+        *incident.arguments,
+        "--production",
+        f"--id={decision.id}",
+        "--to=regression.yaml",
+    ]
+    return Remedy("production-bug", advice, (shlex.join(shrink),))
+
+
+def _for_production(incident: Incident, differences: list[Divergence]) -> list[Remedy]:
+    bug = next((it for it in differences if (it.root or it).is_bug), None)
+    found = [for_bug(incident, bug.decision)] if bug and bug.decision else []
+    if any(not it.mended_by and it.kind not in ("no-dead-letter", "other-code") for it in differences):
+        advice = (
+            "Production's subscribers still lack what the rules give. Have Talent send the record again with a new "
+            "MessageId and a new CreatedAt, which any sync applies and publishes."
+        )
+        found.append(Remedy("production-differs", advice))
     return found
 
 
@@ -118,38 +149,56 @@ def _newest_in_frozen_region(model: Model, city: Decision) -> Decision | None:
     return newest if newest and newest.id != city.id else None
 
 
-def _for_rejection(model: Model, rejected: Decision) -> Remedy:
-    values = rejected.event.values if rejected.event else ()
+def for_rejection(incident: Incident, rejected: Decision, *, whole_group: bool = False) -> Remedy:
+    """With `whole_group`, every dead letter of its handbook and code is sent again, not only this one."""
+    remedy = _for_rejection(incident, rejected)
+    if not whole_group:
+        return remedy
+    every = replay_command(
+        rejected.kind, code=(rejected.code or "").removeprefix("HANDBOOK_SYNC_").lower().replace("_", "-")
+    )
+    commands = (every if command == _replay(rejected) else command for command in remedy.commands)
+    return Remedy(remedy.problem, remedy.advice, tuple(commands))
+
+
+def _for_rejection(incident: Incident, rejected: Decision) -> Remedy:
+    model, values = incident.model, rejected.event.values if rejected.event else ()
+    if rejected.believed or rejected.rule not in ("R5", "R6", "R7"):
+        advice = (
+            "The cause lies outside these dumps. Add a CSV export of the handbook's table, or the replica's state, "
+            "to see the other record and the way out."
+        )
+        return Remedy("dump-lacks-cause", advice, ("synclab capture --state --since now --to state.jsonl",))
     if rejected.rule == "R6":
-        return _for_clash(model, rejected)
+        return _for_clash(incident, rejected)
     if rejected.rule == "R7" and rejected.other:
         region = rejected.other
         advice = (
-            f"No event or command moves {named(region)} out of country {region.state.values[1]}. If the city "
+            f"No event or command moves {named(region)} out of {incident.label('country', region.state.values[1])}. "
+            "If the city "
             "is wrong, correct it in Talent. If the region was first seen under the wrong country, have Talent "
             "give it a new id and send its cities again, then archive the old one."
         )
-        return Remedy("region-country", advice, (_archive("region", region.id),))
-    if ("country", values[1]) in model.records:
-        return Remedy(
-            "country-late", f"Country {values[1]} has come since. Send the city again.", (_replay(rejected),)
-        )
+        return Remedy("region-country", advice, (archive_command("region", region.id),))
+    country = "C" + incident.label("country", values[1])[1:]
+    if model.has_country(values[1]):
+        return Remedy("country-late", f"{country} has come since. Send the city again.", (_replay(rejected),))
     advice = (
-        f"Country {values[1]} never applied. Explain it to see whether it was rejected; if this capture does "
+        f"{country} never applied. Explain it to see whether it was rejected; if this capture does "
         "not hold it, add the countries topic or have Talent send it. Then send the city again."
     )
     return Remedy("country-missing", advice, (_replay(rejected),))
 
 
-def _for_clash(model: Model, rejected: Decision) -> Remedy:
+def _for_clash(incident: Incident, rejected: Decision) -> Remedy:
+    model = incident.model
     wanted = codes_of(rejected.kind, rejected.event.values if rejected.event else ())
     holders = model.holders(wanted, besides=rejected.id)
     if not holders:
         return Remedy("code-free", "Its codes are free now. Send it again.", (_replay(rejected),))
-    archives = tuple(_archive(holder.kind, holder.id) for holder in holders)
+    archives = tuple(archive_command(holder.kind, holder.id) for holder in holders)
     for holder in holders:
-        own = [d for d in model.decisions if (d.kind, d.id) == (holder.kind, holder.id)]
-        theirs = _unheeded(model, holder.kind, holder.id, own)
+        theirs = _unheeded(model, holder.kind, holder.id, incident.about.get((holder.kind, holder.id), []))
         if theirs and theirs.message and theirs.other and theirs.other.id == rejected.id:
             advice = (
                 f"It is swapping codes with {named(holder)}, whose update at {place(theirs.message)} was "
@@ -169,7 +218,7 @@ def _for_clash(model: Model, rejected: Decision) -> Remedy:
 def _invalid(last: Decision, held: Held | None) -> Remedy:
     if last.message and last.message.value is None and held:
         advice = "A tombstone never deletes a record. If Talent did delete it, archive it."
-        return Remedy("tombstone", advice, (_archive(held.kind, held.id),))
+        return Remedy("tombstone", advice, (archive_command(held.kind, held.id),))
     return Remedy(
         "invalid", "The last message can never apply as it is. Have Talent correct it and send it again."
     )

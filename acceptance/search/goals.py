@@ -37,7 +37,7 @@ def shrink_failure(rigs: RigFactory, run: Run, seconds: float = SECONDS) -> Run:
     def fails(script: Script) -> bool:
         return any(finding.check == first.check for finding in failures(run_and_judge(rigs, script)))
 
-    return _as_saved(rigs, shrink(bare.script, fails, record=first.record, seconds=seconds))
+    return as_saved(rigs, shrink(bare.script, fails, record=first.record, seconds=seconds))
 
 
 def _shrink_unmet_expectation(rigs: RigFactory, run: Run, seconds: float) -> Run:
@@ -54,7 +54,7 @@ def _shrink_unmet_expectation(rigs: RigFactory, run: Run, seconds: float) -> Run
             for finding in failures(run_and_judge(rigs, script))
         ) and not (reference_passes and failures(run_and_judge(reference, script)))
 
-    return _as_saved(rigs, shrink(run.script, fails, record=first.record, seconds=seconds))
+    return as_saved(rigs, shrink(run.script, fails, record=first.record, seconds=seconds))
 
 
 def shrink_dead_letter(
@@ -84,7 +84,7 @@ def shrink_dead_letter(
     drain = [Drain()] if culprit.code == COUNTRY_NOT_FOUND else []
     expected = ExpectRecord(*record, dead_letter=culprit.code, rule=culprit.rule)
     name = f"{culprit.kind} {culprit.id} is dead-lettered with {culprit.code}"
-    return _as_saved(rigs, replace(script, name=name, steps=(*script.steps, *drain, expected)))
+    return as_saved(rigs, replace(script, name=name, steps=(*script.steps, *drain, expected)))
 
 
 def _dead_letters(run: Run, id: str | None, code: str | None) -> list[JudgedInput]:
@@ -104,6 +104,6 @@ def _without_expectations(script: Script) -> Script:
     return replace(script, steps=tuple(step for step in script.steps if not isinstance(step, Expectation)))
 
 
-def _as_saved(rigs: RigFactory, script: Script) -> Run:
+def as_saved(rigs: RigFactory, script: Script) -> Run:
     """Run what a reader of the saved file will get, so that the report is true of the file."""
     return run_and_judge(rigs, parse_scenario(dump_scenario(script), "the shrunk scenario"))

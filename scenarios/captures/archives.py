@@ -57,7 +57,7 @@ def _snapshots(capture: Capture) -> Iterator[tuple[int, Kind, _Snapshot]]:
             continue
         body, payload = read_envelope(output.value)
         match payload:
-            case {"Id": str(id), "LastEventAt": str(at), "IsArchived": bool(archived)}:
+            case {"Id": str(id), "LastEventAt": str(at)}:
                 if (message_id := str(body.get("MessageId") or "")) not in seen:  # R10 allows a repeat
                     seen |= {message_id} - {""}
-                    yield output.timestamp, kind, _Snapshot(id, at, archived)
+                    yield output.timestamp, kind, _Snapshot(id, at, payload.get("IsArchived") is True)

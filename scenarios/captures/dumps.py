@@ -54,14 +54,13 @@ def read_captures(
     undo_decoding(dumps, mended)
     notes = [note for dump in dumps for note in dump.notes()] + mended
     _name_topics(dumps, given, renamed, notes)
-    if not target:
-        strip_frames(dumps, notes)
+    strip_frames(dumps, notes)
     for dump in dumps:
         to_milliseconds(dump, notes)
-        if not target:
-            date_avro_times(dump, notes)
+        dump.messages = wire.decode(dump, notes)
+        date_avro_times(dump, notes)
 
-    messages = merge([wire.decode(dump, notes) for dump in dumps], notes)
+    messages = merge([dump.messages for dump in dumps], notes)
     inputs = [message for message in messages if message.topic in SOURCE_KIND]
     journal = [entry for dump in dumps for entry in dump.journal]
     if journal and inputs:
@@ -83,6 +82,8 @@ def read_captures(
         prelude=prelude(state, notes),
         notes=notes,
         from_journal=bool(journal),
+        step=wire.step,
+        unjudged=wire.unjudged,
         whole=frozenset(KINDS) if journal and min(entry.decision.id for entry in journal) == 1 else whole,
     )
     _note_order(capture, len(dumps))
@@ -163,7 +164,7 @@ def _originals(messages: list[Message], notes: list[str]) -> list[Message]:
     letters = [original_of(message) for message in messages if message.topic == DEAD_LETTER_TOPIC]
     if letters:
         notes.append("the dumps hold none of Talent's topics, so the dead letters stand for their messages")
-    return [message for message in letters if message.topic]
+    return list({replace(it, timestamp=None): it for it in letters if it.topic}.values())
 
 
 def _whole(

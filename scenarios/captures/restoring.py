@@ -59,7 +59,7 @@ def undo_decoding(dumps: Sequence[Dump], notes: list[str]) -> None:
 
 
 def date_avro_times(dump: Dump, notes: list[str]) -> None:
-    """For the default wire format only: another may have numbers for times by right."""
+    """Once in the default wire format: another may have numbers for times by right."""
     if dump.decoded == "by schema":
         _mend(dump, _with_dates, "read the Avro timestamps of {} as times", notes)
 

@@ -54,6 +54,12 @@ class Codec:
     def _outgoing(self) -> Encoding | None:
         return encoding_of(self.target, "outgoing")
 
+    def without_encoding(self) -> "Codec":
+        """For a dump whose values are JSON already: a tool has decoded them, or their frame is gone."""
+        codec = Codec(self.target)
+        codec._incoming = codec._outgoing = None
+        return codec
+
     def encode(self, message: Message) -> Message:
         """Raises TargetLimit if the target's schema has no room for a valid message."""
         topic, kind = self.target.topic(message.topic), SOURCE_KIND.get(message.topic)

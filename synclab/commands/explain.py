@@ -5,30 +5,40 @@ from typing import Annotated
 import typer
 
 from acceptance.incidents.explain import explain
-from scenarios.captures import read_captures
+from acceptance.incidents.finding import find_records
+from acceptance.incidents.production import compare_with_production
+from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import announce_notes, finish
-from synclab.reports.folder import Conclusion
-from synclab.reports.story import story_text
+from synclab.commands.console import again, finish
+from synclab.commands.dumps import open_incident
+from synclab.reports.folder import open_folder
+from synclab.reports.story import story_ticket
 
 
 def command(
+    context: typer.Context,
     files: flags.Dumps,
-    id: Annotated[str, typer.Option("--id", help="A record's id, or a MessageId.")],
+    id: Annotated[str | None, typer.Option("--id", help="A record's id, its start, or a MessageId.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="A record's name in any letter case, or an ISO code.")
+    ] = None,
     topic: flags.Topic = None,
     format: flags.Format = None,
     encoding: flags.Encoding = None,
     target: flags.Target = None,
     contract: flags.Contract = None,
+    out: flags.TicketOut = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Tell a record's story from a dump: each message, its outcome, the rule, and the way out.
+    """Tell a record's story from a dump: where production broke the rules, each message, and the way out.
 
     It follows the rules alone and runs no sync. --contract, or --target, says how the dump is encoded.
     """
-    capture = announce_notes(
-        read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
-    )
-    stories = explain(capture, id)
-    text = "\n\n".join(story_text(story, id) for story in stories)
-    finish(Conclusion("pass", {"records": stories, "notes": capture.notes}, text), as_json)
+    if (id is None) == (name is None):
+        raise UserError("say which record, with either --id or --name")
+    wanted, incident = id or name or "", open_incident(context)
+    keys = find_records(incident, wanted, by_name=id is None)
+    matches, stories = explain(incident, compare_with_production(incident), keys)
+    ticket = story_ticket(incident, matches, stories, wanted, again(context))
+    result = {"records": stories, "matches": matches, "notes": incident.capture.notes}
+    finish(ticket.conclude(result, open_folder(out, inputs=files) if out else None), as_json)

@@ -34,9 +34,10 @@ Contract = Annotated[
 Mutant = Annotated[str | None, Option(help="Run a planted bug or a legal variant from `synclab mutants`.")]
 Seed = Annotated[int | None, Option(min=0, help="Repeat an earlier run.")]
 Out = Annotated[Path | None, Option(help="The run's folder; else a new one in runs/.")]
+TicketOut = Annotated[Path | None, Option("--out", help="Write report.html and report.md to this folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
-_DUMPS = "Captures, or dumps of kcat -J, rpk, the console consumer, Kafbat UI or Redpanda Console."
+_DUMPS = "Captures, or dumps of kcat -J, rpk, the console consumer, Kafbat UI, Redpanda Console or AKHQ; tables as CSV."
 _TOPIC = "The topic or handbook of a dump that names none. Give it once, or once for each such file."
 Dumps = Annotated[list[Path], Argument(metavar="FILE...", help=_DUMPS)]
 Topic = Annotated[list[str] | None, Option(help=_TOPIC)]

@@ -5,13 +5,17 @@ from typing import Annotated
 import typer
 
 from acceptance.harness.running import Subject
+from acceptance.incidents.production import compare_with_production
 from acceptance.incidents.replaying import replay
-from scenarios.captures import read_captures
+from acceptance.incidents.telling import tell
+from scenarios.captures import Capture
+from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import again, announce_notes, announce_seed, finish
+from synclab.commands.console import again, announce_seed, finish
+from synclab.commands.dumps import open_incident, read_dumps
 from synclab.reports.folder import open_folder
-from synclab.reports.replayed import replay_keys, replay_text
-from synclab.reports.runs import report_runs
+from synclab.reports.replayed import Production, report_replay
+from synclab.reports.runs import save_runs
 
 
 def command(
@@ -21,6 +25,10 @@ def command(
     format: flags.Format = None,
     encoding: flags.Encoding = None,
     burst: Annotated[bool, typer.Option("--burst", help="Send all at once, not one at a time.")] = False,
+    production: Annotated[
+        bool,
+        typer.Option("--production", help="Judge what production published, and not a sync that is run."),
+    ] = False,
     stack: flags.Stack = None,
     target: flags.Target = None,
     contract: flags.Contract = None,
@@ -30,15 +38,29 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Replay topic dumps on a sync, by default on `virtual`. A rightly rejected message is a pass."""
-    capture = announce_notes(
-        read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
+    if production and (burst or mutant or stack not in (None, "virtual")):
+        raise UserError(
+            "--production judges the dumps and runs no other sync: drop --burst, --mutant and --stack"
+        )
+    capture = read_dumps(context)
+    subject = (
+        Subject("virtual")
+        if production
+        else Subject(stack or (None if target else "virtual"), target, mutant)
     )
-    subject = Subject(stack or (None if target else "virtual"), target, mutant)
     seed = announce_seed(seed or 0)
     folder = open_folder(out)
-    run, production = replay(capture, subject, seed=seed, burst=burst, logs=folder.logs)
-    repeat, keys = again(context, stack=subject.stack, seed=seed), replay_keys(capture, run, production)
-    conclusion = report_runs(
-        [run], folder, subject, seed, repeat, prelude_rounds=len(capture.prelude), more_keys=keys
-    )
-    finish(conclusion._replace(text=f"{replay_text(capture, run, production)}\n\n{conclusion.text}"), as_json)
+    compared = _compare(context, capture, production)
+    run = replay(capture, subject, seed=seed, burst=burst, logs=folder.logs)
+    repeat = again(context, stack=None if production else subject.stack, seed=seed)
+    report = save_runs({None: [run]}, folder, subject, seed, repeat)
+    finish(report_replay(capture, report, compared, folder), as_json)
+
+
+def _compare(context: typer.Context, capture: Capture, judged: bool) -> Production:
+    if not capture.outputs:
+        return Production(None, [], judged)
+    incident = open_incident(context, capture)
+    comparison = compare_with_production(incident)
+    differences = comparison.differences if comparison else []
+    return Production(comparison, [tell(incident, each, judged=judged) for each in differences], judged)

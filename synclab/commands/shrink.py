@@ -7,22 +7,36 @@ import typer
 from msgspec.structs import replace
 
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
-from acceptance.search.goals import SECONDS, shrink_dead_letter, shrink_failure
+from acceptance.incidents.finding import find_records
+from acceptance.incidents.production import compare_with_production
+from acceptance.incidents.regression import choose_bug, regression
+from acceptance.incidents.telling import tell
+from acceptance.search.goals import SECONDS, as_saved, shrink_dead_letter, shrink_failure
 from acceptance.search.shrink import size_of
 from scenarios import library
-from scenarios.captures import capture_script, read_captures
+from scenarios.captures import capture_script
 from scenarios.format.values import ERROR_CODES
 from scenarios.loading import load_scenario
 from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import announce_notes, finish, keep_earlier, say
+from synclab.commands.console import finish, keep_earlier, say
+from synclab.commands.dumps import open_incident, read_dumps
 from synclab.reports.folder import Conclusion, open_folder
 from synclab.reports.shrunk import save_shrunk
 
 
 def command(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One scenario, or topic dumps.")],
-    id: Annotated[str | None, typer.Option("--id", help="Keep this record's dead letter.")] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", help="Keep this record's dead letter, or its bug.")
+    ] = None,
+    production: Annotated[
+        bool,
+        typer.Option(
+            "--production", help="Keep where production broke the rules, and expect the right result."
+        ),
+    ] = False,
     code: Annotated[
         str | None, typer.Option(help=f"Keep a dead letter with this code: {', '.join(ERROR_CODES)}.")
     ] = None,
@@ -48,12 +62,14 @@ def command(
     keeps_dead_letter = bool(id or code)
     if to and to.exists() and any(file.exists() and to.samefile(file) for file in files):
         raise UserError(f"--to {to} would overwrite the input: choose another file")
+    if production:
+        if code or _scenario(files):
+            raise UserError("--production takes dumps with production's outputs, and no scenario or --code")
+        finish(_keep_production_bug(context, id, to, out, subject), as_json)
     if scenario := _scenario(files):
         script, notes = load_scenario(scenario, seed), []
     else:
-        capture = announce_notes(
-            read_captures(files, topic=topic, format=format, encoding=encoding, target=contract or target)
-        )
+        capture = read_dumps(context)
         script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
         notes = capture.notes
     say(f"Seed: {script.seed}")
@@ -74,6 +90,27 @@ def command(
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"
     finish(Conclusion("pass" if kept else "inconclusive", result | {"notes": notes}, text), as_json)
+
+
+def _keep_production_bug(
+    context: typer.Context, id: str | None, to: Path | None, out: Path | None, subject: Subject
+) -> Conclusion:
+    incident = open_incident(context)
+    comparison = compare_with_production(incident)
+    bug = choose_bug(comparison, None if id is None else find_records(incident, id))
+    with open_rigs(Subject("virtual")) as rigs:
+        kept = as_saved(rigs, regression(incident, bug))
+    file = to or open_folder(out, keep_verdict=True).path / "shrunk.yaml"
+    if to:
+        keep_earlier(to)
+    result, text = save_shrunk(capture_script(incident.capture), kept, file, subject)
+    if others := {it.kind for it in comparison.bugs if it.kind != bug.kind} if comparison and not id else ():
+        text += (
+            f"\nProduction has bugs of other kinds too ({', '.join(sorted(others))}): choose one with --id."
+        )
+    result |= {"production": tell(incident, bug), "notes": incident.capture.notes}
+    # The reference must pass it, or it does not expect the right result.
+    return Conclusion("pass" if kept.judgement.verdict == "pass" else "inconclusive", result, text)
 
 
 def _scenario(files: list[Path]) -> Path | None:

@@ -13,6 +13,7 @@ import msgspec
 
 from acceptance.checker.verdict import Verdict
 
+MARKDOWN = "report.md"
 RESULT, PAGE, JUNIT, HISTORY = "result.json", "report.html", "junit.xml", "history.json"
 
 
@@ -51,7 +52,7 @@ class RunFolder:
 def clear_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Removes what an earlier run concluded, which a pipeline would take for this one's, except the `inputs`."""
     kept = {os.path.realpath(path) for path in inputs}
-    for pattern in (PAGE, JUNIT, RESULT, HISTORY, "histories/*.json", "again/*.yaml"):
+    for pattern in (PAGE, MARKDOWN, JUNIT, RESULT, HISTORY, "histories/*.json", "again/*.yaml"):
         for file in out.glob(pattern):
             # A folder of scenarios stands for those in it.
             given_as = (file, file.parent, out) if file.suffix == ".yaml" else (file,)

@@ -1,8 +1,10 @@
 """The page of a run: criterion, case, rule, and what went in and out."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
+from acceptance.incidents.reasons import dated
 from synclab.reports.model import Case, Report, held_to
 from synclab.reports.page import render_page
 from synclab.reports.timeline import BARS, bars, moments, outages, rows
@@ -11,9 +13,10 @@ FINDINGS_A_KIND = 25
 OUTAGES = 300
 # A shorter run is read more easily from its table.
 CHART_FROM_MOMENTS = 60
+DATES_FROM_SECONDS = 1800
 
 
-def html_page(report: Report) -> str:
+def html_page(report: Report, template: str = "run.html", **changed: object) -> str:
     facts = {
         "Sync": report.sync,
         "Stack": report.stack,
@@ -21,15 +24,14 @@ def html_page(report: Report) -> str:
         "Held to": report.about(held_to),
         **{name: version for case in report.cases for name, version in case.setup.versions.items()},
     }
-    return page_of_cases(
-        "run.html",
-        report,
-        heading="Acceptance report" if report.by_criterion else "Scenario report",
-        verdict=report.verdict,
-        summary=report.tally,
-        facts=facts,
-        blind={view: setting for case in report.cases for view, setting in case.setup.blind.items()},
-    )
+    context = {
+        "heading": "Acceptance report" if report.by_criterion else "Scenario report",
+        "verdict": report.verdict,
+        "summary": report.tally,
+        "facts": facts,
+        "blind": {view: setting for case in report.cases for view, setting in case.setup.blind.items()},
+    }
+    return page_of_cases(template, report, **context | changed)
 
 
 def page_of_cases(template: str, report: Report, **context: object) -> str:
@@ -40,6 +42,10 @@ def page_of_cases(template: str, report: Report, **context: object) -> str:
     )
 
 
+def _date(epoch: float, seconds: float) -> str | None:
+    return dated(round((epoch + seconds) * 1000))
+
+
 def _timeline(case: Case) -> dict[str, Any]:
     happened = moments(case.run.history)
     seconds = max(
@@ -48,6 +54,7 @@ def _timeline(case: Case) -> dict[str, Any]:
     faults = outages(happened)
     return {
         "seconds": seconds,
+        "dated": partial(_date, case.setup.epoch) if seconds >= DATES_FROM_SECONDS else None,
         "lanes": Counter(moment.lane for moment in happened),
         "outcomes": Counter(judged.outcome for judged in case.run.judgement.judged_inputs).most_common(),
         "outages": faults,

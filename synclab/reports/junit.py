@@ -11,10 +11,11 @@ FINDINGS_A_CASE = 20
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit_xml(report: Report) -> bytes:
-    suites = []
+def junit_xml(report: Report, first: Sequence[Element] = (), *, own: bool = True) -> bytes:
+    """The `first` suites, then the report's own."""
+    suites = list(first)
     about = {"sync": report.sync, "stack": report.stack, "seed": str(report.seed)}
-    for section in report.sections:
+    for section in report.sections if own else ():
         name = f"{section.criterion or ''} {section.title}".strip()
         suites.append(suite := Element("testsuite", name=name, time=f"{_seconds(section.cases):.3f}"))
         properties = SubElement(suite, "properties")

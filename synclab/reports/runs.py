@@ -32,12 +32,10 @@ def report_runs(
     seed: int,
     command: str,
     *,
-    prelude_rounds: int = 0,
     more_keys: Mapping[str, Any] | None = None,
 ) -> Conclusion:
-    """Outputs of the first `prelude_rounds`, which only rebuild a captured state, are left out of the JSON."""
     report = save_runs({None: runs}, folder, subject, seed, command)
-    return _conclude(report, folder, {**run_keys(report, prelude_rounds), **(more_keys or {})})
+    return _conclude(report, folder, {**run_keys(report, 0), **(more_keys or {})})
 
 
 def report_criteria(

@@ -9,7 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.harness.running import run_and_judge
-from acceptance.incidents.explain import explain, run_model
+from acceptance.incidents.explain import explain
+from acceptance.incidents.finding import find_records
+from acceptance.incidents.incident import Incident
 from scenarios.captures.capture import Capture, Row
 from scenarios.script import Drain, Script
 from simulator.core.actions import Action
@@ -37,7 +39,8 @@ def capture(*steps, state=()):
 
 
 def story(id, *steps, **more):
-    [found] = explain(capture(*steps, **more), id)
+    incident = Incident(capture(*steps, **more))
+    _, [found] = explain(incident, None, find_records(incident, id))
     return found
 
 
@@ -171,7 +174,7 @@ def test_the_model_and_the_reference_end_alike(seed):
     for step in Traffic(seed, "hostile", size=DENSE, plain_ids=True).take(300):
         steps += [step, Drain()] if len(steps) % 40 == 0 else [step]
     replica = run_and_judge(VirtualRigs(), Script("alike", tuple(steps))).judgement.replica
-    model = run_model(capture(*steps))
+    model = Incident(capture(*steps)).model
     assert {key: held.state.payload(*key) for key, held in model.records.items()} == {
         (kind, id): row for kind, rows in replica.items() for id, row in rows.items()
     }
@@ -189,7 +192,7 @@ def test_the_command(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     text = run("--id", "a").stdout
-    for part in "conflict (rule R6", "more; --json lists them all", "handbook-sync archive country b":
+    for part in "conflict (rule R6", "The same befell 39 more messages", "handbook-sync archive country b":
         assert part in text
     assert "\x1b" not in text
     [record] = json.loads(run("--id", "a", "--json").stdout)["records"]

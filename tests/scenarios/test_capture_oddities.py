@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from acceptance.incidents.explain import run_model
+from acceptance.incidents.incident import Incident
 from simulator.core.errors import InputError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
@@ -40,7 +40,7 @@ def city(id, second, offset, country="pe", **more):
 
 
 def rejected(capture):
-    decisions = run_model(capture).decisions
+    decisions = Incident(capture).model.decisions
     return {d.id: d.event.problem or d.code for d in decisions if d.code and d.outcome != "waiting"}
 
 
@@ -138,7 +138,7 @@ def test_avro_that_a_tool_has_decoded_is_unwrapped_but_the_same_bytes_on_the_top
     as_text = [replace(LIMA, value=json.dumps(wrapped(LIMA)).encode())]
     for dump in (json.dumps(line), console(as_text), kafbat(as_text), akhq(as_text), redpanda(as_text)):
         capture = read(kcat([PERU]), dump, topic="cities")
-        state = run_model(capture).records["city", "lima"].state
+        state = Incident(capture).model.records["city", "lima"].state
         assert (state.values, state.ticks) == (("Nlima", "pe", "r", "America/Lima"), (T + 5000) * 10_000)
         assert noted(capture, "Avro")
     assert "lima" in rejected(read(kcat([PERU, *as_text]), topic=None))
@@ -167,7 +167,7 @@ def test_long_ids_that_a_browser_rounded_are_taken_from_the_keys(read):
     dumps = redpanda([country(int(exact), 0, 0, Alpha2="PE")]), redpanda([city("lima", 5, 0, int(exact))])
     dumps = [dump.replace(f": {exact}", f": {rounded}") for dump in dumps]
     capture = read(*dumps, topic=["countries", "cities"])
-    assert run_model(capture).records["city", "lima"].state.values[1] == exact
+    assert Incident(capture).model.records["city", "lima"].state.values[1] == exact
 
 
 @pytest.mark.parametrize("export", [kcat, console])

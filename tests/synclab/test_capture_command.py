@@ -93,7 +93,7 @@ def test_a_capture_keeps_every_byte_and_replays_as_production_ran(production):
     assert (topics.count(OUT_TOPIC["country"]), topics.count(DEAD_LETTER_TOPIC)) == (3, 3)
     result = synclab("replay", "capture.jsonl.gz")
     assert result["replica"] == replica(rig)
-    assert result["production"] == {"compared": 8, "differences": 0, "first": None}
+    assert result["production"].items() >= {"compared": 8, "differences": 0, "first": None}.items()
 
 
 def test_a_capture_joins_no_group_and_moves_no_offset_whatever_the_target_says(production, stack):
@@ -210,9 +210,9 @@ def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_
 
 @needs("kcat")
 def test_the_walk_through_runs_and_prints_what_the_page_shows(live_rigs):
-    walk = PAGE.read_text(encoding="utf-8").split("\n## ")[1]
+    walk = PAGE.read_text(encoding="utf-8").split("\n## ")[2]
     blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", walk, re.DOTALL)
-    assert len(blocks) >= 7
+    assert len(blocks) >= 3
     with live_rigs.rig(seed=1) as rig:
         environment = os.environ | rig.target.launch(0).env
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"

@@ -303,7 +303,7 @@ def test_where_production_first_differs_is_shown_and_is_not_the_verdict(replay, 
         result = replay(file, *flags)
         assert (result["verdict"], result["production"]["first"]["rule"]) == ("pass", "R4")
     text = replay(file, as_json=False)
-    assert "production applied a message about country mm (rule R4)" in text
+    assert 'Production applied a stale message about country mm ("Myanmar") (rule R4)' in text
     assert "@2  by the rules: skipped-stale" in text
 
 
@@ -325,7 +325,7 @@ def without_first(messages, topic):
     [
         (lambda log: swapped(log, b'"QQ"', b'"qq"'), "other values for country q"),
         (lambda log: swapped(log, b"ISO_CONFLICT", b"GEO_MISMATCH"), "as HANDBOOK_SYNC_GEO_MISMATCH"),
-        (lambda log: swapped(log, b"North", b"South"), "left region r with other values"),
+        (lambda log: swapped(log, b"North", b"South"), "other values for region r"),
         (lambda log: swapped(log, b"LastEventAt", b"Updated"), "not a record's snapshot"),
         (lambda log: without_first(log, OUT_TOPIC["country"]), "no event for country p"),
         (lambda log: without_first(log, DEAD_LETTER_TOPIC), "no dead letter for country p"),

@@ -1,0 +1,164 @@
+"""A capture run through the model of the rules, which every explanation starts from.
+
+A dump that begins in the middle of a log lacks older records. Where production's outputs show what such a
+record must have done, production is believed: a city that it published had its country, and a dead letter for
+a code or a region that the dump knows nothing of was right.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from heapq import merge
+
+from acceptance.checker.inference.codes import codes_of
+from acceptance.checker.inference.outputs import read_state
+from acceptance.checker.inputs import Event, read_event
+from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.wording import quoted
+from acceptance.incidents.outputs import Key, Letter, Outputs
+from scenarios.captures import Capture
+from simulator.core.actions import Action
+from simulator.core.envelope import read_payload
+from simulator.core.handbooks import (
+    COUNTRY_NOT_FOUND,
+    GEO_MISMATCH,
+    INVALID_EVENT,
+    ISO_CONFLICT,
+    SOURCE_KIND,
+    SOURCE_TOPIC,
+    Kind,
+)
+from simulator.core.messages import Message
+
+RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
+
+
+class _Believing(Model):
+    def __init__(self, capture: Capture, outputs: Outputs) -> None:
+        super().__init__()
+        self._whole, self._outputs = capture.whole, outputs
+        self.assumed = set() if "country" in capture.whole else _older_countries(capture, outputs)
+
+    def has_country(self, id: str) -> bool:
+        return id in self.assumed or super().has_country(id)
+
+    def _rejects(self, decision: Decision, event: Event) -> bool:
+        rejects = super()._rejects(decision, event)
+        letter = self._outputs.letter_for.get(id(decision.message))
+        if (
+            letter
+            and letter.code
+            and letter.code != decision.code
+            and self._cannot_tell(decision, event, letter)
+        ):
+            _believe(decision, letter)
+            return True
+        return rejects
+
+    def _cannot_tell(self, decision: Decision, event: Event, letter: Letter) -> bool:
+        if decision.code:
+            return decision.code == COUNTRY_NOT_FOUND and "country" not in self._whole
+        if letter.code == ISO_CONFLICT and event.kind not in self._whole:
+            held = decision.before
+            sure = held and not held.state.archived and self._outputs.shows(held)
+            own = codes_of(held.kind, held.state.values) if held and sure else []
+            return any(code not in own for code in codes_of(event.kind, event.values))
+        if letter.code == GEO_MISMATCH and event.region and "region" not in self._whole:
+            return ("region", event.region.id) not in self.records
+        return letter.code == COUNTRY_NOT_FOUND and event.kind == "city" and decision.other is None
+
+    def witness(self, letter: Letter) -> None:
+        """A dead letter whose message the dumps lack. It changed nothing, and the rules may know its cause."""
+        event = read_event(SOURCE_KIND[letter.original.topic], letter.original)
+        held = self.records.get((event.kind, event.id or ""))
+        decision = Decision(
+            event.kind, event.id, self.now, "dead-lettered", "R3", letter.original, event, before=held
+        )
+        if event.problem:
+            decision.code = INVALID_EVENT
+        elif super()._rejects(decision, event) and decision.outcome == "waiting":
+            decision.outcome = "dead-lettered"
+        if decision.code is None or letter.code not in (None, decision.code):
+            _believe(decision, letter)
+        self.decisions.append(decision)
+
+
+def _believe(decision: Decision, letter: Letter) -> None:
+    decision.code, decision.rule = letter.code or "(no code)", RULE_OF.get(letter.code or "", "R11")
+    decision.outcome = "conflict" if decision.rule in ("R6", "R7") else "dead-lettered"
+    decision.other, decision.clash, decision.believed = None, None, True
+
+
+def _older_countries(capture: Capture, outputs: Outputs) -> set[str]:
+    """Those that production had before the dumps say anything about them."""
+    came: dict[str, int] = {}
+    for message in capture.messages:
+        if message.topic == SOURCE_TOPIC["country"]:
+            came.setdefault(str(read_payload(message.value).get("Id")), message.timestamp or 0)
+    needed = [(event.payload, event.message.timestamp) for event in outputs.events]
+    needed += [(row.record, -1) for row in capture.state]
+    return {
+        str(country)
+        for payload, time in needed
+        if (country := payload.get("CountryId")) and (time or 0) < came.get(str(country), 2**63)
+    }
+
+
+class Incident:
+    def __init__(self, capture: Capture, arguments: Sequence[str] = ("FILE",)) -> None:
+        self.arguments = arguments  # those that give another command the same dumps
+        self.capture, self.outputs = capture, Outputs(capture)
+        self.model = model = _Believing(capture, self.outputs)
+        for row in capture.state:
+            model.store(Held(row.state, row.record["Id"], read_state(row.state, row.record), None))
+        alone = [
+            (it.message.timestamp, it) for it in self.outputs.letters if not it.inputs and it.original.topic
+        ]
+        for time, step in merge(capture.timeline, alone, key=lambda timed: timed[0] or 0):
+            if time is not None:
+                model.advance(time / 1000)
+            if isinstance(step, Message):
+                model.receive(step)
+            elif isinstance(step, Action):
+                model.act(step)
+            elif isinstance(step, Letter):
+                model.witness(step)
+            else:
+                model.drain()
+        model.drain()
+
+    @cached_property
+    def final(self) -> dict[int, Decision]:
+        """The last decision about each message, by the message's identity."""
+        return {id(d.message): d for d in self.model.decisions if d.message and not d.action}
+
+    @cached_property
+    def about(self) -> dict[Key, list[Decision]]:
+        """A region's are its own where the city applied, and else the city's."""
+        found: defaultdict[Key, list[Decision]] = defaultdict(list)
+        for decision in self.model.decisions:
+            found[decision.kind, decision.id or ""].append(decision)
+            if decision.event and decision.event.region and decision.event.region.id:
+                found["region", decision.event.region.id].append(decision.region or decision)
+        return dict(found)
+
+    def name(self, kind: Kind, id: object) -> str | None:
+        if held := self.model.records.get((kind, str(id))):
+            return str(held.state.values[0])
+        for decision in reversed(self.about.get((kind, str(id)), ())):
+            event = decision.event and (decision.event if decision.kind == kind else decision.event.region)
+            if event and event.values and event.values[0]:
+                return str(event.values[0])
+        events = self.outputs.events_of.get((kind, str(id)))
+        return str(events[-1].payload.get("Name")) if events else None
+
+    def label(self, kind: Kind, id: object) -> str:
+        """Such as: country 91aa… ("Norway")."""
+        name = self.name(kind, id)
+        return f"{kind} {id or '(no id)'}" + (f" ({quoted(name)})" if name else "")
+
+    def shown(self, field: str, value: object) -> str:
+        """A field's value, with the name of the record that it points to."""
+        kind: Kind | None = "country" if field == "CountryId" else "region" if field == "RegionId" else None
+        name = kind and value and self.name(kind, value)
+        return quoted(value) + (f" ({quoted(name)})" if name else "")
