@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick contracts oldest lint docs install pins
+.PHONY: accept test quick slow soak contracts oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -12,6 +12,17 @@ test: install
 # The tests that need no server.
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers" $(ARGS)
+
+# The bundled scenarios that take minutes on real servers.
+slow: install
+	$(BIN)/synclab run --tag slow --skip-tag soak --stack local $(ARGS)
+
+# Overlapping faults, about two minutes a seed. It goes on after a seed that fails.
+SEEDS ?= 1 2 3 4 5 6 7 8 9 10
+soak: install
+	@failed=; for seed in $(SEEDS); do \
+		$(BIN)/synclab run soak-overlap --stack local --seed $$seed $(ARGS) || failed="$$failed $$seed"; \
+	done; test -z "$$failed" || { echo "Seeds that did not pass:$$failed"; exit 1; }
 
 # The tests again, on the oldest versions that pyproject.toml allows. Needs uv.
 oldest:

@@ -1,7 +1,7 @@
 """Play a script on a rig and record what happens. Nothing is judged here.
 
-Each step is a round, which ends at a barrier. No barrier can be reached while a lasting fault is unhealed,
-so the round stays open until it is; steps that need a working sync are put off until then, in their order.
+Each step is a round, which ends at a barrier. No barrier can be reached during an outage,
+so the round stays open until its end; steps that need a working sync are put off until then, in their order.
 """
 
 from collections.abc import Iterable
@@ -63,8 +63,8 @@ class _Runner:
                 self._end_round()
 
     def finish(self) -> None:
-        if self._outages.any:
-            self.play([Burst(tuple(self._outages.cures()))])
+        if cures := self._outages.cures():
+            self.play([Burst(tuple(cures))])
         self._end_round(drain=True)
         self._downstream.catch_up()
         self.rounds[-1].subscribers = self._downstream.subscribers()

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.core.actions import Action, Fault, stop_servers
+from simulator.core.actions import Action, Fault
 from simulator.core.expectations import Expectation
 from simulator.core.handbooks import Kind
 from simulator.core.messages import Message
@@ -65,6 +65,6 @@ class Script(Struct, frozen=True):
     known_failure: str = ""  # the ticket of the bug for which it is expected to fail
 
     @property
-    def stops_servers(self) -> bool:
-        parts = (step.steps if isinstance(step, Burst) else (step,) for step in self.steps)
-        return any(map(stop_servers, parts))
+    def faults(self) -> list[Fault]:
+        parts = (part for step in self.steps for part in (step.steps if isinstance(step, Burst) else (step,)))
+        return [part for part in parts if isinstance(part, Fault)]

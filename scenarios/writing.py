@@ -107,8 +107,15 @@ class _Writer:
             case Action():
                 return {step.name: _given({str(step.kind): step.id, "message_id": step.message_id})}
             case Fault():
-                details = _given({"instance": step.instance or None, "after": step.after})
-                return {"fault": _Line(do=step.name, **details) if details else step.name}
+                details = _given(
+                    {
+                        "instance": step.instance or None,
+                        "after": step.after,
+                        "optional": step.optional or None,
+                    }
+                )
+                said = f"{step.name} to {step.rate}B/s" if step.rate else step.name
+                return {"fault": _Line(do=said, **details) if details else said}
             case Wait():
                 return {"wait": _duration(step.seconds)}
             case Drain():

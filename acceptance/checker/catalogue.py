@@ -131,6 +131,7 @@ CHECKS = {check.name: check for check in (
     Check("stuck", "R10", "step 8", "binding", "The sync exited, or made no progress for the whole deadline."),
     Check("repeat-renamed", "R10", "step 7", "ruling", "An event was sent again under another MessageId."),
     Check("rejected-in-outage", "R11", "errors", "binding", "A valid message was dead-lettered during an outage."),
+    Check("fault-left-out", "R11", "errors", "remark", "An optional fault was not asked for, or could not be caused."),
     Check("row-deleted", "R12", "A6", "binding", "A row disappeared from the replica.", needs="replica"),
     Check("tombstone", "R12", "A6", "binding", "A tombstone was published."),
     Check("archived-by-sync", "R12", "A6", "binding", "A record was archived by no administrator."),

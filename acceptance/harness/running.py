@@ -103,9 +103,7 @@ def open_rigs(
 
 def run_and_judge(rigs: RigFactory, script: Script, *, fresh: bool = True) -> Run:
     began = time.monotonic()
-    with rigs.rig(
-        seed=script.seed, instances=script.instances, fresh=fresh, own_servers=script.stops_servers
-    ) as rig:
+    with rigs.rig(seed=script.seed, instances=script.instances, fresh=fresh, faults=script.faults) as rig:
         history = record(script, rig)
         judgement = judge_in_full(history, rig)
     return Run(script, history, judgement, time.monotonic() - began)

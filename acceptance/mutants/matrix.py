@@ -81,6 +81,20 @@ def _scenario(name: str) -> Script:
     return load_scenario(file)
 
 
+def _usual_scenarios() -> list[str]:
+    names = (name for name in library.names() if name not in _LONG_SCENARIOS)
+    return [name for name in names if "servers" not in _scenario(name).tags]
+
+
+def _failovers(rule: str) -> list[str]:
+    """A bug in how the database is reached shows only on real servers."""
+    return [
+        name
+        for name in library.names()
+        if "failover" in _scenario(name).tags and rule in _scenario(name).covers
+    ]
+
+
 def _try_scenarios(row: Row, subject: Subject, names: Sequence[str]) -> None:
     with open_rigs(subject, quick_retries=True) as rigs:
         for name in names:
@@ -92,13 +106,15 @@ def _try_mutant(stack: str, seed: int, name: str) -> Row:
     for criterion, runs in run_suite(subject, seed).items():
         row.add(criterion, runs)
     if stack == "virtual":
-        _try_scenarios(row, subject, [name for name in library.names() if name not in _LONG_SCENARIOS])
+        _try_scenarios(row, subject, _usual_scenarios())
         search = explore(name, seed, runs=SEARCH_RUNS)
         row.verdicts[SEARCH] = search.verdict
         if search.failure:
             row.add(SEARCH, [search.failure])
     if not row.caught:
         _try_scenarios(row, subject, _LONG_SCENARIOS)
+    if row.breaks and not row.caught and (failovers := _failovers(row.breaks)):
+        _try_scenarios(row, Subject(None if stack == "virtual" else stack, mutant=name), failovers)
     return row
 
 

@@ -16,7 +16,7 @@ from acceptance.checker.verdict import Verdict, worst
 from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
 from acceptance.harness.workers import worker_pool
 from acceptance.search.scripts import POINTS, random_script
-from simulator.core.actions import FaultName
+from simulator.core.actions import FaultName, kind_of
 from simulator.core.handbooks import Outcome
 from simulator.core.history import Acted, Injected
 from simulator.talent import rates_of
@@ -52,7 +52,8 @@ class Exploration:
     def not_reached(self, profile: str) -> list[str]:
         reached = {name for counts in self.reached.values() for name in counts}
         crashes = [f"crash after {point}" for point in POINTS]
-        possible = [*get_args(Outcome), *rates_of(profile, {}), *get_args(FaultName), *crashes]
+        faults = [name for name in get_args(FaultName) if "virtual" in kind_of(name).stacks]
+        possible = [*get_args(Outcome), *rates_of(profile, {}), *faults, *crashes]
         return [name for name in possible if name not in reached]
 
 

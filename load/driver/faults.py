@@ -20,11 +20,11 @@ def read_faults(texts: Iterable[str], duration: float) -> list[TimedFault]:
 
 
 def _read(text: str, duration: float) -> list[TimedFault]:
-    name, at, seconds = read_fault(text)
+    name, rate, at, seconds = read_fault(text)
     # Compaction would remove outgoing events before they are judged, and healing is what `for` does.
     if at is None or name in ("compact", *HEALED_BY.values()):
         raise ValueError("write it like 'freeze at 10s for 5s' or 'crash at 10s', with no cure or `compact`")
-    timed = [(at, Fault(name))]
+    timed = [(at, Fault(name, rate=rate))]
     if name in HEALED_BY:
         if seconds is None:
             raise ValueError(f"say how long {name} lasts, as in 'for 5s'")

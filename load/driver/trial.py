@@ -21,7 +21,6 @@ from load.worker.events import Events
 from load.worker.ledger import Ends, Observed, collect, post
 from load.worker.link import Order, fitting, link_to
 from load.worker.plan import MOST_EVENTS, Plan
-from simulator.core.actions import stop_servers
 from simulator.core.errors import UserError
 from simulator.core.handbooks import OUT_KIND
 from simulator.core.history import History, Round
@@ -63,7 +62,7 @@ def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[RigFact
 
 @contextmanager
 def open_rig(rigs: RigFactory, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
-    with rigs.rig(seed=seed, own_servers=stop_servers(fault for _, fault in faults)) as rig:
+    with rigs.rig(seed=seed, faults=[fault for _, fault in faults]) as rig:
         assert isinstance(rig, LiveRig)
         yield rig
 

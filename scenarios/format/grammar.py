@@ -41,7 +41,7 @@ from scenarios.format.values import (
     VERSION,
 )
 from scenarios.script import Move
-from simulator.core.actions import FaultName, Point, read_fault
+from simulator.core.actions import FaultName, FaultSpec, Point, read_fault
 from simulator.core.expectations import NO_DEAD_LETTER, SubscriptionState
 from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
@@ -108,6 +108,38 @@ _RAW = record(
     ["topic"],
 )
 _ADMIN = keyword(["archive", "restore"])
+_FAULT_COUNT = number(int, 0, limits.RANDOM_FAULTS)
+_WITH_CLAUSE = r"\s([Tt][Oo]|[Ff][Oo][Rr])\s"
+
+
+def _fault(node: Node, field: str) -> FaultSpec:
+    try:
+        spec = read_fault(TEXT.read(node, field))
+        if spec.at is not None:
+            raise ValueError("leave out `at`: a scenario's fault comes at its place among the steps")
+    except ValueError as error:
+        raise Wrong(str(error), node.line, field) from None
+    DURATION.read(Node(f"{spec.seconds or 0:f}", node.line), field)
+    return spec
+
+
+def _random_faults(node: Node, field: str) -> list[FaultSpec]:
+    """Each as often as it is to happen."""
+    counts: dict[FaultSpec, int] = {}
+    for key, child in mapping_of(Shape(lambda child, _: child, {})).read(node, field).items():
+        spec = _fault(Node(key, child.line), where := f"{field}.{key[:60]}")
+        if spec in counts or spec.name not in RANDOM_FAULTS:
+            problem = "given twice" if spec in counts else f"use one of: {', '.join(RANDOM_FAULTS)}"
+            raise Wrong(problem, child.line, where)
+        counts[spec] = _FAULT_COUNT.read(child, where)
+    return [spec for spec, count in counts.items() for _ in range(count)]
+
+
+_FAULT_SCHEMA = {"anyOf": [keyword(get_args(FaultName)).schema, {"type": "string", "pattern": _WITH_CLAUSE}]}
+_SAID_FAULT = _defined("said-fault", Shape(_fault, _FAULT_SCHEMA))
+_COUNTED = record(dict.fromkeys(RANDOM_FAULTS, _FAULT_COUNT)).schema
+_COUNTED["patternProperties"][_WITH_CLAUSE] = _FAULT_COUNT.schema
+_RANDOM_FAULTS = _defined("random-faults", Shape(_random_faults, _COUNTED))
 _TRAFFIC = record(
     {
         "events": number(int, 1, limits.MESSAGES),
@@ -116,7 +148,11 @@ _TRAFFIC = record(
         "world": keyword({"usual": Size(), "dense": DENSE}),
         "new_cities": _described("The share of changes that add a city which never changes again", _RATE),
         "over": DURATION,
-        "faults": record(dict.fromkeys(RANDOM_FAULTS, number(int, 0, limits.RANDOM_FAULTS))),
+        "faults": _RANDOM_FAULTS,
+        "optional_faults": _described("Left out unless the target file asks for them", _RANDOM_FAULTS),
+        "overlap": _described(
+            "How many faults may be in force at once", number(int, 1, limits.RANDOM_FAULTS)
+        ),
     },
     ["events"],
 )
@@ -134,22 +170,9 @@ _RESYNC = record(
 )
 
 
-def _fault(node: Node, field: str) -> tuple[FaultName, float | None]:
-    try:
-        name, at, seconds = read_fault(TEXT.read(node, field))
-        if at is not None:
-            raise ValueError("leave out `at`: a scenario's fault comes at its place among the steps")
-    except ValueError as error:
-        raise Wrong(str(error), node.line, field) from None
-    return name, seconds and DURATION.read(Node(f"{seconds:f}", node.line), field)
-
-
-_LASTING = {"type": "string", "pattern": r"\s[fF][oO][rR]\s"}
-_SAID_FAULT = _defined(
-    "said-fault", Shape(_fault, {"anyOf": [keyword(get_args(FaultName)).schema, _LASTING]})
-)
 _FAULT = record(
-    {"do": _SAID_FAULT, "instance": number(int, 0, 99), "after": keyword(get_args(Point))}, ["do"]
+    {"do": _SAID_FAULT, "instance": number(int, 0, 99), "after": keyword(get_args(Point)), "optional": FLAG},
+    ["do"],
 )
 
 _IN_BURST: dict[str, Shape] = {

@@ -5,13 +5,13 @@ from random import Random
 from typing import Any
 
 from scenarios.format import limits
-from scenarios.format.chaos import episodes, paced
+from scenarios.format.chaos import Chaos, episodes, paced
 from scenarios.format.nodes import Wrong
 from scenarios.format.shapes import Fields
 from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
-from simulator.core.actions import HEALED_BY, Action, Fault
+from simulator.core.actions import Action, Fault
 from simulator.core.expectations import (
     ExpectAction,
     Expectation,
@@ -37,13 +37,19 @@ def _check_traffic(written: list[Fields], events: int) -> None:
         for fields in outer.get("burst", [outer]):
             if traffic := fields.get("traffic"):
                 events += traffic["events"]
-                faults += sum(traffic.get("faults", {}).values())
+                faults += len(_chaos(traffic))
                 if events > limits.MESSAGES:
                     raise traffic.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", "events")
                 if faults > limits.ALL_RANDOM_FAULTS:
                     raise traffic.wrong(
                         f"a scenario holds at most {limits.ALL_RANDOM_FAULTS:,} random faults", "faults"
                     )
+
+
+def _chaos(traffic: Fields) -> list[Chaos]:
+    return [
+        Chaos(spec, key != "faults") for key in ("faults", "optional_faults") for spec in traffic.get(key, ())
+    ]
 
 
 class StepBuilder:
@@ -103,10 +109,11 @@ class StepBuilder:
             case "resync":
                 yield from self._resync(body)
             case "fault":
-                (fault, seconds), instance = body["do"], body.get("instance", 0)
-                yield Fault(fault, instance, body.get("after"))
-                if seconds is not None:
-                    yield from (Wait(seconds), Fault(HEALED_BY[fault], instance))
+                spec, instance = body["do"], body.get("instance", 0)
+                fault = Fault(spec.name, instance, body.get("after"), spec.rate, body.get("optional", False))
+                yield fault
+                if spec.seconds is not None and (cure := fault.cure()):
+                    yield from (Wait(spec.seconds), cure)
             case "wait":
                 yield Wait(body)
             case "drain":
@@ -120,8 +127,8 @@ class StepBuilder:
 
     def _traffic(self, fields: Fields) -> Iterable[Burst]:
         items, seconds = self._speaker.traffic(fields), fields.get("over", 0)
-        if any(fields.get("faults", {}).values()):
-            return episodes(items, seconds, fields["faults"], self._instances, self._random)
+        if faults := _chaos(fields):
+            return episodes(items, seconds, faults, fields.get("overlap", 1), self._instances, self._random)
         return [Burst(tuple(paced(items, seconds)))]
 
     def _resync(self, fields: Fields) -> Iterator[Step]:

@@ -57,11 +57,11 @@ class RigFactory(Protocol):
     stack: str
 
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
     ) -> AbstractContextManager[Rig]:
         """A sync that knows none of the run's records.
 
         `fresh` asks for an empty sync of its own. Without it, or where the target cannot give one, runs
-        share a sync and are kept apart by unique ids and codes. `own_servers` says that the run will stop
-        a server, so it must not get those that `synclab up` keeps.
+        share a sync and are kept apart by unique ids and codes. `faults` are those that the run will
+        inject, since some need servers or links of their own, which are made before the sync starts.
         """

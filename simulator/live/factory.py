@@ -1,14 +1,16 @@
 """Gives each run a live sync: one of its own, or a long-lived one that runs share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Self
 
+from simulator.core.actions import Fault, kind_of
 from simulator.live.rig import LiveRig
 from simulator.live.running import RunningSync
 from simulator.live.started import StartedSync
+from simulator.live.surroundings import possible
 from simulator.stacks import Stack, open_stack
 from simulator.stacks.cache import say
 from simulator.target import Namespace, RunNamespace, Target
@@ -36,12 +38,13 @@ class LiveRigs:
 
     @contextmanager
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
     ) -> Iterator[LiveRig]:
-        if own_servers and self._servers.kept:
+        needs = {kind_of(fault.name).needs for fault in possible(faults, self._target, self.stack)} - {None}
+        if needs and self._servers.kept:
             self._replace_servers()
-        if fresh and self._target.isolated:
-            with self._start(instances) as sync:
+        if "link" in needs or (fresh and self._target.isolated):
+            with self._start(instances, faults) as sync:
                 yield LiveRig(sync, Namespace(self._target.contract))
             return
         if self._shared and not self._shared.sound():
@@ -68,21 +71,22 @@ class LiveRigs:
         self._servers = self._own_servers.enter_context(open_stack(self.stack, self._logs, private=True))
 
     @contextmanager
-    def _start(self, instances: int) -> Iterator[StartedSync]:
+    def _start(self, instances: int, faults: Sequence[Fault] = ()) -> Iterator[StartedSync]:
         if not (self._target.isolated or self._servers.plain_names_free):
             self._replace_servers()
         with (
             self._servers.share() as share,
-            closing(StartedSync(self._target, self._servers, share, self._sync_logs)) as sync,
+            closing(StartedSync(self._target, self._servers, share, self._sync_logs, faults)) as sync,
         ):
             sync.create_topics()
             sync.scale(instances)
+            sync.surroundings.copy_database()
             try:
                 yield sync
             except Exception:
-                sync.start_servers()  # for the next run; after Ctrl-C there is none
+                sync.surroundings.heal()  # for the next run; after Ctrl-C there is none
                 raise
-            sync.start_servers()
+            sync.surroundings.heal()
 
 
 class AttachedRigs:
@@ -96,7 +100,7 @@ class AttachedRigs:
 
     @contextmanager
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
     ) -> Iterator[LiveRig]:
         self._sync.target.require_consent()
         self._sync.attach()

@@ -1,17 +1,19 @@
 """A sync whose instances we start on our own stack, and the faults that we can do to both."""
 
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from simulator.core.actions import Fault, Unavailable, require_stack
+from simulator.core.actions import HEALS, Fault, Unavailable, kind_of
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import CONTACTS_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.compaction import compact
+from simulator.live.hanging import hang
+from simulator.live.surroundings import Surroundings, require_possible
 from simulator.live.sync import LiveSync
 from simulator.stacks import Share, Stack
 from simulator.stacks.processes import Child, Owner
@@ -44,18 +46,25 @@ def placed(target: Target, stack: Stack, share: Share) -> Target:
 class StartedSync(LiveSync):
     stack: Stack
 
-    def __init__(self, target: Target, stack: Stack, share: Share, logs: Iterator[Path] | None) -> None:
-        """`logs` names a file for each instance's output."""
+    def __init__(
+        self,
+        target: Target,
+        stack: Stack,
+        share: Share,
+        logs: Iterator[Path] | None,
+        faults: Sequence[Fault] = (),
+    ) -> None:
+        """`logs` names a file for each instance's output. `faults` are those to come."""
         super().__init__(placed(target, stack, share))
         self.stack, self._share, self._logs = stack, share, logs
         self._owner = Owner()
         self._folder = self._owner.folder()
         self._instances: list[_Instance] = []
-        self._stopped: set[str] = set()
+        self.surroundings = Surroundings(stack, share, self._owner, self.target, faults)
         self._lock = RLock()
 
     def close(self) -> None:
-        with self._owner:
+        with self._owner, closing(self.surroundings):
             super().close()
             for instance in self._instances:
                 instance.process.end()
@@ -91,11 +100,9 @@ class StartedSync(LiveSync):
 
     def sound(self) -> bool:
         """Fit for another run."""
-        return not self._stopped and all(one.process.pid and not one.frozen for one in self._instances)
-
-    def start_servers(self) -> None:
-        for name in sorted(self._stopped):
-            self._start_server(name)
+        return not self.surroundings.in_force and all(
+            one.process.pid and not one.frozen for one in self._instances
+        )
 
     def ports(self) -> list[int | None]:
         return [one.port for one in self._instances if one.process.pid and not one.frozen]
@@ -114,7 +121,7 @@ class StartedSync(LiveSync):
                     return self.target.redact(
                         f"{self.target.name} {how}; its log ends:\n{one.process.tail()}"
                     )
-                if code is not None and not self._stopped:
+                if code is not None and not self.surroundings.outage:
                     self._start(one)
             return ""
         finally:
@@ -126,7 +133,7 @@ class StartedSync(LiveSync):
         )
 
     def inject(self, fault: Fault) -> None:
-        require_stack(fault, self.stack.name)
+        require_possible(fault, self.target, self.stack.name)
         with self._lock:
             instance = self._instances[fault.instance % len(self._instances)]
             match fault.name:
@@ -137,35 +144,35 @@ class StartedSync(LiveSync):
                 case "crash" | "restart":
                     self._stop(instance, signal.SIGKILL if fault.name == "crash" else signal.SIGTERM)
                     self._start(instance)
-                case "freeze" | "thaw":
+                case "hang" if instance.process.pid and not instance.frozen:
+                    hang(instance.process, self._share.database_url)
+                    instance.frozen = True
+                case "freeze" | "thaw" | "resume":
                     instance.frozen = fault.name == "freeze" and bool(instance.process.pid)
                     instance.process.signal(signal.SIGSTOP if instance.frozen else signal.SIGCONT)
                 case "add-instance":
                     self._add()
                 case "remove-instance" if len(self._instances) > 1:
                     self._stop(self._instances.pop(), signal.SIGTERM)
-                case "stop-postgres" | "stop-kafka":
-                    self._stop_server(fault.name.removeprefix("stop-"))
-                case "start-postgres" | "start-kafka":
-                    self._start_server(fault.name.removeprefix("start-"))
-                case "cut-connections" if "postgres" not in self._stopped:
-                    self._excuse_starters()
-                    self.stack.postgres.cut_connections(self._share.database)
+                case name if kind_of(name).hits in ("postgres", "kafka"):
+                    self.surroundings.inject(fault)
+                    if name not in HEALS:
+                        self._excuse_starters()
                 case "compact":
                     compact(self.topics, [self.target.topic(name) for name in OUT_TOPIC.values()])
-                case other if other not in ("start", "remove-instance", "cut-connections"):
+                case other if other not in ("start", "hang", "remove-instance"):
                     raise Unavailable(f"the `{self.stack.name}` stack does not implement {fault.name}")
             self._let_start()
 
     def _let_start(self) -> None:
         """So that the next fault hits a sync at work. One that fails to start is left to the next barrier."""
-        if not self._stopped and not any(one.frozen for one in self._instances):
+        if not self.surroundings.outage and not any(one.frozen for one in self._instances):
             with suppress(SetupError):
                 self._await(self._ready, "to start")
 
     def _add(self) -> None:
         port = self._owner.port()
-        launch = self.target.launch(port)
+        launch = self.surroundings.target.launch(port)
         log = self._folder / f"{len(list(self._folder.iterdir()))}.log"
         process = self._owner.child(self.target.name, launch.argv, log, launch.env, cwd=launch.folder)
         self._instances.append(_Instance(port, process, launch.ready_url))
@@ -173,7 +180,7 @@ class StartedSync(LiveSync):
 
     def _start(self, instance: _Instance) -> None:
         instance.process.start()
-        instance.frozen, instance.starting, instance.excused = False, True, bool(self._stopped)
+        instance.frozen, instance.starting, instance.excused = False, True, bool(self.surroundings.in_force)
         self.counters.restart(instance.port)
 
     def _stop(self, instance: _Instance, number: int) -> None:
@@ -182,16 +189,6 @@ class StartedSync(LiveSync):
                 self.counters.note(instance.port, self.probes.metrics(instance.port) or {})
         instance.process.end(number, self.target.deadline)
         instance.frozen = False
-
-    def _stop_server(self, name: str) -> None:
-        (self.stack.kafka if name == "kafka" else self.stack.postgres).stop()
-        self._stopped.add(name)
-        self._excuse_starters()
-
-    def _start_server(self, name: str) -> None:
-        if name in self._stopped:
-            (self.stack.kafka if name == "kafka" else self.stack.postgres).start()
-            self._stopped.remove(name)
 
     def _excuse_starters(self) -> None:
         for instance in self._instances:

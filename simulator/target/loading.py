@@ -107,7 +107,7 @@ def _check_references(document: dict[str, Any], starts: bool) -> None:
         if "start" in document and not document["start"].get("registry") and "{registry_url}" in text:
             raise Wrong(keys, "{registry_url} has a value only with `registry = true` in [start]")
         if keys[0] == "faults":
-            allowed.add("instance")
+            allowed |= {"instance", "rate"}
         for name in sorted(templates.placeholders(text) - allowed):
             if not starts and name in _STACK_PLACEHOLDERS | {"port"}:
                 raise Wrong(keys, f"{{{name}}} has a value only in a file with [start]")

@@ -8,7 +8,7 @@ from typing import Any, Self, cast, get_args
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from simulator.core.actions import Action, ActionName, Fault
+from simulator.core.actions import USUAL_RATE, Action, ActionName, Fault
 from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
@@ -196,7 +196,9 @@ class Probes:
         call = self._target.settings.faults.get(fault.name)
         if call is None:
             return f"the target file has no faults.{fault.name}"
-        answer = self._call(call, None, [], port, instance=str(fault.instance))
+        answer = self._call(
+            call, None, [], port, instance=str(fault.instance), rate=str(fault.rate or USUAL_RATE)
+        )
         return "" if answer.result == "done" else f"faults.{fault.name} failed: {answer.detail}"
 
     def _call(self, call: Call, kind: Kind | None, ids: list[str], port: int | None, **values: str) -> Answer:

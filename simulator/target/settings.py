@@ -38,6 +38,7 @@ class Start(_Table, frozen=True):
     folder: str = "."
     ready_url: str | None = None
     sasl: bool = False
+    optional_faults: list[FaultName] = []  # that it asks for
     registry: bool = False
 
 

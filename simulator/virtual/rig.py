@@ -171,7 +171,7 @@ class VirtualRigs:
 
     @contextmanager
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, own_servers: bool = False
+        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
     ) -> Iterator[VirtualRig]:
         """Every rig is a new world."""
         yield self._rig_type(World(self._parts, seed, instances), self._name, self._strict)

@@ -13,13 +13,16 @@ from simulator.virtual import VirtualRigs
 # Races, and generated traffic, in which a city may overtake its country.
 ORDER_IS_FREE = {
     *("iso-race", "region-race", "administrator-race"),
-    *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short"),
+    *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short", "hung-instance"),
 }
-QUICK = [name for name in library.names() if not name.startswith("soak")]
 
 
 def bundled(name, seed=None):
     return load_scenario(library.path(name), seed)
+
+
+TAGS = {name: read_file(library.path(name), steps=False).scripts[0].tags for name in library.names()}
+QUICK = [name for name, tags in TAGS.items() if not name.startswith("soak") and "slow" not in tags]
 
 
 def parts(script):
@@ -30,7 +33,14 @@ def assert_passes(run):
     assert (run.judgement.verdict, run.judgement.findings) == ("pass", [])
 
 
-@pytest.mark.parametrize("name", library.names())
+@pytest.mark.parametrize("name", [name for name, tags in TAGS.items() if "servers" in tags])
+def test_one_that_needs_servers_is_inconclusive_on_virtual(name):
+    judgement = run_and_judge(VirtualRigs(), bundled(name)).judgement
+    assert judgement.verdict == "inconclusive"
+    assert "use --stack local" in judgement.findings[0].title
+
+
+@pytest.mark.parametrize("name", [name for name, tags in TAGS.items() if "servers" not in tags])
 def test_it_passes_on_virtual(name):
     for seed in range(3 if name in QUICK else 1):
         assert_passes(run_and_judge(VirtualRigs(), bundled(name, seed)))

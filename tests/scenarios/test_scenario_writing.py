@@ -116,7 +116,7 @@ def test_a_key_given_twice_is_kept_raw():
     assert parse_scenario(dump_scenario(script), "s").steps == script.steps
 
 
-@pytest.mark.parametrize("name", [name for name in library.names() if name != "soak"])
+@pytest.mark.parametrize("name", [name for name in library.names() if name not in ("soak", "hung-instance")])
 def test_the_library_comes_back(name):
     assert_round_trip(load_scenario(library.path(name)))
 

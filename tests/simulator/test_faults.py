@@ -1,16 +1,24 @@
 from typing import get_args
 
 import pytest
+from msgspec.structs import replace
 
+from acceptance.checker import judge
+from acceptance.checker.inference.barriers import Barriers
+from acceptance.checker.timeline import barrier
 from acceptance.harness.running import run_and_judge
 from load.driver.faults import read_faults
 from scenarios.loading import parse_scenario
+from scenarios.runner import record
 from scenarios.script import Script, Wait
-from simulator.core import actions
 from simulator.core.actions import FAULTS, HEALED_BY, Fault, FaultKind, FaultName
 from simulator.core.errors import InputError
-from simulator.target import load_target
-from simulator.virtual import VirtualRigs
+from simulator.core.history import Injected
+from simulator.live import LiveRigs
+from simulator.target import Target, load_target, reference_target
+from simulator.virtual.rig import VirtualRig, VirtualRigs
+
+PERU = "country: {id: peru, alpha2: PE}"
 
 
 def steps(line):
@@ -18,7 +26,7 @@ def steps(line):
 
 
 def with_fault(name):
-    return Script(name, (*steps("country: {id: peru, alpha2: PE}"), Fault(name)))
+    return Script(name, (*steps(PERU), Fault(name)))
 
 
 def test_every_name_is_a_declared_fault_or_the_cure_of_one():
@@ -32,7 +40,7 @@ def test_virtual_causes_each_fault_that_it_is_declared_to(name):
 
 @pytest.mark.parametrize("stacks", [("local",), ("local", "virtual")])
 def test_a_fault_that_the_stack_lacks_is_inconclusive_whatever_is_declared(stacks, monkeypatch):
-    monkeypatch.setitem(actions._KINDS, "flood", FaultKind("instance", stacks=stacks))
+    monkeypatch.setitem(FAULTS, "flood", FaultKind("instance", stacks=stacks))
     judgement = run_and_judge(VirtualRigs(), with_fault("flood")).judgement
     assert judgement.verdict == "inconclusive"
     assert "flood could not be caused" in judgement.findings[0].title
@@ -40,7 +48,7 @@ def test_a_fault_that_the_stack_lacks_is_inconclusive_whatever_is_declared(stack
 
 @pytest.mark.servers
 def test_a_fault_that_real_servers_lack_is_inconclusive(live_rigs, monkeypatch):
-    monkeypatch.setitem(actions._KINDS, "flood", FaultKind("instance"))
+    monkeypatch.setitem(FAULTS, "flood", FaultKind("instance"))
     run = run_and_judge(live_rigs, with_fault("flood"), fresh=False)
     assert run.judgement.verdict == "inconclusive"
 
@@ -71,3 +79,102 @@ def test_a_fault_is_spelled_alike_everywhere(typed, tmp_path):
 def test_a_wrong_fault_in_a_scenario_is_explained(typed, words):
     with pytest.raises(InputError, match=f"s.yaml:2: fault: .*{words}"):
         steps(f"fault: {typed}")
+
+
+def scenario(*lines, instances=1):
+    return parse_scenario(
+        f"instances: {instances}\nsteps:\n" + "".join(f"  - {line}\n" for line in lines), "s"
+    )
+
+
+@pytest.mark.parametrize(("typed", "rate"), [("50kB/s", 50_000), ("1.5 MB/s", 1_500_000), ("2048B/s", 2048)])
+def test_a_slow_link_takes_a_rate(typed, rate):
+    slow = Fault("slow-kafka", rate=rate)
+    assert steps(f"fault: Slow-Kafka TO {typed}") == (slow,)
+    assert read_faults([f"slow-kafka at 1s for 1s to {typed}"], 9)[0] == (1, slow)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("fault: slow-kafka to 50kb/s", "capital B"),
+        ("fault: slow-kafka to 0kB/s", "from 1kB/s"),
+        ("fault: freeze to 5kB/s", "only a slow link"),
+        ("traffic: {events: 9, faults: {thaw: 1}}", "traffic.faults.thaw: use one of: crash"),
+        ("traffic: {events: 9, faults: {kill: 1, Kill: 2}}", "given twice"),
+        ("traffic: {events: 9, optional_faults: {kill: 201}}", "from 0 to 200"),
+    ],
+)
+def test_a_wrong_rate_or_random_fault_is_explained(line, words):
+    with pytest.raises(InputError, match=words):
+        steps(line)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_faults_overlap_and_each_lasts_its_time(seed):
+    traffic = (
+        "{events: 300, over: 6s, overlap: 3, faults: {freeze: 1, stop-kafka: 1, stop-postgres for 40s: 1}}"
+    )
+    script = parse_scenario(f"steps:\n  - traffic: {traffic}", "s", seed)
+    run = run_and_judge(VirtualRigs(), script)
+    at = {done.fault.name: done.at for done in run.history.rounds[0].done if isinstance(done, Injected)}
+    lasting = ("freeze", "stop-kafka", "stop-postgres")
+    assert max(at[name] for name in lasting) < min(at[HEALED_BY[name]] for name in lasting)
+    assert 39.9 < at["start-postgres"] - at["stop-postgres"] < 47  # aiming the next two may take 3 s each
+    assert run.judgement.verdict == "pass"
+
+
+class Obliging(VirtualRig):
+    """Takes any fault, and does nothing."""
+
+    def inject(self, fault):
+        return Injected(fault, self.now())
+
+
+@pytest.mark.parametrize(
+    ("fault", "instances", "goes_on"),
+    [("slow-kafka", 1, True), ("hang", 2, True), ("hang", 1, False), ("black-hole-kafka", 2, False)],
+)
+def test_barriers_are_reached_only_under_faults_that_leave_the_sync_able_to_work(fault, instances, goes_on):
+    script = scenario(f"fault: {fault}", PERU, PERU, "archive: {country: peru}", instances=instances)
+    rounds = run_and_judge(VirtualRigs(rig_type=Obliging), script).history.rounds
+    cured = next(
+        number
+        for number, each in enumerate(rounds)
+        for done in each.done
+        if isinstance(done, Injected) and done.fault.name == HEALED_BY[fault]
+    )
+    assert cured == (4 if goes_on else 0)
+
+
+def test_every_round_on_a_slow_link_counts_as_an_outage():
+    script = scenario(PERU, "fault: slow-postgres", PERU, "fault: speed-up-postgres", PERU)
+    barriers = Barriers(run_and_judge(VirtualRigs(rig_type=Obliging), script).history)
+    assert [barriers.outage(barrier(n), barrier(n)) for n in range(5)] == [False, True, True, True, False]
+
+
+@pytest.mark.servers
+def test_a_sync_is_spared_optional_faults_that_it_did_not_ask_for_and_gets_no_needless_link(stack):
+    target = reference_target()
+    start = replace(target.settings.start, optional_faults=[])
+    script = scenario(PERU, "fault: {do: standby-postgres for 0s, optional: true}")
+    with (
+        LiveRigs(stack, Target(target.file, replace(target.settings, start=start))) as rigs,
+        rigs.rig(seed=0, faults=script.faults) as rig,
+    ):
+        assert rig.sync.surroundings.target.site == rig.target.site
+        judgement = judge(record(script, rig))
+    assert (judgement.verdict, [each.check for each in judgement.findings]) == ("pass", ["fault-left-out"])
+
+
+@pytest.mark.servers
+def test_link_faults_reach_the_sync_and_not_the_harness(live_rigs):
+    holes = [Fault("black-hole-postgres"), Fault("black-hole-kafka")]
+    with live_rigs.rig(seed=0, faults=holes) as rig:
+        for number, hole in enumerate(holes):
+            assert not rig.inject(hole).unavailable
+            rig.send(steps(f"country: {{id: c{number}, alpha2: X{'AB'[number]}, message_id: m{number}}}"))
+            rig.pass_time(1)
+            assert (rig.backlog(), rig.probes.unfinished()) == (1, 0)
+            rig.inject(hole.cure())
+            assert len(rig.settle(drain=True).published) == 1

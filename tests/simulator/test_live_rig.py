@@ -114,7 +114,7 @@ def test_process_faults_hit_real_processes_and_metrics_survive_them(live_rigs):
 def test_servers_stop_and_start_under_two_instances(stack, tmp_path):
     with (
         LiveRigs(stack, reference_target(), tmp_path) as rigs,
-        rigs.rig(seed=0, instances=2, own_servers=True) as rig,
+        rigs.rig(seed=0, instances=2, faults=[Fault("stop-kafka")]) as rig,
     ):
         postgres = rig.sync.stack.postgres
         inject(rig, "stop-postgres", "crash")

@@ -1,13 +1,17 @@
 import socket
+import sys
 import time
 from contextlib import ExitStack, closing
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 
+import psutil
 import psycopg
 import pytest
 from psycopg.sql import SQL
 
+from simulator.core.waiting import wait_for
+from simulator.live.hanging import hang
 from simulator.stacks.link import Link
 from simulator.stacks.processes import LOOPBACK, Owner, listening
 from simulator.stacks.standby import Standby
@@ -93,3 +97,33 @@ def test_an_address_leads_to_a_standby_that_has_only_the_first_write(stack, shar
         with psycopg.connect(url) as connection:
             assert connection.execute(numbers).fetchone() == ([0, 1, 2, 3], False)
     assert primary.run(SQL("select slot_name from pg_replication_slots")) == []
+
+
+# It spends nine tenths of its time in a transaction with no statement running.
+WRITER = """
+import sys, time, psycopg
+with psycopg.connect(sys.argv[1]) as connection:
+    connection.execute("create table numbers (n int)")
+    connection.commit()
+    while True:
+        connection.execute("lock numbers")
+        time.sleep(0.045)
+        with connection.cursor().copy("copy numbers from stdin"):
+            time.sleep(0.005)
+        connection.commit()
+"""
+
+
+@pytest.mark.servers
+def test_a_hang_lands_within_a_statement(stack, share, tmp_path):
+    def sessions():
+        query = SQL("select state || ' ' || query from pg_stat_activity where datname = {}")
+        return stack.postgres.run(query.format(share.database))
+
+    with Owner() as owner:
+        writer = owner.child("writer", [sys.executable, "-c", WRITER, share.database_url], tmp_path / "log")
+        writer.start()
+        writer.wait_until(lambda: "idle in transaction lock numbers" in sessions())
+        hang(writer, share.database_url)
+        assert sessions().count("active copy numbers from stdin") == 1
+        wait_for(lambda: psutil.Process(writer.pid).status() == "stopped", "the writer to stop", 30)

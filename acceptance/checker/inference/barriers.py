@@ -1,12 +1,25 @@
 """What each round's barrier proves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from acceptance.checker.timeline import NEVER, Span, barrier, round_of
+from simulator.core.actions import FAULTS, HEALS, FaultName, kind_of
 from simulator.core.history import History, Injected, Round
 
-_OUTAGES = ("stop-postgres", "stop-kafka", "cut-connections")
+_OUTAGES = {name for name, kind in FAULTS.items() if kind.hits in ("postgres", "kafka")}
+
+
+def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[FaultName]]:
+    """Barriers are reached on a slow link or beside a hung instance, so those also count in later rounds."""
+    lasting: set[tuple[FaultName, int]] = set()
+    for round in rounds:
+        faults = [item.fault for item in round.done if type(item) is Injected and not item.unavailable]
+        yield [name for name, _ in lasting] + [fault.name for fault in faults]
+        for fault in faults:
+            if not (kind := kind_of(fault.name)).outage:
+                key = HEALS.get(fault.name, fault.name), fault.instance if kind.hits == "instance" else 0
+                lasting = lasting - {key} if fault.name in HEALS else lasting | {key}
 
 
 class Barriers:
@@ -19,10 +32,7 @@ class Barriers:
         self.drained = self._next(lambda it: it.drained and (it.seen.consumed or it is rounds[-1]))
         looks = (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck)
         self.last_look = max(looks, default=-1)
-        faults = [
-            [item.fault.name for item in round.done if type(item) is Injected and not item.unavailable]
-            for round in rounds
-        ]
+        faults = list(_faults_by_round(rounds))
         self._faults = [0, *accumulate(len(names) - names.count("compact") for names in faults)]
         self._outages = [0, *accumulate(sum(name in _OUTAGES for name in names) for names in faults)]
         self._waiting: dict[int, frozenset[str]] = {}

@@ -15,6 +15,7 @@ from acceptance.checker.timeline import NEVER, barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
 from simulator.core import expectations as expect
+from simulator.core.actions import HEALS
 from simulator.core.envelope import ticks_of
 from simulator.core.handbooks import Kind
 from simulator.core.history import Acted, Injected, View
@@ -36,7 +37,10 @@ def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator
         for item in round.done:
             if type(item) is Injected and item.unavailable:
                 title = f"the fault {item.fault.name} could not be caused: {item.unavailable}"
-                yield Draft("unavailable", title, barrier(index), rule="R11")
+                if not item.fault.optional:
+                    yield Draft("unavailable", title, barrier(index), rule="R11")
+                elif item.fault.name not in HEALS:
+                    yield Draft("fault-left-out", title, barrier(index))
             elif type(item) is Acted and (why := _why_not_run(facts, item, index)):
                 lacking, title = True, f"the action {item.action.name} could not be run: {why}"
                 yield Draft("unavailable", title, barrier(index), rule="R12" if item.action.kind else "R13")
