@@ -135,7 +135,7 @@ class Conductor(LoadTestShape):
 
 class Talent(User):
     given: Any  # the master's order, which comes before the user is spawned
-    go = Event()
+    go: Event  # made in the worker: with gevent before 26.9, one made before the fork never wakes it
 
     @task
     def send_and_watch(self) -> None:
@@ -184,7 +184,7 @@ def connect_parts(environment: Environment, runner: Any, **_: Any) -> None:
 
     def take_order(msg: Any, **_: Any) -> None:
         Talent.given = msg.data
-        Talent.go.clear()
+        Talent.go = Event()
 
     runner.register_message("order", take_order)
     runner.register_message("go", lambda **_: Talent.go.set())
