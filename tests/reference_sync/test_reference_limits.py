@@ -14,7 +14,7 @@ from tests.talent_messages import city, country, raw
 
 pytestmark = pytest.mark.servers
 CITIES = OUT_TOPIC["city"]
-LARGE_MESSAGES = int(os.environ.get("LARGE_MESSAGES", 400))  # `make memory` asks for more
+LARGE_MESSAGES = int(os.environ.get("LARGE_MESSAGES", 700))  # `make memory` asks for more
 
 
 def fill_outbox(sync, count):
@@ -110,7 +110,7 @@ def test_dead_letters_with_large_headers_take_bounded_memory(sync):
     sync.sql(f"INSERT INTO outbox (topic, headers) VALUES ('{DEAD_LETTER_TOPIC}', {headers})")
     sync.sql(
         "INSERT INTO outbox (topic, headers)"
-        f" SELECT topic, headers FROM outbox, generate_series(2, {LARGE_MESSAGES // 2})"
+        f" SELECT topic, headers FROM outbox, generate_series(2, {LARGE_MESSAGES // 3})"
     )
     sync.start("--log-level=error")
     wait_for(lambda: not sync.unsent(), "the outbox to empty", 30 + LARGE_MESSAGES / 5)
