@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick slow soak contracts oldest lint docs install pins
+.PHONY: accept test quick slow soak memory contracts oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -23,6 +23,10 @@ soak: install
 	@failed=; for seed in $(SEEDS); do \
 		$(BIN)/synclab run soak-overlap --stack local --seed $$seed $(ARGS) || failed="$$failed $$seed"; \
 	done; test -z "$$failed" || { echo "Seeds that did not pass:$$failed"; exit 1; }
+
+# The service's peak memory on 3,000 messages of 900 kB, and on 1,000 dead letters with headers as large.
+memory: install
+	LARGE_MESSAGES=3000 $(BIN)/pytest tests/reference_sync/test_reference_limits.py -k memory --capture=no $(ARGS)
 
 # The tests again, on the oldest versions that pyproject.toml allows. Needs uv.
 oldest:

@@ -9,6 +9,7 @@ from reference_sync.batch import Batch
 from reference_sync.incoming import Reader
 from reference_sync.operations import Operations
 from reference_sync.parts import Parts
+from reference_sync.postgres.failover import Failover
 from reference_sync.relay import Relay
 from reference_sync.rules import Rules
 from reference_sync.service import Service
@@ -41,7 +42,7 @@ def _parts(overrides: tuple[type, ...]) -> Parts:
     class AssembledWriter(chosen(Writer)):  # type: ignore[misc]
         reader_type, rules_type, batch_type = chosen(Reader), chosen(Rules), chosen(Batch)
 
-    return Parts(AssembledWriter, chosen(Service), chosen(Relay), chosen(Operations))
+    return Parts(AssembledWriter, chosen(Service), chosen(Relay), chosen(Operations), chosen(Failover))
 
 
 def _declare(name: str, breaks: str | None, strict: bool, also: tuple[type, ...]) -> Callable[[T], T]:

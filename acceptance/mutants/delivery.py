@@ -1,6 +1,6 @@
 """Bugs that lose or disorder events, most of them only in a crash or an outage: R10 and R11."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import Lock
 from typing import Any
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from acceptance.mutants.catalogue import mutant
 from reference_sync.model import Changes, Outgoing, Raw, Reading
 from reference_sync.ports import BusDown, StoreDown, Transaction
+from reference_sync.postgres.failover import Failover
 from reference_sync.relay import IDLE_SECONDS, Relay
 from reference_sync.service import Service, Steps
 from reference_sync.writer import Writer
@@ -104,6 +105,23 @@ class OutageSkipsMessages(Service):
             yield from super().handle(messages)
         except StoreDown:
             self.commit_offsets()
+
+
+@mutant("publishes-from-standby", breaks="R10")
+class PublishesFromStandby(Failover):
+    """The relay trusts the outbox of whatever server answers, even a lagging standby. Needs real servers."""
+
+    session, if_writable = "any", ""
+
+
+@mutant("keeps-read-only-connection", breaks="R11")
+class KeepsReadOnlyConnection(Failover):
+    """A connection that was opened while the database was read-only stays in the pool. Needs real servers."""
+
+    session = "any"
+
+    def after_failure(self, close_connections: Callable[[], None]) -> None:
+        pass
 
 
 @mutant("drops-rare-city", breaks="R10")
