@@ -13,7 +13,7 @@ from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subs
 from simulator.core.actions import Action, Fault
 from simulator.core.downstream import Downstream
 from simulator.core.expectations import Expectation, ExpectNoTalentReaders, ExpectSubscriber
-from simulator.core.history import Acted, History, Injected, Round
+from simulator.core.history import MOST_LISTED, Acted, History, Injected, Round, WaitingCities
 from simulator.core.messages import Message
 from simulator.core.rig import Rig
 
@@ -37,6 +37,7 @@ class _Runner:
         self._outages = Outages(instances)
         self._dead_letters = DeadLetters()
         self._downstream = Downstream(rig)
+        self._waiting = WaitingCities()
         self._started = rig.now()
         self._done: list[Message | Acted | Injected] = []
         self._unsent: list[Message] = []
@@ -136,6 +137,9 @@ class _Runner:
 
     def _end_round(self, *, drain: bool = False) -> None:
         seen = self._rig.settle(drain=drain)
+        changes = self._waiting.changes(seen)
+        if len(seen.waiting) > MOST_LISTED:
+            seen.waiting, seen.waiting_changes = [], changes
         ended = self._rig.now()
         self.rounds.append(Round(self._started, ended, self._done, seen, drain))
         self._started, self._done = ended, []

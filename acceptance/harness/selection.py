@@ -15,7 +15,7 @@ from scenarios import library
 from scenarios.loading import read_file
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError, refuse
-from simulator.core.history import FORMAT_VERSION, History
+from simulator.core.history import FORMAT_VERSIONS, History
 from simulator.core.words import fold
 
 _SUFFIXES = (".yaml", ".yml")
@@ -107,8 +107,9 @@ def load_history(file: Path) -> History:
     try:
         text = file.read_text(encoding="utf-8-sig")
         version = msgspec.json.decode(text, type=_Versioned).version
-        if version != FORMAT_VERSION:
-            raise InputError(f"is {version}, but this synclab reads {FORMAT_VERSION}", file, field="version")
+        if version not in FORMAT_VERSIONS:
+            problem = f"is {version}, but this synclab reads none above {max(FORMAT_VERSIONS)}"
+            raise InputError(problem, file, field="version")
         return msgspec.json.decode(text, type=History)
     except (ValueError, RecursionError) as error:
         hint = "a scenario's name ends in .yaml, and a topic dump is for `synclab replay`"

@@ -124,7 +124,8 @@ def _reached(run: Run, traffic_faults: Counter[str]) -> dict[str, Counter[str]]:
     judged_inputs, rounds = run.judgement.judged_inputs, run.history.rounds
     outcomes: Counter[str] = Counter(judged.outcome for judged in judged_inputs)
     # An outcome is final, and waiting is not.
-    outcomes.update("waiting" for _ in {id for round in rounds for id in round.seen.waiting})
+    waited = {id for round in rounds for id in round.seen.waiting_changes or round.seen.waiting}
+    outcomes.update("waiting" for _ in waited)
     actions: Counter[str] = Counter()
     system_faults: Counter[str] = Counter()
     for done in (done for round in rounds for done in round.done):

@@ -17,7 +17,9 @@ from simulator.core.expectations import Expectation, SubscriptionState
 from simulator.core.handbooks import Kind, Metric, Status
 from simulator.core.messages import Message
 
-FORMAT_VERSION = 1
+# Version 2 adds `Seen.waiting_changes`. A history that has none is still written as version 1.
+FORMAT_VERSIONS = (1, 2)
+MOST_LISTED = 10  # waiting cities; listing more at every look would make a history quadratic
 
 # A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
 Payload = dict[str, Any]
@@ -66,12 +68,33 @@ class Seen(Struct, omit_defaults=True):
     rows: list[tuple[Kind, str, Payload | None]] = []  # None: the row disappeared
     checkpoints: list[tuple[Kind, str, Checkpoint | None]] = []
     metrics: dict[Metric, float] = {}  # growth since the run began, over all instances
-    waiting: list[str] = []  # ids of all the cities now seen retrying
+    waiting: list[str] = []  # ids of all the cities now seen retrying, if they are few
+    # Instead, while they are many: each city that began (True) or ceased to wait.
+    waiting_changes: dict[str, bool] | None = None
     # False when the sync may not have reached every input, and nothing can show it: a sync that pauses a
     # partition for a waiting city holds back the cities behind it.
     consumed: bool = True
     flushed: bool = True  # False when outgoing events may still be on their way
     stuck: str = ""  # the barrier whose deadline passed, with evidence; the run ends here
+
+    @property
+    def any_waiting(self) -> bool:
+        return bool(self.waiting) or self.waiting_changes is not None
+
+
+class WaitingCities:
+    """Follows them from look to look, in whichever way each look tells of them."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+
+    def changes(self, seen: Seen) -> dict[str, bool]:
+        if (told := seen.waiting_changes) is None:
+            before, self._ids = self._ids, set(seen.waiting)
+            return {id: id in self._ids for id in sorted(before ^ self._ids)}
+        changes = {id: waits for id, waits in told.items() if waits != (id in self._ids)}
+        self._ids.symmetric_difference_update(changes)
+        return changes
 
 
 class Subscriber(Struct, frozen=True):
@@ -102,7 +125,11 @@ class History(Struct):
     seed: int
     setup: Setup
     rounds: list[Round] = []
-    version: int = FORMAT_VERSION
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        if any(round.seen.waiting_changes is not None for round in self.rounds):
+            self.version = 2
 
     def encode(self) -> bytes:
         try:

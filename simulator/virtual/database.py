@@ -1,5 +1,6 @@
 """The reference's store and outbox, in memory. The contract tests hold them to the PostgreSQL ones."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from heapq import heappop, heappush
@@ -38,13 +39,16 @@ class Database:
         self.marks: dict[str, float] = {}
         self.outbox: dict[int, Outgoing] = {}
         self.waiting: dict[int, Waiting] = {}
+        self.waiting_rows: Counter[str] = Counter()  # by city
         self.journal: list[tuple[float, Entry]] = []
         self.window: Window | None = None
         self.leader: MemoryOutbox | None = None
         # Since an observer last emptied them, so that a look costs no more than what changed.
         self.changed_records: dict[tuple[Kind, str], Record] = {}
         self.changed_checkpoints: dict[tuple[Kind, str], Checkpoint] = {}
+        self.changed_waiting: list[str] = []
         self._holders: dict[IsoCode, str] = {}
+        self._awaited: defaultdict[str, list[int]] = defaultdict(list)  # rows by country, ended ones too
         self._schedule: list[tuple[float, int]] = []  # a heap; entries that no longer match are skipped
         self._row_ids = count(1)
 
@@ -115,15 +119,24 @@ class Database:
     def _save_waiting(self, changes: Changes) -> None:
         for city in changes.waiting:
             number = city.raw.waiting_id or next(self._row_ids)
+            if number not in self.waiting:
+                self._count_waiting(city.city_id, 1)
+                self._awaited[city.country_id].append(number)
             self.waiting[number] = replace(city, raw=replace(city.raw, waiting_id=number))
             heappush(self._schedule, (city.due_at, number))
         for number in changes.done_waiting:
-            del self.waiting[number]
-        if changes.new_countries:
-            for number, city in self.waiting.items():
-                if city.country_id in changes.new_countries:
-                    city.due_at = 0.0
-                    heappush(self._schedule, (0.0, number))
+            self._count_waiting(self.waiting.pop(number).city_id, -1)
+        if not self.waiting:
+            self.waiting.clear()  # or each look would walk the slots of all the deleted rows
+        for country in changes.new_countries:
+            self._awaited[country] = [number for number in self._awaited[country] if number in self.waiting]
+            for number in self._awaited[country]:
+                self.waiting[number].due_at = 0.0
+                heappush(self._schedule, (0.0, number))
+
+    def _count_waiting(self, city: str, rows: int) -> None:
+        self.waiting_rows[city] += rows
+        self.changed_waiting.append(city)
 
 
 class _Connection:

@@ -15,7 +15,7 @@ from reference_sync.outgoing import snapshot
 from reference_sync.parts import STANDARD, Parts
 from simulator.core.actions import Action, Fault, Unavailable
 from simulator.core.handbooks import Metric
-from simulator.core.history import Acted, Checkpoint, Injected, Round, Seen, Setup, View
+from simulator.core.history import MOST_LISTED, Acted, Checkpoint, Injected, Round, Seen, Setup, View
 from simulator.core.messages import Message
 from simulator.virtual.broker import Place, raw_of
 from simulator.virtual.operator import Operator
@@ -32,6 +32,7 @@ class VirtualRig:
         self.world = world
         self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, _BLIND, world.now)
         self._clock_is_set = False
+        self._held: list[str] = []  # at the last look
 
     @cached_property
     def _operator(self) -> Operator:
@@ -133,15 +134,21 @@ class VirtualRig:
                 for (kind, key), point in database.changed_checkpoints.items()
             ],
             metrics={metric: totals[metric] for metric in _METRICS},
-            waiting=[
-                *(city.city_id for city in database.waiting.values()),
-                *(city.id for city in held.values()),
-            ],
             consumed=broker.backlog() == len(held),
             stuck=stuck,
         )
         broker.published, database.changed_records, database.changed_checkpoints = [], {}, {}
+        self._note_waiting(seen, [city.id for city in held.values()])
         return seen
+
+    def _note_waiting(self, seen: Seen, held: list[str]) -> None:
+        database = self.world.database
+        if len(database.waiting) <= MOST_LISTED:
+            seen.waiting = [*(city.city_id for city in database.waiting.values()), *held]
+        else:
+            touched = (*database.changed_waiting, *self._held, *held)
+            seen.waiting_changes = {id: database.waiting_rows[id] > 0 or id in held for id in touched}
+        database.changed_waiting, self._held = [], held
 
     def fence(self) -> Round | None:
         return None

@@ -53,6 +53,7 @@ def without(history, views, random):
             rows=[] if "replica" in views else round.seen.rows,
             checkpoints=[] if "checkpoints" in views else round.seen.checkpoints,
             waiting=[] if "waiting" in views else round.seen.waiting,
+            waiting_changes=None if "waiting" in views else round.seen.waiting_changes,
         )
         late = late[arrived:]
         rounds.append(replace(round, seen=seen))

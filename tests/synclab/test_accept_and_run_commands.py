@@ -154,7 +154,7 @@ def test_run_alone_lists_the_library(python):
         ("stale-evnt", None, "did you mean stale-event?"),
         ("zzz", None, "--list"),
         (".", None, "holds no .yaml"),
-        ("h.json", '{"version": 2, "rounds": {}}', "h.json: version: is 2"),
+        ("h.json", '{"version": 3, "rounds": {}}', "h.json: version: is 3"),
         ("h.json", '{"version": 1, "rounds": [', "not a saved history"),
         ("h.json", '{"verdict": "pass"}', "not a saved history"),
     ],

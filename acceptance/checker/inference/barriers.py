@@ -1,11 +1,12 @@
 """What each round's barrier proves."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from acceptance.checker.timeline import NEVER, Span, barrier, round_of
 from simulator.core.actions import FAULTS, HEALS, FaultName, kind_of
-from simulator.core.history import History, Injected, Round
+from simulator.core.history import History, Injected, Round, WaitingCities
 
 _OUTAGES = {name for name, kind in FAULTS.items() if kind.hits in ("postgres", "kafka")}
 
@@ -35,7 +36,12 @@ class Barriers:
         faults = list(_faults_by_round(rounds))
         self._faults = [0, *accumulate(len(names) - names.count("compact") for names in faults)]
         self._outages = [0, *accumulate(sum(name in _OUTAGES for name in names) for names in faults)]
-        self._waiting: dict[int, frozenset[str]] = {}
+        # For each city, the rounds in which it began and ceased to wait, in turn.
+        self._waits: dict[str | None, list[int]] = {}
+        waiting = WaitingCities()
+        for index, round in enumerate(rounds):
+            for id in waiting.changes(round.seen):
+                self._waits.setdefault(id, []).append(index)
 
     def _next(self, proves: Callable[[Round], bool]) -> list[int]:
         found = [NEVER] * (len(self.rounds) + 1)
@@ -67,7 +73,12 @@ class Barriers:
     def alone(self, moment: int) -> bool:
         return len(self.rounds[self.index(moment)].done) == 1
 
-    def waiting(self, round_index: int) -> frozenset[str]:
-        if round_index not in self._waiting:
-            self._waiting[round_index] = frozenset(self.rounds[round_index].seen.waiting)
-        return self._waiting[round_index]
+    def end_of_wait(self, city: str | None, round_index: int) -> int:
+        """The first round from that one on in which the city is not seen waiting."""
+        turns = self._waits.get(city, ())
+        if (passed := bisect_right(turns, round_index)) % 2 == 0:
+            return round_index
+        return turns[passed] if passed < len(turns) else len(self.rounds)
+
+    def is_waiting(self, city: str | None, round_index: int) -> bool:
+        return self.end_of_wait(city, round_index) > round_index

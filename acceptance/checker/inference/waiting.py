@@ -28,12 +28,12 @@ def allow_for_waiting(facts: Facts) -> None:
             city.in_turn = False
             if city.hi == NEVER:
                 continue
-            index = round_of(city.hi)
-            city.hi = barriers.drained[index]
+            index = barriers.end_of_wait(record.id, round_of(city.hi))
+            city.hi = barriers.drained[round_of(city.hi)]
             while not blind and index < barriers.index(city.hi) + (city.hi == NEVER):
-                if record.id not in barriers.waiting(index) and barriers.consumed[index] == barrier(index):
+                if barriers.consumed[index] == barrier(index):
                     city.hi = barrier(index)
-                index += 1
+                index = barriers.end_of_wait(record.id, index + 1)
 
 
 def first_version(record: RecordFacts | None) -> Version | None:

@@ -130,7 +130,7 @@ def _outcome(
     facts: Facts, index: int, record: RecordFacts, last: Delivery, expected: str
 ) -> Generator[Draft, None, str]:
     found, seen = standing.outcome_at(facts, record, last, index), facts.rounds[index].seen
-    if found == expected == "waiting" and last.event.id not in seen.waiting:
+    if found == expected == "waiting" and not facts.barriers.is_waiting(last.event.id, index):
         shows = seen.consumed and (yield from _sees(facts, "waiting", "R5", f"whether {record} is waiting"))
         return "not seen waiting" if shows else expected
     raced = found == "superseded" or (found.startswith("skipped") and not last.sure)

@@ -72,7 +72,7 @@ def _within_the_budget(facts: Facts, record: RecordFacts) -> Iterator[Draft]:
     for city, following in zip(deferred, [*deferred[1:], None], strict=False):
         begun = barriers.consumed[round_of(city.lo)]
         index = barriers.index(min(city.hi, following.lo if following else NEVER)) - 1
-        if index <= round_of(begun) or record.id not in barriers.waiting(index):
+        if index <= round_of(begun) or not barriers.is_waiting(record.id, index):
             continue
         waited = facts.rounds[index].ended - barriers.latest(begun)
         if waited > limit and not barriers.had_fault(0, barrier(index)) and facts.rounds[index].seen.consumed:

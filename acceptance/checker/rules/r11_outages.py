@@ -12,9 +12,9 @@ def check(facts: Facts) -> Iterator[Draft]:
     end, looks = barrier(max(facts.barriers.last, 0)), [round.seen for round in facts.rounds]
     if stuck := next((seen for seen in looks if seen.stuck), None):
         first, *evidence = stuck.stuck.splitlines()
-        rule = "R11" if facts.barriers.outage(end, end) else "R5" if stuck.waiting else "R10"
+        rule = "R11" if facts.barriers.outage(end, end) else "R5" if stuck.any_waiting else "R10"
         yield Draft("stuck", f"the sync got stuck: {first}", end, None, evidence, rule=rule)
-    elif not any(seen.published or seen.rows or seen.checkpoints or seen.waiting for seen in looks):
+    elif not any(seen.published or seen.rows or seen.checkpoints or seen.any_waiting for seen in looks):
         title = "the sync showed no sign of life: it published and stored nothing"
         yield Draft("no-sign-of-life", title, end, rule="R10")
 
