@@ -45,7 +45,7 @@ def _load(path: Path, only: Keys) -> Target:
         if "extends" in table:
             sources.append(_base(sources[0], only))
             table = _extended(sources[1].table, table)
-        for key, required in (("start", "command"), ("metrics", "url")):
+        for key, required in (("start", "command"), ("metrics", "url"), ("logs", "command")):
             if key in table and required not in table[key]:
                 raise Wrong((key, required), "missing")
         target = Target(path.absolute(), msgspec.convert(table, Settings))
@@ -169,12 +169,14 @@ def _check_times(target: Target) -> None:
     settings = target.settings
     for key, duration in [
         ("deadline", settings.deadline),
+        ("signoff.duration", settings.signoff.duration),
+        ("signoff.search", settings.signoff.search),
         *(("retry_budget", d) for d in settings.retry_budget),
     ]:
         try:
             seconds(duration)
         except ValueError as error:
-            raise Wrong((key,), str(error)) from None
+            raise Wrong(tuple(key.split(".")), str(error)) from None
     if not 0 < target.deadline <= 86400:
         raise Wrong(("deadline",), "must be more than 0s, and a day at most")
     if target.retry_seconds[0] > target.retry_seconds[1]:

@@ -6,8 +6,6 @@ A read gives None where the target file has no setting for it, and raises ProbeE
 from collections.abc import Sequence
 from typing import Any, Self, cast, get_args
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from simulator.core.actions import USUAL_RATE, Action, ActionName, Fault
 from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
@@ -20,6 +18,7 @@ from simulator.target.documents import dig, read_json
 from simulator.target.errors import ProbeError
 from simulator.target.names import kind_named
 from simulator.target.namespace import Namespace
+from simulator.target.scrapes import Scrape, read_page
 from simulator.target.settings import Call
 from simulator.target.target import Target
 
@@ -118,8 +117,7 @@ class Probes:
         names = {metric: given.get(metric, f"handbook_sync_{metric}_total") for metric in get_args(Metric)}
         return {metric: name for metric, name in names.items() if name}
 
-    def exposed(self, port: int | None = None) -> dict[str, float] | None:
-        """Everything on the metrics page, summed over labels, by its name without `_total`."""
+    def scrape(self, port: int | None = None) -> Scrape | None:
         settings, target = self._target.settings.metrics, self._target
         if settings is None:
             return None
@@ -127,25 +125,29 @@ class Probes:
             target.fill(settings.url, port=str(port)),
             target.fill_all(settings.headers, port=str(port)),
         )
-        totals: dict[str, float] = {}
         try:
             status, page = fetch(url, headers, _METRICS_SECONDS)
             if status != 200:
                 raise ProbeError(f"{url} answers with HTTP {status}")
-            for family in text_string_to_metric_families(page.decode(errors="replace")):
-                totals.setdefault(family.name.removesuffix("_total"), 0)
-                for sample in family.samples:
-                    name = sample.name.removesuffix("_total")
-                    if "le" in sample.labels:  # a histogram's buckets stay apart
-                        name += f" le={sample.labels['le']}"
-                    totals[name] = totals.get(name, 0) + sample.value
+            return read_page(page.decode(errors="replace"))
         except ProbeError as error:
             raise ProbeError(target.redact(f"metrics.url: {error}")) from None
         except (ValueError, IndexError):
             raise ProbeError(
                 target.redact(f"metrics.url: {url} is not in Prometheus's text format")
             ) from None
-        return totals
+
+    def exposed(self, port: int | None = None) -> dict[str, float] | None:
+        scrape = self.scrape(port)
+        return scrape and scrape.totals()
+
+    def log(self) -> str | None:
+        if (logs := self._target.settings.logs) is None:
+            return None
+        answer = make_call(self._target, Call(command=logs.command), {})
+        if answer.result != "done":
+            raise ProbeError(f"logs.command failed: {answer.detail}")
+        return answer.output.decode(errors="replace")
 
     def metrics(self, port: int | None = None) -> dict[Metric, float] | None:
         """One instance's totals. Many clients show no counter until it first grows, so an absent one is 0."""

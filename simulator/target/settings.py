@@ -120,7 +120,23 @@ class Sql(_Table, frozen=True):
 class Metrics(_Table, frozen=True):
     url: Name
     headers: Properties = {}
-    names: dict[Metric, str] = {}  # "" for a metric that the sync does not have
+    names: dict[Literal[Metric, "lag_seconds"], str] = {}  # "" for a metric that the sync does not have
+    rules: Name | list[Name] = []  # files of Prometheus rules
+
+
+class Logs(_Table, frozen=True):
+    command: Argv
+
+
+class SignOff(_Table, frozen=True):
+    version: str = ""
+    environment: str = ""
+    rate: float = 100
+    duration: Duration = "20s"
+    max_lag: str | list[str] = "p99=5s"
+    search: Duration = "30s"
+    scenarios: list[Name] = []
+    waive: dict[str, Name] = {}  # why a requirement may go untested
 
 
 class Call(_Table, frozen=True):
@@ -154,5 +170,7 @@ class Settings(_Table, frozen=True):
     dead_letters: DeadLetters = field(default_factory=DeadLetters)
     sql: Sql = field(default_factory=Sql)
     metrics: Metrics | None = None
+    logs: Logs | None = None
+    signoff: SignOff = field(default_factory=SignOff)
     actions: dict[ActionName, Call] = {}
     faults: dict[FaultName, Call] = {}

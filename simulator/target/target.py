@@ -98,6 +98,11 @@ class Target:
         return seconds(self.settings.deadline)
 
     @property
+    def lag_metric(self) -> str:
+        names = self.settings.metrics.names if self.settings.metrics else {}
+        return names.get("lag_seconds", "handbook_sync_lag_seconds")
+
+    @property
     def starts(self) -> bool:
         """The harness starts it on a stack. Otherwise it is already running, on servers of its own."""
         return self.settings.start is not None
@@ -263,6 +268,13 @@ class Target:
 
     def redact(self, text: str) -> str:
         return templates.redact(text, self._secrets)
+
+    def shown(self, template: str) -> str:
+        """Text that is meant for a report, so the values of its variables are hidden only if they are secret."""
+        document = msgspec.to_builtins(self.settings)
+        return templates.redact(
+            self.fill(template), templates.secrets_in([document, self._values], every_variable=False)
+        )
 
     def _prefixed(self, name: str) -> str:
         return self.fill(name if "prefix" in templates.placeholders(name) else "{prefix}" + name)

@@ -57,14 +57,18 @@ def texts(node: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
             previous = item
 
 
-def secrets_in(document: object) -> dict[str, str]:
+def secrets_in(document: object, *, every_variable: bool = True) -> dict[str, str]:
     """Each secret, with what to show in its place."""
     hidden: dict[str, str] = {}
     for path, text in texts(document):
         named_secret = bool(path and _SECRET_NAME.search(path[-1]))
         values = {name: os.environ.get(name, "") for name in variables(text)}
         for name, value in values.items():
-            if named_secret or _SECRET_NAME.search(name) or len(value) >= _SHORTEST_HIDDEN_VARIABLE:
+            if (
+                named_secret
+                or _SECRET_NAME.search(name)
+                or (every_variable and len(value) >= _SHORTEST_HIDDEN_VARIABLE)
+            ):
                 hidden[value] = f"${{{name}}}"
         if named_secret and not REFERENCE.search(text):
             hidden[text] = "***"

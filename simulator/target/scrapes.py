@@ -1,0 +1,47 @@
+"""A metrics page as Prometheus would store it."""
+
+import re
+import time
+from typing import NamedTuple
+
+from prometheus_client.parser import text_string_to_metric_families
+
+_DECLARED = re.compile(r"^# TYPE (\S+) (\w+)\s*$", re.MULTILINE)
+
+
+class Series(NamedTuple):
+    name: str
+    labels: tuple[tuple[str, str], ...]
+    cumulative: bool  # a counter, or the count, sum or bucket of a summary or histogram
+
+    def __str__(self) -> str:
+        labels = ", ".join(f'{name}="{value}"' for name, value in self.labels)
+        return f"{self.name}{{{labels}}}" if labels else self.name
+
+
+class Scrape(NamedTuple):
+    at: float  # in Unix seconds
+    values: dict[Series, float]
+    declared: tuple[str, ...] = ()  # a name may be declared before it has a series
+
+    def totals(self) -> dict[str, float]:
+        """Summed over labels, by name without `_total`. A histogram's buckets stay apart."""
+        totals = {name.removesuffix("_total"): 0.0 for name in self.declared}
+        for series, value in self.values.items():
+            bucket = "".join(f" le={bound}" for label, bound in series.labels if label == "le")
+            name = series.name.removesuffix("_total") + bucket
+            totals[name] = totals.get(name, 0) + value
+        return totals
+
+
+def read_page(page: str) -> Scrape:
+    """Raises ValueError or IndexError."""
+    types, values = dict(_DECLARED.findall(page)), {}
+    # Told of a counter, the parser would add `_total` to a name that lacks it, which Prometheus does not.
+    for family in text_string_to_metric_families(re.sub(r"(?m)^#.*", "", page)):
+        for name, labels, value, *_ in family.samples:
+            by_name = types.get(name) != "gauge" and name.endswith(("_total", "_count", "_sum", "_bucket"))
+            values[Series(name, tuple(sorted(labels.items())), by_name or types.get(name) == "counter")] = (
+                value
+            )
+    return Scrape(time.time(), values, tuple(types))
