@@ -6,6 +6,7 @@ from reference_sync.operations import Operations
 from reference_sync.postgres.failover import Failover
 from reference_sync.relay import Relay
 from reference_sync.service import Service
+from reference_sync.telemetry import Telemetry
 from reference_sync.writer import Writer
 
 
@@ -16,6 +17,7 @@ class Parts:
     relay: type[Relay] = Relay
     operations: type[Operations] = Operations
     failover: type[Failover] = Failover
+    telemetry: type[Telemetry] = Telemetry
 
 
 STANDARD = Parts()

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from reference_sync.contract import ERROR_CODES, KINDS, SOURCE_TOPIC, TICKS_PER_SECOND, time_text
 from reference_sync.logs import log_time, write_lines
-from reference_sync.model import Changes, Counted, Raw
+from reference_sync.model import Changes, Counted, Raw, Reading
 
 _log = logging.getLogger("handbook_sync")
 _COUNTERS: dict[Counted, str] = {
@@ -67,9 +67,12 @@ class Telemetry:
             self._counters[name].labels(*((kind, code) if code else (kind,))).inc(count)
         for entry in changes.entries:
             if entry.outcome in _APPLIED and (event := entry.reading.event):
-                self._lag[event.kind].observe(max(0.0, now - event.at / TICKS_PER_SECOND))
+                self._lag[event.kind].observe(max(0.0, self.lag(entry.reading, event.at, now)))
         if _log.isEnabledFor(logging.WARNING):
             write_lines(_log_lines(changes, log_time(now), _log.isEnabledFor(logging.INFO)))
+
+    def lag(self, reading: Reading, created_at: int, now: float) -> float:
+        return now - created_at / TICKS_PER_SECOND
 
     def state(self, part: str, trouble: Exception | None) -> None:
         before, now = self._troubles[part], None if trouble is None else str(trouble)

@@ -19,7 +19,7 @@ _DROP_CONSTRAINTS = """
 """
 
 chosen, arguments = find(sys.argv[1]), sys.argv[2:]
-if chosen.breaks in ("AC4", "AC7") and "--migrate" in arguments:
+if chosen.breaks in ("AC4", "AC7", "R6") and "--migrate" in arguments:
     engine = connect(os.environ["HANDBOOK_SYNC_DATABASE_URL"])
     migrate(engine)
     with begin(engine) as connection:

@@ -17,14 +17,13 @@ from reference_sync.postgres.journal import Journal
 from reference_sync.postgres.schema import require_current
 from reference_sync.postgres.store import PostgresStore
 from reference_sync.settings import add_settings, kafka_properties, policy_of
-from reference_sync.telemetry import Telemetry
 from reference_sync.writer import Writer
 
 
 class Context:
     def __init__(self, arguments: Namespace, parts: Parts) -> None:
         self.arguments, self.parts = arguments, parts
-        self.telemetry = Telemetry()
+        self.telemetry = parts.telemetry()
 
     @cached_property
     def engine(self) -> Engine:
