@@ -4,7 +4,7 @@ Each step is a round, which ends at a barrier. No barrier can be reached during 
 so the round stays open until its end; steps that need a working sync are put off until then, in their order.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from scenarios.dead_letters import DeadLetters
@@ -22,8 +22,8 @@ class _Stuck(Exception):
     """A barrier's deadline passed, which ends the run."""
 
 
-def record(script: Script, rig: Rig) -> History:
-    runner = _Runner(rig, script.instances)
+def record(script: Script, rig: Rig, after_round: Callable[[Round], None] = lambda _: None) -> History:
+    runner = _Runner(rig, script.instances, after_round)
     with suppress(_Stuck):
         runner.play(script.steps)
         runner.finish()
@@ -31,9 +31,9 @@ def record(script: Script, rig: Rig) -> History:
 
 
 class _Runner:
-    def __init__(self, rig: Rig, instances: int) -> None:
+    def __init__(self, rig: Rig, instances: int, after_round: Callable[[Round], None]) -> None:
         self.rounds: list[Round] = []
-        self._rig = rig
+        self._rig, self._after_round = rig, after_round
         self._outages = Outages(instances)
         self._dead_letters = DeadLetters()
         self._downstream = Downstream(rig)
@@ -145,6 +145,7 @@ class _Runner:
         self._started, self._done = ended, []
         if seen.stuck:
             raise _Stuck
+        self._after_round(self.rounds[-1])
         self._downstream.notify(seen.published)
         if self._put_off:
             put_off, self._put_off = self._put_off, []

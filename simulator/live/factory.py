@@ -48,7 +48,7 @@ class LiveRigs:
                 yield LiveRig(sync, Namespace(self._target.contract))
             return
         if self._shared and not self._shared.sound():
-            self._discard_shared()
+            self.discard_shared()
         try:
             sync = self._shared = self._shared or self._sharing.enter_context(self._start(instances))
             sync.scale(instances)
@@ -56,17 +56,17 @@ class LiveRigs:
             rig = LiveRig(sync, RunNamespace(held, self._target.contract, any_code=True))
             yield rig
         except BaseException:
-            self._discard_shared()
+            self.discard_shared()
             raise
         if rig.stuck or len(held) > _MOST_HELD_CODES:
-            self._discard_shared()
+            self.discard_shared()
 
-    def _discard_shared(self) -> None:
+    def discard_shared(self) -> None:
         self._shared = None
         self._sharing.close()
 
     def _replace_servers(self) -> None:
-        self._discard_shared()
+        self.discard_shared()
         self._own_servers.close()
         self._servers = self._own_servers.enter_context(open_stack(self.stack, self._logs, private=True))
 

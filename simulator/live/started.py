@@ -127,6 +127,13 @@ class StartedSync(LiveSync):
         finally:
             self._lock.release()
 
+    def log(self) -> str:
+        if self.target.settings.logs:
+            return super().log()
+        return self.target.redact(
+            "\n".join(log.read_text(errors="replace") for log in self._folder.iterdir())
+        )
+
     def log_tails(self) -> str:
         return self.target.redact(
             "".join(f"\nIts log ends:\n{one.process.tail(6)}" for one in self._instances)

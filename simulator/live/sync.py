@@ -7,8 +7,9 @@ from simulator.core.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
 from simulator.live.counters import Counters
 from simulator.live.topics import Topics
 from simulator.stacks import Stack
-from simulator.target import Codec, HeldCodes, Probes, RunNamespace, Target, codes_held_by
+from simulator.target import Codec, HeldCodes, ProbeError, Probes, RunNamespace, Target, codes_held_by
 from simulator.target.contract.dead_letters import REASON_HEADERS
+from simulator.target.scrapes import Scrape
 
 
 class LiveSync(ABC):
@@ -47,6 +48,23 @@ class LiveSync(ABC):
         for port in self.ports():
             self.counters.note(port, self.probes.metrics(port) or {})
         return self.counters.totals()
+
+    def scrape(self) -> Scrape:
+        """Of its first instance. Raises ProbeError."""
+        if not (ports := self.ports()) or (scrape := self.probes.scrape(ports[0])) is None:
+            raise ProbeError("the sync has no page of metrics")
+        return scrape
+
+    def log(self) -> str:
+        """Without the target file's secrets. Raises ProbeError."""
+        if (text := self.probes.log()) is None:
+            raise ProbeError("add logs.command to the target file")
+        return self.target.redact(text)
+
+    def rival_consumers(self) -> int:
+        """The most members of its group that share one of Talent's topics."""
+        held = [{topic for topic, _ in member} for member in self.topics.members(self.target.group)]
+        return max(sum(topic in topics for topics in held) for topic in self.topics.incoming)
 
     def try_probes(self) -> bool:
         """A wrong query or URL is a fault of the set-up, and must show before it can fail a run."""

@@ -12,7 +12,7 @@ from acceptance.checker.rules.r04_stale import future_rejected, stale_rejected
 from acceptance.checker.rules.r05_country_first import country_existed, gave_up_early
 from acceptance.checker.rules.r06_iso import no_clash
 from acceptance.checker.rules.r07_geography import no_mismatch
-from acceptance.checker.rules.r11_outages import rejected_in_outage
+from acceptance.checker.rules.r11_outages import city_rejected_in_outage, rejected_in_outage
 from acceptance.checker.timeline import Span
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import place, quoted
@@ -20,9 +20,14 @@ from simulator.core.text import ending
 
 _SAID_CHARACTERS = 300
 _Objector = Callable[[Facts, Delivery, Letter, Span], Objection | None]
-_WITH_A_REASON: tuple[_Objector, ...] = (duplicate_rejected, stale_rejected, gave_up_early)
+_WITH_A_REASON: tuple[_Objector, ...] = (
+    duplicate_rejected,
+    stale_rejected,
+    gave_up_early,
+    city_rejected_in_outage,
+)
 _WITHOUT: tuple[_Objector, ...] = (
-    *(duplicate_rejected, stale_rejected, future_rejected, rejected_by_ruling),
+    *(duplicate_rejected, stale_rejected, future_rejected, city_rejected_in_outage, rejected_by_ruling),
     *(no_clash, no_mismatch, country_existed, rejected_in_outage, valid_rejected),
 )
 

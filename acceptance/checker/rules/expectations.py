@@ -17,7 +17,7 @@ from acceptance.checker.wording import differences, quoted
 from simulator.core import expectations as expect
 from simulator.core.actions import HEALS
 from simulator.core.envelope import ticks_of
-from simulator.core.handbooks import Kind
+from simulator.core.handbooks import Kind, Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks
 
@@ -152,6 +152,31 @@ def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator
             yield _unchecked(rule, f"{name} may have been reset by a fault", wrong)
         else:
             yield _unmet(rule, f"{name} did not grow as expected", wrong)
+    elif (most := expected.at_most) is not None and (
+        count := _count_at(facts, index, expected.metric)
+    ) > most:
+        wrong = Difference(expected.metric, f"at most {most}", f"{count:g}")
+        if why := _why_counted_again(facts, index, expected.metric):
+            yield replace(_unchecked(rule, f"{name} grew by more, as it may: {why}", wrong), optional=True)
+        else:
+            yield _unmet(rule, f"{name} grew by more than what happened", wrong)
+
+
+def _count_at(facts: Facts, index: int, metric: Metric) -> float:
+    return facts.rounds[index].seen.metrics.get(metric, 0)
+
+
+def _why_counted_again(facts: Facts, index: int, metric: Metric) -> str:
+    sent = [each for each in facts.deliveries if each.lo < barrier(index)]
+    retried = any(not each.in_turn for each in sent)
+    reasons = {
+        "the sync has other traffic": facts.setup.stack == "target",
+        "a fault may have brought messages again": facts.barriers.had_fault(0, barrier(index)),
+        "the topics were read again": any(each.reread for each in sent),
+        "a sync counts its retries in its own way": metric == "retries",
+        "a retried city may count each time": retried and metric == "contract_mismatch",
+    }
+    return next((why for why, holds in reasons.items() if holds), "")
 
 
 def _last_action(facts: Facts, index: int, name: str | None = None) -> OperatorAction | None:

@@ -4,8 +4,13 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, Objection
 from acceptance.checker.inference.facts import Facts
-from acceptance.checker.records import Delivery, Letter
+from acceptance.checker.inference.letters import reasons_to_reject
+from acceptance.checker.inference.waiting import country_of, first_version, may_be_archived
+from acceptance.checker.records import Delivery, Letter, Version
+from acceptance.checker.rules.r05_country_first import LATENESS_SECONDS
 from acceptance.checker.timeline import Span, barrier
+from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -17,6 +22,30 @@ def check(facts: Facts) -> Iterator[Draft]:
     elif not any(seen.published or seen.rows or seen.checkpoints or seen.any_waiting for seen in looks):
         title = "the sync showed no sign of life: it published and stored nothing"
         yield Draft("no-sign-of-life", title, end, rule="R10")
+
+
+def city_rejected_in_outage(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
+    """That it may have had to wait is no excuse, whatever the code, once its country had gone ahead of it."""
+    if reasons_to_reject(facts, city, span) != [COUNTRY_NOT_FOUND] or city.event.irregular:
+        return None
+    country = country_of(facts, city)
+    if not (country and (came := first_version(country)) and came.cause) or may_be_archived(country, city):
+        return None
+    # The retries may rightly run out while the country is still in the outage's backlog.
+    if came.cause.lo < city.lo and (letter.code != COUNTRY_NOT_FOUND or _well_before(came, letter)):
+        return rejected_in_outage(facts, city, letter, span)
+    return None
+
+
+def _well_before(country: Version, letter: Letter) -> bool:
+    """By the sync's own stamps on both, unless it stamps an event with its CreatedAt."""
+    published, rejected = country.output and country.output.message.timestamp, letter.message.timestamp
+    return (
+        isinstance(published, int)
+        and isinstance(rejected, int)
+        and abs(published - country.ticks / TICKS_PER_MILLISECOND) > 1
+        and rejected - published > LATENESS_SECONDS * 1000
+    )
 
 
 def rejected_in_outage(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
