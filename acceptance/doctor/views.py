@@ -28,7 +28,7 @@ def check_sql(checks: Checks, probes: Probes) -> None:
         checks.add("sql.replica", "unset", "the replica is known only from outgoing events")
     for name, trial, without in (
         ("checkpoints", lambda: _rows(probes.checkpoints()), "checkpoints are not seen"),
-        ("waiting", lambda: _rows(probes.waiting()), "a waiting city is seen only by the retries metric"),
+        ("waiting", lambda: _rows(probes.waiting()), "a waiting city is judged by what comes out"),
         (
             "unfinished",
             lambda: f"gives {probes.unfinished()}",

@@ -1,9 +1,9 @@
 """How a planted bug or a legal variant is declared: a named subclass of one part of the reference."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from reference_sync.batch import Batch
 from reference_sync.incoming import Reader
@@ -14,8 +14,10 @@ from reference_sync.relay import Relay
 from reference_sync.rules import Rules
 from reference_sync.service import Service
 from reference_sync.writer import Writer
+from simulator.core.history import View
 
 T = TypeVar("T", bound=type)
+_QUERIES: dict[View, str] = {"waiting": "waiting", "outbox": "unfinished"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,21 @@ class Mutant:
     breaks: str | None  # a criterion or a rule; None for a legal variant
     strict: bool  # it differs only on a † ruling, so it is judged as the reference is
     parts: Parts
+    hides: tuple[View, ...] = ()  # its target file has no query for these
+    settings: Mapping[str, Any] | None = None
+
+    @property
+    def needs_servers(self) -> bool:
+        return self.settings is not None
+
+    @property
+    def blind(self) -> dict[View, str]:
+        return {view: f"sql.{_QUERIES[view]}" for view in self.hides}
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """To the reference's target file."""
+        return {"sql": {_QUERIES[view]: None for view in self.hides}, **(self.settings or {})}
 
     @property
     def program(self) -> list[str]:
@@ -45,10 +62,12 @@ def _parts(overrides: tuple[type, ...]) -> Parts:
     return Parts(AssembledWriter, chosen(Service), chosen(Relay), chosen(Operations), chosen(Failover))
 
 
-def _declare(name: str, breaks: str | None, strict: bool, also: tuple[type, ...]) -> Callable[[T], T]:
+def _declare(
+    name: str, breaks: str | None, strict: bool, also: tuple[type, ...], **more: Any
+) -> Callable[[T], T]:
     def declare(override: T) -> T:
         description = " ".join(str(override.__doc__).split())
-        DECLARED[name] = Mutant(name, description, breaks, strict, _parts((override, *also)))
+        DECLARED[name] = Mutant(name, description, breaks, strict, _parts((override, *also)), **more)
         return override
 
     return declare
@@ -59,5 +78,8 @@ def mutant(name: str, *, breaks: str, ruling: bool = False, also: tuple[type, ..
     return _declare(name, breaks, ruling, also)
 
 
-def variant(name: str) -> Callable[[T], T]:
-    return _declare(name, None, False, ())
+def variant(
+    name: str, *, hides: tuple[View, ...] = (), settings: Mapping[str, Any] | None = None
+) -> Callable[[T], T]:
+    """One with `settings` needs real servers. They change the reference's target file, and None removes a key."""
+    return _declare(name, None, False, (), hides=hides, settings=settings)

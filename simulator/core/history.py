@@ -25,6 +25,9 @@ MOST_LISTED = 10  # waiting cities; listing more at every look would make a hist
 Payload = dict[str, Any]
 View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "groups"]
 
+# What a right sync may do that a barrier has to allow for.
+Habit = Literal["commits-slowly", "commits-early", "long-session"]
+
 
 class Setup(Struct, frozen=True, omit_defaults=True):
     """Who was run, and what could be seen of it."""
@@ -76,6 +79,7 @@ class Seen(Struct, omit_defaults=True):
     consumed: bool = True
     flushed: bool = True  # False when outgoing events may still be on their way
     stuck: str = ""  # the barrier whose deadline passed, with evidence; the run ends here
+    habits: dict[Habit, float] = {}  # that this barrier met, with the seconds that it waited for each
 
     @property
     def any_waiting(self) -> bool:

@@ -1,109 +1,227 @@
-"""When a sync is done: its group has committed past the inputs, nothing waits, and its outbox is empty."""
+"""When a sync is done: it has handled the inputs, nothing waits, and its outbox is empty."""
 
 import math
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from contextlib import suppress
 
-from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC
+from simulator.core.actions import Fault
+from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC, Metric
+from simulator.core.history import Habit
 from simulator.core.messages import Message
-from simulator.core.waiting import wait_for
 from simulator.live.exchange import Exchange, Input
 from simulator.live.outputs import Outputs
+from simulator.live.patience import Patience, Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets, Place, place_name
-from simulator.target import Namespace, ProbeError
+from simulator.live.traces import Pending, Tables, Traces
+from simulator.target import Namespace
 
-T = TypeVar("T")
-
-# An offset that stays at a waiting city this long is taken for a paused partition, not for a slow commit.
+# An offset that stays at a waiting city this long is taken for a paused partition.
 _PAUSED_SECONDS = 1.0
-
-
-class Stuck(Exception):
-    """Names the barrier that was not reached, with evidence."""
+# One that trails the sync's work this long shows that it does not commit after each message.
+_PROMPT_SECONDS = 1.0
+_FIRST_LOOK_SECONDS = 0.2  # most commits come sooner, and cost less to see than the tables
+_LATE_SECONDS = 10  # for a busy machine's timers, and for an inbox that is polled
+_METRIC_SECONDS = 5  # a page of metrics may be cached
 
 
 class Barriers:
     def __init__(self, sync: LiveSync, namespace: Namespace, exchange: Exchange, outputs: Outputs) -> None:
         self._sync, self._namespace, self._exchange, self._outputs = sync, namespace, exchange, outputs
-        self._target = sync.target
+        self._target, self._habits = sync.target, sync.habits
+        self._patience, self._traces = Patience(sync), Traces(exchange)
+        self.reach, self.ask = self._patience.reach, self._patience.ask
         self._cities = sync.target.topic(SOURCE_TOPIC["city"])
         self._sent: Offsets = {}  # the offset after our last message
+        self._passed: Offsets = {}  # all before it is known to be consumed
         self._paused: dict[Place, Input] = {}  # by the city that each is held at
         self._consumed_at = time.monotonic()
-        self._unconsumed = False
+        self._unconsumed = self._uncommitted = False
+        self._offsets_alone = False  # nothing else can show that this round's messages are done with
+        self._uncured: set[Fault] = set()
+        self._awaited_in_vain: set[Pending] = set()
+        self._met: dict[Habit, float] = {}
         self._retries_before = self._retries_last_seen()
 
-    def expect(self, messages: Iterable[Message]) -> None:
+    def expect(self, messages: Iterable[Message], *, traced: bool) -> None:
+        """Those of a load are too many to trace."""
         for message in messages:
             if message.topic in SOURCE_KIND:
-                place = self._target.topic(message.topic), message.partition
+                place = self._place(message)
                 self._sent[place] = max(self._sent.get(place, 0), message.offset + 1)
                 self._unconsumed = True
+                if self._habits.commits_slowly:
+                    self._paused.pop(place, None)
+        if traced:
+            self._traces.expect(messages)
+        self._offsets_alone |= not traced
 
-    def reach(self, what: str, remaining: Callable[[], tuple[int, str]], more_seconds: float = 0) -> None:
-        """Wait until nothing remains. The deadline runs from the last progress: a backlog is no fault."""
-        least, since, seconds = math.inf, time.monotonic(), self._target.deadline + more_seconds
+    def disturb(self, fault: Fault) -> None:
+        """What was handled but not committed may now come again."""
+        self._habits.disturbed_at, self._offsets_alone = time.monotonic(), True
+        if cure := fault.cure():
+            self._uncured.add(Fault(cure.name, cure.instance))
+        self._uncured.discard(Fault(fault.name, fault.instance))
 
-        def reached() -> bool:
-            nonlocal least, since
-            if trouble := self._sync.trouble(time.monotonic() - since):
-                raise Stuck(f"while waiting for {what}: {trouble}")
-            try:
-                left, evidence = remaining()
-            except ProbeError as error:
-                evidence = str(error)
-            else:
-                if not left:
-                    return True
-                if left < least:
-                    least, since = left, time.monotonic()
-            if time.monotonic() - since > seconds:
-                raise Stuck(f"waited {seconds:g} s for {what}: {evidence}{self._sync.log_tails()}")
-            return False
+    def rewind(self) -> None:
+        """The group may have been moved back, to read everything again."""
+        self._passed, self._unconsumed, self._offsets_alone = {}, True, True
 
-        wait_for(reached, what, math.inf)
-
-    def ask(self, what: str, question: Callable[[], T]) -> T:
-        """Just after a fault, a probe may need several tries."""
-        answers: list[T] = []
-
-        def answered() -> tuple[int, str]:
-            answers.append(question())
-            return 0, ""
-
-        self.reach(what, answered)
-        return answers[0]
+    def look(self) -> Tables:
+        self._outputs.read()
+        probes, namespace = self._sync.probes, self._namespace
+        rows, checkpoints = probes.rows(namespace), probes.checkpoints(namespace)
+        waiting = probes.waiting(namespace)
+        tables = Tables(rows, checkpoints, None if waiting is None else frozenset(waiting))
+        if self._traces.pending:
+            self._traces.note(tables)
+        return tables
 
     def consume(self, *, drain: bool) -> bool:
         """False if inputs may be held back behind a waiting city."""
         if not self._unconsumed:
             return True
         earlier, began, retries = self._paused, time.monotonic(), self._retries_last_seen()
+        by_traces = self._target.commit_seconds > 0 and not self._offsets_alone and not self._uncured
+        next_look = began + (0 if self._habits.commits_slowly else _FIRST_LOOK_SECONDS)
+        traced = False
 
         def remaining() -> tuple[int, str]:
-            committed = self._sync.topics.committed()
-            behind = {place: committed[place] for place, end in self._sent.items() if committed[place] < end}
+            nonlocal next_look, traced
+            behind = self._behind(self._sync.topics.committed())
+            if behind and by_traces and (now := time.monotonic()) >= next_look:
+                traced |= self._pass_traced()
+                next_look = 2 * time.monotonic() - now  # so that looking takes half the time at most
+                behind = self._behind()
             self._paused = {}
-            if behind and not drain and self._sync.may_pause and all(t == self._cities for t, _ in behind):
+            if behind and not drain and self._habits.may_pause and all(t == self._cities for t, _ in behind):
                 lasting = time.monotonic() - began > _PAUSED_SECONDS
                 self._paused = self._held(behind, earlier, lasting, retries) if earlier or lasting else {}
-            late = [place for place in sorted(behind) if place not in self._paused]
-            places = ", ".join(f"{place_name(at)} is at {behind[at]} of {self._sent[at]}" for at in late[:3])
-            return sum(self._sent[place] - behind[place] for place in late), places
+            return self._shortfall({place: at for place, at in behind.items() if place not in self._paused})
 
         # A sync that pauses moves on only when a city's retries end.
-        patience = self._target.retry_seconds[1] if self._could_be_paused() else 0
-        self.reach(f"the group {self._target.group} to commit its offsets", remaining, patience)
+        more = self._target.commit_seconds + (self._target.retry_seconds[1] if self._could_be_paused() else 0)
+        stalled = self.reach(f"the group {self._target.group} to commit its offsets", remaining, more)
+        if traced:
+            self._uncommitted = self._habits.commits_slowly or not self._commits_promptly()
+            self._habits.commits_slowly = self._uncommitted
+        if self._habits.commits_slowly:
+            self._meet("commits-slowly", stalled if stalled > _PROMPT_SECONDS else 0)
+        elif self._sync.session_left(began) and min(stalled, self._target.session_seconds) > _LATE_SECONDS:
+            self._meet("long-session", stalled)
         self._unconsumed, self._consumed_at = bool(self._paused), time.monotonic()
         return all(
             self._sent[place] == city.message.offset + 1 and self._sees_retries()
             for place, city in self._paused.items()
         )
 
+    def _place(self, message: Message) -> Place:
+        return self._target.topic(message.topic), message.partition
+
+    def _behind(self, reached: Offsets | None = None) -> Offsets:
+        for place, offset in (reached or {}).items():
+            self._passed[place] = max(self._passed.get(place, 0), offset)
+        return {place: at for place, end in self._sent.items() if (at := self._passed.get(place, 0)) < end}
+
+    def _shortfall(self, behind: Offsets) -> tuple[int, str]:
+        places = (f"{place_name(at)} is at {behind[at]} of {self._sent[at]}" for at in sorted(behind)[:3])
+        return sum(self._sent[place] - offset for place, offset in behind.items()), ", ".join(places)
+
+    def _pass_traced(self) -> bool:
+        """Moves each partition on to its first input that is not seen handled. True if any moved."""
+        self.look()
+        before, reached = self._behind(), dict(self._sent)
+        may_pause = self._habits.may_pause and not self._habits.commits_slowly
+        for message in (pending.message for pending in self._traces.unhandled(may_pause=may_pause)):
+            if message.offset >= self._passed.get(place := self._place(message), 0):
+                reached[place] = min(reached[place], message.offset)
+        return self._behind(reached) != before
+
+    def _not_committed(self) -> tuple[int, str]:
+        committed = self._sync.topics.committed()
+        return self._shortfall({at: committed[at] for at, end in self._passed.items() if committed[at] < end})
+
+    def _commits_promptly(self) -> bool:
+        return self._patience.allow(lambda: self._not_committed()[0], _PROMPT_SECONDS)
+
+    def await_commits(self) -> None:
+        """Of all that was passed on its traces alone. A sync that gets stuck here does at the next barrier."""
+        if self._uncommitted:
+            self._uncommitted = False
+            with suppress(Stuck):
+                what = f"the group {self._target.group} to commit its offsets"
+                waited = self.reach(what, self._not_committed, self._target.commit_seconds)
+                if self._habits.commits_slowly:
+                    self._meet("commits-slowly", waited)
+
+    def _meet(self, habit: Habit, seconds: float) -> None:
+        self._met[habit] = round(self._met.get(habit, 0) + seconds, 1)
+
+    def _consumed(self, pendings: Iterable[Pending]) -> list[Pending]:
+        return [it for it in pendings if it.message.offset < self._passed.get(self._place(it.message), 0)]
+
+    def await_traces(self) -> bool:
+        """An offset may only say that a message is stored, to be handled later. True if the last look is old."""
+        traces, habits, began = self._traces, self._habits, time.monotonic()
+
+        def owed() -> list[Pending]:
+            return [each for each in self._consumed(traces.owed()) if each not in self._awaited_in_vain]
+
+        def look_again(count: Callable[[], list[Pending]]) -> int:
+            self.look()
+            return len(count())
+
+        if not (late := owed()):
+            if not habits.commits_early or not (silent := self._consumed(traces.traceless())):
+                return False
+            # No condition can tell when these are handled, so they get twice the time that others took.
+            self._patience.allow(lambda: look_again(traces.traceless), 2 * habits.longest_lag)
+            for pending in silent:
+                pending.new = False
+            return True
+        unstored = [each for each in late if traces.stored(each) is False and each.new]
+        if self._patience.allow(lambda: look_again(owed), self._trace_seconds()):
+            if not self._sync.session_left(began) and not self._offsets_alone:
+                habits.longest_lag = max(habits.longest_lag, time.monotonic() - began)
+        else:
+            habits.drops = True
+            self._awaited_in_vain.update(owed())
+        if any(
+            each.code is None and each.input and not each.input.early and traces.stored(each)
+            for each in unstored
+        ):
+            habits.commits_early = True
+            self._meet("commits-early", time.monotonic() - began)
+        return True
+
+    def _trace_seconds(self) -> float:
+        """A sync may rightly drop an invalid message, so one that has dropped any is not waited for as long."""
+        target, habits = self._target, self._habits
+        if habits.drops:
+            seconds = _PROMPT_SECONDS + 3 * habits.longest_lag
+        else:
+            seconds = target.deadline if habits.commits_early else min(target.deadline, _LATE_SECONDS)
+            # A retry topic may carry any message that fails. A sync that has published nothing is just deaf.
+            if "waiting" in target.blind and self._exchange.snapshots():
+                seconds += target.retry_seconds[1]
+        return seconds + self._sync.session_left()
+
+    def await_metric(self, metric: Metric, total: float) -> None:
+        if metric in self._sync.probes.metric_names() and "metrics" not in self._target.blind:
+            seconds = min(_METRIC_SECONDS, self._target.deadline)
+            with suppress(Stuck):
+                self._patience.allow(lambda: int(self._sync.metrics().get(metric, 0) < total), seconds)
+
+    def end_round(self, *, drained: bool) -> dict[Habit, float]:
+        """The habits that it met."""
+        if pending := self._traces.pending:
+            self._traces.close(set(pending) - set(self._consumed(pending)), drained=drained)
+        met, self._met, self._offsets_alone = self._met, {}, self._offsets_alone and self._unconsumed
+        return met
+
     def _could_be_paused(self) -> bool:
-        return self._sync.may_pause and any(topic == self._cities for topic, _ in self._sent)
+        return self._habits.may_pause and any(topic == self._cities for topic, _ in self._sent)
 
     def _held(
         self, behind: Offsets, earlier: dict[Place, Input], lasting: bool, retries: float
@@ -134,7 +252,8 @@ class Barriers:
 
     def drain(self) -> None:
         """Where waiting cities cannot be listed, an early one is awaited until its retries must be over."""
-        budget = self._target.retry_seconds[1]
+        budget = self._target.retry_seconds[1] + min(self._target.deadline, _LATE_SECONDS)
+        budget += self._sync.session_left(self._consumed_at)  # a retry topic has a consumer too
 
         def remaining() -> tuple[int, str]:
             cities = self._sync.probes.waiting(self._namespace)
@@ -154,8 +273,8 @@ class Barriers:
             and self.ask("the metrics", self._retries) > self._retries_before
         ):
             listed = self._early_cities(lacking_country=True)
-        if listed and not self._paused:
-            self._sync.may_pause = False
+        if listed and not self._paused and not self._habits.commits_slowly:
+            self._habits.may_pause = False
         paused = [city.record[1] for city in self._paused.values() if self._sees_retries()]
         return sorted({*(listed or ()), *paused})
 

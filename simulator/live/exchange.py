@@ -4,16 +4,17 @@ This only decides how long to wait. Whether an answer is right is for the checke
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from simulator.core.envelope import read_envelope, read_payload, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 Record = tuple[Kind, str]
-_TICKS_PER_MICROSECOND = 10  # a sync may keep no finer time
+COARSEST_CLOCK = TICKS_PER_MILLISECOND  # a sync may keep no finer time
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,14 @@ class Input:
     early: bool  # a city whose country had not been seen when it was sent
 
 
+def read_input(message: Message, snapshots: Mapping[Record, Payload]) -> Input | None:
+    kind, (body, payload) = SOURCE_KIND.get(message.topic), read_envelope(message.value, lenient=True)
+    if not kind or payload.get("Id") is None or (ticks := ticks_of(body.get("CreatedAt"))) is None:
+        return None
+    early = kind == "city" and ("country", str(payload.get("CountryId"))) not in snapshots
+    return Input(message, (kind, str(payload["Id"])), str(body.get("MessageId")), ticks, payload, early)
+
+
 class Exchange:
     """Messages are parsed only on demand, as a load run has a million and seldom asks."""
 
@@ -34,6 +43,7 @@ class Exchange:
         self._inputs: list[Input] = []
         self._snapshots: dict[Record, Payload] = {}
         self._letters: Counter[tuple[bytes | None, bytes | None]] = Counter()
+        self._all_letters: list[Message] = []
 
     def sent(self, messages: Iterable[Message]) -> None:
         self._unread.append((True, messages))
@@ -49,6 +59,10 @@ class Exchange:
         """The last event on each key."""
         self._catch_up()
         return self._snapshots
+
+    def letters(self) -> list[Message]:
+        self._catch_up()
+        return self._all_letters
 
     def lacks_country(self, city: Input) -> bool:
         return ("country", str(city.payload.get("CountryId"))) not in self.snapshots()
@@ -66,7 +80,7 @@ class Exchange:
             published = ticks_of(self._snapshots.get(one.record, {}).get("LastEventAt"))
             if letters[content]:
                 letters[content] -= 1
-            elif published is not None and published + _TICKS_PER_MICROSECOND >= one.ticks:
+            elif published is not None and published + COARSEST_CLOCK > one.ticks:
                 done.add(mark)
             elif mark not in done:
                 yield one
@@ -75,17 +89,14 @@ class Exchange:
         unread, self._unread = self._unread, []
         for is_input, messages in unread:
             for message in messages:
-                (self._read_input if is_input else self._read_output)(message)
-
-    def _read_input(self, message: Message) -> None:
-        kind, (body, payload) = SOURCE_KIND.get(message.topic), read_envelope(message.value, lenient=True)
-        if kind and payload.get("Id") is not None and (ticks := ticks_of(body.get("CreatedAt"))) is not None:
-            early = kind == "city" and ("country", str(payload.get("CountryId"))) not in self._snapshots
-            record = kind, str(payload["Id"])
-            self._inputs.append(Input(message, record, str(body.get("MessageId")), ticks, payload, early))
+                if not is_input:
+                    self._read_output(message)
+                elif one := read_input(message, self._snapshots):
+                    self._inputs.append(one)
 
     def _read_output(self, message: Message) -> None:
         if message.topic == DEAD_LETTER_TOPIC:
             self._letters[message.key, message.value] += 1
+            self._all_letters.append(message)
         elif payload := read_payload(message.value, lenient=True):
             self._snapshots[OUT_KIND[message.topic], str(payload.get("Id"))] = payload

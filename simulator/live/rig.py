@@ -8,19 +8,22 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from simulator.core.actions import Action, Fault, Unavailable
-from simulator.core.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind
+from simulator.core.errors import SetupError
+from simulator.core.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind, Metric
 from simulator.core.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
 from simulator.core.messages import Message
 from simulator.core.waiting import MissedDeadline, wait_for
-from simulator.live.barriers import Barriers, Stuck
+from simulator.live.barriers import Barriers
 from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs
+from simulator.live.patience import Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
 from simulator.target import Namespace, ProbeError, Wire
 
 T = TypeVar("T")
+_Tables = tuple[dict[Record, Payload], dict[Record, Checkpoint]]
 
 # For a record's first event, from which its fence is built. A sync may rightly have none to send.
 _FIRST_EVENT_SECONDS = 3
@@ -90,13 +93,14 @@ class LiveRig:
         delivered = self.sync.topics.send([self.wire.encode(one) for one in messages])
         self._outputs.refuse_overflow()
         sent = list(map(self.wire.sent, messages, delivered))
-        self.adopt(sent)
+        self._barriers.expect(sent, traced=True)
+        self._exchange.sent(sent)
         return sent
 
     def adopt(self, messages: Sequence[Message]) -> None:
         """Wait for these too, and clean up after them. Other producers may have sent them."""
         self._exchange.sent(messages)
-        self._barriers.expect(messages)
+        self._barriers.expect(messages, traced=False)
 
     def backlog(self) -> int | None:
         """Messages on Talent's topics that the group has not committed; None while Kafka does not answer."""
@@ -109,7 +113,12 @@ class LiveRig:
 
     def act(self, action: Action) -> Acted:
         port = next(iter(self.ports), None)
-        return self.probes.act(action, self._namespace, at=self.now(), port=port)
+        if action.name in ("resync-reread", "resync-close"):
+            self.await_commits()  # which is how these tell what has been read
+        acted = self.probes.act(action, self._namespace, at=self.now(), port=port)
+        if action.name == "resync-reread" and acted.result == "done":
+            self._barriers.rewind()
+        return acted
 
     def inject(self, fault: Fault) -> Injected:
         at = self.now()
@@ -117,7 +126,16 @@ class LiveRig:
             self.sync.inject(fault)
         except Unavailable as reason:
             return Injected(fault, at, self.target.redact(str(reason)))
+        if fault.name != "compact":
+            self._barriers.disturb(fault)
         return Injected(fault, at)
+
+    def await_commits(self) -> None:
+        self._barriers.await_commits()
+
+    def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
+        self._barriers.await_metric(metric, self._metrics_before.get(metric, 0) + at_least)
+        return self._growth(self.sync.counters.totals())
 
     def pass_time(self, seconds: float) -> None:
         with suppress(MissedDeadline):
@@ -133,26 +151,33 @@ class LiveRig:
         return seen
 
     def _reach_barriers(self, seen: Seen, drain: bool) -> None:
+        seen.consumed = self._barriers.consume(drain=drain)
+        tables = self._steady_look(seen, drain)
+        while self._barriers.await_traces():
+            tables = self._steady_look(seen, drain)
+        seen.habits = self._barriers.end_round(drained=drain)
+        self._note(seen, *tables)
+
+    def _steady_look(self, seen: Seen, drain: bool) -> _Tables:
         barriers = self._barriers
-        seen.consumed = barriers.consume(drain=drain)
         if drain:
             barriers.drain()
         seen.waiting = barriers.waiting()
         while True:
             barriers.flush(retrying=bool(seen.waiting))
-            rows, checkpoints = barriers.ask("its topics, tables and metrics", lambda: self._look(seen))
+            tables = barriers.ask("its topics, tables and metrics", lambda: self._look(seen))
             # If a retry ended meanwhile, the parts of that look are of different moments.
             if not seen.waiting or seen.waiting == (waiting := barriers.waiting()):
-                break
+                return tables
             seen.waiting = waiting
-        self._note(seen, rows, checkpoints)
 
-    def _look(self, seen: Seen) -> tuple[dict[Record, Payload], dict[Record, Checkpoint]]:
-        self._outputs.read()
-        probes, before = self.probes, self._metrics_before
-        rows, checkpoints = probes.rows(self._namespace), probes.checkpoints(self._namespace)
-        seen.metrics = {name: total - before.get(name, 0) for name, total in self.sync.metrics().items()}
+    def _look(self, seen: Seen) -> _Tables:
+        rows, checkpoints, _ = self._barriers.look()
+        seen.metrics = self._growth(self.sync.metrics())
         return rows or {}, checkpoints or {}
+
+    def _growth(self, totals: dict[Metric, float]) -> dict[Metric, float]:
+        return {name: total - self._metrics_before.get(name, 0) for name, total in totals.items()}
 
     def _note(self, seen: Seen, rows: dict[Record, Payload], checkpoints: dict[Record, Checkpoint]) -> None:
         seen.rows, seen.checkpoints = _changes(self._rows, rows), _changes(self._checkpoints, checkpoints)
@@ -225,7 +250,7 @@ class LiveRig:
         try:
             self._outputs.read()
             rows = self.probes.rows(self._namespace)
-        except ProbeError:
+        except SetupError:
             return False
         records = self._exchange.snapshots() if rows is None else rows
         active = [record for record, payload in records.items() if payload.get("IsArchived") is not True]

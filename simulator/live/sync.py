@@ -1,6 +1,9 @@
 """A sync on real servers, with our clients of its topics, tables and metrics."""
 
+import math
+import time
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 from simulator.core.actions import Fault
 from simulator.core.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
@@ -12,6 +15,18 @@ from simulator.target.contract.dead_letters import REASON_HEADERS
 from simulator.target.scrapes import Scrape
 
 
+@dataclass
+class Habits:
+    """What barriers have learnt of a sync, so that later ones wait no longer than it needs."""
+
+    may_pause: bool = True  # until it is seen to commit past a waiting city
+    commits_slowly: bool = False  # its offsets have trailed its work
+    commits_early: bool = False  # its work has trailed its offsets
+    longest_lag: float = 0  # from an offset to its message's trace, with no fault about
+    drops: bool = False  # a trace has been awaited in vain
+    disturbed_at: float = -math.inf  # by a fault, on the monotonic clock
+
+
 class LiveSync(ABC):
     stack: Stack | None = None  # None when the servers are the sync's own
 
@@ -19,8 +34,7 @@ class LiveSync(ABC):
         self.target = target
         self.topics, self.probes, self.codec = Topics(target), Probes(target), Codec(target)
         self.counters = Counters()
-        # Once it is seen to commit past a waiting city, it is known not to pause partitions for them.
-        self.may_pause = True
+        self.habits = Habits()
 
     def close(self) -> None:
         self.probes.close()
@@ -37,6 +51,11 @@ class LiveSync(ABC):
     @abstractmethod
     def trouble(self, stalled_seconds: float = 0) -> str:
         """Why waiting for it is in vain; empty if it may yet get there."""
+
+    def session_left(self, moment: float | None = None) -> float:
+        """For how long from that moment, or now, a dead instance may still hold its partitions."""
+        ends = self.habits.disturbed_at + self.target.session_seconds
+        return max(0, ends - (moment or time.monotonic()))
 
     def pids(self) -> list[int]:
         return []

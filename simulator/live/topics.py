@@ -22,13 +22,14 @@ from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message, partition_for
 from simulator.stacks.servers import CLIENT_DEFAULTS
-from simulator.target import ProbeError, Target, TargetLimit
+from simulator.target import Misconfigured, ProbeError, Target, TargetLimit
 
 Place = tuple[str, int]  # a topic and one of its partitions
 Offsets = dict[Place, int]
 
 _REQUEST_SECONDS = 5
 _SEND_SECONDS = 60
+_DENIALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _PRODUCER = {
     "acks": "all",
     "linger.ms": 0,
@@ -36,7 +37,7 @@ _PRODUCER = {
     "message.max.bytes": 100_000_000,  # the broker's limit is the one that counts
     "message.timeout.ms": _SEND_SECONDS * 1000,
 }
-# It never joins this group, and never commits, whatever a target's settings say.
+# It never joins this group, and commits nothing by itself, whatever a target's settings say.
 _BYSTANDER = {"group.id": "synclab", "enable.auto.commit": False}
 _CONSUMER = {
     "isolation.level": "read_committed",
@@ -49,7 +50,7 @@ _CONSUMER = {
 
 
 class Topics:
-    """Calls raise ProbeError when the broker does not answer."""
+    """Calls raise ProbeError when the broker does not answer, and Misconfigured when it denies them."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -74,11 +75,22 @@ class Topics:
 
     def find(self, topics: Iterable[str]) -> list[str]:
         """Learn how many partitions each has, and give those that do not exist."""
+        found = {}
         with self._asking() as admin:
             known = admin.list_topics(timeout=_REQUEST_SECONDS).topics
-        found = {name: len(known[name].partitions) if name in known else 0 for name in topics}
+            for name in topics:
+                # The list leaves out, with no error, what may not be described.
+                topic = known.get(name) or admin.list_topics(name, timeout=_REQUEST_SECONDS).topics[name]
+                self._refuse_denial(topic.error, "Describe", f"the topic {name}")
+                found[name] = len(topic.partitions)
         self.partitions |= {name: count for name, count in found.items() if count}
         return [name for name, count in found.items() if not count]
+
+    def start_group(self) -> None:
+        """At the first offsets, before it has a member. A sync that starts at the latest would miss messages."""
+        places = [TopicPartition(*place, 0) for place in self.places(self.incoming)]
+        with self._asking(), self._one_at_a_time:
+            self._group.commit(offsets=places, asynchronous=False)
 
     def places(self, topics: Iterable[str]) -> list[Place]:
         return [(topic, number) for topic in topics for number in range(self.partitions.get(topic, 0))]
@@ -107,6 +119,7 @@ class Topics:
             while self._producer.flush(0.2):  # in slices, so that Ctrl-C is heard
                 pass
         for message, error in errors[:1]:
+            self._refuse_denial(error, "Write", f"the topic {message.topic}")
             if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
                 size = len(message.value or b"")
                 raise TargetLimit(f"a message of {size:,} bytes is more than {message.topic} takes")
@@ -167,7 +180,7 @@ class Topics:
     def committed(self) -> Offsets:
         """By the sync's group; 0 where it has committed nothing.
 
-        Asked through a consumer that never subscribes, so it neither joins nor commits. An admin client
+        Asked through a consumer that never subscribes, so it does not join. An admin client
         that has lost the group's coordinator hangs, or aborts the whole process (librdkafka 2.16).
         """
         places = [TopicPartition(*place) for place in self.places(self.incoming)]
@@ -185,6 +198,8 @@ class Topics:
             try:
                 members = answer.result().members
             except KafkaException as error:
+                if group == self._target.group:  # asking for its offsets would only time out
+                    self._refuse_denial(error.args[0], "Describe", f"the group {group}")
                 if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
                     raise
                 return []
@@ -214,6 +229,7 @@ class Topics:
                     continue
                 if error := one.error():
                     if error.code() != KafkaError._PARTITION_EOF:
+                        self._refuse_denial(error, "Read", f"the topic {place[0]}")
                         raise KafkaException(error)
                     reached = offset
                 else:
@@ -230,6 +246,12 @@ class Topics:
                 raise ProbeError(
                     f"{place_name(min(unread))} cannot be read to its end: is a transaction open?"
                 )
+
+    def _refuse_denial(self, error: KafkaError | None, right: str, resource: str) -> None:
+        if error and error.code() in _DENIALS:
+            raise Misconfigured(
+                f"Kafka denies {right} on {resource} to the user in [kafka] of {self._target.file}"
+            )
 
     def _new_admin(self) -> AdminClient:
         listening: dict[str, Any] = {"error_cb": self._note_complaint}

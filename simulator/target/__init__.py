@@ -2,7 +2,7 @@
 
 from simulator.target.codec import Codec
 from simulator.target.codes import HeldCodes, codes_held_by
-from simulator.target.errors import ProbeError, TargetLimit
+from simulator.target.errors import Misconfigured, ProbeError, TargetLimit
 from simulator.target.loading import load_contract, load_target
 from simulator.target.namespace import Namespace, RunNamespace
 from simulator.target.probes import Probes
@@ -14,6 +14,7 @@ __all__ = [
     "Codec",
     "HeldCodes",
     "Launch",
+    "Misconfigured",
     "Namespace",
     "ProbeError",
     "Probes",

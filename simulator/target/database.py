@@ -1,6 +1,8 @@
 """A target's own SQL, run read-only and with timeouts, and its rows as outgoing payloads."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from threading import Lock
 from typing import Any
@@ -10,13 +12,24 @@ from psycopg import sql
 
 from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.core.words import fold
+from simulator.target.contract.spellings import MISSPELLED, spelling_named
 from simulator.target.documents import as_text, is_integer, write_json
-from simulator.target.errors import ProbeError
+from simulator.target.errors import Misconfigured, ProbeError
+from simulator.target.settings import TimeUnit
 from simulator.target.target import Target
 
 _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+_THIS_CENTURY = re.compile(r"20\d\d-")
+_UNITS: dict[TimeUnit, str] = {
+    "ticks": ".NET ticks",
+    "unix-s": "Unix seconds",
+    "unix-ms": "Unix milliseconds",
+    "unix-us": "Unix microseconds",
+    "unix-ns": "Unix nanoseconds",
+}
 
 
 class Database:
@@ -58,11 +71,28 @@ class Database:
         padded = [column.type_code == _PADDED_CHAR for column in cursor.description or ()]
         return [
             {
-                field: _normal(field, value.rstrip(" ") if value and strip else value)
+                field: self._time(setting, value)
+                if field == "LastEventAt"
+                else _normal(field, value.rstrip(" ") if value and strip else value)
                 for field, value, strip in zip(fields, row, padded, strict=True)
             }
             for row in cursor
         ]
+
+    def _time(self, setting: str, value: Any) -> str | None:
+        """One that cannot be read stays as it is, for the checker to show."""
+        unit = self._target.settings.sql.times
+        if not (is_integer(value) or isinstance(value, Decimal | float)):
+            with suppress(ValueError, OverflowError):
+                return value and format_ticks(parse_ticks(as_text(value)))
+        elif unit is None and (likely := _likely_unit(value)):
+            raise Misconfigured(
+                f"{setting} gives the time {value}, which reads as {_counted(value, 'unix-ticks')[:10]}. "
+                f'It looks like {_UNITS[likely]}: set sql.times = "{likely}" in {self._target.file}'
+            )
+        else:
+            return _counted(value, unit or "unix-ticks")
+        return str(value)
 
     def count(self, setting: str, query: str) -> int:
         rows = self._run(
@@ -122,6 +152,22 @@ class Database:
         return connection
 
 
+def _counted(number: int | Decimal | float, unit: TimeUnit) -> str:
+    try:
+        if unit == "unix-ticks":
+            return format_ticks(int(number))
+        return str(spelling_named(unit, "time").read(number))
+    except MISSPELLED:
+        return str(number)
+
+
+def _likely_unit(number: int | Decimal | float) -> TimeUnit | None:
+    """The one, if not ours, in which it is a time of this century. No two units both make it so."""
+    if _THIS_CENTURY.match(_counted(number, "unix-ticks")):
+        return None
+    return next((unit for unit in _UNITS if _THIS_CENTURY.match(_counted(number, unit))), None)
+
+
 def _normal(field: str, value: Any) -> Any:
     """Evens out what a column's type decides. What the sync decided, such as the case of text, is kept."""
     if value is None:
@@ -140,9 +186,4 @@ def _normal(field: str, value: Any) -> Any:
         return _TRUTH.get(str(value).lower(), as_text(value))
     if field == "Numeric" and is_integer(value):
         return f"{value:03d}"
-    if field == "LastEventAt":
-        try:
-            return format_ticks(value if is_integer(value) else parse_ticks(as_text(value)))
-        except (ValueError, OverflowError):
-            return str(value)
     return as_text(value)

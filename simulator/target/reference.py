@@ -1,16 +1,25 @@
 """The bundled target file of the reference sync."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from simulator.target.loading import load_target
+from simulator.target.settings import Settings
 from simulator.target.target import Target
 
 REFERENCE_FILE = Path(__file__).with_name("reference.toml")
 _PROGRAM = ["{python}", "-m", "reference_sync"]
 _QUICK_RETRY_BASE = 0.25
+
+
+def _changed(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """None takes a key out, which leaves its default."""
+    nested = {key: _changed(table[key], new) for key, new in changes.items() if isinstance(new, dict)}
+    return {key: value for key, value in {**table, **changes, **nested}.items() if value is not None}
 
 
 def reference_target(
@@ -19,10 +28,14 @@ def reference_target(
     name: str = "reference",
     strict: bool = True,
     quick_retries: bool = False,
+    changes: Mapping[str, Any] | None = None,
 ) -> Target:
-    """`program` stands for `handbook-sync` in every command."""
+    """`program` stands for `handbook-sync` in every command. `changes` are laid over the file."""
     target = load_target(REFERENCE_FILE)
-    settings, start = target.settings, target.settings.start
+    settings = target.settings
+    if changes:
+        settings = msgspec.convert(_changed(msgspec.to_builtins(settings), changes), Settings)
+    start = settings.start
     assert start is not None
 
     def swapped(command: list[str] | None) -> list[str]:

@@ -103,6 +103,14 @@ class Target:
         return names.get("lag_seconds", "handbook_sync_lag_seconds")
 
     @property
+    def commit_seconds(self) -> float:
+        return seconds(self.settings.commit_interval)
+
+    @property
+    def session_seconds(self) -> float:
+        return seconds(self.settings.session_timeout)
+
+    @property
     def starts(self) -> bool:
         """The harness starts it on a stack. Otherwise it is already running, on servers of its own."""
         return self.settings.start is not None

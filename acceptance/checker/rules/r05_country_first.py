@@ -26,9 +26,10 @@ def check(facts: Facts) -> Iterator[Draft]:
         if not skip.delivery.in_turn and not skip.by_ruling:
             yield from _in_arrival_order(facts, skip)
     yield from at_losses(facts, "waited", "never-retried", "was not applied when its country came")
-    if paused := [
-        index for index, it in enumerate(facts.rounds) if not it.seen.consumed and not it.seen.stuck
-    ]:
+    looks = [round.seen for round in facts.rounds]
+    paused = [index for index, seen in enumerate(looks) if not seen.consumed and not seen.stuck]
+    # An offset that stands still says nothing of a sync that commits slowly.
+    if paused and not any("commits-slowly" in seen.habits for seen in looks):
         yield Draft("partition-paused", "a waiting city held up the messages behind it", barrier(paused[0]))
 
 

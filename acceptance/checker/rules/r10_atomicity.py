@@ -8,6 +8,22 @@ from acceptance.checker.inference.standing import subscriber_gap
 from acceptance.checker.timeline import barrier
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
+from simulator.core.history import Habit
+
+_HABITS: dict[Habit, tuple[str, str]] = {
+    "commits-early": (
+        "the sync commits an offset before it has handled the message, which is right if it has stored it",
+        "Only a crash shows that it has: run the scenario `crash-at-each-point`. Count the inbox in sql.unfinished.",
+    ),
+    "commits-slowly": (
+        "the sync commits offsets only now and then: a shorter auto.commit.interval.ms would speed runs up",
+        "In MassTransit that is CheckpointInterval.",
+    ),
+    "long-session": (
+        "after a fault the sync stood still for long: a shorter session.timeout.ms would speed runs up",
+        "A dead instance keeps its partitions until its session ends.",
+    ),
+}
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -32,6 +48,19 @@ def check(facts: Facts) -> Iterator[Draft]:
             yield Draft("repeat-renamed", title, output.seen, None, [output])
     yield from _last_events(facts)
     yield from _subscribers(facts)
+    yield from _habits(facts)
+
+
+def _habits(facts: Facts) -> Iterator[Draft]:
+    for habit, (title, advice) in _HABITS.items():
+        met = {
+            index: it.seen.habits[habit] for index, it in enumerate(facts.rounds) if habit in it.seen.habits
+        }
+        if met:
+            if habit == "commits-slowly" and (setting := facts.setup.blind.get("checkpoints")):
+                advice += f" With {setting} in the target file, fewer steps would wait for a commit."
+            waited = f"The run waited {sum(met.values()):.1f} s for this."
+            yield Draft(habit, title, barrier(min(met)), None, [waited, advice])
 
 
 def _in_order(facts: Facts) -> Iterator[Draft]:

@@ -7,7 +7,7 @@ from simulator.core.actions import Action, Fault
 from simulator.core.errors import InputError
 from simulator.core.handbooks import KINDS
 from simulator.core.history import Checkpoint
-from simulator.target import ProbeError, Probes, RunNamespace, load_target
+from simulator.target import Misconfigured, ProbeError, Probes, RunNamespace, load_target
 
 AT = "2026-03-01T10:00:00.7213310Z"
 NOTE_ARGUMENTS = """["{python}", "-c", "import sys; print(sys.argv[1:], file=open('calls', 'a'))", """
@@ -117,6 +117,21 @@ def test_metrics_are_summed_over_labels(running, serve):
         Probes(running(f'metrics.url = "{url}/page"')).metrics()
 
 
+def test_micrometer_s_page_is_read(running, serve):
+    page = """# HELP handbook_sync_dlq_total
+# TYPE handbook_sync_dlq_total counter
+handbook_sync_dlq_total{code="A",type="city",} 2.0
+handbook_sync_dlq_total{code="B",type="city"} 1.0E1
+# TYPE kafka_consumer_fetch_manager_records_lag_max gauge
+kafka_consumer_fetch_manager_records_lag_max{client_id="consumer-1",} NaN
+# TYPE spring_kafka_listener_seconds summary
+spring_kafka_listener_seconds_count{exception="none",name="a#0-0",} 3.0
+"""
+    url = serve(lambda *_: (200, page))
+    metrics = Probes(running(f'metrics.url = "{url}"')).metrics()
+    assert (metrics["dlq"], metrics["retries"]) == (12, 0)
+
+
 @pytest.fixture
 def on_database(running, share, monkeypatch):
     monkeypatch.setenv("DATABASE", share.database_url)
@@ -191,3 +206,20 @@ def test_a_malformed_address_does_not_leak_its_password(running):
             running('sql = {url = "postgresql://me:hun%ter2@127.0.0.1/x", unfinished = "SELECT 1"}')
         ).unfinished()
     assert "ter2" not in str(caught.value)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    ("number", "unit", "words"),
+    [
+        ("639079560007213310", "ticks", r"reads as 3995-.*[.]NET ticks"),
+        ("1772359200721331", "unix-us", "reads as 1975-.*microseconds"),
+        ("1772359200.721331", "unix-s", "reads as 1970-.*seconds"),
+    ],
+)
+def test_a_time_in_another_unit_is_named_with_the_setting_that_reads_it(on_database, number, unit, words):
+    columns = "'city' AS type, 'a' AS id, 'Synced' AS status, 'm' AS last_event_id"
+    query = f'sql.checkpoints = "SELECT {columns}, {number} AS last_event_at"'
+    with pytest.raises(Misconfigured, match=f'{words}: set sql.times = "{unit}"'):
+        on_database(query).checkpoints()
+    assert on_database(f'{query}\nsql.times = "{unit}"').checkpoints()["city", "a"].last_event_at == AT

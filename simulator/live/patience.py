@@ -1,0 +1,74 @@
+"""How long a barrier waits. Time runs from the last progress, since a backlog is no fault."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from simulator.core.waiting import wait_for
+from simulator.live.sync import LiveSync
+from simulator.stacks.cache import say
+from simulator.target import ProbeError
+
+T = TypeVar("T")
+Remaining = Callable[[], tuple[int, str]]  # how much is left, and what
+
+
+class Stuck(Exception):
+    """Names the barrier that was not reached, with evidence."""
+
+
+class Patience:
+    def __init__(self, sync: LiveSync) -> None:
+        self._sync, self._target = sync, sync.target
+
+    def reach(self, what: str, remaining: Remaining, more_seconds: float = 0) -> float:
+        """Wait until nothing remains, and give the longest time without progress. Raises Stuck."""
+        seconds = self._target.deadline + more_seconds + math.ceil(self._sync.session_left())
+        stalled, evidence = self._wait(what, remaining, seconds)
+        if evidence is not None:
+            raise Stuck(f"waited {seconds:g} s for {what}: {evidence}{self._sync.log_tails()}")
+        return stalled
+
+    def allow(self, left: Callable[[], int], seconds: float) -> bool:
+        """For what a right sync may never do. False if some is left."""
+        return self._wait("the sync to handle its messages", lambda: (left(), ""), seconds)[1] is None
+
+    def ask(self, what: str, question: Callable[[], T]) -> T:
+        """Just after a fault, a probe may need several tries."""
+        answers: list[T] = []
+
+        def answered() -> tuple[int, str]:
+            answers.append(question())
+            return 0, ""
+
+        self.reach(what, answered)
+        return answers[0]
+
+    def _wait(self, what: str, remaining: Remaining, seconds: float) -> tuple[float, str | None]:
+        """The longest stall, and what was left if the time ran out."""
+        least, since, longest, told = math.inf, time.monotonic(), 0.0, False
+        evidence: str | None = None
+
+        def over() -> bool:
+            nonlocal least, since, longest, evidence, told
+            if trouble := self._sync.trouble(stalled := time.monotonic() - since):
+                raise Stuck(f"while waiting for {what}: {trouble}")
+            longest = max(longest, stalled)
+            try:
+                left, evidence = remaining()
+            except ProbeError as error:
+                evidence = str(error)
+            else:
+                if not left:
+                    evidence = None
+                    return True
+                if left < least:
+                    least, since = left, time.monotonic()
+            if stalled > self._target.deadline and seconds > stalled + self._target.deadline and not told:
+                told = True
+                say(f"Still waiting for {what}, for up to {seconds:.0f} s.")
+            return time.monotonic() - since > seconds
+
+        wait_for(over, what, math.inf)
+        return longest, evidence

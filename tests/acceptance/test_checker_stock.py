@@ -1,0 +1,122 @@
+"""The judge on what stock libraries and PostgreSQL do: no false alarm, and no bug let through with it."""
+
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from scenarios.script import Burst, Script
+from simulator.core.expectations import ExpectRecord
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, INVALID_EVENT, ISO_CONFLICT
+from simulator.core.ticks import ORIGIN_TICKS
+from simulator.talent import event
+from synclab.reports.text import clipped
+from tests.acceptance.histories import KAFKA_ALONE, Tape, time
+
+
+def close_times(seed):
+    """A few bursts whose times are all within 4 µs, and whose contents often repeat."""
+    random, numbers = Random(seed), iter(range(1, 100))
+
+    def one():
+        region = {"Id": "r", "Name": random.choice("PQ")}
+        kind, payload = random.choice(
+            [
+                ("country", {"Id": "a", "Alpha2": "AA"}),
+                ("city", {"Id": random.choice("cd"), "CountryId": "k", "Region": region}),
+            ]
+        )
+        payload["Name"] = random.choice("XY")
+        return event(kind, payload, f"m{next(numbers)}", ORIGIN_TICKS + random.randrange(35))
+
+    bursts = [Burst(tuple(one() for _ in range(random.randint(1, 4)))) for _ in range(3)]
+    country = event("country", {"Id": "k", "Name": "K", "Alpha2": "KK"}, "m0", ORIGIN_TICKS)
+    return Script("close times", (country, *bursts), seed)
+
+
+@pytest.mark.parametrize("variant", ["rounded-timestamps", "microsecond-timestamps"])
+def test_a_coarser_clock_never_fails_however_close_the_times(variant):
+    with open_rigs(Subject("virtual", mutant=variant)) as rigs:
+        verdicts = {seed: run_and_judge(rigs, close_times(seed)).judgement.verdict for seed in range(150)}
+    assert [seed for seed, verdict in verdicts.items() if verdict != "pass"] == []
+
+
+def test_two_events_that_round_to_one_microsecond_are_a_note():
+    tape = Tape()
+    first, second = tape.country("no", "Norway", 0.0000005), tape.country("no", "Norway", 0.0000014)
+    tape.round(first, second, out=[tape.out(first, LastEventAt=time(0.000001))])
+    assert tape.judge().verdict == "pass"
+    assert {check for check, _ in tape.found(severity="note")} == {"time-rounded"}
+    assert tape.judge(strict=True).verdict == "fail"
+
+
+@pytest.mark.parametrize("later", [0.0000021, 0.0004])
+def test_no_clock_excuses_the_loss_of_an_event_that_it_could_tell_apart(later):
+    tape = Tape()
+    first, second = tape.country("no", "Norway", 0.0000005), tape.country("no", "Norge", later)
+    tape.round(first, second, out=[tape.out(first, LastEventAt=time(0.000001))])
+    tape.fails("lost", "R10")
+
+
+@pytest.mark.parametrize(("letters", "verdict"), [(2, "pass"), (1, "fail")])
+def test_late_letters_with_no_offset_go_to_a_replayed_message_s_copies_in_turn(letters, verdict):
+    tape = Tape(KAFKA_ALONE)
+    tape.apply(tape.country("no", "Norway", 1))
+    first = tape.country("xx", "Rival", 2, "NO")
+    second = tape.raw(first.topic, first.key, first.value)
+    bare = tape.letter(first, ISO_CONFLICT, headers=(("ErrorCode", ISO_CONFLICT.encode()),))
+    tape.round(first)
+    tape.round(second, expect=[ExpectRecord("country", "xx", exists=False)])
+    tape.apply(tape.country("no", "Norway", 3, "NN"))
+    third = tape.raw(first.topic, first.key, first.value)
+    tape.round(third, out=[*[bare] * letters, tape.out(third)])
+    assert tape.judge().verdict == verdict, tape.judge().findings
+
+
+@pytest.mark.parametrize(("letters", "verdict"), [(1, "pass"), (0, "fail")])
+def test_a_letter_that_names_only_its_record_goes_to_the_message_that_needs_one(letters, verdict):
+    tape = Tape()
+    tape.apply(tape.country("no", "Norway", 1))
+    tape.apply(tape.city("oslo", 5))
+    stale, orphan = tape.city("oslo", 2), tape.city("oslo", 10, "nowhere")
+    tape.round(stale, orphan, waiting=["oslo"])
+    bare = tape.letter(orphan, "", value=None, headers=(("ErrorCode", COUNTRY_NOT_FOUND.encode()),))
+    tape.round(out=[bare] * letters, seconds=35, drained=True)
+    assert tape.judge().verdict == verdict
+
+
+@pytest.mark.parametrize(("retried", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_city_that_waits_unseen_is_judged_by_what_comes_out(retried, verdict):
+    tape = Tape({"checkpoints": "sql.checkpoints", "waiting": "sql.waiting"})
+    city = tape.city("oslo", 1)
+    tape.round(city, expect=[ExpectRecord("city", "oslo", outcome="waiting")])
+    tape.apply(tape.country("no", "Norway", 1))
+    tape.round(out=[tape.out(city)] * retried, drained=True)
+    assert tape.judge().verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("habit", "setting"),
+    [
+        ("commits-early", "sql.unfinished"),
+        ("commits-slowly", "auto.commit.interval.ms"),
+        ("long-session", "session.timeout.ms"),
+    ],
+)
+def test_a_habit_is_a_note_even_when_strict_and_names_its_setting(habit, setting):
+    tape = Tape()
+    tape.apply(tape.country("no", "Norway", 1), habits={habit: 4.5})
+    (note,) = tape.judge(strict=True).findings
+    assert (note.severity, note.check) == ("note", habit)
+    assert setting in " ".join((note.title, *note.evidence))
+
+
+def test_the_end_of_what_the_sync_said_is_shown():
+    tape = Tape()
+    country = tape.country("no", "Norway", 1)
+    letter = tape.letter(country, INVALID_EVENT)
+    said = "Listener method could not be invoked with the incoming message; " * 20 + "Cannot parse CreatedAt"
+    tape.round(country, out=[replace(letter, headers=(*letter.headers, ("ErrorMessage", said.encode())))])
+    assert tape.judge().findings[0].evidence[-1].endswith("Cannot parse CreatedAt")
+    assert clipped(said).endswith("Cannot parse CreatedAt")

@@ -1,0 +1,121 @@
+"""On a broker with an authorizer: a missing right is an error of the set-up, and never a verdict."""
+
+import subprocess
+import sys
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.waiting import wait_for
+from simulator.live import LiveRigs
+from simulator.stacks import open_stack
+from simulator.stacks.local_kafka import BROKER_SETTINGS
+from simulator.target import reference_target
+
+pytestmark = pytest.mark.servers
+
+GROUP = "the group"
+# What docs/targets.md lists. To allow Read or Write is to allow Describe too.
+RUN_RIGHTS = {GROUP: "DESCRIBE"} | dict.fromkeys(SOURCE_TOPIC.values(), "WRITE")
+RUN_RIGHTS |= dict.fromkeys((*OUT_TOPIC.values(), DEAD_LETTER_TOPIC), "READ")
+DOCTOR_RIGHTS = RUN_RIGHTS | dict.fromkeys(SOURCE_TOPIC.values(), "READ")
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """The reference, which may do anything, on a broker where the SASL user may do only what it is allowed."""
+    with pytest.MonkeyPatch.context() as patch:
+        authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+        patch.setitem(BROKER_SETTINGS, "authorizer.class.name", authorizer)
+        patch.setitem(BROKER_SETTINGS, "super.users", "User:ANONYMOUS")
+        with (
+            open_stack("local", tmp_path_factory.mktemp("guarded"), private=True) as stack,
+            LiveRigs(stack, reference_target()) as rigs,
+            rigs.rig(seed=0) as rig,
+        ):
+            yield stack.kafka, rig.target
+
+
+def allow(kafka, target, rights):
+    def binding(name, right):
+        resource = (
+            (ResourceType.GROUP, target.group) if name == GROUP else (ResourceType.TOPIC, target.topic(name))
+        )
+        user = f"User:{kafka.sasl.username}"
+        literal = ResourcePatternType.LITERAL
+        return AclBinding(*resource, literal, user, "*", AclOperation[right], AclPermissionType.ALLOW)
+
+    everything = AclBindingFilter(
+        ResourceType.ANY, None, ResourcePatternType.ANY, None, None, AclOperation.ANY, AclPermissionType.ANY
+    )
+    wanted = {binding(name, right) for name, right in rights.items() if right}
+    [done.result() for done in kafka.admin.delete_acls([everything]).values()]
+    [done.result() for done in kafka.admin.create_acls(list(wanted)).values()]
+    wait_for(lambda: set(kafka.admin.describe_acls(everything).result()) == wanted, "the rights", 30)
+
+
+def synclab(kafka, target, folder, *words):
+    def table(topics):
+        return ", ".join(f'{kind} = "{target.topic(name)}"' for kind, name in topics.items())
+
+    (folder / "theirs.toml").write_text(f"""
+        version = 1
+        allow_writes = true
+        [kafka]
+        "bootstrap.servers" = "{kafka.sasl.bootstrap_servers}"
+        "security.protocol" = "SASL_PLAINTEXT"
+        "sasl.mechanism" = "PLAIN"
+        "sasl.username" = "{kafka.sasl.username}"
+        "sasl.password" = "{kafka.sasl.password}"
+        [topics]
+        group = "{target.group}"
+        dead_letters = "{target.topic(DEAD_LETTER_TOPIC)}"
+        incoming = {{{table(SOURCE_TOPIC)}}}
+        outgoing = {{{table(OUT_TOPIC)}}}
+    """)
+    (folder / "one.yaml").write_text("steps:\n  - country: {id: a, name: A, alpha2: XA}\n")
+    command = [sys.executable, "-m", "synclab", *words, "--target=theirs.toml"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize(
+    ("words", "rights"),
+    [(("run", "one.yaml"), RUN_RIGHTS), (("doctor",), DOCTOR_RIGHTS)],
+    ids=["run", "doctor"],
+)
+def test_the_listed_rights_are_enough(guarded, tmp_path, words, rights):
+    allow(*guarded, rights)
+    finished = synclab(*guarded, tmp_path, *words)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "left", "missing"),
+    [
+        (OUT_TOPIC["country"], None, "Describe"),
+        (OUT_TOPIC["country"], "DESCRIBE", "Read"),
+        (SOURCE_TOPIC["country"], "DESCRIBE", "Write"),
+        (GROUP, None, "Describe"),
+    ],
+)
+def test_a_missing_right_is_named_and_gives_no_verdict(guarded, tmp_path, name, left, missing):
+    allow(*guarded, RUN_RIGHTS | {name: left})
+    finished, target = synclab(*guarded, tmp_path, "run", "one.yaml"), guarded[1]
+    resource = f"group {target.group}" if name == GROUP else f"topic {target.topic(name)}"
+    assert finished.returncode == 2, finished.stdout
+    assert f"denies {missing} on the {resource}" in finished.stderr
+
+
+def test_the_doctor_names_a_topic_that_it_may_not_read(guarded, tmp_path):
+    allow(*guarded, RUN_RIGHTS)
+    finished = synclab(*guarded, tmp_path, "doctor")
+    assert finished.returncode == 1, finished.stdout
+    assert f"denies Read on the topic {guarded[1].topic(SOURCE_TOPIC['country'])}" in finished.stdout

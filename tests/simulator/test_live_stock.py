@@ -1,0 +1,110 @@
+"""Each stock default on real servers, in short. `make variants` gives them all the cases and scenarios."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from acceptance.harness.running import judge_in_full
+from acceptance.mutants import find
+from scenarios.loading import parse_scenario
+from scenarios.runner import record
+from simulator.live import LiveRigs
+from simulator.target import reference_target
+
+pytestmark = pytest.mark.servers
+
+EACH_OUTCOME = """
+steps:
+  - country: {id: kz, name: Kazakhstan, alpha2: KZ, at: 10s}
+  - expect: {country: kz, outcome: created, checkpoint: Synced}
+  - country: {id: kz, name: Older, at: 5s}
+  - country: {id: rival, name: Rival, alpha2: KZ}
+  - expect: {country: rival, dead_letter: iso-conflict, checkpoint: Conflict}
+  - city: {id: osh, name: Osh, country: kg, region: {id: south, name: South}}
+  - expect: {city: osh, outcome: waiting}
+  - country: {id: kg, name: Kyrgyzstan, alpha2: KG}
+  - drain
+  - expect: {city: osh, outcome: created}
+"""
+
+
+@contextmanager
+def rig_of(stack, name, **changes):
+    variant = find(name)
+    target = reference_target(program=variant.program, strict=False, changes=variant.changes | changes)
+    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
+        yield rig
+
+
+def checks(rig, scenario):
+    """Of a run that passes."""
+    judgement = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig)
+    assert judgement.verdict == "pass", judgement.findings
+    return {finding.check for finding in judgement.findings}
+
+
+def test_a_sync_that_commits_rarely_is_judged_by_its_traces(stack):
+    with rig_of(stack, "commits-every-minute") as rig:
+        assert checks(rig, EACH_OUTCOME) == {"commits-slowly"}
+        assert not any(rig.sync.topics.committed().values())
+
+
+def test_a_commit_is_awaited_past_the_deadline_where_there_is_no_trace_and_before_a_fault(stack):
+    scenario = """
+    steps:
+      - country: {id: kz, name: Kazakhstan, alpha2: KZ, message_id: one}
+      - country: {id: kz, name: Again, message_id: one}
+      - country: {id: rival, name: Rival, alpha2: KZ}
+      - fault: restart
+      - country: {id: kz, name: Qazaqstan}
+      - expect: {country: kz, published: 2}
+    """
+    with rig_of(stack, "commits-every-5s", deadline="2s") as rig:
+        assert checks(rig, scenario) == {"commits-slowly"}
+        assert rig.sync.metrics()["dlq"] == 1
+
+
+def test_an_inbox_is_a_note(stack):
+    with rig_of(stack, "inbox") as rig:
+        assert checks(rig, EACH_OUTCOME) == {"commits-early"}
+
+
+def test_spring_s_retries_and_dead_letters_pass(stack):
+    with rig_of(stack, "spring-defaults") as rig:
+        assert checks(rig, EACH_OUTCOME) <= {"released-late"}
+
+
+def test_a_scenario_s_words_reach_a_sync_as_guids(stack):
+    with rig_of(stack, "guid-ids") as rig:
+        assert checks(rig, EACH_OUTCOME) <= {"commits-slowly"}
+
+
+def test_a_cached_metric_is_read_again(stack):
+    scenario = """
+    steps:
+      - country: {id: kz, name: Kazakhstan, alpha2: KZ, at: 10s}
+      - country: {id: kz, name: Older, at: 5s}
+      - expect: {metric: stale_events, at_least: 1}
+    """
+    with rig_of(stack, "cached-metrics") as rig:
+        assert checks(rig, scenario) <= {"commits-slowly"}
+
+
+SENT_TO_THE_DEAD = """
+steps:
+  - fault: kill
+  - country: {id: kz, name: Kazakhstan, alpha2: KZ}
+  - fault: start
+  - expect: {country: kz, outcome: created}
+"""
+
+
+def test_a_sync_that_starts_at_the_latest_offset_misses_nothing(stack):
+    with rig_of(stack, "starts-at-latest") as rig:
+        assert checks(rig, SENT_TO_THE_DEAD) <= {"long-session"}
+
+
+def test_a_dead_instance_s_session_is_waited_out_past_the_deadline(stack):
+    env = find("long-session").changes["start"]["env"] | {"HANDBOOK_SYNC_KAFKA_SESSION_TIMEOUT_MS": "9000"}
+    with rig_of(stack, "long-session", start={"env": env}, deadline="2s", commit_interval="0s") as rig:
+        assert checks(rig, SENT_TO_THE_DEAD) <= {"long-session"}

@@ -1,0 +1,140 @@
+"""What shows that a message was handled, and what a sync that has committed it still owes."""
+
+import json
+
+import pytest
+
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.history import Checkpoint
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
+from simulator.live.exchange import Exchange
+from simulator.live.traces import Tables, Traces
+
+
+def time(second):
+    return format_ticks(ORIGIN_TICKS + second * TICKS_PER_SECOND)
+
+
+class Watch:
+    """Messages are named by their MessageIds. Views that are None are not in the target file."""
+
+    def __init__(self, *, checkpoints=True, waiting=True):
+        self.exchange = Exchange()
+        self.traces, self.sent = Traces(self.exchange), {}
+        self.checkpoints, self.waiting = {} if checkpoints else None, set() if waiting else None
+
+    def send(self, name, second, kind="country", id="a", partition=0, **fields):
+        body = {"MessageId": name, "CreatedAt": time(second), "Payload": {"Id": id, "Name": "A", **fields}}
+        offset = sum(map(len, self.sent.values()))
+        message = Message(SOURCE_TOPIC[kind], id.encode(), json.dumps(body).encode(), (), partition, offset)
+        self.sent.setdefault(name, []).append(message)
+        self.traces.expect([message])
+
+    def publish(self, second, kind="country", id="a", name="A"):
+        body = {"Payload": {"Id": id, "Name": name, "LastEventAt": time(second)}}
+        self.exchange.published([Message(OUT_TOPIC[kind], id.encode(), json.dumps(body).encode())])
+
+    def check_in(self, name, status="Synced", kind="country", id="a"):
+        self.checkpoints[kind, id] = Checkpoint(status, name, None)
+
+    def reject(self, name, code):
+        one = self.sent[name][-1]
+        headers = (("ErrorCode", code.encode()),)
+        self.exchange.published([Message(DEAD_LETTER_TOPIC, one.key, one.value, headers)])
+
+    def apply(self, name, second):
+        self.send(name, second)
+        self.publish(second)
+        if self.checkpoints is not None:
+            self.check_in(name)
+        assert self.state() == ([], [])
+        self.traces.close([], drained=False)
+
+    def state(self):
+        """The unhandled messages, and the owed ones."""
+        self.traces.note(Tables(None, self.checkpoints, self.waiting))
+        found = self.traces.unhandled(), self.traces.owed()
+        return tuple(sorted(pending.input.message_id for pending in each) for each in found)
+
+
+def test_a_checkpoint_shows_a_message_handled_only_with_its_event():
+    watch = Watch()
+    watch.send("m1", 10)
+    assert watch.state() == (["m1"], ["m1"])
+    watch.check_in("m1")
+    assert watch.state() == (["m1"], ["m1"])
+    watch.publish(10)
+    assert watch.state() == ([], [])
+
+
+@pytest.mark.parametrize(("code", "left"), [(ISO_CONFLICT, ["m1"]), (INVALID_EVENT, [])])
+def test_a_conflict_s_checkpoint_may_follow_its_dead_letter(code, left):
+    watch = Watch()
+    watch.send("m1", 10)
+    watch.reject("m1", code)
+    assert watch.state() == (left, left)
+    watch.check_in("m1", "Conflict")
+    assert watch.state() == ([], [])
+
+
+def test_a_stale_message_shows_in_its_checkpoint_or_not_at_all():
+    seeing, blind = Watch(), Watch(checkpoints=False)
+    for watch in (seeing, blind):
+        watch.apply("m1", 10)
+        watch.send("m2", 5)
+    assert (seeing.state(), blind.state()) == ((["m2"], ["m2"]), (["m2"], []))
+    seeing.check_in("m2")
+    assert seeing.state() == ([], [])
+
+
+def test_a_duplicate_is_shown_only_by_a_later_message_of_its_partition():
+    watch = Watch()
+    watch.apply("m1", 10)
+    watch.send("m1", 10)
+    assert watch.state() == (["m1"], [])
+    for id, partition, left in (("b", 1, ["m1"]), ("c", 0, [])):
+        watch.send(id, 10, id=id, partition=partition)
+        watch.publish(10, id=id)
+        watch.check_in(id, id=id)
+        assert watch.state() == (left, [])
+
+
+def test_a_later_message_of_another_record_does_not_stand_for_one_that_leaves_a_trace():
+    watch = Watch()
+    watch.send("m1", 10)
+    watch.send("m2", 10, id="b")
+    watch.publish(10, id="b")
+    watch.check_in("m2", id="b")
+    assert watch.state() == (["m1"], ["m1"])
+
+
+def test_a_replayed_message_needs_a_dead_letter_of_its_own():
+    watch = Watch()
+    for _ in range(2):
+        watch.send("m1", 10)
+        assert watch.state() == (["m1"], ["m1"])
+        watch.reject("m1", ISO_CONFLICT)
+        watch.check_in("m1", "Conflict")
+        assert watch.state() == ([], [])
+        watch.traces.close([], drained=False)
+
+
+def test_a_city_is_not_handled_until_its_region_is_out_too():
+    watch = Watch(checkpoints=False)
+    watch.apply("m0", 1)
+    watch.send("m1", 10, "city", "oslo", CountryId="a", Region={"Id": "east", "Name": "East"})
+    watch.publish(10, "city", "oslo")
+    assert watch.state() == (["m1"], [])
+    watch.publish(10, "region", "east", "East")
+    assert watch.state() == ([], [])
+
+
+def test_an_early_city_is_owed_only_where_waiting_can_be_seen():
+    seeing, blind = Watch(), Watch(waiting=False)
+    for watch in (seeing, blind):
+        watch.send("m1", 10, "city", "oslo", CountryId="no")
+    assert (seeing.state(), blind.state()) == ((["m1"], ["m1"]), (["m1"], []))
+    seeing.waiting.add("oslo")
+    assert seeing.state() == ([], [])
+    assert len(seeing.traces.unhandled(may_pause=True)) == 1
