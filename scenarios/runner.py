@@ -12,7 +12,7 @@ from scenarios.outages import Outages
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
 from simulator.core.actions import Action, Fault
 from simulator.core.downstream import Downstream
-from simulator.core.expectations import Expectation, ExpectNoTalentReaders, ExpectSubscriber
+from simulator.core.expectations import Expectation, ExpectMetric, ExpectNoTalentReaders, ExpectSubscriber
 from simulator.core.history import MOST_LISTED, Acted, History, Injected, Round, WaitingCities
 from simulator.core.messages import Message
 from simulator.core.rig import Rig
@@ -30,6 +30,11 @@ def record(script: Script, rig: Rig, after_round: Callable[[Round], None] = lamb
     return History(script.name, script.seed, rig.setup, runner.rounds)
 
 
+def _disturbs(step: Step) -> bool:
+    parts = step.steps if isinstance(step, Burst) else (step,)
+    return any(isinstance(part, Fault) and part.name != "compact" for part in parts)
+
+
 class _Runner:
     def __init__(self, rig: Rig, instances: int, after_round: Callable[[Round], None]) -> None:
         self.rounds: list[Round] = []
@@ -45,6 +50,8 @@ class _Runner:
 
     def play(self, steps: Iterable[Step]) -> None:
         for step in steps:
+            if _disturbs(step) and not self._outages.any:
+                self._rig.await_commits()
             if isinstance(step, Message):
                 self._unsent.append(step)
             elif isinstance(step, Burst):
@@ -108,6 +115,8 @@ class _Runner:
             last.expectations.append(step)
             if isinstance(step, ExpectSubscriber):
                 last.subscribers = self._downstream.subscribers()
+            elif isinstance(step, ExpectMetric):
+                last.seen.metrics |= self._rig.await_metric(step.metric, step.at_least)
             elif isinstance(step, ExpectNoTalentReaders):
                 last.talent_readers = self._rig.talent_readers()
 

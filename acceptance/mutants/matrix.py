@@ -60,11 +60,10 @@ class Row:
                 self.first_finding = f"{judge}: {finding.title} (rule {finding.rule})"
 
 
-def choose_rows(names: Sequence[str]) -> dict[str, Row]:
-    """Empty rows, by name. No names choose all."""
-    return {
-        row.name: row for row in map(_row, names or [*(each.name for each in (*MUTANTS, *VARIANTS)), EXAMPLE])
-    }
+def choose_rows(names: Sequence[str], *, slow: bool = False) -> dict[str, Row]:
+    """Empty rows, by name. No names choose all but the slow variants, which need servers."""
+    usual = [each.name for each in (*MUTANTS, *VARIANTS) if slow or not each.needs_servers]
+    return {row.name: row for row in map(_row, names or [*usual, EXAMPLE])}
 
 
 def _row(name: str) -> Row:
@@ -102,9 +101,12 @@ def _try_scenarios(row: Row, subject: Subject, names: Sequence[str]) -> None:
 
 
 def _try_mutant(stack: str, seed: int, name: str) -> Row:
-    row, subject = _row(name), Subject(stack, mutant=name)
+    needs_servers = find(name).needs_servers
+    row, subject = _row(name), Subject(None if needs_servers and stack == "virtual" else stack, mutant=name)
     for criterion, runs in run_suite(subject, seed).items():
         row.add(criterion, runs)
+    if needs_servers:
+        return row
     if stack == "virtual":
         _try_scenarios(row, subject, _usual_scenarios())
         search = explore(name, seed, runs=SEARCH_RUNS)

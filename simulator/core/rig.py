@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from simulator.core.actions import Action, Fault
+from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Injected, Round, Seen, Setup
 from simulator.core.messages import Message
 
@@ -37,6 +38,12 @@ class Rig(Protocol):
 
         Never called while a lasting fault is unhealed.
         """
+
+    def await_commits(self) -> None:
+        """Before a round with a fault, which would else bring back messages of rounds that are over."""
+
+    def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
+        """Give a page of metrics that may be cached time to show that growth. Returns what was read anew."""
 
     def fence(self) -> Round | None:
         """Close a run whose outbox is unseen with a newer event on each key; None if there is no need."""

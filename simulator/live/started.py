@@ -83,6 +83,7 @@ class StartedSync(LiveSync):
         compacted = [self.target.topic(name) for name in OUT_TOPIC.values()]
         self.stack.kafka.create_topics(plain, compacted)
         self.topics.find(plain + compacted)
+        self.topics.start_group()
 
     def scale(self, count: int) -> None:
         """Returns once that many instances are at work. Raises SetupError."""
@@ -211,7 +212,7 @@ class StartedSync(LiveSync):
         return True
 
     def _joined(self, count: int) -> bool:
-        """A sync that reads from the latest offset would miss what is sent before it has its partitions."""
+        """So that a run's first step meets a sync at work, and a wrong name of its group shows at once."""
         if not self.stack.kafka.real:
             return True
         members = self.topics.members(self.target.group)

@@ -22,7 +22,8 @@ _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
-_THIS_CENTURY = re.compile(r"20\d\d-")
+# Narrow, so that a scenario's odd time, such as the year 9999, is not taken for a recent one in another unit.
+_RECENT = re.compile(r"20[1-4]\d-")
 _UNITS: dict[TimeUnit, str] = {
     "ticks": ".NET ticks",
     "unix-s": "Unix seconds",
@@ -88,7 +89,8 @@ class Database:
         elif unit is None and (likely := _likely_unit(value)):
             raise Misconfigured(
                 f"{setting} gives the time {value}, which reads as {_counted(value, 'unix-ticks')[:10]}. "
-                f'It looks like {_UNITS[likely]}: set sql.times = "{likely}" in {self._target.file}'
+                f'It looks like {_UNITS[likely]}: set sql.times = "{likely}" in {self._target.file} '
+                '(or "unix-ticks", if that date is right)'
             )
         else:
             return _counted(value, unit or "unix-ticks")
@@ -162,10 +164,10 @@ def _counted(number: int | Decimal | float, unit: TimeUnit) -> str:
 
 
 def _likely_unit(number: int | Decimal | float) -> TimeUnit | None:
-    """The one, if not ours, in which it is a time of this century. No two units both make it so."""
-    if _THIS_CENTURY.match(_counted(number, "unix-ticks")):
+    """The one, if not ours, in which it is a recent time. No two units both make it so."""
+    if _RECENT.match(_counted(number, "unix-ticks")):
         return None
-    return next((unit for unit in _UNITS if _THIS_CENTURY.match(_counted(number, unit))), None)
+    return next((unit for unit in _UNITS if _RECENT.match(_counted(number, unit))), None)
 
 
 def _normal(field: str, value: Any) -> Any:

@@ -169,6 +169,8 @@ def _check_times(target: Target) -> None:
     settings = target.settings
     for key, duration in [
         ("deadline", settings.deadline),
+        ("commit_interval", settings.commit_interval),
+        ("session_timeout", settings.session_timeout),
         ("signoff.duration", settings.signoff.duration),
         ("signoff.search", settings.signoff.search),
         *(("retry_budget", d) for d in settings.retry_budget),
@@ -179,6 +181,12 @@ def _check_times(target: Target) -> None:
             raise Wrong(tuple(key.split(".")), str(error)) from None
     if not 0 < target.deadline <= 86400:
         raise Wrong(("deadline",), "must be more than 0s, and a day at most")
+    for key, span in (
+        ("commit_interval", target.commit_seconds),
+        ("session_timeout", target.session_seconds),
+    ):
+        if not 0 <= span <= 86400:
+            raise Wrong((key,), "must be from 0s to a day")
     if target.retry_seconds[0] > target.retry_seconds[1]:
         raise Wrong(("retry_budget",), "give the shortest time first, then the longest")
 

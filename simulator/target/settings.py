@@ -23,6 +23,7 @@ DeadLetterPart = Literal[
     "ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts", "Key", "Value"
 ]
 IdStyle = Literal["uuid", "integer", "text"]
+TimeUnit = Literal["unix-ticks", "ticks", "unix-s", "unix-ms", "unix-us", "unix-ns"]
 ErrorCode = Literal["invalid_event", "country_not_found", "iso_conflict", "geo_mismatch"]
 
 
@@ -115,6 +116,7 @@ class Sql(_Table, frozen=True):
     waiting: Name | None = None
     unfinished: Name | None = None
     dead_letters: Name | None = None
+    times: TimeUnit | None = None  # of a time that is a number
 
 
 class Metrics(_Table, frozen=True):
@@ -162,6 +164,9 @@ class Settings(_Table, frozen=True):
     strict: bool = False
     retry_budget: tuple[Duration, Duration] = ("0s", "60s")
     deadline: Duration = "30s"
+    # The longest that stock libraries have.
+    commit_interval: Duration = "60s"
+    session_timeout: Duration = "45s"
     start: Start | None = None
     kafka: Properties = {}
     topics: Topics = field(default_factory=Topics)

@@ -137,6 +137,8 @@ class VirtualRig:
             consumed=broker.backlog() == len(held),
             stuck=stuck,
         )
+        if "waiting" in self.setup.blind:
+            seen.waiting = []
         broker.published, database.changed_records, database.changed_checkpoints = [], {}, {}
         self._note_waiting(seen, [city.id for city in held.values()])
         return seen
@@ -149,6 +151,12 @@ class VirtualRig:
             touched = (*database.changed_waiting, *self._held, *held)
             seen.waiting_changes = {id: database.waiting_rows[id] > 0 or id in held for id in touched}
         database.changed_waiting, self._held = [], held
+
+    def await_commits(self) -> None:
+        """Every barrier here has."""
+
+    def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
+        return {}
 
     def fence(self) -> Round | None:
         return None
@@ -172,8 +180,10 @@ class VirtualRigs:
         name: str = "reference",
         *,
         strict: bool = True,
+        blind: Mapping[View, str] | None = None,
         rig_type: type[VirtualRig] = VirtualRig,
     ) -> None:
+        self._blind = dict(blind or {})
         self._parts, self._name, self._strict, self._rig_type = parts, name, strict, rig_type
 
     @contextmanager
@@ -181,4 +191,6 @@ class VirtualRigs:
         self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
     ) -> Iterator[VirtualRig]:
         """Every rig is a new world."""
-        yield self._rig_type(World(self._parts, seed, instances), self._name, self._strict)
+        rig = self._rig_type(World(self._parts, seed, instances), self._name, self._strict)
+        rig.setup = replace(rig.setup, blind=rig.setup.blind | self._blind)
+        yield rig

@@ -20,7 +20,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Show that every planted bug is caught, and that no correct sync is failed."""
-    rows = choose_rows(names or (), None if listing else str(stack))
+    rows = choose_rows(names or (), slow=listing)
     if listing:
         described = [
             {"name": row.name, "breaks": row.breaks, "description": row.description} for row in rows.values()

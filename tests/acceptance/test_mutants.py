@@ -25,7 +25,7 @@ def test_every_mutant_is_caught_where_it_declared_and_every_variant_passes(tmp_p
     assert finished.returncode == 0, finished.stderr
     result = json.loads(finished.stdout)
     assert [each["name"] for each in result["mutants"] if each["caught"]] == [each.name for each in MUTANTS]
-    assert [each["verdict"] for each in result["variants"]] == ["pass"] * 6
+    assert [each["verdict"] for each in result["variants"]] == ["pass"] * 9
 
 
 def test_each_criterion_has_at_least_two_mutants():

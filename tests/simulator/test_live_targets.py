@@ -172,7 +172,7 @@ def test_kafka_alone_over_sasl_drains_by_the_budget_and_closes_with_a_fence(stac
 
 
 def test_a_paused_partition_settles_but_a_hung_sync_is_stuck(stack, tmp_path):
-    target = scripted(NEVER_COMMITS, deadline="1.5s", retry_budget=("0s", "0s"))
+    target = scripted(NEVER_COMMITS, deadline="1.5s", commit_interval="0s", retry_budget=("0s", "0s"))
     with LiveRigs(stack, target, tmp_path) as rigs, rigs.rig(seed=0) as rig:
         rig.send([OSLO, OSLO])
         seen = rig.settle(drain=False)
