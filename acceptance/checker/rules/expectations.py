@@ -82,7 +82,7 @@ def _record(facts: Facts, index: int, expected: expect.ExpectRecord) -> Iterator
     rule = last.rule if last and last.rule else "R8"
     pairs: dict[str, tuple[Any, Any]] = {}
     if expected.outcome:
-        outcome = (yield from _outcome(facts, index, record, last, expected.outcome)) if last else None
+        outcome = _outcome(facts, index, record, last, expected.outcome) if last else None
         pairs["outcome"] = expected.outcome, outcome
     if expected.exists is not None or expected.fields:
         pairs["exists"] = expected.exists is not False, payload is not None
@@ -126,13 +126,11 @@ def _outran(facts: Facts, index: int, last: Delivery) -> bool:
     return facts.barriers.drained[round_of(last.lo)] > min(country.lo if country else NEVER, barrier(index))
 
 
-def _outcome(
-    facts: Facts, index: int, record: RecordFacts, last: Delivery, expected: str
-) -> Generator[Draft, None, str]:
+def _outcome(facts: Facts, index: int, record: RecordFacts, last: Delivery, expected: str) -> str:
     found, seen = standing.outcome_at(facts, record, last, index), facts.rounds[index].seen
     if found == expected == "waiting" and not facts.barriers.is_waiting(last.event.id, index):
-        shows = seen.consumed and (yield from _sees(facts, "waiting", "R5", f"whether {record} is waiting"))
-        return "not seen waiting" if shows else expected
+        # One that waits unseen, as on a retry topic, is judged by what comes out of it in the end.
+        return "not seen waiting" if seen.consumed and "waiting" not in facts.setup.blind else expected
     raced = found == "superseded" or (found.startswith("skipped") and not last.sure)
     return expected if raced and expected.startswith("skipped") else found
 
