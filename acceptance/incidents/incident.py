@@ -17,6 +17,7 @@ from acceptance.checker.model import Decision, Held, Model
 from acceptance.checker.wording import quoted
 from acceptance.incidents.outputs import Key, Letter, Outputs
 from scenarios.captures import Capture
+from scenarios.script import Step
 from simulator.core.actions import Action
 from simulator.core.envelope import read_payload
 from simulator.core.handbooks import (
@@ -30,6 +31,7 @@ from simulator.core.handbooks import (
 )
 from simulator.core.messages import Message
 
+NO_CODE = "(no code)"
 RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
 
 
@@ -45,27 +47,23 @@ class _Believing(Model):
     def _rejects(self, decision: Decision, event: Event) -> bool:
         rejects = super()._rejects(decision, event)
         letter = self._outputs.letter_for.get(id(decision.message))
-        if (
-            letter
-            and letter.code
-            and letter.code != decision.code
-            and self._cannot_tell(decision, event, letter)
-        ):
-            _believe(decision, letter)
+        code = letter and (letter.code or decision.code or _only_cause(event))
+        if code and code != decision.code and self._cannot_tell(decision, event, code):
+            _believe(decision, code)
             return True
         return rejects
 
-    def _cannot_tell(self, decision: Decision, event: Event, letter: Letter) -> bool:
+    def _cannot_tell(self, decision: Decision, event: Event, code: str) -> bool:
         if decision.code:
             return decision.code == COUNTRY_NOT_FOUND and "country" not in self._whole
-        if letter.code == ISO_CONFLICT and event.kind not in self._whole:
+        if code == ISO_CONFLICT and event.kind not in self._whole:
             held = decision.before
             sure = held and not held.state.archived and self._outputs.shows(held)
             own = codes_of(held.kind, held.state.values) if held and sure else []
-            return any(code not in own for code in codes_of(event.kind, event.values))
-        if letter.code == GEO_MISMATCH and event.region and "region" not in self._whole:
+            return any(each not in own for each in codes_of(event.kind, event.values))
+        if code == GEO_MISMATCH and event.region and "region" not in self._whole:
             return ("region", event.region.id) not in self.records
-        return letter.code == COUNTRY_NOT_FOUND and event.kind == "city" and decision.other is None
+        return code == COUNTRY_NOT_FOUND and event.kind == "city" and decision.other is None
 
     def witness(self, letter: Letter) -> None:
         """A dead letter whose message the dumps lack. It changed nothing, and the rules may know its cause."""
@@ -79,12 +77,17 @@ class _Believing(Model):
         elif super()._rejects(decision, event) and decision.outcome == "waiting":
             decision.outcome = "dead-lettered"
         if decision.code is None or letter.code not in (None, decision.code):
-            _believe(decision, letter)
+            _believe(decision, letter.code or _only_cause(event))
         self.decisions.append(decision)
 
 
-def _believe(decision: Decision, letter: Letter) -> None:
-    decision.code, decision.rule = letter.code or "(no code)", RULE_OF.get(letter.code or "", "R11")
+def _only_cause(event: Event) -> str | None:
+    """For a dump without headers: the one rule that rejects a valid message, if it lacks no country."""
+    return ISO_CONFLICT if event.kind != "city" else GEO_MISMATCH if event.region else None
+
+
+def _believe(decision: Decision, code: str | None) -> None:
+    decision.code, decision.rule = code or NO_CODE, RULE_OF.get(code or "", "R11")
     decision.outcome = "conflict" if decision.rule in ("R6", "R7") else "dead-lettered"
     decision.other, decision.clash, decision.believed = None, None, True
 
@@ -104,6 +107,15 @@ def _older_countries(capture: Capture, outputs: Outputs) -> set[str]:
     }
 
 
+def take_step(model: Model, step: Step) -> None:
+    if isinstance(step, Message):
+        model.receive(step)
+    elif isinstance(step, Action):
+        model.act(step)
+    else:
+        model.drain()
+
+
 class Incident:
     def __init__(self, capture: Capture, arguments: Sequence[str] = ("FILE",)) -> None:
         self.arguments = arguments  # those that give another command the same dumps
@@ -117,14 +129,10 @@ class Incident:
         for time, step in merge(capture.timeline, alone, key=lambda timed: timed[0] or 0):
             if time is not None:
                 model.advance(time / 1000)
-            if isinstance(step, Message):
-                model.receive(step)
-            elif isinstance(step, Action):
-                model.act(step)
-            elif isinstance(step, Letter):
+            if isinstance(step, Letter):
                 model.witness(step)
             else:
-                model.drain()
+                take_step(model, step)
         model.drain()
 
     @cached_property

@@ -44,7 +44,8 @@ class Letter(Struct, eq=False):
 class Outputs:
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self.topics = {message.topic for message in capture.outputs}
+        # Those in which a message can be missed.
+        self.topics = {message.topic for message in capture.outputs} - capture.partial
         self.events: list[Published] = []  # each once, though R10 lets one be sent again
         self.unreadable: list[Message] = []
         self.letters: list[Letter] = []
@@ -128,7 +129,7 @@ class Outputs:
         for (topic, _), messages in partitions.items():
             if messages[0].offset < 0 or messages[-1].offset - messages[0].offset != len(messages) - 1:
                 gapped.add(topic)
-            elif messages[0].offset:
+            elif messages[0].offset and topic in since:
                 since[topic] = max(since[topic], messages[0].timestamp or 2**62)
         return {topic: time for topic, time in since.items() if topic not in gapped}
 

@@ -82,9 +82,12 @@ def outcome_reason(incident: Incident, decision: Decision, event: Event) -> str:
 
 
 def _believed(incident: Incident, decision: Decision) -> str:
-    words = incident.outputs.letter_for[id(decision.message)].words
-    said = f"Production dead-lettered it as {decision.code}" + (
-        f": {words[:300].rstrip('.')}." if words else "."
+    letter = incident.outputs.letter_for[id(decision.message)]
+    how = f" as {decision.code}" if letter.code else ", with no code in the dumps"
+    if not letter.code and decision.rule in _LACKS:
+        how += f", where the rules know only {decision.code}"
+    said = f"Production dead-lettered it{how}" + (
+        f": {letter.words[:300].rstrip('.')}." if letter.words else "."
     )
     lacks = _LACKS.get(decision.rule)
     return f"{said} The dumps lack {lacks}, so production is believed." if lacks else said

@@ -12,7 +12,7 @@ from acceptance.checker.model import Decision, Held, Model
 from acceptance.checker.records import APPLIED
 from acceptance.incidents.allowances import claims_of
 from acceptance.incidents.differences import Comparison, Divergence
-from acceptance.incidents.incident import Incident
+from acceptance.incidents.incident import Incident, take_step
 from acceptance.incidents.outputs import Key
 from acceptance.incidents.telling import title_of
 from scenarios.script import Drain, Script, Step
@@ -60,12 +60,7 @@ def regression(incident: Incident, bug: Divergence) -> Script:
 def _run(steps: Iterable[Step]) -> Model:
     model = Model()
     for step in steps:
-        if isinstance(step, Message):
-            model.receive(step)
-        elif isinstance(step, Action):
-            model.act(step)
-        else:
-            model.drain()
+        take_step(model, step)
     return model
 
 

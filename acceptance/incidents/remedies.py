@@ -12,7 +12,7 @@ from acceptance.checker.wording import place, quoted
 from acceptance.incidents.differences import Divergence
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.outputs import Key
-from acceptance.incidents.reasons import named, origin, when
+from acceptance.incidents.reasons import named, origin, outcome_reason, when
 from simulator.core.handbooks import Kind
 
 
@@ -71,8 +71,26 @@ def remedies(incident: Incident, key: Key, differences: list[Divergence]) -> lis
         )
         found.append(Remedy("skipped-change", advice))
     if held and not held.state.archived and not found:
-        found.append(_deleted())
+        found += _in_the_way(incident, held) or [_deleted()]
     return found
+
+
+def _in_the_way(incident: Incident, held: Held) -> list[Remedy]:
+    """A record that is sound itself may keep another out, by its code or as its region."""
+    model = incident.model
+    kept_out = (
+        (d.kind, d.id or "")
+        for d in reversed(model.decisions)
+        if d.outcome == "conflict" and d.other and (d.other.kind, d.other.id) == (held.kind, held.id)
+    )
+    for key in dict.fromkeys(kept_out):
+        rejected = _unheeded(model, *key, incident.about[key])
+        if rejected and rejected.other and rejected.other.id == held.id:
+            remedy = for_rejection(incident, rejected)
+            if remedy.problem != "code-free":
+                advice = f"It keeps out {incident.label(*key)}. For that one: {remedy.advice}"
+                return [Remedy("in-the-way", advice, remedy.commands)]
+    return []
 
 
 def for_bug(incident: Incident, decision: Decision) -> Remedy:
@@ -162,7 +180,7 @@ def for_rejection(incident: Incident, rejected: Decision, *, whole_group: bool =
 
 
 def _for_rejection(incident: Incident, rejected: Decision) -> Remedy:
-    model, values = incident.model, rejected.event.values if rejected.event else ()
+    values = rejected.event.values if rejected.event else ()
     if rejected.believed or rejected.rule not in ("R5", "R6", "R7"):
         advice = (
             "The cause lies outside these dumps. Add a CSV export of the handbook's table, or the replica's state, "
@@ -180,14 +198,23 @@ def _for_rejection(incident: Incident, rejected: Decision) -> Remedy:
             "give it a new id and send its cities again, then archive the old one."
         )
         return Remedy("region-country", advice, (archive_command("region", region.id),))
-    country = "C" + incident.label("country", values[1])[1:]
-    if model.has_country(values[1]):
-        return Remedy("country-late", f"{country} has come since. Send the city again.", (_replay(rejected),))
-    advice = (
-        f"{country} never applied. Explain it to see whether it was rejected; if this capture does "
-        "not hold it, add the countries topic or have Talent send it. Then send the city again."
-    )
-    return Remedy("country-missing", advice, (_replay(rejected),))
+    return for_missing_country(incident, values[1], _replay(rejected), "the city")
+
+
+def for_missing_country(incident: Incident, id: str, replay: str, cities: str) -> Remedy:
+    country, own = incident.label("country", id), incident.about.get(("country", id), [])
+    then = f"then send {cities} again."
+    if incident.model.has_country(id):
+        return Remedy("country-late", f"C{country[1:]} has come since. Send {cities} again.", (replay,))
+    for decision in reversed(own):
+        if decision.code and decision.event:
+            reason = outcome_reason(incident, decision, decision.event)
+            advice = f"C{country[1:]} was rejected itself. {reason} Mend that first, {then}"
+            return Remedy("country-rejected", advice, (replay,))
+    advice = f"The dumps do not hold {country}. Add the countries topic, or have Talent send it, {then}"
+    if "country" in incident.capture.whole:
+        advice = f"Talent never sent {country}. Have Talent send it, {then}"
+    return Remedy("country-missing", advice, (replay,))
 
 
 def _for_clash(incident: Incident, rejected: Decision) -> Remedy:

@@ -12,16 +12,28 @@ from acceptance.checker.inputs import Event
 from acceptance.checker.model import Decision
 from acceptance.checker.wording import place, quoted
 from acceptance.incidents.differences import Comparison
-from acceptance.incidents.incident import Incident
+from acceptance.incidents.incident import NO_CODE, Incident
 from acceptance.incidents.outputs import Letter
 from acceptance.incidents.reasons import dated, outcome_reason
-from acceptance.incidents.remedies import Remedy, archive_command, for_bug, for_rejection, replay_command
+from acceptance.incidents.remedies import (
+    Remedy,
+    archive_command,
+    for_bug,
+    for_missing_country,
+    for_rejection,
+    replay_command,
+)
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT, Kind
 from simulator.core.messages import Message
 from simulator.core.text import encodable
 
 _RECORDS_NAMED = 20
 _HOLDER = re.compile(r"""held by \w+ ['"]?([^'"\s]+)""")
+_COUNTRY = {
+    "country-late": "came after its cities' retries ran out",
+    "country-rejected": "is missing, as it was rejected itself",
+    "country-missing": "is missing",
+}
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\S*\d\S*""")
 
 
@@ -79,7 +91,7 @@ def triage(incident: Incident, comparison: Comparison | None) -> tuple[list[Grou
 
 def _from_letter(incident: Incident, letter: Letter) -> _Rejected:
     decision = incident.final.get(id(letter.original))
-    code = letter.code or (decision.code if decision and not decision.believed else None)
+    code = letter.code or (decision.code if decision and decision.code != NO_CODE else None)
     known = letter.original.topic and letter.original.offset >= 0
     message = letter.original if known else letter.message
     return _Rejected(message, letter.message.timestamp, code and encodable(code), letter.words, decision)
@@ -140,22 +152,8 @@ def _for_invalid(problem: str) -> Remedy:
 
 
 def _missing_country(incident: Incident, id: str) -> _Cause:
-    own, label = incident.about.get(("country", id), []), incident.label("country", id)
-    again = (replay_command("city", code="country-not-found"),)
-    if incident.model.has_country(id):
-        advice = "The country has come since. Send the cities again."
-        return _Cause(
-            id, f"{label} came after its cities' retries ran out", Remedy("country-late", advice, again)
-        )
-    if last := next((decision for decision in reversed(own) if decision.code and decision.event), None):
-        assert last.event
-        advice = f"{outcome_reason(incident, last, last.event)} Mend that first, then send the cities again."
-        return _Cause(
-            id, f"{label} is missing, as it was rejected itself", Remedy("country-rejected", advice, again)
-        )
-    seen = "never sent it" if "country" in incident.capture.whole else "has not sent it in these dumps"
-    advice = f"Talent {seen}. Have Talent send the country, then send the cities again."
-    return _Cause(id, f"{label} is missing", Remedy("country-missing", advice, again))
+    remedy = for_missing_country(incident, id, replay_command("city", code="country-not-found"), "the cities")
+    return _Cause(id, f"{incident.label('country', id)} {_COUNTRY[remedy.problem]}", remedy)
 
 
 def _held_code(incident: Incident, decision: Decision, event: Event, rejected: _Rejected) -> _Cause:

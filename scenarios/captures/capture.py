@@ -109,6 +109,7 @@ class Capture:
     from_journal: bool = False
     # The handbooks of which the capture tells every record: by a state, or by a log from its beginning.
     whole: frozenset[Kind] = frozenset()
+    partial: frozenset[str] = frozenset()  # topics of which it holds only some partitions
     step: int = 10  # ticks between two times that production's events tell apart
     unjudged: dict[Kind, list[str]] = field(default_factory=dict)  # fields that its contract lacks
 

@@ -7,7 +7,7 @@ CreatedAt says, and a country and its cities go as near to each other as their s
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from msgspec.structs import replace
 
@@ -19,6 +19,7 @@ from simulator.core.ticks import TICKS_PER_MILLISECOND, format_ticks
 
 JITTER_MS = 1000  # between the clocks of a partition's producers
 _NEAR_MS = 60_000
+_FEWEST, _SAMPLE = 3, 1000  # messages of a topic that tell its clock
 _UNSET_BELOW = 10**9
 _YEAR_10000 = 253_402_300_800_000
 # The years 2001 to 2286 in each unit, and how many of it make a second.
@@ -60,7 +61,7 @@ def mend_times(messages: list[Message], partitions: Sequence[list[int]], notes: 
     doubts = [doubt for order in inputs for doubt in _doubts(messages, order, span, notes)]
     for doubt in doubts:
         message = messages[doubt.index]
-        created = (ticks_of(read_envelope(message.value)[0].get("CreatedAt")) or 0) // TICKS_PER_MILLISECOND
+        created = _created(message)
         if not message.timestamp or abs(message.timestamp - created) > _NEAR_MS:
             messages[doubt.index] = replace(message, timestamp=doubt.nearest(created))
     if doubts:
@@ -69,6 +70,7 @@ def mend_times(messages: list[Message], partitions: Sequence[list[int]], notes: 
     for order in inputs:
         if messages[order[0]].topic == SOURCE_TOPIC["country"]:
             _pull_forward(messages, order)
+    _note_clocks_apart(messages, notes)
 
 
 def _doubts(
@@ -139,6 +141,26 @@ def _pull_forward(messages: list[Message], order: list[int]) -> None:
         if time > latest + JITTER_MS:
             messages[index] = replace(messages[index], timestamp=latest)
         latest = min(latest, time)
+
+
+def _note_clocks_apart(messages: list[Message], notes: list[str]) -> None:
+    """Only a note: a topic whose producer lags looks the same, and then the dead letters are true."""
+    lags = []
+    for kind in ("country", "city"):
+        own = (m for m in messages if m.topic == SOURCE_TOPIC[kind] and m.timestamp)
+        lags.append(sorted((m.timestamp or 0) - at for m in islice(own, _SAMPLE) if (at := _created(m))))
+    countries, cities = lags
+    if min(map(len, lags)) < _FEWEST:
+        return
+    if (apart := countries[len(countries) // 10] - cities[-1 - len(cities) // 10]) > _NEAR_MS:
+        notes.append(
+            f"measured from CreatedAt, countries are stamped {apart // 60_000:,} min later than cities: if that is "
+            "a wrong clock and no delay, a city that waits in vain here did not in production"
+        )
+
+
+def _created(message: Message) -> int:
+    return (ticks_of(read_envelope(message.value)[0].get("CreatedAt")) or 0) // TICKS_PER_MILLISECOND
 
 
 def _country_of(message: Message) -> str:

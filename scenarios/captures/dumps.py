@@ -14,6 +14,7 @@ from scenarios.captures.console_dumps import read_console_dump
 from scenarios.captures.json_dumps import read_json_dump
 from scenarios.captures.letters import original_of
 from scenarios.captures.merging import commit_order, merge
+from scenarios.captures.partitions import partial_topics
 from scenarios.captures.prelude import prelude
 from scenarios.captures.restoring import date_avro_times, strip_frames, undo_decoding
 from scenarios.captures.tables import find_header, read_table, table_rows
@@ -67,7 +68,8 @@ def read_captures(
         raise UserError("a journal and dumps of Talent's topics give two orders: replay one or the other")
     captured = _earliest_state([row for dump in dumps for row in dump.rows], notes)
     state = table_rows(dumps, captured, max((message.timestamp or 0 for message in messages), default=0))
-    whole = _whole(inputs, captured, state, complete=not any(dump.lacking for dump in dumps))
+    partial = partial_topics(messages, notes)
+    whole = _whole(inputs, captured, state, partial, complete=not any(dump.lacking for dump in dumps))
     if not (journal or inputs or state):
         inputs = _originals(messages, notes)
     if not (journal or inputs or state or any(message.topic == DEAD_LETTER_TOPIC for message in messages)):
@@ -82,6 +84,7 @@ def read_captures(
         prelude=prelude(state, notes),
         notes=notes,
         from_journal=bool(journal),
+        partial=partial,
         step=wire.step,
         unjudged=wire.unjudged,
         whole=frozenset(KINDS) if journal and min(entry.decision.id for entry in journal) == 1 else whole,
@@ -168,7 +171,7 @@ def _originals(messages: list[Message], notes: list[str]) -> list[Message]:
 
 
 def _whole(
-    inputs: list[Message], captured: list[Row], state: list[Row], *, complete: bool
+    inputs: list[Message], captured: list[Row], state: list[Row], partial: frozenset[str], *, complete: bool
 ) -> frozenset[Kind]:
     offsets: defaultdict[tuple[Kind, int], set[int]] = defaultdict(set)
     for message in inputs:
@@ -177,7 +180,9 @@ def _whole(
     logged = {kind for kind, _ in offsets} - cut
     # Regions come inside cities, but a table of cities does not hold them.
     kinds = {*KINDS} if captured else {row.state for row in state} | logged
-    return frozenset(kinds | ({"region"} if "city" in logged else set()) if complete else ())
+    kinds |= {"region"} if "city" in logged else set()
+    lacking = {kind for topic, kind in SOURCE_KIND.items() if topic in partial}
+    return frozenset(kinds - lacking - ({"region"} if "city" in lacking else set()) if complete else ())
 
 
 def _earliest_state(rows: list[Row], notes: list[str]) -> list[Row]:

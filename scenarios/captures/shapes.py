@@ -32,8 +32,10 @@ def _unbase64(text: str | None) -> bytes | None:
     return None if text is None else b64decode(text, validate=True)
 
 
-def _milliseconds(stamp: int | str | None, field: str) -> int | None:
-    """A number is taken as it is: `clocks` tells one in another unit."""
+def _milliseconds(stamp: float | str | None, field: str) -> int | None:
+    """A whole number is taken as it is: `clocks` tells one in another unit. Seconds may have a fraction."""
+    if isinstance(stamp, float):
+        stamp = round(max(-1, min(stamp, 2**62)) * (1000 if stamp < 10**10 else 1))
     if isinstance(stamp, str):
         try:
             stamp = int(stamp) if stamp.isdecimal() else parse_ticks(stamp) // TICKS_PER_MILLISECOND
@@ -60,7 +62,7 @@ class _Kcat(Struct):
     topic: str = ""
     partition: Position = -1
     offset: Position = -1
-    ts: Position | str | None = None
+    ts: Position | float | str | None = None
     key: Text = None
     payload: Text | UnsetType = UNSET
     headers: list[str | None] | dict[str, str | list[str | None] | None] | None = None
@@ -208,10 +210,7 @@ class _Akhq(Struct):
     def read(self) -> Message:
         if self.truncated:
             raise LacksValue
-        time, given = self.timestamp, self.headers or []
-        if isinstance(time, float):
-            time = round(max(-1, min(time, 2**62)) * (1000 if time < 10**10 else 1))
-        stamp = _milliseconds(time, "timestamp")
+        stamp, given = _milliseconds(self.timestamp, "timestamp"), self.headers or []
         headers = (
             _mapped(given) if isinstance(given, dict) else tuple((h.key, to_bytes(h.value)) for h in given)
         )

@@ -38,13 +38,16 @@ def read_text(file: Path, encoding: str | None) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
 
 
-def _read_bytes(file: Path) -> bytes:
+def _read_bytes(file: Path) -> bytearray:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(_TOO_LARGE, file)
         with file.open("rb") as stream:
             packed = stream.peek(2).startswith(b"\x1f\x8b")
-            data = (gzip.GzipFile(fileobj=stream) if packed else stream).read(MAX_BYTES + 1)
+            source, data = gzip.GzipFile(fileobj=stream) if packed else stream, bytearray()
+            # One read of the limit would reserve that much, however small the file is.
+            while len(data) <= MAX_BYTES and (piece := source.read(1 << 20)):
+                data += piece
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError("the gzip file is cut off or damaged; zcat gets out what is left", file) from None
     except OSError as error:

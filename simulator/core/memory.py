@@ -1,32 +1,43 @@
-"""Refusing work that cannot fit in memory, as the kernel would end the process without a word."""
+"""Running out of memory as an error that can be told, where the kernel would end the process without a word."""
 
-import resource
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from simulator.core.errors import UserError
 
 ADVICE = (
     "Dumps are held in memory: take a narrower range (synclab capture --since, --topic, --partition), "
     "keep one record's lines with grep, or use a larger machine."
 )
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SPARE = 32 << 20  # for the program's code and the kernel's tables
 
 
-def memory_limit() -> int:
-    """In bytes: the least of the machine's, its container's and this process's."""
+def _memory_left() -> int:
+    """In bytes, with what this process has: the least of the machine's and its container's."""
     import psutil
 
-    limits = [psutil.virtual_memory().total + psutil.swap_memory().total]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits = [
+        psutil.virtual_memory().available + psutil.swap_memory().free + psutil.Process().memory_info().rss
+    ]
     for file in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(file).read_text()))
-    return min(limit for limit in limits if limit > 0)
+    return min(limits)
 
 
-def require_memory(least: int, what: str) -> None:
-    if least > (limit := memory_limit()):
-        raise UserError(
-            f"{what} needs at least {least >> 20:,} MB of memory, and there are {limit >> 20:,}. {ADVICE}"
-        )
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Asking for more raises MemoryError. Child processes inherit the limit, which only Linux enforces."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (_memory_left() - _SPARE, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

@@ -6,12 +6,15 @@ import typer
 
 from acceptance.incidents.incident import Incident
 from scenarios.captures import Capture, read_captures
+from simulator.core.memory import within_memory
 from synclab.commands.console import announce_notes
 
 
 def read_dumps(context: typer.Context) -> Capture:
     given = context.params
     contract = given["contract"] or given.get("target")
+    if given.get("stack") in (None, "virtual") and not given.get("target"):  # else servers may be started
+        context.with_resource(within_memory())
     capture = read_captures(
         [Path(file) for file in given["files"]],
         topic=given["topic"],

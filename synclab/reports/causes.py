@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from acceptance.incidents.differences import KINDS, Comparison
+from acceptance.incidents.differences import Comparison
 from acceptance.incidents.incident import Incident
-from acceptance.incidents.telling import title_of
+from acceptance.incidents.telling import tell
 from acceptance.incidents.triage import Group
 from scenarios.captures.capture import counted
+from synclab.reports.differences import by_kind, overview
 from synclab.reports.story import remedy_blocks
 from synclab.reports.text import clipped
 from synclab.reports.ticket import Block, Chart, Part, Table, Ticket
@@ -38,12 +39,7 @@ def causes_ticket(
         first = advised.setdefault((group.way_out.advice, group.way_out.commands), at)
         blocks.append(_group(at, group, first))
     if comparison and (bugs := comparison.bugs):
-        firsts = {bug.kind: bug for bug in reversed(bugs)}
-        rows = [
-            ("", f"{sum(it.kind == kind for it in bugs):,}", KINDS[kind][0], clipped(title_of(incident, bug)))
-            for kind, bug in reversed(firsts.items())
-        ]
-        table = Table(("Count", "What", "The first"), [row[1:] for row in rows])
+        table = overview(by_kind(tell(incident, bug) for bug in bugs))
         hint = "synclab replay --production lists them all, and synclab explain tells one record's story."
         blocks.append(Part("Production also breaks the rules", [table, hint]))
     summary = (

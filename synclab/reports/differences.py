@@ -28,6 +28,11 @@ def by_kind(differences: Iterable[Told]) -> list[Alike]:
     ]
 
 
+def overview(groups: Iterable[Alike]) -> Table:
+    rows = [(f"{len(group.members):,}", group.title, clipped(group.members[0].title)) for group in groups]
+    return Table(("Count", "What", "The first"), rows)
+
+
 def in_full(told: Told) -> Part:
     places = [clipped(line) for line in told.evidence if line.startswith(("in  ", "out "))]
     blocks: list[Block] = [Code(places), *(clipped(line) for line in told.evidence[len(places) :])]

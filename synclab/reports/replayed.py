@@ -6,13 +6,15 @@ from functools import cached_property
 from xml.etree.ElementTree import Element, SubElement
 
 from acceptance.checker.verdict import Verdict
+from acceptance.checker.wording import quoted
 from acceptance.harness.running import Run
 from acceptance.incidents.differences import Comparison
 from acceptance.incidents.replaying import own_inputs
 from acceptance.incidents.telling import Told
 from scenarios.captures import Capture
 from scenarios.captures.capture import counted
-from synclab.reports.differences import Alike, by_kind, group_blocks
+from simulator.core.envelope import read_payload
+from synclab.reports.differences import Alike, by_kind, group_blocks, overview
 from synclab.reports.folder import PAGE, Conclusion, RunFolder
 from synclab.reports.html import html_page
 from synclab.reports.junit import junit_xml
@@ -70,7 +72,7 @@ class Production:
         kinds = [
             Part(f"{it.title}: {len(it.members):,}", list(group_blocks(it, listed))) for it in self.groups
         ]
-        return [Part(title, said), *kinds]
+        return [Part(title, [overview(self.groups), *said] if kinds[1:] else said), *kinds]
 
     def suites(self) -> list[Element]:
         """Unless production is judged, its bugs are skipped cases: seen, but no failure of the sync that was run."""
@@ -128,6 +130,8 @@ def report_replay(capture: Capture, report: Report, production: Production, fold
         *production.blocks(None),
         *([Part("Notes on the dumps", capture.notes)] if capture.notes else []),
     ]
+    if production.judged:
+        blocks.append(Part("For comparison", ["Below, the reference runs the same messages."]))
     page = html_page(report, "replay.html", heading="Replay report", blocks=blocks, **banner)
     text = "\n".join([_outcomes_text(capture, run), *terminal_lines(production.blocks(3)), "", ending])
     junit = junit_xml(report, production.suites(), own=not production.judged)
@@ -145,10 +149,12 @@ def _outcomes_text(capture: Capture, run: Run) -> str:
     rejected = list(
         Counter((judged.kind, judged.id, judged.code) for judged in judged_inputs if judged.code).items()
     )
-    lines = [
-        clipped(f"  {code}  {kind} {id or '(no id)'}{f'  {count} times' if count > 1 else ''}")
-        for (kind, id, code), count in rejected[:_REJECTIONS_SHOWN]
-    ]
+    last = {(judged.kind, judged.id): judged.message for judged in judged_inputs if judged.code}
+    lines = []
+    for (kind, id, code), count in rejected[:_REJECTIONS_SHOWN]:
+        name = read_payload(last[kind, id].value).get("Name")
+        record = f"{kind} {id or '(no id)'}" + (f" ({quoted(name)})" if name else "")
+        lines.append(clipped(f"  {code}  {record}{f'  {count} times' if count > 1 else ''}"))
     if len(rejected) > _REJECTIONS_SHOWN:
         lines.append(f"  ... and {len(rejected) - _REJECTIONS_SHOWN:,} more")
     return "\n".join([summary, *lines])

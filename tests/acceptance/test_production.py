@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from acceptance.incidents.incident import Incident
@@ -17,7 +18,8 @@ from scenarios.runner import record
 from scenarios.script import Burst, Script, Wait
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND
 from simulator.core.kcat import kcat_line
-from simulator.talent import DENSE, Traffic
+from simulator.talent import DENSE, Size, Traffic
+from simulator.virtual import VirtualRigs
 
 
 def topics(sync, seed, burst=1):
@@ -65,6 +67,26 @@ def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics(opened, sync, seed,
         incident, comparison = opened(view)
         assert [tell(incident, bug) for bug in comparison.bugs] == []
         assert comparison.compared
+
+
+@pytest.mark.parametrize("partition", [0, 2])
+@pytest.mark.parametrize("cut", ["talent.", "pin.", ""])
+def test_a_dump_of_one_partition_shows_no_bug(opened, cut, partition):
+    traffic = Traffic(0, "clean", size=Size(cities=100)).take(600)
+    with VirtualRigs().rig(seed=0) as rig:
+        log = topics_of(record(Script("production", tuple(s for m in traffic for s in (m, Wait(5)))), rig))
+    assert opened(log)[0].capture.notes == []
+    incident, comparison = opened([m for m in log if m.partition == partition or not m.topic.startswith(cut)])
+    assert comparison.compared
+    assert [tell(incident, bug).title for bug in comparison.bugs] == []
+    assert "only some partitions" in incident.capture.notes[0]
+
+
+@pytest.mark.parametrize("seed", [0, 8])
+def test_dead_letters_without_their_headers_show_no_bug(opened, seed):
+    letters = [replace(m, headers=()) for m in topics(None, seed) if m.topic == DEAD_LETTER_TOPIC]
+    incident, comparison = opened(letters)
+    assert [tell(incident, bug).title for bug in comparison.bugs] == []
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,18 @@ def test_a_clock_that_cannot_be_right_gets_a_note_and_no_dead_letter(read, case)
     assert noted(capture, note)
 
 
+def test_seconds_may_have_a_fraction(read):
+    line = json.loads(kcat([PERU])) | {"ts": T / 1000 + 0.25}
+    assert read(json.dumps(line), topic=None).messages[0].timestamp == T + 250
+
+
+@pytest.mark.parametrize(("apart", "note"), [(3 * HOUR, True), (0, False)])
+def test_a_whole_topic_on_another_clock_gets_a_note(read, apart, note):
+    countries = [country(id, at, at, stamp=T + at * 1000 + apart) for at, id in enumerate(("pe", "cl", "bo"))]
+    cities = [city(f"c{at}", 5 + at, at) for at in range(3)]
+    assert noted(read(kcat(cities + countries), topic=None), "180 min later than cities") == note
+
+
 def test_a_country_is_no_later_than_productions_event_for_it(read):
     payload = {"Id": "pe", "LastEventAt": format_ticks(T * 10_000)}
     event = Message(OUT_TOPIC["country"], b"pe", json.dumps({"Payload": payload}).encode(), (), 0, 0, T + 90)

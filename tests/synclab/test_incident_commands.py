@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,6 +18,7 @@ from simulator.core.errors import UserError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GEO_MISMATCH, ISO_CONFLICT, OUT_KIND, SOURCE_KIND
 from simulator.core.kcat import kcat_line
 from synclab.cli import build_app
+from tests.released.surface import FILES
 from tests.synclab.test_replay_command import event, production
 
 DOCS = Path(__file__).parents[2] / "docs" / "incidents.md"
@@ -76,6 +79,66 @@ def test_dead_letters_alone_give_the_same_causes_as_the_whole_week(synclab, week
             assert (group["code"], group["count"]) == (right["code"], right["count"])
             assert group["cause"].replace(' ("Turkey")', "") == right["cause"].replace(' ("Turkey")', "")
             assert group["way_out"]["commands"] == right["way_out"]["commands"]
+
+
+def test_dead_letters_printed_without_headers_give_the_same_groups(synclab, week):
+    letters = [json.loads(line) for line in week.read_text().splitlines() if DEAD_LETTER_TOPIC in line[:60]]
+    Path("dlq.txt").write_text("".join(f"{letter['payload']}\n" for letter in letters))
+    groups = synclab("triage", "dlq.txt", "--topic", "dlq", "--json")["groups"]
+    assert [group["count"] for group in groups] == [12, 8, 5]
+    assert groups[2]["cause"].startswith('a country that the dumps lack holds Alpha2 "TR"')
+    assert "breaks the rules" not in synclab("triage", "dlq.txt", "--topic", "dlq")
+
+
+def test_a_replay_names_rejected_records_and_opens_with_every_kind_of_bug(synclab, week):
+    lines = synclab("replay", week).splitlines()
+    assert any("ISO_CONFLICT" in line and '("Türkiye")  5 times' in line for line in lines)
+    first = next(at for at, line in enumerate(lines) if "could be compared" in line)
+    assert "Published other values" in lines[first + 2]
+    assert "Applied a stale message" in lines[first + 3]
+
+
+def test_the_way_out_reaches_to_the_other_record(synclab):
+    twins = [event("old", "Old", Alpha2="QQ"), event("new", "New", Alpha2="QQ")]
+    file = dump([*twins, city("c", "Town", "05", "new")])
+    [holder], [town] = (synclab("explain", file, "--id", id, "--json")["records"] for id in ("old", "c"))
+    assert holder["way_out"][0]["advice"].startswith('It keeps out country new ("New")')
+    assert holder["way_out"][0]["commands"][0] == "handbook-sync archive country old"
+    assert 'rejected itself. Alpha2 "QQ" is held by country old' in town["way_out"][0]["advice"]
+
+
+@pytest.mark.parametrize(
+    ("odd", "outcome"),
+    [
+        (
+            event("fi", "Finland", message_id="{00000000-0000-0000-0000-000000000000}", Alpha2="FI"),
+            "dead-lettered",
+        ),
+        (event("fi", "Finland", Alpha2="FI"), "created"),
+    ],
+)
+def test_replay_and_explain_agree_on_a_zero_guid_in_braces_and_a_space_after_the_time(synclab, odd, outcome):
+    file = dump([replace(odd, value=odd.value.replace(b'Z"', b'Z "'))])
+    assert synclab("replay", file, "--json")["outcomes"] == {outcome: 1}
+    assert synclab("explain", file, "--id", "fi", "--json")["records"][0]["messages"][0]["outcome"] == outcome
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to this limit")
+def test_a_dump_too_large_for_the_container_gets_exit_2_and_advice(tmp_path):
+    (limit := tmp_path / "memory.max").write_text(str(128 << 20))
+    (file := tmp_path / "large.jsonl").write_bytes(kcat_line(event("fi", "F" * 1000)) * 60_000)
+    program = (
+        f"from simulator.core import memory; memory._CONTAINER_LIMITS = [{str(limit)!r}]; "
+        "from synclab.cli import main; main()"
+    )
+    small, done = (
+        subprocess.run([sys.executable, "-c", program, "triage", dump], capture_output=True, text=True)
+        for dump in (FILES / "capture.jsonl", file)
+    )
+    assert small.returncode == 0, small.stderr
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: out of memory")
+    assert "narrower range" in done.stderr
 
 
 def city(id, name, at, country, **more):
