@@ -137,10 +137,9 @@ class VirtualRig:
             consumed=broker.backlog() == len(held),
             stuck=stuck,
         )
-        if "waiting" in self.setup.blind:
-            seen.waiting = []
         broker.published, database.changed_records, database.changed_checkpoints = [], {}, {}
-        self._note_waiting(seen, [city.id for city in held.values()])
+        if "waiting" not in self.setup.blind:
+            self._note_waiting(seen, [city.id for city in held.values()])
         return seen
 
     def _note_waiting(self, seen: Seen, held: list[str]) -> None:
