@@ -69,18 +69,21 @@ def find_records(incident: Incident, wanted: str, *, by_name: bool = False) -> l
         if found := [key for what, text, key in handles if what in tier[0] and tier[1](text)]:
             return list(dict.fromkeys(found))
         if tier is ids[-1]:
-            _refuse_missing_country(incident, wanted.strip())
-    texts = [text for what, text, _ in handles if what in (("name",) if by_name else ("id", "MessageId"))]
-    near = get_close_matches(wanted, list(dict.fromkeys(texts))[:_SUGGESTED_FROM], 1, 0.8)
-    hint = f"; did you mean {near[0]}?" if near else ""
+            _refuse_missing_country(incident, lambda id: id == wanted.strip())
+    _refuse_missing_country(incident, lambda id: id.casefold().startswith(part.rstrip(".") or "\0"))
+    kinds = ("name",) if by_name else ("id", "MessageId")
+    texts = {_folded(text): text for what, text, _ in handles if what in kinds}
+    likely = sorted(texts, key=lambda text: text[:2] != loose[:2])[:_SUGGESTED_FROM]
+    near = get_close_matches(loose, likely, 1, 0.8)
+    hint = f"; did you mean {texts[near[0]]}?" if near else ""
     raise UserError(
         f"no record or message in the capture has the {'name' if by_name else 'id'} {wanted!r}{hint}"
     )
 
 
-def _refuse_missing_country(incident: Incident, id: str) -> None:
+def _refuse_missing_country(incident: Incident, meant: Callable[[str], bool]) -> None:
     for decision in incident.model.decisions:
-        if decision.rule == "R5" and decision.event and decision.event.values[1:2] == (id,):
+        if decision.rule == "R5" and decision.event and meant(id := decision.event.values[1]):
             raise UserError(
                 f"the capture holds no message about country {id}, which city {decision.id} waits for: "
                 "add the countries topic, or the replica's state (synclab capture --state)"

@@ -62,6 +62,7 @@ class Dump:
     journal: list[Entry] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     table: list[Row] = field(default_factory=list)  # of a CSV export, which has no time
+    talent_ids: dict[str, str] = field(default_factory=dict)  # by the table's own key, if it has one
     skipped: list[int] = field(default_factory=list)  # lines that hold no message
     cut_at: int | None = None  # the line where an unfinished last message begins
     maybe_cut: bool = False  # the last value is unfinished, but may have been sent so

@@ -66,6 +66,8 @@ def read_table(text: str, dump: Dump, above: int, delimiter: str) -> None:
         record = _record(kind, {field: cells[at] for field, at in columns.items()}, dump.file, line)
         if seen.setdefault(record["Id"], record) != record:
             raise InputError("an earlier row has this id, and other values", dump.file, line, "Id")
+        if "id" in header:
+            dump.talent_ids[cells[header.index("id")].strip()] = record["Id"]
     dump.table = [Row(kind, 0, record) for record in seen.values()]
     dump.remarks.append(f"read as the replica's {PLURAL[kind]} before the first message")
     assumed = {"IsArchived": "every record counts as active", "LastEventAt": "every message counts as newer"}
@@ -151,9 +153,26 @@ def _ticks(text: str) -> int:
     return date_ticks(text)
 
 
+def _point_at_talent_ids(rows: list[Row], field: str, tables: list[Dump]) -> None:
+    """A foreign key may hold the other table's own key. The whole column does, or none of it."""
+    ids = {own: talent for table in tables for own, talent in table.talent_ids.items()}
+    known = set(ids.values())
+    for kind in ("city", "region"):
+        records = [row.record for row in rows if row.state == kind and row.record.get(field)]
+        if sum(record[field] in ids for record in records) > sum(
+            record[field] in known for record in records
+        ):
+            for record in records:
+                record[field] = ids.get(record[field], record[field])
+
+
 def table_rows(dumps: Sequence[Dump], captured: list[Row], last_message: int | None) -> list[Row]:
     """An export does not say when it was made: at the earliest, when its newest record changed."""
     rows = [row for dump in dumps for row in dump.table]
+    for kind, field in (("country", "CountryId"), ("region", "RegionId")):
+        _point_at_talent_ids(
+            rows, field, [dump for dump in dumps if dump.table and dump.table[0].state == kind]
+        )
     limit = (last_message or datetime.now(UTC).timestamp() * 1000) + _DAY_MS  # a frozen record tells nothing
     times = ((ticks_of(row.record["LastEventAt"]) or 0) // TICKS_PER_MILLISECOND for row in rows)
     ts = captured[0].ts if captured else max((time for time in times if time <= limit), default=0)

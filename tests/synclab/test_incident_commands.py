@@ -208,6 +208,26 @@ def test_a_record_is_found_by_what_a_ticket_has(synclab, flag, wanted, found):
     assert all(id in synclab("explain", file, flag, wanted) for id in found)
 
 
+@pytest.mark.parametrize(
+    ("flag", "wanted", "said"),
+    [
+        ("--name", "TARTUU", r"did you mean Tartu\?"),
+        ("--id", "9F3A…", "country 9f3a-77, which city c waits for"),
+    ],
+)
+def test_a_search_that_finds_nothing_says_what_is_near(synclab, flag, wanted, said):
+    with pytest.raises(UserError, match=said):
+        synclab("explain", dump([city("c", "Tartu", "01", "9f3a-77")]), flag, wanted)
+
+
+@pytest.mark.parametrize("pointer", ["17", "no"])
+def test_a_table_may_point_at_another_by_its_own_key(synclab, pointer):
+    Path("countries.csv").write_text("id,external_id,name,alpha2\n17,no,Norway,NO\n")
+    Path("cities.csv").write_text(f"id,external_id,name,country_id\n1,c-1,Oslo,{pointer}\n")
+    [story] = synclab("explain", "cities.csv", "countries.csv", "--name", "oslo", "--json")["records"]
+    assert (story["id"], story["record"]["CountryId"], story["country"]) == ("c-1", "no", "Norway")
+
+
 def test_production_is_believed_where_the_dump_is_cut_off(synclab):
     region = {"Id": "r", "Name": "Border"}
     older = [*border()[:2], city("c-0", "Valga", "05", "ee", Region=region)]

@@ -67,7 +67,8 @@ def test_a_crash_of_the_harness_is_no_failure_of_the_sync(cli, earlier, monkeypa
     monkeypatch.setattr("acceptance.harness.running.judge", judge)
     done = cli("run good.yaml --stack virtual --out out")
     assert (done.code, files_in("out")) == (2, ["notes.txt"])
-    assert done.err.endswith("error: synclab crashed, which says nothing of the sync\n")
+    cause = "out of memory" if crash is MemoryError else "synclab crashed"
+    assert done.err.splitlines()[-1].startswith(f"error: {cause}, which says nothing of the sync")
 
 
 def test_a_reader_that_stops_early_changes_no_verdict():
