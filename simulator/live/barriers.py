@@ -53,6 +53,8 @@ class Barriers:
                 self._unconsumed = True
                 if self._habits.commits_slowly:
                     self._paused.pop(place, None)
+        # A sync that is said to commit right after its work needs no other evidence.
+        traced = traced and self._target.commit_seconds > 0
         if traced:
             self._traces.expect(messages)
         self._offsets_alone |= not traced
@@ -83,7 +85,7 @@ class Barriers:
         if not self._unconsumed:
             return True
         earlier, began, retries = self._paused, time.monotonic(), self._retries_last_seen()
-        by_traces = self._target.commit_seconds > 0 and not self._offsets_alone and not self._uncured
+        by_traces = not self._offsets_alone and not self._uncured
         next_look = began + (0 if self._habits.commits_slowly else _FIRST_LOOK_SECONDS)
         traced = False
 
@@ -180,7 +182,7 @@ class Barriers:
             for pending in silent:
                 pending.new = False
             return True
-        unstored = [each for each in late if traces.stored(each) is False and each.new]
+        unstored = [each for each in late if traces.stored(each) is False]
         if self._patience.allow(lambda: look_again(owed), self._trace_seconds()):
             if not self._sync.session_left(began) and not self._offsets_alone:
                 habits.longest_lag = max(habits.longest_lag, time.monotonic() - began)

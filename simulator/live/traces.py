@@ -4,7 +4,6 @@ A sync that commits rarely has handled a message long before its offset moves. O
 offset first. This only decides how long to wait: whether a trace is right is for the checker to say.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,7 +28,7 @@ class Tables(NamedTuple):
 @dataclass(eq=False, slots=True)
 class Pending:
     message: Message
-    mark: Hashable  # R2 cannot tell apart the messages that share it
+    copies: list["Pending"]  # with its MessageId, itself among them, in the order sent
     input: Input | None  # None if it has no id or no time
     fresh: bool = False  # newer than all before it, so that only it can give its record that time
     first_to_wait: bool = False  # its city was not waiting, nor about to
@@ -40,12 +39,20 @@ class Pending:
     def lane(self) -> tuple[str, int]:
         return self.message.topic, self.message.partition
 
+    @property
+    def may_be_duplicate(self) -> bool:
+        """A copy that was not rejected came before it, or may overtake it from another partition."""
+        return any(
+            copy.code is None and (copy.lane != self.lane or copy.message.offset < self.message.offset)
+            for copy in self.copies
+        )
+
 
 class Traces:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self.pending: list[Pending] = []  # in the order sent
-        self._marks: Counter[Hashable] = Counter()  # of the messages that were not rejected
+        self._copies: dict[tuple[str, str], list[Pending]] = {}
         self._letters_read = 0
         self._tables = Tables(None, None, None)
 
@@ -57,14 +64,16 @@ class Traces:
             if kind := SOURCE_KIND.get(message.topic):
                 given = read_input(message, snapshots)
                 message_id = given.message_id if given else _message_id(message)
-                pending = Pending(message, (kind, message_id) if message_id else object(), given)
+                copies = self._copies.setdefault((kind, message_id), []) if message_id else []
+                pending = Pending(message, copies, given)
                 self.pending.append(pending)
-                self._marks[pending.mark] += 1
+                copies.append(pending)
                 if given:
                     known = newest.get(given.record), _ticks(snapshots.get(given.record))
                     latest = max((ticks for ticks in known if ticks is not None), default=None)
                     pending.fresh = latest is None or given.ticks > latest + COARSEST_CLOCK
-                    pending.first_to_wait = given.record not in newest
+                    listed = given.record[1] in (self._tables.waiting or ())
+                    pending.first_to_wait = given.record not in newest and not listed
                     newest[given.record] = max(given.ticks, latest or given.ticks)
 
     def note(self, tables: Tables) -> None:
@@ -86,7 +95,6 @@ class Traces:
         subjects = next((index[name] for name in names if name in index), [])
         if pending := next((each for each in subjects if each.code is None), None):
             pending.code = letter.header("ErrorCode") or ""
-            self._marks[pending.mark] -= 1
 
     def unhandled(self, *, may_pause: bool = False) -> list[Pending]:
         """Those that nothing shows the sync past. One that pauses a partition lists a city, and stays at it."""
@@ -109,7 +117,8 @@ class Traces:
         return [
             pending
             for pending, found in traced.items()
-            if not found
+            if pending.new
+            and not found
             and self._leaves_a_trace(pending)
             and not (pending.input and lanes.get(pending.input.record, set()) - {pending.lane})
         ]
@@ -157,11 +166,11 @@ class Traces:
                 return True
             found = checkpoints.get(one.record)
             return found is not None and (found.status != "Synced" or found.last_event_id == one.message_id)
-        if self._marks[pending.mark] > 1 or not (pending.fresh or checkpoints is not None):
+        if pending.may_be_duplicate or not (pending.fresh or checkpoints is not None):
             return False
         event = self._exchange.snapshots().get(one.record)
-        if checkpoints is None and (_ticks(event) or 0) > one.ticks + COARSEST_CLOCK:
-            return False  # that is a newer message's doing
+        if checkpoints is None and self._overtaken(one):
+            return False
         in_replica = rows is None or _as_new(rows.get(one.record), one)
         return _as_new(event, one) and in_replica and self.stored(pending) is not False
 
@@ -187,12 +196,16 @@ class Traces:
     def _leaves_a_trace(self, pending: Pending) -> bool:
         if pending.code is not None:
             return True
-        if self._marks[pending.mark] > 1:
+        if pending.may_be_duplicate:
             return False
         one, (_, checkpoints, waiting) = pending.input, self._tables
         if one and one.early and (waiting is None or one.record[1] in waiting):
             return False
-        return one is None or pending.fresh or checkpoints is not None
+        return one is None or checkpoints is not None or (pending.fresh and not self._overtaken(one))
+
+    def _overtaken(self, one: Input) -> bool:
+        """Its record's last event is a newer message's doing."""
+        return (_ticks(self._exchange.snapshots().get(one.record)) or 0) > one.ticks + COARSEST_CLOCK
 
 
 def _message_id(message: Message) -> str | None:
