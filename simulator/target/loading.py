@@ -1,22 +1,22 @@
 """Read a target file, and say where it is wrong. No message repeats a value that could be a secret."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from simulator.core.errors import InputErrors, refuse
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_TOPIC, Kind
 from simulator.core.words import unknown
 from simulator.target import templates
 from simulator.target.contract.contract import Side
 from simulator.target.contract.dead_letters import STOCK_LAYOUTS, LetterTemplate
 from simulator.target.names import Names, layout_of
-from simulator.target.settings import Call, Settings
-from simulator.target.source import Keys, Source, Wrong
+from simulator.target.settings import FORMAT_VERSION, Call, Settings
+from simulator.target.source import BACKSLASH_HINT, Keys, Source, Wrong
 from simulator.target.target import Site, Target, seconds
 
 _STACK_PLACEHOLDERS = frozenset(Site("", "").placeholders())
@@ -26,6 +26,7 @@ _RECORD_PLACEHOLDERS = {
     "overwrite": {"type", "id", "message_id"},
 }
 _CONTRACT_KEYS = ("version", "extends", "name", "topics", "format", "messages", "dead_letters")
+_REQUIRED = (("start", "command"), ("metrics", "url"), ("logs", "command"))
 _ADDRESS_KEYS = ("bootstrap.servers", "metadata.broker.list")
 
 
@@ -40,29 +41,45 @@ def load_contract(path: Path | str) -> Target:
 
 def _load(path: Path, only: Keys) -> Target:
     sources = [Source(path, only)]
-    try:
-        table = sources[0].table
-        if "extends" in table:
+    table = sources[0].table
+    if "extends" in table:
+        try:
             sources.append(_base(sources[0], only))
-            table = _extended(sources[1].table, table)
-        for key, required in (("start", "command"), ("metrics", "url"), ("logs", "command")):
-            if key in table and required not in table[key]:
-                raise Wrong((key, required), "missing")
-        target = Target(path.absolute(), msgspec.convert(table, Settings))
-        if only:
-            target = target.at(Site("", ""))
-        _check_references(table, target.starts or bool(only))
-        if not only:
-            _check_servers(target)
-        _check_encodings(target, whole=not only)
-        _check_times(target)
-        _check_names(target)
-        _check_calls(target.settings)
-        _ = target.contract, LetterTemplate(target.settings)
-    except Wrong as wrong:
-        depths = [source.find(wrong.keys)[0] for source in sources]
-        raise sources[depths.index(max(depths))].error(wrong) from None
+        except Wrong as wrong:
+            raise InputErrors([sources[0].error(each) for each in (wrong, *sources[0].mistakes)]) from None
+        table = _extended(sources[1].table, table)
+    errors = [source.error(wrong) for source in sources for wrong in source.mistakes]
+    lacking = [(key, required) for key, required in _REQUIRED if key in table and required not in table[key]]
+    # A key that could not be read is left out of its table, and must not be called missing as well.
+    misread = {wrong.keys[0] for source in sources for wrong in source.mistakes}
+    mistakes = [Wrong(keys, "missing") for keys in lacking if keys[0] not in misread]
+    usable = {key: value for key, value in table.items() if key not in dict(lacking)}
+    target = Target(path.absolute(), msgspec.convert({"version": FORMAT_VERSION} | usable, Settings))
+    if only:
+        target = target.at(Site("", ""))
+    mistakes += _check(target, table, only, complete=not (errors or lacking))
+    errors += [max(sources, key=lambda source: source.find(each.keys)[0]).error(each) for each in mistakes]
+    once = {str(error): error for error in errors}.values()
+    refuse(sorted(once, key=lambda error: (str(error.file), error.line or 0)))
     return target
+
+
+def _check(target: Target, table: dict[str, Any], only: Keys, *, complete: bool) -> list[Wrong]:
+    """What rests on a wrong key is not checked, as it would only repeat that mistake."""
+    references = list(_check_references(table, target.starts or bool(only) or not complete))
+    mistakes = [*references, *_check_times(target)]
+    if not references:
+        mistakes += _check_names(target)
+    if complete:
+        mistakes += () if only else _check_servers(target)
+        mistakes += _check_encodings(target, whole=not only)
+        mistakes += _check_calls(target.settings, {wrong.keys[:2] for wrong in references})
+    if complete and not mistakes:
+        try:
+            _ = target.contract, LetterTemplate(target.settings)
+        except Wrong as wrong:
+            mistakes.append(wrong)
+    return mistakes
 
 
 def _base(source: Source, only: Keys) -> Source:
@@ -91,12 +108,12 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return base | own | inner
 
 
-def _check_references(document: dict[str, Any], starts: bool) -> None:
+def _check_references(document: dict[str, Any], starts: bool) -> Iterator[Wrong]:
     # A template's text is sent as it is written.
     for keys, text in templates.texts({key: item for key, item in document.items() if key != "messages"}):
         keys = tuple(key for key in keys if not key.startswith("-"))
-        for name in sorted(templates.variables(text) - set(os.environ)):
-            raise Wrong(keys, f"the environment variable {name} is not set")
+        for name in sorted(templates.unset_variables(text)):
+            yield Wrong(keys, f"the environment variable {name} is not set")
         allowed = {"python"} | (_STACK_PLACEHOLDERS if starts else set())
         if starts and keys[0] in ("start", "metrics", "actions", "faults") and keys[1] != "folder":
             allowed.add("port")
@@ -105,42 +122,45 @@ def _check_references(document: dict[str, Any], starts: bool) -> None:
         if keys[:2] == ("topics", "dead_letters"):
             allowed.add("topic")
         if "start" in document and not document["start"].get("registry") and "{registry_url}" in text:
-            raise Wrong(keys, "{registry_url} has a value only with `registry = true` in [start]")
+            yield Wrong(keys, "{registry_url} has a value only with `registry = true` in [start]")
         if keys[0] == "faults":
             allowed |= {"instance", "rate"}
         for name in sorted(templates.placeholders(text) - allowed):
             if not starts and name in _STACK_PLACEHOLDERS | {"port"}:
-                raise Wrong(keys, f"{{{name}}} has a value only in a file with [start]")
+                yield Wrong(keys, f"{{{name}}} has a value only in a file with [start]")
+                continue
             problem = unknown("placeholder", f"{{{name}}}", [f"{{{each}}}" for each in sorted(allowed)])
-            raise Wrong(keys, f"{problem} (double the braces to keep them as text)")
-        if "ids" in templates.placeholders(text) and (text != "{ids}" or keys[-1] != "command"):
-            raise Wrong(keys, "{ids} must be a whole word of a command; elsewhere use {id}")
+            yield Wrong(keys, f"{problem} (double the braces to keep them as text)")
+        if "ids" in templates.placeholders(text) & allowed and (text != "{ids}" or keys[-1] != "command"):
+            yield Wrong(keys, "{ids} must be a whole word of a command; elsewhere use {id}")
 
 
-def _check_servers(target: Target) -> None:
+def _check_servers(target: Target) -> Iterator[Wrong]:
     settings, sql = target.settings, target.settings.sql
     addresses = [key for key in _ADDRESS_KEYS if key in settings.kafka]
     if target.starts and addresses:
         problem = "a file with [start] runs on the harness's own Kafka: leave one of the two out"
-        raise Wrong(("kafka", addresses[0]), problem)
+        yield Wrong(("kafka", addresses[0]), problem)
     if not target.starts and not addresses:
         problem = "missing: give the Kafka of a running sync, or a [start] table with its command"
-        raise Wrong(("kafka", "bootstrap.servers"), problem)
+        yield Wrong(("kafka", "bootstrap.servers"), problem)
     if (
         not target.starts
         and not sql.url
         and (sql.replica or sql.checkpoints or sql.waiting or sql.unfinished or sql.dead_letters)
     ):
-        raise Wrong(("sql", "url"), "missing: the queries need a database")
+        yield Wrong(("sql", "url"), "missing: the queries need a database")
     if sql.replica and (absent := [kind for kind in KINDS if kind not in sql.replica]):
-        raise Wrong(
+        yield Wrong(
             ("sql", "replica", absent[0]), "missing: give a query for all five handbooks, or for none"
         )
-    if settings.start and not templates.placeholders(settings.start.folder) and not target.folder.is_dir():
-        raise Wrong(("start", "folder"), "there is no such folder (it is relative to the target file)")
+    folder = settings.start.folder if settings.start else "."
+    if not (templates.placeholders(folder) or templates.unset_variables(folder) or target.folder.is_dir()):
+        hint = "it is relative to the target file" if folder.isprintable() else BACKSLASH_HINT
+        yield Wrong(("start", "folder"), f"there is no such folder ({hint})")
 
 
-def _check_encodings(target: Target, *, whole: bool) -> None:
+def _check_encodings(target: Target, *, whole: bool) -> Iterator[Wrong]:
     formats = target.settings.format
     sides: dict[Side, Iterable[Kind]] = {"incoming": SOURCE_TOPIC, "outgoing": KINDS}
     for side, kinds in sides.items():
@@ -148,7 +168,7 @@ def _check_encodings(target: Target, *, whole: bool) -> None:
             problem = (
                 "missing: this encoding needs a Schema Registry; `registry = true` in [start] starts one"
             )
-            raise Wrong(("format", "registry", "url"), problem)
+            yield Wrong(("format", "registry", "url"), problem)
         own, files = getattr(formats, side).schemas, target.schema_files(side)
         is_plain = str(layout_of(formats, side).encoding).startswith("protobuf") and not target.is_framed(
             side
@@ -157,16 +177,17 @@ def _check_encodings(target: Target, *, whole: bool) -> None:
             keys = ("format", *([side] if kind in own or side == "outgoing" else []), "schemas", kind)
             if kind in files and not files[kind].is_file():
                 name = (formats.schemas | own)[kind]
-                raise Wrong(keys, f"there is no file {name} beside the target file")
+                yield Wrong(keys, f"there is no file {name} beside the target file")
             # A contract may be used on dumps of Talent's topics alone.
             if kind not in files and is_plain and (whole or side == "incoming"):
-                raise Wrong(
+                yield Wrong(
                     keys, "missing: Protobuf without a registry needs a .proto file for each handbook"
                 )
 
 
-def _check_times(target: Target) -> None:
+def _check_times(target: Target) -> Iterator[Wrong]:
     settings = target.settings
+    unread = set()
     for key, duration in [
         ("deadline", settings.deadline),
         ("commit_interval", settings.commit_interval),
@@ -178,42 +199,41 @@ def _check_times(target: Target) -> None:
         try:
             seconds(duration)
         except ValueError as error:
-            raise Wrong(tuple(key.split(".")), str(error)) from None
-    if not 0 < target.deadline <= 86400:
-        raise Wrong(("deadline",), "must be more than 0s, and a day at most")
-    for key, span in (
-        ("commit_interval", target.commit_seconds),
-        ("session_timeout", target.session_seconds),
-    ):
-        if not 0 <= span <= 86400:
-            raise Wrong((key,), "must be from 0s to a day")
-    if target.retry_seconds[0] > target.retry_seconds[1]:
-        raise Wrong(("retry_budget",), "give the shortest time first, then the longest")
+            unread.add(key)
+            yield Wrong(tuple(key.split(".")), str(error))
+    if "deadline" not in unread and not 0 < target.deadline <= 86400:
+        yield Wrong(("deadline",), "must be more than 0s, and a day at most")
+    for key in ("commit_interval", "session_timeout"):
+        if key not in unread and not 0 <= seconds(getattr(settings, key)) <= 86400:
+            yield Wrong((key,), "must be from 0s to a day")
+    if "retry_budget" not in unread and target.retry_seconds[0] > target.retry_seconds[1]:
+        yield Wrong(("retry_budget",), "give the shortest time first, then the longest")
 
 
-def _check_names(target: Target) -> None:
+def _check_names(target: Target) -> Iterator[Wrong]:
     placed = target.at(Site("", ""))
     names = [name for topic, name in placed.topics.items() if topic != DEAD_LETTER_TOPIC]
     for name, count in Counter(names + placed.letter_topics).items():
         if count > 1:
-            raise Wrong(("topics",), f"two topics are both named {placed.redact(name)}")
+            yield Wrong(("topics",), f"two topics are both named {placed.redact(name)}")
         if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):
-            raise Wrong(("topics",), f"Kafka allows no topic named {placed.redact(name)!r}")
+            yield Wrong(("topics",), f"Kafka allows no topic named {placed.redact(name)!r}")
     for side in ("incoming", "outgoing"):
         if clash := Names(layout_of(target.settings.format, side)).clash():
-            raise Wrong(("format", "fields"), f"two fields of one object are both named {clash}")
+            yield Wrong(("format", "fields"), f"two fields of one object are both named {clash}")
 
 
-def _check_calls(settings: Settings) -> None:
+def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[Wrong]:
     calls: list[tuple[Keys, Call]] = [(("actions", name), call) for name, call in settings.actions.items()]
     calls += [(("faults", name), call) for name, call in settings.faults.items()]
     for keys, call in calls:
         if bool(call.command) == bool(call.url):
-            raise Wrong(keys, "give either `command` or `url`")
+            yield Wrong(keys, "give either `command` or `url`")
+            continue
         used = {
             name
             for _, text in templates.texts(msgspec.to_builtins(call))
             for name in templates.placeholders(text)
         }
-        if keys[1] in _RECORD_PLACEHOLDERS and not used & {"id", "ids"}:
-            raise Wrong(keys, "must name the record with {id}, or it could touch other people's")
+        if keys[1] in _RECORD_PLACEHOLDERS and not used & {"id", "ids"} and keys not in told:
+            yield Wrong(keys, "must name the record with {id}, or it could touch other people's")

@@ -11,12 +11,21 @@ from msgspec import inspect
 
 from simulator.core.errors import InputError
 from simulator.core.words import choose, fold
+from simulator.target import templates
 from simulator.target.settings import FORMAT_VERSION, Settings
 
 _LARGEST_FILE = 256 * 1024
 _MISPLACED = "belongs at the top of the file, above the first [table]"
 _TOML_WORDS = {"object": "a table", "array": "a list", "str": "text in quotes", "bool": "true or false"}
 _TOML_WORDS |= {"int": "a whole number", "float": "a number"}
+BACKSLASH_HINT = "a backslash in double quotes begins an escape: use single quotes, or forward slashes"
+# What may be on the line of a syntax error, and what to do about it.
+_HINTS = {
+    r"^\s*(```|~~~)": "remove the Markdown fence",
+    "[\xa0\u202f]": "replace the no-break spaces here with plain ones",
+    r"=\s*\[?\s*[“”„«‘’]": "replace the curly quotes here with plain ones",
+    r'"[^"]*\\': BACKSLASH_HINT,
+}
 
 Keys = tuple[str, ...]
 
@@ -27,7 +36,7 @@ class Wrong(Exception):
 
 
 class Source:
-    """One file. Its `table` may lack required keys, which another file can give."""
+    """One file. Its `table` may lack required keys, which another file can give, and lacks its `mistakes`."""
 
     def __init__(self, path: Path, only: Iterable[str] = ()) -> None:
         """With `only`, its other tables are passed over."""
@@ -36,16 +45,25 @@ class Source:
         try:
             document = tomllib.loads(self._text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            place = re.search(r" \(at line (\d+), column \d+\)", str(error))
-            problem = str(error).replace(place[0], "") if place else str(error)
-            raise InputError(f"this is not TOML: {problem}", path, int(place[1]) if place else None) from None
+            raise self._syntax_error(str(error)) from None
+        self.mistakes: list[Wrong] = []
         try:
-            _check_version(document)
-            unused = {fold(key) for key in Settings.__struct_fields__ if only and key not in only}
-            document = {key: value for key, value in document.items() if fold(key) not in unused}
-            self.table: dict[str, Any] = _tidied(document, inspect.type_info(Settings), ())
+            _check_version(document, self.mistakes)
         except Wrong as wrong:
             raise self.error(wrong) from None
+        unused = {fold(key) for key in Settings.__struct_fields__ if only and key not in only}
+        document = {key: value for key, value in document.items() if fold(key) not in unused}
+        self.table: dict[str, Any] = _tidied(document, inspect.type_info(Settings), (), self.mistakes)
+
+    def _syntax_error(self, problem: str) -> InputError:
+        place = re.search(r" \(at line (\d+), column \d+\)", problem)
+        if not place:
+            return InputError(f"this is not TOML: {problem}", self.path)
+        line = self._text.split("\n")[int(place[1]) - 1]
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, line)), "")
+        return InputError(
+            f"this is not TOML: {problem.replace(place[0], '')}{hint}", self.path, int(place[1])
+        )
 
     def error(self, wrong: Wrong) -> InputError:
         return InputError(wrong.problem, self.path, self.find(wrong.keys)[1], ".".join(wrong.keys))
@@ -81,10 +99,11 @@ def _read(path: Path) -> str:
     return text
 
 
-def _check_version(document: dict[str, Any]) -> None:
+def _check_version(document: dict[str, Any], mistakes: list[Wrong]) -> None:
+    """Raises Wrong for another version, whose keys we cannot judge."""
     version = next((value for key, value in document.items() if key.lower() == "version"), None)
     if version is None:
-        raise Wrong(("version",), f"missing: begin the file with `version = {FORMAT_VERSION}`")
+        mistakes.append(Wrong(("version",), f"missing: begin the file with `version = {FORMAT_VERSION}`"))
     if isinstance(version, int) and version != FORMAT_VERSION:
         raise Wrong(("version",), f"this synclab reads version {FORMAT_VERSION}, not {version}")
 
@@ -96,18 +115,18 @@ def _choose(word: str, choices: Iterable[Any], keys: Keys, what: str) -> str:
         raise Wrong(keys, str(error)) from None
 
 
-def _tidied(value: Any, expected: inspect.Type, keys: Keys) -> Any:
+def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong]) -> Any:
     """The value with its keys and choices spelled as `Settings` has them, and of the right type."""
     if isinstance(expected, inspect.UnionType):
         options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
         if len(options) > 1 and isinstance(options[1], inspect.FloatType):
             return str(value)  # a duration, which is checked by reading it
-        return _tidied(value, options[-1 if isinstance(value, dict) else 0], keys)
+        return _tidied(value, options[-1 if isinstance(value, dict) else 0], keys, mistakes)
     match expected:
         case inspect.StructType(fields=fields):
-            return _table(value, {field.name: field.type for field in fields}, keys)
+            return _table(value, {field.name: field.type for field in fields}, keys, mistakes)
         case inspect.DictType(key_type=inspect.LiteralType(values=names), value_type=value_type):
-            return _table(value, dict.fromkeys(map(str, names), value_type), keys)
+            return _table(value, dict.fromkeys(map(str, names), value_type), keys, mistakes)
         case inspect.DictType():
             return _properties(_typed(value, dict, keys), keys)
         case inspect.LiteralType(values=choices):
@@ -115,11 +134,12 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys) -> Any:
         case inspect.ListType(item_type=item_type, min_length=shortest):
             if len(_typed(value, list, keys)) < (shortest or 0):
                 raise Wrong(keys, "must not be empty")
-            return [_tidied(item, item_type, keys) for item in value]
+            items = [_tidied(item, item_type, keys, mistakes) for item in value]
+            return templates.leave_defaults_to_shell(items) if keys[-1] == "command" else items
         case inspect.TupleType(item_types=item_types):
             if len(_typed(value, list, keys)) != len(item_types):
                 raise Wrong(keys, f"expected a list of {len(item_types)}")
-            return [_tidied(item, item_type, keys) for item, item_type in zip(value, item_types, strict=True)]
+            return [_tidied(item, kind, keys, mistakes) for item, kind in zip(value, item_types, strict=True)]
         case inspect.StrType(min_length=shortest):
             if len(_typed(value, str, keys).strip()) < (shortest or 0):
                 raise Wrong(keys, "must not be empty")
@@ -135,16 +155,19 @@ def _typed(value: Any, expected: type, keys: Keys) -> Any:
         raise Wrong(keys, problem.lower().replace("toml", "TOML")) from None
 
 
-def _table(value: Any, types: dict[str, inspect.Type], keys: Keys) -> dict[str, Any]:
+def _table(value: Any, types: dict[str, inspect.Type], keys: Keys, mistakes: list[Wrong]) -> dict[str, Any]:
     table = {}
     for written, item in _typed(value, dict, keys).items():
-        top_level = written not in types and written in Settings.__struct_fields__
-        if keys and top_level and not isinstance(item, dict):
-            raise Wrong((*keys, written), _MISPLACED)
-        key = _choose(written, types, (*keys, written), "key")
-        if key in table:
-            raise Wrong((*keys, written), "given twice")
-        table[key] = _tidied(item, types[key], (*keys, key))
+        try:
+            top_level = written not in types and written in Settings.__struct_fields__
+            if keys and top_level and not isinstance(item, dict):
+                raise Wrong((*keys, written), _MISPLACED)
+            key = _choose(written, types, (*keys, written), "key")
+            if key in table:
+                raise Wrong((*keys, written), "given twice")
+            table[key] = _tidied(item, types[key], (*keys, key), mistakes)
+        except Wrong as wrong:
+            mistakes.append(wrong)
     return table
 
 

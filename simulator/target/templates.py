@@ -7,7 +7,13 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 # `{{name}}` stands for the text `{name}`. Other braces, as in JSON, need no escape.
-REFERENCE = re.compile(r"\$\{(?P<variable>\w+)\}|\{(?P<escaped>\{[a-z_]+\})\}|\{(?P<placeholder>[a-z_]+)\}")
+# `$${NAME:-default}` stands for the text `${NAME:-default}`. A default may hold `{placeholders}` and `${NAMES}`.
+REFERENCE = re.compile(
+    r"\$\{(?P<variable>\w+)(?::-(?P<default>(?:[^{}]|\{\w+\})*))?\}"
+    r"|\{(?P<escaped>\{[a-z_]+\})\}|\$(?P<dollar>\$)(?=\{\w+:-)"
+    r"|\{(?P<placeholder>[a-z_]+)\}"
+)
+_RUNS_SCRIPT = re.compile(r"(?:^|[/ ])(?:a|ba|da|k|z)?sh (?:\S+ )*-[a-z]*c$")
 
 _SECRET_NAME = re.compile(
     r"password|passphrase|pass$|pwd|secret|token|credential|authorization|api.?key|key\.pem|user\.info|jaas",
@@ -27,19 +33,42 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     """In one pass, so that an id or a password which looks like a placeholder stays as it is."""
 
     def value(found: re.Match[str]) -> str:
+        if _takes_default(found):
+            return fill(found["default"], values)
         if found["variable"]:
             return os.environ[found["variable"]]
-        return found["escaped"] or values[found["placeholder"]]
+        return found["escaped"] or found["dollar"] or values[found["placeholder"]]
 
     return REFERENCE.sub(value, template)
 
 
+def _takes_default(found: re.Match[str]) -> bool:
+    """As in a shell, an empty variable counts as unset."""
+    return found["default"] is not None and not os.environ.get(found["variable"])
+
+
+def _references(template: str) -> Iterator[re.Match[str]]:
+    for found in REFERENCE.finditer(template):
+        yield found
+        yield from REFERENCE.finditer(found["default"] or "")
+
+
 def placeholders(template: str) -> set[str]:
-    return {found["placeholder"] for found in REFERENCE.finditer(template) if found["placeholder"]}
+    return {found["placeholder"] for found in _references(template) if found["placeholder"]}
 
 
-def variables(template: str) -> set[str]:
-    return {found["variable"] for found in REFERENCE.finditer(template) if found["variable"]}
+def unset_variables(template: str) -> set[str]:
+    """Those without which it cannot be filled."""
+    needed = REFERENCE.sub(lambda found: found["default"] if _takes_default(found) else found[0], template)
+    return {found["variable"] for found in REFERENCE.finditer(needed) if found["variable"]} - set(os.environ)
+
+
+def leave_defaults_to_shell(command: list[str]) -> list[str]:
+    """A script after `sh -c` may have variables that we cannot see, so its shell chooses their defaults."""
+    return [
+        re.sub(r"(?<!\$)(?=\$\{\w+:-)", "$", word) if _RUNS_SCRIPT.search(" ".join(command[:at])) else word
+        for at, word in enumerate(command)
+    ]
 
 
 def texts(node: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
@@ -62,7 +91,11 @@ def secrets_in(document: object, *, every_variable: bool = True) -> dict[str, st
     hidden: dict[str, str] = {}
     for path, text in texts(document):
         named_secret = bool(path and _SECRET_NAME.search(path[-1]))
-        values = {name: os.environ.get(name, "") for name in variables(text)}
+        variables = [found for found in _references(text) if found["variable"]]
+        values = {found["variable"]: os.environ.get(found["variable"], "") for found in variables}
+        for found in variables:
+            if found["default"] and (named_secret or _SECRET_NAME.search(found["variable"])):
+                hidden[found["default"]] = "***"
         for name, value in values.items():
             if (
                 named_secret
@@ -72,7 +105,8 @@ def secrets_in(document: object, *, every_variable: bool = True) -> dict[str, st
                 hidden[value] = f"${{{name}}}"
         if named_secret and not REFERENCE.search(text):
             hidden[text] = "***"
-        for whole in (text, *values.values()):
+        with_defaults = REFERENCE.sub(lambda found: found["default"] or found[0], text)
+        for whole in (with_defaults, *values.values()):
             for found in _SECRET_INSIDE.finditer(whole):
                 hidden.setdefault(found[found.lastindex or 0], "***")
     return {

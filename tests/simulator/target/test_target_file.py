@@ -110,6 +110,13 @@ def test_a_file_as_people_save_it(tmp_path):
         ("retry_budget = ['9s', '1s']\n" + HEAD, 1, "retry_budget", "shortest time first"),
         ("extends = 'target.toml'\n" + HEAD, 1, "extends", "extends a file itself"),
         ("extends = '../base.toml'\n" + HEAD, 1, "extends", "same folder"),
+        ("```toml\n" + HEAD + "```", 1, "", "remove the Markdown fence"),
+        (HEAD + "[topics]\ngroup\xa0= 'g'", 5, "", "no-break spaces"),
+        (HEAD + "[topics]\ngroup = “g”", 5, "", "curly quotes"),
+        ('version = 1\nstart.command = ["C:\\Users\\qa\\sync.exe"]', 2, "", "use single quotes"),
+        ('version = 1\nstart.command = ["x"]\nstart.folder = "..\\bin"', 3, "start.folder", "single quotes"),
+        (HEAD + "[sql]\nurl = '${NOT_SET:-${NOR_THIS}}'", 5, "sql.url", "NOR_THIS is not set"),
+        (HEAD + "[sql]\nurl = '${PATH:-{prot}}'", 5, "sql.url", "unknown placeholder"),
         ("#" * 300_000, None, "", "256 KiB at most"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -119,6 +126,61 @@ def test_a_mistake_is_placed_and_explained(write_target, text, line, field, word
         load_target(write_target(text))
     assert (caught.value.line, caught.value.field) == (line, field)
     assert words in caught.value.problem
+    assert "\n" not in str(caught.value)  # and is told once
+
+
+@pytest.mark.parametrize(
+    ("text", "places"),
+    [
+        (
+            "strcit = true\ndeadline = 'soon'\n[start]\ncommand = 'x'\nenv.A = '{port} ${NOT_SET} {prot}'\n"
+            "[format]\nencoding = 'arvo'\ncasing = 1",
+            [None, 1, 2, 4, 5, 5, 7, 8],
+        ),
+        (
+            "retry_budget = [9, 1]\n"
+            + HEAD
+            + "[sql]\nwaiting = '${NOT_SET}'\n[actions]\narchive.url = 'h/all'",
+            [1, 5, 6, 8],
+        ),
+    ],
+)
+def test_every_mistake_is_told_at_once(write_target, text, places):
+    with pytest.raises(InputError) as caught:
+        load_target(write_target(text))
+    assert [each.line for each in caught.value.found] == places
+
+
+@pytest.mark.parametrize(
+    ("typed", "filled"),
+    [
+        ("${SET:-b} ${EMPTY:-b} ${NOT_SET:-b:9092} [${NOT_SET:-}]", "a b b:9092 []"),
+        ("${NOT_SET:-{prefix}${SET}} ${SET:-${NOT_SET}}", "run1.a a"),
+        ("$${SET:-{port}}", "${SET:-80}"),
+    ],
+)
+def test_a_variable_may_have_a_default(write_target, monkeypatch, typed, filled):
+    monkeypatch.setenv("SET", "a")
+    monkeypatch.setenv("EMPTY", "")
+    target = load_target(write_target(f"version = 1\nstart.command = ['sync', '-c', '{typed}']")).at(SITE)
+    assert target.launch(80).argv[2] == filled
+
+
+@pytest.mark.parametrize("shell", ["'sh', '-c'", "'env', '/bin/bash', '-o', 'pipefail', '-ec'"])
+def test_a_shell_still_chooses_the_defaults_of_its_own_script(write_target, shell):
+    text = (
+        f"version = 1\nstart.command = [{shell}, 'sync ${{PORT:-1}} {{port}}']\nstart.env.PORT = '{{port}}'"
+    )
+    assert load_target(write_target(text)).at(SITE).launch(80).argv[-1] == "sync ${PORT:-1} 80"
+
+
+def test_a_default_that_is_a_password_is_never_shown(running):
+    target = running("""
+        kafka."sasl.password" = "${NOT_SET:-by-key}"
+        sql.url = "postgresql://me:${NOT_SET:-in-url}@${NOT_SET:-plain-host}/x"
+        faults.kill.command = ["ctl", "${NO_PASSWORD:-by-name}", "${NOT_SET:-http://me:whole-url@h}"]
+    """)
+    assert target.redact("by-key in-url by-name whole-url plain-host") == "*** *** *** *** plain-host"
 
 
 def test_a_file_that_is_absent_or_not_utf8(tmp_path):
