@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick slow soak memory contracts oldest lint docs install pins
+.PHONY: accept test quick slow soak memory contracts variants oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -37,6 +37,15 @@ oldest:
 # The example on each of its contracts, right and with a planted bug, through all nine criteria.
 contracts: install
 	SYNCLAB_ALL_CRITERIA=1 $(BIN)/pytest tests/simulator/target -k "example_passes or planted_bug" $(ARGS)
+
+# Correct syncs on stock defaults, each through the criteria and the scenarios on real servers. It takes hours.
+VARIANTS ?= rounded-timestamps letters-without-offsets retry-topic cached-metrics starts-at-latest guid-ids \
+	long-session commits-every-5s commits-every-minute inbox spring-defaults
+variants: install
+	@failed=; for name in $(VARIANTS); do \
+		$(BIN)/synclab accept --mutant $$name --stack local || failed="$$failed $$name"; \
+		$(BIN)/synclab run --skip-tag slow --mutant $$name --stack local || failed="$$failed $$name"; \
+	done; test -z "$$failed" || { echo "Variants that did not pass:$$failed"; exit 1; }
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,6 +23,8 @@ class _Stuck(Exception):
 
 
 def record(script: Script, rig: Rig, after_round: Callable[[Round], None] = lambda _: None) -> History:
+    if any(isinstance(step, ExpectMetric) and step.at_most is not None for step in script.steps):
+        rig.renew_metrics()
     runner = _Runner(rig, script.instances, after_round)
     with suppress(_Stuck):
         runner.play(script.steps)

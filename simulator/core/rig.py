@@ -42,6 +42,9 @@ class Rig(Protocol):
     def await_commits(self) -> None:
         """Before a round with a fault, which would else bring back messages of rounds that are over."""
 
+    def renew_metrics(self) -> None:
+        """Before a run that limits a count, since a cached page may still lack the run before."""
+
     def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
         """Give a page of metrics that may be cached time to show that growth. Returns what was read anew."""
 

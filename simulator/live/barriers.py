@@ -23,6 +23,7 @@ _PAUSED_SECONDS = 1.0
 _PROMPT_SECONDS = 1.0
 _FIRST_LOOK_SECONDS = 0.2  # most commits come sooner, and cost less to see than the tables
 _LATE_SECONDS = 10  # for a busy machine's timers, and for an inbox that is polled
+_COMMIT_SECONDS = 3  # for a sync that commits as soon as it has read
 _METRIC_SECONDS = 5  # a page of metrics may be cached
 
 
@@ -156,6 +157,14 @@ class Barriers:
                 waited = self.reach(what, self._not_committed, self._target.commit_seconds)
                 if self._habits.commits_slowly:
                     self._meet("commits-slowly", waited)
+
+    def await_offsets(self) -> None:
+        """So that a crash comes between an early commit and the work, and shows whether the message was stored."""
+        if self._target.commit_seconds and not (self._habits.commits_slowly or self._uncured):
+            with suppress(Stuck):
+                self._patience.allow(
+                    lambda: len(self._behind(self._sync.topics.committed())), _COMMIT_SECONDS
+                )
 
     def _meet(self, habit: Habit, seconds: float) -> None:
         self._met[habit] = round(self._met.get(habit, 0) + seconds, 1)

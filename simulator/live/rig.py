@@ -20,13 +20,14 @@ from simulator.live.outputs import Outputs
 from simulator.live.patience import Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
-from simulator.target import Namespace, ProbeError, Wire
+from simulator.target import Namespace, ProbeError, RunNamespace, Wire
 
 T = TypeVar("T")
 _Tables = tuple[dict[Record, Payload], dict[Record, Checkpoint]]
 
 # For a record's first event, from which its fence is built. A sync may rightly have none to send.
 _FIRST_EVENT_SECONDS = 3
+_CACHE_SECONDS = 0.5  # of a page of metrics. Nothing on a page tells its age
 
 
 def _changes(before: dict[Record, T], after: dict[Record, T]) -> list[tuple[Kind, str, T | None]]:
@@ -121,6 +122,8 @@ class LiveRig:
         return acted
 
     def inject(self, fault: Fault) -> Injected:
+        if fault.after == "offsets-committed":
+            self._barriers.await_offsets()
         at = self.now()
         try:
             self.sync.inject(fault)
@@ -132,6 +135,11 @@ class LiveRig:
 
     def await_commits(self) -> None:
         self._barriers.await_commits()
+
+    def renew_metrics(self) -> None:
+        if isinstance(self._namespace, RunNamespace) and "metrics" not in self.setup.blind:
+            self.pass_time(_CACHE_SECONDS)
+            self._metrics_before = self.sync.metrics()
 
     def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
         self._barriers.await_metric(metric, self._metrics_before.get(metric, 0) + at_least)

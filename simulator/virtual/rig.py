@@ -154,6 +154,9 @@ class VirtualRig:
     def await_commits(self) -> None:
         """Every barrier here has."""
 
+    def renew_metrics(self) -> None:
+        """Nothing is cached here."""
+
     def await_metric(self, metric: Metric, at_least: float) -> dict[Metric, float]:
         return {}
 
