@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from acceptance.doctor.agreement import Agreement
 from simulator.core.errors import UserError
 from simulator.target import Target
 
@@ -23,6 +24,7 @@ _NEEDS = {
     "AC8": ("actions.resync-open", "actions.resync-close", "actions.reconcile"),
     "AC9": ("sql.replica",),
 }
+_SPARE = ("actions.", "faults.", "metrics.names.", "metrics.rules", "logs")
 
 
 class Check(Struct, frozen=True):
@@ -37,10 +39,15 @@ class Outlook(Struct, frozen=True):
     needs: list[str]  # settings to give or to put right
 
 
+class Untried(Exception):
+    """A trial found nothing to try the setting on."""
+
+
 class Checks:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.found: list[Check] = []
+        self.agreement = Agreement(target.contract.step)
 
     def add(self, setting: str, state: State, detail: str) -> None:
         self.found.append(Check(setting, state, self.target.redact(detail)))
@@ -48,15 +55,20 @@ class Checks:
     def attempt(self, setting: str, trial: Callable[[], str]) -> bool:
         try:
             self.add(setting, "ok", trial())
+        except Untried as reason:
+            self.add(setting, "untried", str(reason))
         except UserError as error:
             self.add(setting, "wrong", str(error).removeprefix(f"{setting}: "))
             return False
         return True
 
+    def is_ok(self, setting: str) -> bool:
+        return any(check.setting == setting and check.state == "ok" for check in self.found)
+
     def outlook(self) -> list[Outlook]:
-        """A wrong action spoils only the criteria that use it. Anything else that is wrong stops them all."""
+        """A wrong action or counter spoils only the criteria that use it. Anything else stops them all."""
         wrong = [check.setting for check in self.found if check.state == "wrong"]
-        fatal = [setting for setting in wrong if not setting.startswith(("actions.", "faults."))]
+        fatal = [setting for setting in wrong if not setting.startswith(_SPARE)]
         lacking = {check.setting for check in self.found if check.state in ("unset", "wrong")}
         outlook = []
         for criterion, settings in _NEEDS.items():

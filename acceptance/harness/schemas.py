@@ -25,7 +25,7 @@ def schema_findings(history: History) -> list[Finding]:
             if not (kind := OUT_KIND.get(event.topic)):
                 continue
             key = (event.key or b"").decode(errors="replace")
-            for problem, binding in _problems(kind, event):
+            for problem, binding in event_problems(kind, event):
                 severity = CHECKS[SCHEMA_CHECK].severity(history.setup, excused=not binding)
                 title = f"an event of {kind} {key} does not fit {kind}-upserted.v1.json"
                 evidence = f"{PLURAL[kind]}[{event.partition}]@{event.offset}  {problem}"
@@ -36,7 +36,7 @@ def schema_findings(history: History) -> list[Finding]:
     return list(found.values())
 
 
-def _problems(kind: Kind, event: Message) -> Iterator[tuple[str, bool]]:
+def event_problems(kind: Kind, event: Message) -> Iterator[tuple[str, bool]]:
     """Each with whether it is binding: the snapshot is, while the envelope around it is a † default."""
     try:
         body = json.loads(event.value or b"")

@@ -106,12 +106,12 @@ def _name(path: Path) -> str:
     return ".".join(path[1:] or path)
 
 
-def _sort(path: Path) -> Sort:
+def sort_of(path: Path) -> Sort:
     return _SORTS.get(path[-1], "id" if path[-1].endswith("Id") else "text")
 
 
 def _slots(paths: list[Path]) -> tuple[Slot, ...]:
-    return tuple(Slot(path, _sort(path), spelling_named(None, _sort(path))) for path in paths)
+    return tuple(Slot(path, sort_of(path), spelling_named(None, sort_of(path))) for path in paths)
 
 
 class _Builder:
@@ -168,7 +168,7 @@ class _Builder:
         """A template for all handbooks may hold the fields of each. Those of the others are null."""
         kinds = (SOURCE_TOPIC if self._side == "incoming" else KINDS) if shared else [self._kind]
         paths = [path for kind in kinds for field in _FIELDS[self._side][kind] for path in _paths(field)]
-        slots = {_name(path): (path, _sort(path)) for path in (*((name,) for name in ENVELOPE), *paths)}
+        slots = {_name(path): (path, sort_of(path)) for path in (*((name,) for name in ENVELOPE), *paths)}
         return Parser(slots, self._objects, self._layout.encoding or "json")
 
     def _require_slots(self, template: Template) -> None:

@@ -11,6 +11,7 @@ from simulator.target.contract.spellings import Sort, spelling_named
 
 # `<<Name>>` stands for the text `<Name>`.
 _SLOT = re.compile(r"<(?P<escaped><[^<>]*>)>|<\s*(?P<name>[A-Za-z][\w.-]*)\s*(?::(?P<spelling>[^<>]*))?>")
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|#.*')
 # Avro's own JSON form wraps a nullable value in its type's name, as in {"string": "NOR"}.
 _UNION_BRANCH = re.compile(r"string|int|long|boolean|bytes|float|double|array|map|\w+(\.\w+)+")
 
@@ -41,6 +42,7 @@ class Parser:
         return Slot(slot.path, "time", spelling_named("unix-ms", "time"))
 
     def value(self, text: str) -> Node:
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)
         try:
             return self.node(json.loads(text))
         except json.JSONDecodeError as error:
