@@ -65,13 +65,16 @@ def check(request: pytest.FixtureRequest, case_runner: CaseRunner) -> Check:
 
     def require_pass(scenario: str, **values: str) -> None:
         try:
-            judgement = case_runner.run_case(criterion, scenario, **values).judgement
+            run = case_runner.run_case(criterion, scenario, **values)
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
         except Exception:  # a failed test would say that the sync is wrong
             pytest.exit(
                 f"synclab crashed, which says nothing of the sync\n{traceback.format_exc()}", returncode=2
             )
+        if run.not_applicable:
+            pytest.skip(f"not applicable: {run.not_applicable}")
+        judgement = run.judgement
         notes = [(criterion, each) for each in judgement.findings if each.severity == "note"]
         config.stash.setdefault(_NOTES, []).extend(notes)
         # An inconclusive case fails too, because a skipped one would look green.

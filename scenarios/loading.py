@@ -143,7 +143,7 @@ class _Reader:
         unread |= {wrong.about or "" for wrong in builder.mistakes}
         slips = (slip for slip in unsent_records(readable, steps) if slip.about not in unread)
         self.slips += islice(slips, limits.MISTAKES)
-        return replace(script, steps=steps)
+        return replace(script, steps=steps, verbatim=tuple(builder.verbatim))
 
 
 def _step_nodes(tree: Node) -> list[Node]:

@@ -4,6 +4,7 @@ Talent has already spoken: generated traffic, deletions and re-emissions are pla
 Any step can be left out and the rest still runs, which shrinking relies on.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -63,8 +64,15 @@ class Script(Struct, frozen=True):
     description: str = ""
     tags: tuple[str, ...] = ()
     known_failure: str = ""  # the ticket of the bug for which it is expected to fail
+    verbatim: tuple[Message, ...] = ()  # of `raw` steps and dumps: their ids are not just words for ids
 
     @property
     def faults(self) -> list[Fault]:
-        parts = (part for step in self.steps for part in (step.steps if isinstance(step, Burst) else (step,)))
-        return [part for part in parts if isinstance(part, Fault)]
+        return [part for part in self._parts() if isinstance(part, Fault)]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [part for part in self._parts() if isinstance(part, Message)]
+
+    def _parts(self) -> Iterator[Step]:
+        return (part for step in self.steps for part in (step.steps if isinstance(step, Burst) else (step,)))

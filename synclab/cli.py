@@ -31,6 +31,7 @@ COMMANDS = (
     "load",
     "bench",
     "mutants",
+    "init",
     "doctor",
     "up",
     "down",

@@ -159,6 +159,8 @@ class _Harness:
         answer = self.ask("run", test=test.nodeid, **source)
         _warn(answer["warnings"])
         result: Json = answer["result"]
+        if all(reasons := [each["not_applicable"] for each in result["scenarios"]]):
+            pytest.skip(f"not applicable: {reasons[0]}")
         # An inconclusive scenario fails too, because a skipped one would look green.
         if result["verdict"] != "pass":
             self._failed = True

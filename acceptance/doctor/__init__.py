@@ -3,7 +3,7 @@
 A running sync is only read. One that the harness starts is also sent a few records, and its actions are run.
 """
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
@@ -11,46 +11,17 @@ from msgspec import structs
 
 from acceptance.doctor.checks import Checks
 from acceptance.doctor.messages import Samples
-from acceptance.doctor.views import check_calls, check_metrics, check_sql
+from acceptance.doctor.samples import ARCHIVE, RESTORE, provoke, sample_messages, send_records
+from acceptance.doctor.views import check_calls, check_metrics, check_sql, check_waiting
 from simulator.core.actions import Action
 from simulator.core.errors import SetupError, UserError
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, Kind
-from simulator.core.history import Payload
-from simulator.core.messages import Message
-from simulator.core.ticks import ORIGIN_TICKS
-from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig, open_live_rigs
 from simulator.live.topics import Topics
-from simulator.talent.encoding import event
 from simulator.target import Codec, Probes, Target
 from simulator.target.names import layout_of
 from simulator.target.settings import Sql
 
-_NORWAY, _OSLO, _VIKEN, _KRONE, _NORSK, _RIVAL = (f"d0c70000-0000-4000-8000-00000000000{n}" for n in range(6))
-_RECORDS: list[tuple[Kind, Payload]] = [
-    ("country", {"Id": _NORWAY, "Name": "Norway", "Alpha2": "NO", "Alpha3": "NOR", "Numeric": "578"}),
-    ("currency", {"Id": _KRONE, "Name": "Krone", "Code": "NOK", "Numeric": "578", "Symbol": "kr"}),
-    ("language", {"Id": _NORSK, "Name": "Norsk", "Alpha2": "no", "Alpha3": "nor"}),
-    (
-        "city",
-        {
-            "Id": _OSLO,
-            "Name": "Oslo",
-            "CountryId": _NORWAY,
-            "Region": {"Id": _VIKEN, "Name": "Viken"},
-            "TimeZone": "Europe/Oslo",
-        },
-    ),
-    ("country", {"Id": _RIVAL, "Name": "Another Norway", "Alpha2": "NO"}),  # for a dead letter
-]
-_ACTIONS = (
-    Action("archive", "currency", _KRONE),
-    Action("restore", "currency", _KRONE),
-    Action("resync-open"),
-    Action("resync-close"),
-    Action("reconcile"),
-)
-_ANSWER_SECONDS = 10
+_ACTIONS = (ARCHIVE, RESTORE, Action("resync-open"), Action("resync-close"), Action("reconcile"))
 
 
 def diagnose(target: Target, stack: str | None = None) -> Checks:
@@ -79,7 +50,10 @@ def _running(checks: Checks) -> None:
             checks.attempt("topics.group", partial(_group, topics[0], target.group))
             _check_messages(checks, topics[0])
     with Probes(target) as probes:
-        _check_views(checks, probes, None)
+        check_sql(checks, probes)
+        check_waiting(checks, probes)
+        check_metrics(checks, probes, None)
+        check_calls(checks, None)
 
 
 def _started(checks: Checks, stack: str | None) -> None:
@@ -95,13 +69,18 @@ def _started(checks: Checks, stack: str | None) -> None:
             return
         checks.target = replace(checks.target, site=rig.target.site)
         checks.add("start", "ok", f"started on {rigs.stack}, and joined the group {rig.target.group}")
-        answers = checks.attempt("format", partial(_send_records, rig))
+        answers = checks.attempt("format", partial(send_records, rig))
         _check_messages(checks, rig.sync.topics)
+        port = next(iter(rig.ports), None)
         with Probes(checks.target) as probes:
+            check_sql(checks, probes)
             for action in _ACTIONS if answers else ():
                 if action.name in checks.target.settings.actions:
                     checks.attempt(f"actions.{action.name}", partial(_act, rig, action))
-            _check_views(checks, probes, next(iter(rig.ports), None))
+            provoked = provoke(rig, can_archive=checks.is_ok("actions.archive")) if answers else None
+            check_waiting(checks, probes, provoked)
+            check_metrics(checks, probes, port, provoked)
+            check_calls(checks, port)
 
 
 def _consent(target: Target) -> str:
@@ -136,56 +115,9 @@ def _check_messages(checks: Checks, topics: Topics) -> None:
         checks.add("topics.downstream_groups", "unset", "AC9 does not check who reads Talent's topics")
 
 
-def _check_views(checks: Checks, probes: Probes, port: int | None) -> None:
-    check_sql(checks, probes)
-    check_metrics(checks, probes, port)
-    check_calls(checks, port)
-
-
-def _messages() -> list[Message]:
-    return [
-        event(kind, payload, f"d0c70000-0000-4000-8000-0000000001{number:02d}", ORIGIN_TICKS)
-        for number, (kind, payload) in enumerate(_RECORDS)
-    ]
-
-
 def _schemas(target: Target) -> str:
-    list(Codec(target).spoken(_messages()))
+    list(Codec(target).spoken(sample_messages()))
     return "each incoming schema carries a sample record"
-
-
-def _send_records(rig: LiveRig) -> str:
-    published: list[Message] = []
-    for message in _messages():
-        rig.send([message])
-        seen = rig.settle(drain=False)
-        if seen.stuck:
-            raise SetupError(seen.stuck)
-        published += seen.published
-
-    def silent() -> set[str]:
-        published.extend(rig.settle(drain=False).published)
-        unused = set() if rig.target.contract.has_regions else {OUT_TOPIC["region"]}
-        return {*OUT_TOPIC.values(), DEAD_LETTER_TOPIC} - {message.topic for message in published} - unused
-
-    def letters() -> list[Message]:
-        return [message for message in published if message.topic == DEAD_LETTER_TOPIC]
-
-    with suppress(MissedDeadline):
-        wait_for(
-            lambda: not silent() or len(letters()) > 1, "answers", min(_ANSWER_SECONDS, rig.target.deadline)
-        )
-    if len(letters()) > 1:
-        raise SetupError(
-            f"valid records were dead-lettered: {letters()[0].header('ErrorMessage') or 'see its log'}"
-        )
-    if topics := silent():
-        letters_at = rig.target.letter_topics[:1] or ["sql.dead_letters"]
-        names = ", ".join(
-            sorted(letters_at[0] if t == DEAD_LETTER_TOPIC else rig.target.topic(t) for t in topics)
-        )
-        raise SetupError(f"sample records brought nothing on {names}: see [topics], [format] and [messages]")
-    return "sample records of each handbook were published, and a clash was dead-lettered"
 
 
 def _act(rig: LiveRig, action: Action) -> str:

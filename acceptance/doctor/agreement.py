@@ -28,7 +28,10 @@ class Agreement:
             if kind := OUT_KIND.get(message.topic):
                 self._events[kind, str(payload.get("Id"))] = payload
             elif kind := SOURCE_KIND.get(message.topic):
-                more = {"RegionId": object_in(payload, "Region").get("Id"), "LastEventAt": body.get("CreatedAt")}
+                more = {
+                    "RegionId": object_in(payload, "Region").get("Id"),
+                    "LastEventAt": body.get("CreatedAt"),
+                }
                 sent = payload | more | {"MessageId": body.get("MessageId")}
                 self._inputs.setdefault((kind, str(payload.get("Id"))), []).append(sent)
 
@@ -58,13 +61,22 @@ class Agreement:
     def checkpoints(self, found: Mapping[Record, Checkpoint]) -> Trials:
         for record in (record for record in self._events if record[0] != "region"):
             checkpoint, inputs = found.get(record), self._inputs.get(record, [])
-            yield record[0], "" if checkpoint else f"none is of a {record[0]} that was published: see format.types"
+            yield (
+                record[0],
+                "" if checkpoint else f"none is of a {record[0]} that was published: see format.types",
+            )
             if checkpoint and inputs:
                 id, time = checkpoint.last_event_id, checkpoint.last_event_at
                 known = any(str(one["MessageId"]).lower() == str(id).lower() for one in inputs)
-                yield "LastEventId", "" if known else f"last_event_id is {id!r}, which is no MessageId of its record"
+                yield (
+                    "LastEventId",
+                    "" if known else f"last_event_id is {id!r}, which is no MessageId of its record",
+                )
                 known = any(self._at_once(one, {"LastEventAt": time}) for one in inputs)
-                yield "LastEventAt", "" if known else f"last_event_at is {time}, which is no CreatedAt of its record"
+                yield (
+                    "LastEventAt",
+                    "" if known else f"last_event_at is {time}, which is no CreatedAt of its record",
+                )
 
     def _of(self, kind: Kind) -> list[tuple[str, Payload]]:
         return [(id, event) for (its, id), event in self._events.items() if its == kind]

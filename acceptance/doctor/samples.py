@@ -1,6 +1,7 @@
 """What a sync that the harness has started is sent, so that each setting has something to show."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from simulator.core.actions import Action
 from simulator.core.errors import SetupError
@@ -34,7 +35,7 @@ _RECORDS: list[tuple[Kind, Payload]] = [
     ("country", {"Id": _RIVAL, "Name": "Another Norway", "Alpha2": "NO"}),  # for a dead letter
 ]
 ARCHIVE, RESTORE = (Action(name, "currency", _KRONE) for name in ("archive", "restore"))
-_ANSWER_SECONDS = 10
+ANSWER_SECONDS = 10
 _HOUR = 3600 * TICKS_PER_SECOND
 
 
@@ -66,7 +67,7 @@ def send_records(rig: LiveRig) -> str:
 
     with suppress(MissedDeadline):
         wait_for(
-            lambda: not silent() or len(letters()) > 1, "answers", min(_ANSWER_SECONDS, rig.target.deadline)
+            lambda: not silent() or len(letters()) > 1, "answers", min(ANSWER_SECONDS, rig.target.deadline)
         )
     if len(letters()) > 1:
         raise SetupError(
@@ -79,13 +80,24 @@ def send_records(rig: LiveRig) -> str:
         )
         raise SetupError(f"sample records brought nothing on {names}: see [topics], [format] and [messages]")
     if (code := letters()[0].header("ErrorCode")) not in (None, ISO_CONFLICT):
-        raise SetupError(f"a clash of codes was dead-lettered as {code!r:.80}: see dead_letters.codes.iso_conflict")
+        raise SetupError(
+            f"a clash of codes was dead-lettered as {code!r:.80}: see dead_letters.codes.iso_conflict"
+        )
     return "sample records of each handbook were published, and a clash was dead-lettered"
 
 
-def provoke(rig: LiveRig, *, can_archive: bool) -> dict[Metric, str]:
-    """Gives each counter that should now grow, with what for. A city is left waiting, so this comes last."""
-    causes: dict[Metric, str] = {"dlq": "a dead letter", "stale_events": "a stale event", "retries": "a waiting city"}
+class Provoked(NamedTuple):
+    counters: dict[Metric, str]  # each that should now grow, with what for
+    city: str  # the sync's id for the one that is left waiting
+
+
+def provoke(rig: LiveRig, *, can_archive: bool) -> Provoked:
+    """A city is left waiting, so this comes last."""
+    causes: dict[Metric, str] = {
+        "dlq": "a dead letter",
+        "stale_events": "a stale event",
+        "retries": "a waiting city",
+    }
     messages = [_event("language", _LANGUAGE, 10, hours=-1)]
     if "language" not in rig.target.contract.unversioned:
         causes["contract_mismatch"] = "an event of version 3"
@@ -94,4 +106,4 @@ def provoke(rig: LiveRig, *, can_archive: bool) -> dict[Metric, str]:
         causes["auto_restores"] = "an event over an archived record"
         messages.append(_event("currency", _CURRENCY, 12, hours=1))
     rig.send([*messages, _event("city", {"Id": _THULE, "Name": "Thule", "CountryId": _NOWHERE}, 13)])
-    return causes
+    return Provoked(causes, rig.wire.namespace.id(_THULE))

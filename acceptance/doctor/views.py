@@ -3,17 +3,21 @@
 import shutil
 import socket
 from collections.abc import Callable, Sized
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from typing import get_args
 from urllib.parse import urlsplit
 
-from acceptance.doctor.checks import Checks
+from acceptance.doctor.checks import Checks, Untried
+from acceptance.doctor.mapping import require
+from acceptance.doctor.samples import ANSWER_SECONDS, Provoked
 from simulator.core.actions import ActionName
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import Kind, Metric
 from simulator.core.ticks import parse_ticks
-from simulator.target import Probes, Target
+from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.target import ProbeError, Probes, Target
 from simulator.target.settings import Call
 
 _CONNECT_SECONDS = 3
@@ -22,13 +26,12 @@ _CONNECT_SECONDS = 3
 def check_sql(checks: Checks, probes: Probes) -> None:
     sql = checks.target.settings.sql
     trials: dict[str, Callable[[], str]] = {
-        f"sql.replica.{kind}": partial(_replica, probes, kind) for kind in sql.replica
+        f"sql.replica.{kind}": partial(_replica, checks, probes, kind) for kind in sql.replica
     }
     if not sql.replica:
         checks.add("sql.replica", "unset", "the replica is known only from outgoing events")
     for name, trial, without in (
-        ("checkpoints", lambda: _rows(probes.checkpoints()), "checkpoints are not seen"),
-        ("waiting", lambda: _rows(probes.waiting()), "a waiting city is judged by what comes out"),
+        ("checkpoints", partial(_checkpoints, checks, probes), "checkpoints are not seen"),
         (
             "unfinished",
             lambda: f"gives {probes.unfinished()}",
@@ -39,16 +42,46 @@ def check_sql(checks: Checks, probes: Probes) -> None:
             trials[f"sql.{name}"] = trial
         else:
             checks.add(f"sql.{name}", "unset", without)
-    if trials and checks.attempt("sql.url", lambda: f"PostgreSQL {probes.database_version()}, read-only"):
+    if (trials or sql.waiting) and checks.attempt(
+        "sql.url", lambda: f"PostgreSQL {probes.database_version()}, read-only"
+    ):
         for setting, trial in trials.items():
             checks.attempt(setting, trial)
 
 
+def check_waiting(checks: Checks, probes: Probes, provoked: Provoked | None = None) -> None:
+    def trial() -> str:
+        if provoked and not _soon(checks, lambda: provoked.city in (probes.waiting() or ())):
+            raise SetupError(
+                f"it does not give the id {provoked.city} of a city that was sent without its country"
+            )
+        return _rows(probes.waiting())
+
+    if not checks.target.settings.sql.waiting:
+        checks.add("sql.waiting", "unset", "a waiting city is judged by what comes out")
+    elif checks.is_ok("sql.url"):
+        checks.attempt("sql.waiting", trial)
+
+
+def _soon(checks: Checks, condition: Callable[[], bool]) -> bool:
+    with suppress(MissedDeadline):
+        return wait_for(condition, "the sync", min(ANSWER_SECONDS, checks.target.deadline))
+    return False
+
+
 def _rows(rows: Sized | None) -> str:
-    return f"rows: {len(rows or ())}"
+    if not rows:
+        raise Untried("it runs, but gives no row to try its columns on")
+    return f"rows: {len(rows)}"
 
 
-def _replica(probes: Probes, kind: Kind) -> str:
+def _checkpoints(checks: Checks, probes: Probes) -> str:
+    found = probes.checkpoints() or {}
+    require(checks.agreement.checkpoints(found), "see its columns")
+    return _rows(found)
+
+
+def _replica(checks: Checks, probes: Probes, kind: Kind) -> str:
     rows = probes.rows_of(kind)
     for row in rows:
         if not isinstance(row["IsArchived"], bool):
@@ -59,10 +92,11 @@ def _replica(probes: Probes, kind: Kind) -> str:
             # Rows from before the sync existed may rightly have no time.
             if row["LastEventAt"] is not None:
                 raise SetupError(f"last_event_at is {row['LastEventAt']!r}, which is not a time") from None
+    require(checks.agreement.rows(kind, rows), "see its columns")
     return _rows(rows)
 
 
-def check_metrics(checks: Checks, probes: Probes, port: int | None) -> None:
+def check_metrics(checks: Checks, probes: Probes, port: int | None, provoked: Provoked | None = None) -> None:
     if checks.target.settings.metrics is None:
         checks.add("metrics.url", "unset", "counters are not seen")
         return
@@ -75,17 +109,30 @@ def check_metrics(checks: Checks, probes: Probes, port: int | None) -> None:
     if not checks.attempt("metrics.url", read):
         return
     names = probes.metric_names()
+    causes = provoked.counters if provoked else {}
+
+    def count(metric: Metric) -> float:
+        return exposed.get(names[metric].removesuffix("_total"), 0)
+
+    with suppress(ProbeError):
+        _soon(checks, lambda: bool(read()) and all(count(metric) for metric in causes if metric in names))
     others = exposed.keys() - {name.removesuffix("_total") for name in names.values()}
     for metric in get_args(Metric):
         setting, name = f"metrics.names.{metric}", names.get(metric)
         if name is None:
             checks.add(setting, "unset", "the file says that the sync has no such counter")
-        elif name.removesuffix("_total") in exposed:
+        elif count(metric):
             checks.add(setting, "ok", name)
         else:
-            near = get_close_matches(name, others, n=1, cutoff=0.7)
-            hint = f"; did you mean {near[0]}?" if near else ", which is right only if it has never grown"
-            checks.add(setting, "untried", f"{name} is not on the page{hint}")
+            is_there = name.removesuffix("_total") in exposed
+            near = [] if is_there else get_close_matches(name, others, n=1, cutoff=0.7)
+            detail = f"{name} is {'at 0' if is_there else 'not on the page'}"
+            detail += f" after {causes[metric]}" if metric in causes else ""
+            if near:
+                detail += f"; did you mean {near[0]}?"
+            elif metric not in causes:
+                detail += ", which is right only if it has never grown"
+            checks.add(setting, "wrong" if metric in causes else "untried", detail)
 
 
 def check_calls(checks: Checks, port: int | None) -> None:

@@ -9,14 +9,11 @@ from typing import Protocol
 
 from msgspec import structs
 
-from acceptance.checker.catalogue import CHECKS
-from acceptance.checker.verdict import Finding, Judgement
-from acceptance.harness.running import Run, run_and_judge
+from acceptance.harness.running import Run, not_run, run_and_judge
 from acceptance.harness.schemas import schema_findings
 from scenarios.loading import parse_scenario
 from scenarios.script import Script
 from simulator.core.expectations import Expectation
-from simulator.core.history import History, Setup
 from simulator.core.rig import RigFactory
 from simulator.target import TargetLimit
 
@@ -53,22 +50,17 @@ class CaseRunner:
 
     def _run(self, script: Script) -> Run:
         if len(self._stuck) == STUCK_CASES_IN_A_ROW:
-            return _not_run(
-                script, self._stuck[-1].history.setup, "the sync stopped working in earlier cases"
-            )
+            return not_run(script, self._stuck[-1].history.setup, "the sync stopped working in earlier cases")
         try:
             run = run_and_judge(self.rigs, script, fresh=False)
         except TargetLimit as limit:
             with self.rigs.rig(seed=script.seed, fresh=False) as rig:
-                return _not_run(script, rig.setup, str(limit))
+                return not_run(script, rig.setup, str(limit))
+        if run.not_applicable:
+            return run
         stuck = self.rigs.stack != "virtual" and any(round_.seen.stuck for round_ in run.history.rounds)
         self._stuck = [*self._stuck, run] if stuck else []
         return _with_schemas(run) if "AC9" in script.covers else run
-
-
-def _not_run(script: Script, setup: Setup, reason: str) -> Run:
-    finding = Finding(CHECKS["not-run"].severity(setup), "not-run", "", f"not run: {reason}")
-    return Run(script, History(script.name, script.seed, setup), Judgement("inconclusive", [finding], [], {}))
 
 
 def _with_schemas(run: Run) -> Run:

@@ -3,15 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acceptance.checker import judge
+from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Finding, Judgement, Verdict
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
-from simulator.core.history import History
+from simulator.core.history import History, Setup
 from simulator.core.rig import Rig, RigFactory
 
 
@@ -35,6 +36,7 @@ class Run:
     history: History
     judgement: Judgement  # of the sync, whether or not it was expected to fail
     seconds: float = field(default=0, compare=False)  # by the clock, even on `virtual`
+    not_applicable: str = ""  # why the sync's contract has no room for it; it then counts for nothing
 
     @property
     def failed_as_expected(self) -> bool:
@@ -64,6 +66,8 @@ class Run:
     @property
     def status(self) -> str:
         """The verdict as people are shown it."""
+        if self.not_applicable:
+            return "not applicable"
         if self.checked_nothing:
             return "not checked"
         return "expected failure" if self.failed_as_expected else self.verdict
@@ -104,9 +108,27 @@ def open_rigs(
 def run_and_judge(rigs: RigFactory, script: Script, *, fresh: bool = True) -> Run:
     began = time.monotonic()
     with rigs.rig(seed=script.seed, instances=script.instances, fresh=fresh, faults=script.faults) as rig:
-        history = record(script, rig)
+        fitted, reason = (script, "") if rigs.stack == "virtual" else _fit_to_target(script, rig)
+        if reason:
+            return replace(not_run(script, rig.setup, reason), not_applicable=reason)
+        history = record(fitted, rig)
         judgement = judge_in_full(history, rig)
     return Run(script, history, judgement, time.monotonic() - began)
+
+
+def _fit_to_target(script: Script, rig: Rig) -> tuple[Script, str]:
+    from acceptance.harness.fitting import fit_script
+    from simulator.live import LiveRig
+
+    if not isinstance(rig, LiveRig):
+        return script, ""
+    rig.wire.namespace.send_words_as_uuids(but_for=script.verbatim)
+    return fit_script(script, rig.wire.codec)
+
+
+def not_run(script: Script, setup: Setup, reason: str) -> Run:
+    finding = Finding(CHECKS["not-run"].severity(setup), "not-run", "", f"not run: {reason}")
+    return Run(script, History(script.name, script.seed, setup), Judgement("inconclusive", [finding], [], {}))
 
 
 def judge_in_full(history: History, rig: Rig) -> Judgement:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from scenarios.captures.capture import Capture
 from scenarios.script import Burst, Drain, Script, Step, Wait
 from simulator.core.handbooks import PARTITIONS, SOURCE_TOPIC
@@ -27,7 +29,8 @@ def capture_script(capture: Capture, *, seed: int = 0, burst: bool = False, virt
     start = next((time for time, _ in capture.timeline if time is not None), None) if virtual else None
     timeline = [(time, _to_send(step, time if virtual else None)) for time, step in capture.timeline]
     steps = _in_bursts(timeline) if burst else _on_the_clock(timeline) if virtual else _without_gaps(timeline)
-    return Script(capture.name, (*(_to_send(step, start) for step in capture.prelude), *steps), seed)
+    script = Script(capture.name, (*(_to_send(step, start) for step in capture.prelude), *steps), seed)
+    return replace(script, verbatim=tuple(script.messages))
 
 
 def _to_send(step: Step, timestamp: int | None) -> Step:

@@ -57,6 +57,7 @@ class StepBuilder:
         """`messages` are those of the file's earlier examples, which count towards its limit."""
         self.messages = messages
         self.mistakes: list[Wrong] = []
+        self.verbatim: list[Message] = []
         self._speaker = Speaker(seed)
         self._random = Random(f"{seed}/faults")
         self._instances = instances
@@ -91,7 +92,8 @@ class StepBuilder:
             case _ if name in SOURCE_TOPIC:
                 yield self._speaker.event(name, body)
             case "raw":
-                yield self._speaker.raw(body)
+                self.verbatim.append(self._speaker.raw(body))
+                yield self.verbatim[-1]
             case "tombstone":
                 kind, fields = body
                 yield Message(SOURCE_TOPIC[kind], fields[kind].encode(), None)

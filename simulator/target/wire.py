@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from simulator.core.envelope import read_envelope, read_json
+from simulator.core.envelope import read_envelope, read_json, read_payload
 from simulator.core.handbooks import SOURCE_KIND
 from simulator.core.messages import Message
 from simulator.target.codec import Codec
@@ -73,7 +73,8 @@ class Wire:
         if not sources:
             return self.namespace.own_event(letter)
         recorded, delivered = sent = sources[-1]
-        key = recorded.key if letter.key in (self._real_key(sent), *[None] * wrapped) else letter.key
+        its_keys = {None, *self._real_ids(sent)} if wrapped else {self._real_key(sent)}
+        key = recorded.key if letter.key in its_keys else letter.key
         reason = tuple(pair for pair in letter.headers if pair[0] in REASON_HEADERS)
         if wrapped and letter.value is None and len({one.recorded.value for one in sources}) > 1:
             return replace(letter, key=key, headers=(*reason, ("ValueOmitted", b"true")))
@@ -102,7 +103,7 @@ class Wire:
             if position[0] in (None, sent.recorded.topic)
             and position[1] in (None, str(sent.recorded.partition))
             and position[2] in (None, str(sent.recorded.offset))
-            and letter.key in (None, self._real_key(sent))
+            and letter.key in (None, *self._real_ids(sent))
         ]
         if wrapped and letter.value is None:
             return sources
@@ -113,12 +114,14 @@ class Wire:
         unindexed, self._unindexed = self._unindexed, []
         for sent in unindexed:
             message_id = str(read_envelope(sent.recorded.value)[0].get("MessageId"))
-            for entry in (
-                ("MessageId", message_id),
-                ("key", self._real_key(sent)),
-                _meaning(sent.delivered.value),
-            ):
+            keys = (("key", id) for id in self._real_ids(sent))
+            for entry in (("MessageId", message_id), _meaning(sent.delivered.value), *keys):
                 self._index.setdefault(entry, []).append(sent)
+
+    def _real_ids(self, sent: _Sent) -> set[bytes | None]:
+        """A table may hold the payload's id, where the key was absent or another."""
+        id = read_payload(sent.recorded.value).get("Id")
+        return {self._real_key(sent), *([] if id is None else [self.namespace.id(str(id)).encode()])}
 
     def _real_key(self, sent: _Sent) -> bytes | None:
         source = (("SourceTopic", sent.recorded.topic.encode()),)

@@ -57,6 +57,8 @@ def _test_case(criterion: str | None, case: Case, whose: str) -> Element:
         )
     elif case.run.checked_nothing:
         SubElement(element, "skipped", type="not-checked", message=clipped(case.findings("note")[0].title))
+    elif case.run.not_applicable:
+        SubElement(element, "skipped", type="not-applicable", message=clipped(case.run.not_applicable))
     elif case.verdict != "pass":
         reason = next((finding.title for finding in case.findings(case.verdict)), "nothing was judged")
         tag = "failure" if case.verdict == "fail" else "error"

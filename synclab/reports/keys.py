@@ -88,6 +88,7 @@ def case_keys(case: Case) -> dict[str, Any]:
         "sync": encodable(case.setup.sync),
         "strict": case.setup.strict,
         "checked": not case.run.checked_nothing,
+        "not_applicable": encodable(case.run.not_applicable) or None,
         "findings": [finding_keys(finding) for finding in findings[:FINDINGS_A_CASE]],
         "again": encodable(case.again),
         "history": encodable(str(case.history_file)),

@@ -49,7 +49,11 @@ class Section:
 
     @property
     def verdict(self) -> Verdict:
-        return worst(case.verdict for case in self.cases)
+        return worst(case.verdict for case in self.applicable)
+
+    @property
+    def applicable(self) -> list[Case]:
+        return [case for case in self.cases if not case.run.not_applicable]
 
     @property
     def passed(self) -> int:
@@ -59,7 +63,9 @@ class Section:
     def score(self) -> str:
         """Such as "2/3 cases, 1 not checked"."""
         unchecked = sum(case.run.checked_nothing for case in self.cases)
-        return f"{self.passed}/{len(self.cases)} cases" + (f", {unchecked} not checked" if unchecked else "")
+        others = {"not checked": unchecked, "not applicable": len(self.cases) - len(self.applicable)}
+        parts = [f"{count} {word}" for word, count in others.items() if count]
+        return ", ".join([f"{self.passed}/{len(self.applicable)} cases", *parts])
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,7 @@ class Report:
         counts = Counter(words)
         others = {"fail": "failed", "inconclusive": "inconclusive", "expected failure": "failed as expected"}
         others["not checked"] = "not checked"
+        others["not applicable"] = "not applicable"
         parts = [f"{counts['pass']}/{len(words)} {'criteria' if self.by_criterion else 'scenarios'} pass"]
         return ", ".join(parts + [f"{counts[word]} {said}" for word, said in others.items() if counts[word]])
 

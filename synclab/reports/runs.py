@@ -80,7 +80,9 @@ def _scenario_repeats(run: Run) -> bool:
     """A history that was judged again has no steps, and only the suite validates against the schemas."""
     verdict = run.judgement.verdict
     reasons = {finding.check for finding in run.judgement.findings if finding.severity == verdict}
-    return verdict != "pass" and bool(run.script.steps) and reasons != {SCHEMA_CHECK}
+    return (
+        verdict != "pass" and not run.not_applicable and bool(run.script.steps) and reasons != {SCHEMA_CHECK}
+    )
 
 
 def _free_stem(name: str, taken: set[str]) -> str:

@@ -15,7 +15,14 @@ def terminal_text(report: Report) -> str:
     failures = [block for section in report.sections for block in _failures(section)]
     outcome = f"{report.verdict.upper()}: {report.tally} ({report.sync} on {report.stack})"
     ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / PAGE))}"
-    blocks = [*failures, _remarks(report, "inconclusive"), _remarks(report, "note"), _table(report), ending]
+    blocks = [
+        *failures,
+        _remarks(report, "inconclusive"),
+        _remarks(report, "note"),
+        _not_applicable(report),
+        _table(report),
+        ending,
+    ]
     return "\n\n".join(block for block in blocks if block)
 
 
@@ -49,12 +56,23 @@ def _remarks(report: Report, severity: str) -> str:
     lines = remark_lines(
         (section.criterion or clipped(case.name, 40), finding)
         for section in report.sections
-        for case in section.cases
+        for case in section.applicable
         for finding in case.findings(severity)
     )
     if len(lines) > REMARKS:
         lines[REMARKS:] = [f"... and {len(lines) - REMARKS} more in the report"]
     return "\n".join(map(clipped, lines))
+
+
+def _not_applicable(report: Report) -> str:
+    return "\n".join(
+        clipped(
+            f"{section.criterion or 'Scenario'} not applicable, as {case.run.not_applicable}: {case.name}"
+        )
+        for section in report.sections
+        for case in section.cases
+        if case.run.not_applicable
+    )
 
 
 def _named(report: Report, case: Case) -> str:

@@ -36,7 +36,7 @@ def meaning(step):
 
 def assert_round_trip(script):
     again = parse_scenario(dump_scenario(script), "again.yaml")
-    assert replace(again, steps=()) == replace(script, steps=())
+    assert replace(again, steps=(), verbatim=()) == replace(script, steps=(), verbatim=())
     assert list(map(meaning, again.steps)) == list(map(meaning, script.steps))
 
 

@@ -42,7 +42,13 @@ def assert_read(messages, sent):
     capture = read_captures([dump(Path("again.jsonl"), messages)], target=DRAFT)
     read = [(one, *read_envelope(one.value)) for one in capture.messages]
     assert [
-        (one.topic, one.key or str(e.id).encode(), str(body["MessageId"]), ticks_of(body["CreatedAt"]), as_text(payload))
+        (
+            one.topic,
+            one.key or str(e.id).encode(),
+            str(body["MessageId"]),
+            ticks_of(body["CreatedAt"]),
+            as_text(payload),
+        )
         for (one, body, payload), e in zip(read, sent, strict=True)
     ] == [
         (SOURCE_TOPIC[e.kind], str(e.id).encode(), e.message_id, e.ms * 10_000, as_text(e.payload))
@@ -101,9 +107,15 @@ def test_the_syncs_own_events_are_told_from_talents(init):
     sent = list(events(uuid))
     messages = [*map(kafkaflow, sent), *map(snapshot, sent), snapshot(sent[2], "region")]
     assert init(messages).result["unseen"] == ["dead_letters"]
-    published = {(OUT_KIND[one.topic], one.key): read_envelope(one.value)[1] for one in assert_read(messages, sent).outputs}
+    published = {
+        (OUT_KIND[one.topic], one.key): read_envelope(one.value)[1]
+        for one in assert_read(messages, sent).outputs
+    }
     at = "2026-03-04T10:01:00.0000000Z"
-    assert published["country", uuid(2).encode()] == sent[1].payload | {"IsArchived": False, "LastEventAt": at}
+    assert published["country", uuid(2).encode()] == sent[1].payload | {
+        "IsArchived": False,
+        "LastEventAt": at,
+    }
     assert published["city", uuid(3).encode()]["RegionId"] == uuid(7)
     assert published["region", uuid(7).encode()]["CountryId"] == uuid(1)
 
@@ -159,7 +171,9 @@ def test_the_layout_of_dead_letters_is_found(init, letter_of, alone):
     init([letter] if alone else [*messages, letter, foreign])
     read = Codec(load_contract(DRAFT)).decode(letter)
     assert (read.topic, read.key) == (DEAD_LETTER_TOPIC, sent[0].id.encode())
-    assert [read.header(name) for name in ("ErrorCode", "SourceTopic", "SourcePartition", "SourceOffset")] == [
+    assert [
+        read.header(name) for name in ("ErrorCode", "SourceTopic", "SourcePartition", "SourceOffset")
+    ] == [
         ISO_CONFLICT,
         SOURCE_TOPIC["country"],
         "0",
@@ -178,20 +192,28 @@ def test_our_own_format_needs_no_template_even_in_hostile_traffic(cli):
 def test_a_draft_replays(init, cli):
     init(list(map(strangers.debezium_rows, events(int))))
     replica = cli("replay dump.jsonl --contract target.toml --json").result["replica"]
-    assert [(row["Id"], row["Name"], row["CountryId"]) for row in replica["regions"]] == [("7", "Жамбыл", "1")]
+    assert [(row["Id"], row["Name"], row["CountryId"]) for row in replica["regions"]] == [
+        ("7", "Жамбыл", "1")
+    ]
     assert sorted(row["Numeric"] for row in replica["countries"]) == ["008", "398"]
 
 
 def test_a_dump_that_names_no_topic_is_told_by_its_fields(cli):
     messages = [strangers.structured_cloudevents(e) for e in events(uuid) if e.kind == "currency"]
     Path("out.txt").write_bytes(b"".join(b"Offset:1\t%s\n" % one.value for one in messages))
-    assert [found["setting"] for found in cli("init out.txt --json").result["topics"]] == ["topics.incoming.currency"]
+    assert [found["setting"] for found in cli("init out.txt --json").result["topics"]] == [
+        "topics.incoming.currency"
+    ]
     assert cli("init out.txt --topic hr.money --to named.toml").code == 0
     assert tomllib.loads(Path("named.toml").read_text())["topics"]["incoming"] == {"currency": "hr.money"}
 
 
 def test_of_two_environments_one_is_chosen_aloud(init, cli):
-    messages = [replace(one, topic=f"{env}.{one.topic}") for env in ("dev", "qa") for one in map(kafkaflow, events(uuid))]
+    messages = [
+        replace(one, topic=f"{env}.{one.topic}")
+        for env in ("dev", "qa")
+        for one in map(kafkaflow, events(uuid))
+    ]
     assert "--topic-prefix" in init(messages).err
     assert 'city = "dev.Hr.Cities"  # guess: it could also be qa.Hr.Cities' in DRAFT.read_text()
     DRAFT.unlink()
@@ -235,7 +257,11 @@ def test_no_secret_is_copied(init):
     for e in events(uuid):
         one = kafkaflow(e)
         headers = {"Authorization": "Basic hunter2", "X-Api-Key": "s3cr3t", "X-Client": secrets[3]}
-        more = {"Db": "postgres://hr:opensesame@db/hr", "Login": {"Password": "hunter2"}, "Editor": secrets[4]}
+        more = {
+            "Db": "postgres://hr:opensesame@db/hr",
+            "Login": {"Password": "hunter2"},
+            "Editor": secrets[4],
+        }
         more |= {"Comment": f"{secrets[5]} {e.number}"}
         messages.append(message(one.topic, one.key, json.loads(one.value) | more, headers, one.timestamp))
     done = init(messages, "--registry https://hr:opensesame@registry.example")
@@ -247,11 +273,12 @@ def test_a_messages_text_stays_text(init):
     odd = "it's '''<b> # \"x\" \\ ${HOME} {port} <Name>\n\x1b[2J\x7f"
     e = next(events(uuid))
     one = kafkaflow(e)
-    init([message(one.topic, one.key, json.loads(one.value) | {odd: odd}, {"a b\"'": odd}, one.timestamp)])
+    header = odd.partition("\n")[0]  # with control characters it would be taken for binary
+    init([message(one.topic, one.key, json.loads(one.value) | {odd: odd}, {"a b\"'": header}, one.timestamp)])
     assert DRAFT.read_text().replace("\n", "").isprintable()
     codec = Codec(load_contract(DRAFT))
     written = codec.encode(codec.decode(one))
-    assert (json.loads(written.value)[odd], written.header("a b\"'")) == (odd, odd)
+    assert (json.loads(written.value)[odd], written.header("a b\"'")) == (odd, header)
 
 
 def test_no_file_is_destroyed(cli):

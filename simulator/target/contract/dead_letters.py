@@ -164,7 +164,7 @@ class DeadLetterLayout:
         for part in POSITION[1:]:
             if not str(row.get(part)).isdigit():
                 found.pop(part, None)
-        key = None if row.get("Id") is None else row["Id"].encode()
+        key = row["Id"].encode() if row.get("Id") else None
         return Message(DEAD_LETTER_TOPIC, key, row.get("Value"), self._reason(found, None), 0, number)
 
     def _reason(self, found: dict[str, list[Any]], source: str | None) -> Headers:

@@ -136,3 +136,7 @@ def test_a_row_is_matched_by_what_it_has_and_never_by_a_guess(wire):
     assert letter(SourceTopic="countries", SourcePartition="1", SourceOffset="7").value == first.value
     assert (letter(Id="no").value, letter(Id="no").header("ValueOmitted")) == (None, "true")
     assert wire.codec.target.letter_topics == []
+    keyless = replace(event("country", {"Id": "se"}, "m3", ORIGIN_TICKS), key=None, partition=0, offset=1)
+    wire.sent(keyless, keyless)
+    for found in letter(Id="se"), letter(Id="", Value=keyless.value):
+        assert (found.key, found.value) == (None, keyless.value)
