@@ -95,7 +95,8 @@ class Barriers:
             behind = self._behind(self._sync.topics.committed())
             if behind and by_traces and (now := time.monotonic()) >= next_look:
                 traced |= self._pass_traced()
-                next_look = 2 * time.monotonic() - now  # so that looking takes half the time at most
+                # Looking takes half the time at most, and less as the wait grows long.
+                next_look = 2 * time.monotonic() - now + min(1, (now - began) / 10)
                 behind = self._behind()
             self._paused = {}
             if behind and not drain and self._habits.may_pause and all(t == self._cities for t, _ in behind):
