@@ -11,6 +11,7 @@ from simulator.core.history import MOST_LISTED, WaitingCities
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
 from simulator.virtual import VirtualRigs
+from simulator.virtual.rig import VirtualRig
 
 
 def cities(count):
@@ -67,3 +68,17 @@ def test_either_form_shows_a_wait_past_the_budget():
     findings = judge(history).findings
     assert {finding.check for finding in findings} == {"waited-too-long"}
     assert findings == judge(listed(history)).findings
+
+
+def test_a_rig_that_lists_them_all_as_real_servers_do_gives_the_same_history():
+    class Listing(VirtualRig):
+        def settle(self, *, drain):
+            seen = super().settle(drain=drain)
+            waiting = [city.city_id for city in self.world.database.waiting.values()]
+            return replace(seen, waiting=waiting, waiting_changes=None)
+
+    steps = (*cities(50), NORWAY)
+    with VirtualRigs(rig_type=Listing).rig(seed=0) as rig:
+        history = record(Script("many", steps), rig)
+    assert max(len(round.seen.waiting) for round in history.rounds) == MOST_LISTED
+    assert listed(history) == listed(history_of(*steps))
