@@ -28,6 +28,24 @@ steps:
 """
 
 
+# It commits at once, and keeps its messages in memory for a while.
+FORGETFUL = """
+import sys, time
+from dataclasses import replace
+from reference_sync.cli import main
+from reference_sync.parts import STANDARD
+from reference_sync.service import Service
+
+class Forgetful(Service):
+    def handle(self, messages):
+        self.commit_offsets()
+        time.sleep(2)
+        yield from super().handle(messages)
+
+main(sys.argv[1:], replace(STANDARD, service=Forgetful))
+"""
+
+
 @contextmanager
 def rig_of(stack, name, **changes):
     variant = find(name)
@@ -67,6 +85,23 @@ def test_a_commit_is_awaited_past_the_deadline_where_there_is_no_trace_and_befor
 def test_an_inbox_is_a_note(stack):
     with rig_of(stack, "inbox") as rig:
         assert checks(rig, EACH_OUTCOME) == {"commits-early"}
+
+
+def test_an_inbox_that_a_crash_empties_fails(stack):
+    scenario = """
+    steps:
+      - burst:
+          - country: {id: kz, name: Kazakhstan, alpha2: KZ}
+          - fault: {do: crash, after: offsets-committed}
+    """
+    target = reference_target(
+        program=["{python}", "-c", FORGETFUL],
+        strict=False,
+        changes=find("inbox").changes | {"deadline": "3s", "session_timeout": "0s"},
+    )
+    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
+        findings = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig).findings
+    assert [finding.check for finding in findings if finding.severity == "fail"] == ["lost"]
 
 
 def test_spring_s_retries_and_dead_letters_pass(stack):

@@ -4,12 +4,16 @@ import json
 
 import pytest
 
+from scenarios import library
+from scenarios.loading import load_scenario
+from scenarios.runner import record
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import Checkpoint
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
 from simulator.live.exchange import Exchange
 from simulator.live.traces import Tables, Traces
+from simulator.virtual.rig import VirtualRig, VirtualRigs
 
 
 def time(second):
@@ -138,3 +142,63 @@ def test_an_early_city_is_owed_only_where_waiting_can_be_seen():
     seeing.waiting.add("oslo")
     assert seeing.state() == ([], [])
     assert len(seeing.traces.unhandled(may_pause=True)) == 1
+
+
+def test_the_first_of_two_copies_stands_for_the_message_before_it():
+    watch = Watch()
+    for name, second in (("m1", 10), ("m2", 20), ("m2", 20)):
+        watch.send(name, second)
+    assert watch.state() == (["m1", "m2", "m2"], ["m1", "m2"])
+    watch.publish(20)
+    watch.check_in("m2")
+    assert watch.state() == (["m2"], [])
+
+
+class Traced(VirtualRig):
+    """The virtual sync does nothing until a barrier or an action, and all by its end. The traces must say the same."""
+
+    def __init__(self, *parts):
+        super().__init__(*parts)
+        self.exchange = Exchange()
+        self.traces, self.rows, self.checkpoints = Traces(self.exchange), {}, {}
+        self.has_run = False
+
+    def act(self, action):
+        self.has_run = True
+        return super().act(action)
+
+    def send(self, messages):
+        sent = super().send(messages)
+        self.traces.expect(sent)
+        return sent
+
+    def look(self):
+        waiting = frozenset(city.city_id for city in self.world.database.waiting.values())
+        tables = {"replica": self.rows, "checkpoints": self.checkpoints, "waiting": waiting}
+        self.traces.note(Tables(*(None if view in self.setup.blind else it for view, it in tables.items())))
+
+    def settle(self, *, drain):
+        self.look()
+        assert self.has_run or {it for it in self.traces.pending if it.new} <= set(self.traces.unhandled())
+        self.has_run = False
+        seen = super().settle(drain=drain)
+        self.exchange.published(seen.published)
+        self.rows |= {(kind, id): row for kind, id, row in seen.rows}
+        self.checkpoints |= {(kind, id): point for kind, id, point in seen.checkpoints}
+        self.look()
+        assert self.traces.owed() == []
+        self.traces.close([], drained=drain)
+        return seen
+
+
+@pytest.mark.parametrize("hidden", [(), ("replica", "checkpoints", "waiting")])
+def test_no_trace_is_seen_too_soon_or_awaited_in_vain_in_the_bundled_scenarios(hidden):
+    rigs = VirtualRigs(rig_type=Traced, blind=dict.fromkeys(hidden, "sql"))
+    scripts = [
+        load_scenario(library.path(name))
+        for name in library.names()
+        if name != "large-import" and "soak" not in name
+    ]
+    for script in (script for script in scripts if not script.faults):
+        with rigs.rig(seed=script.seed, instances=script.instances) as rig:
+            record(script, rig)
