@@ -87,7 +87,12 @@ def open_rigs(
     if subject.stack == "virtual":
         from simulator.virtual import VirtualRigs
 
-        yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict) if mutant else VirtualRigs()
+        if not mutant:
+            yield VirtualRigs()
+        elif mutant.needs_servers:
+            raise UserError(f"{mutant.name} shows only on real servers: use --stack local")
+        else:
+            yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind=mutant.blind)
         return
 
     from simulator.live import open_live_rigs
@@ -97,7 +102,11 @@ def open_rigs(
         target = load_target(subject.target)
     elif mutant:
         target = reference_target(
-            program=mutant.program, name=mutant.name, strict=mutant.strict, quick_retries=quick_retries
+            program=mutant.program,
+            name=mutant.name,
+            strict=mutant.strict,
+            quick_retries=quick_retries,
+            changes=mutant.changes,
         )
     else:
         target = reference_target(quick_retries=quick_retries)
