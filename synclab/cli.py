@@ -18,6 +18,7 @@ import typer
 from synclab.home import prefer_own_packages
 
 COMMANDS = (
+    "signoff",
     "accept",
     "run",
     "check",

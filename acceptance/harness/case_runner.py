@@ -42,17 +42,17 @@ class CaseRunner:
             structs.replace(step, line=None) if isinstance(step, Expectation) else step
             for step in script.steps
         )
-        run = self._run(structs.replace(script, steps=steps, covers=(criterion,)))
+        run = self.run_script(structs.replace(script, steps=steps, covers=(criterion,)))
         self.runs[criterion].append(run)
         if self.on_run:
             self.on_run(criterion, run)
         return run
 
-    def _run(self, script: Script) -> Run:
+    def run_script(self, script: Script, *, fresh: bool = False) -> Run:
         if len(self._stuck) == STUCK_CASES_IN_A_ROW:
             return not_run(script, self._stuck[-1].history.setup, "the sync stopped working in earlier cases")
         try:
-            run = run_and_judge(self.rigs, script, fresh=False)
+            run = run_and_judge(self.rigs, script, fresh=fresh)
         except TargetLimit as limit:
             with self.rigs.rig(seed=script.seed, fresh=False) as rig:
                 return not_run(script, rig.setup, str(limit))

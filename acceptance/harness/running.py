@@ -1,10 +1,11 @@
 """Run and judge: script, then rig, then history, then verdict."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acceptance.checker import judge
 from acceptance.checker.catalogue import CHECKS
@@ -12,8 +13,11 @@ from acceptance.checker.verdict import Finding, Judgement, Verdict
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
-from simulator.core.history import History, Setup
+from simulator.core.history import History, Round, Setup
 from simulator.core.rig import Rig, RigFactory
+
+if TYPE_CHECKING:
+    from simulator.target import Target
 
 
 @dataclass(frozen=True)
@@ -73,11 +77,8 @@ class Run:
         return "expected failure" if self.failed_as_expected else self.verdict
 
 
-@contextmanager
-def open_rigs(
-    subject: Subject, logs: Path | None = None, *, quick_retries: bool = False
-) -> Iterator[RigFactory]:
-    """`quick_retries` shortens the reference's retry budget on real servers, so that it can be waited out."""
+def target_of(subject: Subject, *, quick_retries: bool = False) -> "Target | None":
+    """None on `virtual`. `quick_retries` shortens the reference's retry budget, so that it can be waited out."""
     from acceptance.mutants import find
 
     if subject.target and (subject.mutant or subject.stack == "virtual"):
@@ -85,44 +86,61 @@ def open_rigs(
         raise UserError(f"--target names another sync, but {other} runs the reference: leave one out")
     mutant = find(subject.mutant) if subject.mutant else None
     if subject.stack == "virtual":
-        from simulator.virtual import VirtualRigs
-
-        if not mutant:
-            yield VirtualRigs()
-        elif mutant.needs_servers:
+        if mutant and mutant.needs_servers:
             raise UserError(f"{mutant.name} shows only on real servers: use --stack local")
-        else:
-            yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind=mutant.blind)
-        return
+        return None
 
-    from simulator.live import open_live_rigs
     from simulator.target import load_target, reference_target
 
     if subject.target:
-        target = load_target(subject.target)
-    elif mutant:
-        target = reference_target(
-            program=mutant.program,
-            name=mutant.name,
-            strict=mutant.strict,
-            quick_retries=quick_retries,
-            changes=mutant.changes,
-        )
+        return load_target(subject.target)
+    if mutant is None:
+        return reference_target(quick_retries=quick_retries)
+    return reference_target(
+        program=mutant.program,
+        name=mutant.name,
+        strict=mutant.strict,
+        quick_retries=quick_retries,
+        changes=mutant.changes,
+    )
+
+
+@contextmanager
+def open_rigs(
+    subject: Subject, logs: Path | None = None, *, quick_retries: bool = False, target: "Target | None" = None
+) -> Iterator[RigFactory]:
+    """`target` is the subject's, if that has been read already."""
+    from acceptance.mutants import find
+
+    if target := target or target_of(subject, quick_retries=quick_retries):
+        from simulator.live import open_live_rigs
+
+        with open_live_rigs(subject.stack, target, logs) as rigs:
+            yield rigs
+        return
+
+    from simulator.virtual import VirtualRigs
+
+    if mutant := subject.mutant and find(subject.mutant):
+        yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind=mutant.blind)
     else:
-        target = reference_target(quick_retries=quick_retries)
-    with open_live_rigs(subject.stack, target, logs) as rigs:
-        yield rigs
+        yield VirtualRigs()
 
 
 def run_and_judge(rigs: RigFactory, script: Script, *, fresh: bool = True) -> Run:
     began = time.monotonic()
     with rigs.rig(seed=script.seed, instances=script.instances, fresh=fresh, faults=script.faults) as rig:
-        fitted, reason = (script, "") if rigs.stack == "virtual" else _fit_to_target(script, rig)
-        if reason:
-            return replace(not_run(script, rig.setup, reason), not_applicable=reason)
-        history = record(fitted, rig)
-        judgement = judge_in_full(history, rig)
-    return Run(script, history, judgement, time.monotonic() - began)
+        run = play_and_judge(script, rig)
+    return replace(run, seconds=time.monotonic() - began)
+
+
+def play_and_judge(script: Script, rig: Rig, after_round: Callable[[Round], None] = lambda _: None) -> Run:
+    began = time.monotonic()
+    fitted, reason = (script, "") if rig.setup.stack == "virtual" else _fit_to_target(script, rig)
+    if reason:
+        return replace(not_run(script, rig.setup, reason), not_applicable=reason)
+    history = record(fitted, rig, after_round)
+    return Run(script, history, judge_in_full(history, rig), time.monotonic() - began)
 
 
 def _fit_to_target(script: Script, rig: Rig) -> tuple[Script, str]:

@@ -13,6 +13,7 @@ from reference_sync.postgres.failover import Failover
 from reference_sync.relay import Relay
 from reference_sync.rules import Rules
 from reference_sync.service import Service
+from reference_sync.telemetry import Telemetry
 from reference_sync.writer import Writer
 from simulator.core.history import View
 
@@ -24,15 +25,16 @@ _QUERIES: dict[View, str] = {"waiting": "waiting", "outbox": "unfinished"}
 class Mutant:
     name: str
     description: str
-    breaks: str | None  # a criterion or a rule; None for a legal variant
+    breaks: str | None  # a criterion, a rule or a requirement; None for a legal variant
     strict: bool  # it differs only on a † ruling, so it is judged as the reference is
     parts: Parts
     hides: tuple[View, ...] = ()  # its target file has no query for these
     settings: Mapping[str, Any] | None = None
+    on_servers: str = ""  # it shows only on real servers, in this part of a sign-off
 
     @property
     def needs_servers(self) -> bool:
-        return self.settings is not None
+        return self.settings is not None or bool(self.on_servers)
 
     @property
     def blind(self) -> dict[View, str]:
@@ -59,7 +61,14 @@ def _parts(overrides: tuple[type, ...]) -> Parts:
     class AssembledWriter(chosen(Writer)):  # type: ignore[misc]
         reader_type, rules_type, batch_type = chosen(Reader), chosen(Rules), chosen(Batch)
 
-    return Parts(AssembledWriter, chosen(Service), chosen(Relay), chosen(Operations), chosen(Failover))
+    return Parts(
+        AssembledWriter,
+        chosen(Service),
+        chosen(Relay),
+        chosen(Operations),
+        chosen(Failover),
+        chosen(Telemetry),
+    )
 
 
 def _declare(
@@ -73,9 +82,11 @@ def _declare(
     return declare
 
 
-def mutant(name: str, *, breaks: str, ruling: bool = False, also: tuple[type, ...] = ()) -> Callable[[T], T]:
+def mutant(
+    name: str, *, breaks: str, ruling: bool = False, also: tuple[type, ...] = (), on_servers: str = ""
+) -> Callable[[T], T]:
     """The class's docstring says what is wrong. `also` holds further overrides that the bug needs."""
-    return _declare(name, breaks, ruling, also)
+    return _declare(name, breaks, ruling, also, on_servers=on_servers)
 
 
 def variant(

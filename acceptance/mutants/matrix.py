@@ -1,4 +1,4 @@
-"""Proves the judge: which criterion, scenario or search fails each mutant, and that no variant is failed."""
+"""Proves the judge: what fails each mutant, and that no variant is failed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,15 +11,17 @@ from acceptance.harness.suite import run_suite
 from acceptance.harness.workers import usable_cores, worker_pool
 from acceptance.mutants import MUTANTS, VARIANTS, find
 from acceptance.search.explore import explore
+from acceptance.signoff.parts import PARTS, sign_off
+from acceptance.signoff.settings import read_wishes
 from scenarios import library
 from scenarios.loading import load_scenario
 from scenarios.script import Script
 
 EXAMPLE = "separate-example"
 EXAMPLE_DESCRIPTION = "A separately written sync with other tables, camelCase and the envelope in headers."
-SEARCH = "explore"
+SEARCH, SIGN_OFF = "explore", "signoff"
 SEARCH_RUNS = 25
-# These hold ten times the messages of all the others together, so only a mutant that is left meets them.
+# These hold ten times the messages of all the others together.
 _LONG_SCENARIOS = ("large-import", "soak")
 
 
@@ -34,6 +36,7 @@ class Row:
     )  # of each criterion and scenario, and the search
     rules: set[str] = field(default_factory=set)  # that its failures cite
     first_finding: str = ""
+    part: str = ""  # the first part of a sign-off that fails it
 
     @property
     def caught_by(self) -> list[str]:
@@ -41,8 +44,8 @@ class Row:
 
     @property
     def caught(self) -> bool:
-        """At the criterion or rule that it declared. Only a `fail` counts."""
-        return self.breaks in self.caught_by or self.breaks in self.rules
+        """At the criterion or rule that it declared, and by a sign-off. Only a `fail` counts."""
+        return bool(self.part) and (self.breaks in self.caught_by or self.breaks in self.rules)
 
     @property
     def verdict(self) -> Verdict:
@@ -61,7 +64,7 @@ class Row:
 
 
 def choose_rows(names: Sequence[str], *, slow: bool = False) -> dict[str, Row]:
-    """Empty rows, by name. No names choose all but the slow variants, which need servers."""
+    """Empty rows, by name. No names choose all but the slow ones, which need servers."""
     usual = [each.name for each in (*MUTANTS, *VARIANTS) if slow or not each.needs_servers]
     return {row.name: row for row in map(_row, names or [*usual, EXAMPLE])}
 
@@ -85,38 +88,38 @@ def _usual_scenarios() -> list[str]:
     return [name for name in names if "servers" not in _scenario(name).tags]
 
 
-def _failovers(rule: str) -> list[str]:
-    """A bug in how the database is reached shows only on real servers."""
-    return [
-        name
-        for name in library.names()
-        if "failover" in _scenario(name).tags and rule in _scenario(name).covers
-    ]
-
-
 def _try_scenarios(row: Row, subject: Subject, names: Sequence[str]) -> None:
     with open_rigs(subject, quick_retries=True) as rigs:
         for name in names:
             row.add(name, [run_and_judge(rigs, _scenario(name))])
 
 
+def _try_parts(row: Row, subject: Subject, parts: Sequence[str], seed: int) -> None:
+    chosen = {part: run for part, run in PARTS.items() if part in parts}
+    wishes = read_wishes(subject, (), alerts="observability" in chosen, warn=lambda _: None)
+    result = sign_off(subject, wishes, chosen, seed, fail_fast=True)
+    for case in (case for case in result.cases if case.run.verdict == "fail"):
+        row.add(SIGN_OFF, [case.run])
+        row.part = case.part
+
+
 def _try_mutant(stack: str, seed: int, name: str) -> Row:
-    needs_servers = find(name).needs_servers
-    row, subject = _row(name), Subject(None if needs_servers and stack == "virtual" else stack, mutant=name)
+    row, mutant = _row(name), find(name)
+    subject = Subject(None if mutant.needs_servers and stack == "virtual" else stack, mutant=name)
+    if mutant.on_servers:
+        _try_parts(row, subject, [mutant.on_servers], seed)
+        return row
     for criterion, runs in run_suite(subject, seed).items():
         row.add(criterion, runs)
-    if needs_servers:
-        return row
-    if stack == "virtual":
+    row.part = "criteria" if row.caught_by else ""
+    if subject.stack == "virtual":
         _try_scenarios(row, subject, _usual_scenarios())
         search = explore(name, seed, runs=SEARCH_RUNS)
         row.verdicts[SEARCH] = search.verdict
         if search.failure:
             row.add(SEARCH, [search.failure])
-    if not row.caught:
-        _try_scenarios(row, subject, _LONG_SCENARIOS)
-    if row.breaks and not row.caught and (failovers := _failovers(row.breaks)):
-        _try_scenarios(row, Subject(None if stack == "virtual" else stack, mutant=name), failovers)
+    if not row.caught and not mutant.needs_servers:
+        _try_parts(row, subject, [part for part in PARTS if part != "criteria"], seed)
     return row
 
 

@@ -1,4 +1,4 @@
-"""A seeded search for a run that fails, on the virtual stack."""
+"""A seeded search for a run that fails."""
 
 import gc
 import time
@@ -49,11 +49,11 @@ class Exploration:
             self.reached.setdefault(group, Counter()).update(counts)
         self.failure = self.failure or other.failure
 
-    def not_reached(self, profile: str) -> list[str]:
+    def not_reached(self, profile: str, *, with_faults: bool = True) -> list[str]:
         reached = {name for counts in self.reached.values() for name in counts}
         crashes = [f"crash after {point}" for point in POINTS]
         faults = [name for name in get_args(FaultName) if "virtual" in kind_of(name).stacks]
-        possible = [*get_args(Outcome), *rates_of(profile, {}), *faults, *crashes]
+        possible = [*get_args(Outcome), *rates_of(profile, {}), *(faults + crashes if with_faults else ())]
         return [name for name in possible if name not in reached]
 
 
@@ -67,14 +67,16 @@ def explore(
     events: int = 200,
     workers: int = 1,
     progress: Callable[[Exploration], None] = lambda _: None,
+    play: Callable[[int], Exploration] | None = None,
 ) -> Exploration:
     """Stop at the first run that does not pass, after `runs`, or after `seconds`, whichever is first.
 
     Runs are added up in the order of their seeds, so the number of workers does not change the result.
+    `play` makes the run of a seed, where that is not to be on the virtual stack.
     """
     started, total = time.monotonic(), Exploration()
     seeds = (run_seed(seed, index) for index in (count() if runs is None else range(runs)))
-    one = partial(explore_once, mutant, profile, events)
+    one = play or partial(explore_once, mutant, profile, events)
     with closing(_in_order(one, seeds, workers)) as results:
         for result in results:
             total.add(result)
@@ -109,11 +111,15 @@ def explore_once(mutant: str | None, profile: str, events: int, seed: int) -> Ex
         except Exception as error:
             error.add_note(f"In the run with seed {seed}")
             raise
+    return summed(run, injected)
+
+
+def summed(run: Run, injected: Counter[str]) -> Exploration:
     verdict = run.judgement.verdict
     return Exploration(
         runs=1,
         events=len(run.judgement.judged_inputs),
-        virtual_seconds=run.history.rounds[-1].ended,
+        virtual_seconds=run.history.rounds[-1].ended if run.history.rounds else 0,
         verdicts={verdict},
         reached=_reached(run, injected),
         failure=None if verdict == "pass" else run,

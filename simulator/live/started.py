@@ -22,6 +22,7 @@ from simulator.target.calls import fetch
 
 # A short deadline is meant for one step, not for a cold start on a busy machine.
 _LEAST_START_SECONDS = 30
+_REBALANCE_SECONDS = 10
 
 
 @dataclass
@@ -98,6 +99,10 @@ class StartedSync(LiveSync):
             self._add()
         self._await(lambda: self._ready() and self._joined(count), "to join its consumer group")
         self._await(self.try_probes, "to answer")
+        if count > 1 and self.stack.kafka.real:
+            # One instance may be several members. Some syncs rightly leave all the work to a leader.
+            with suppress(MissedDeadline, ProbeError):
+                wait_for(lambda: self.rival_consumers() > 1, "a rebalance", _REBALANCE_SECONDS)
 
     def sound(self) -> bool:
         """Fit for another run."""

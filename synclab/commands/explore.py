@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.running import Subject, open_rigs
+from acceptance.harness.case_runner import CaseRunner
+from acceptance.harness.running import Subject, open_rigs, target_of
 from acceptance.harness.workers import usable_cores
-from acceptance.search.explore import explore
-from acceptance.search.goals import shrink_failure
+from acceptance.search.explore import explore, summed
+from acceptance.search.live import run_live, smallest
 from scenarios.captures.capture import counted
 from synclab.commands import flags
 from synclab.commands.console import Pulse, again, announce_seed, finish, say
@@ -16,13 +17,18 @@ from synclab.reports.shrunk import save_shrunk
 from synclab.reports.text import listed, tally
 
 _DEFAULT_RUNS = 500
+_DEFAULT_LIVE_RUNS = 10
 
 
 def command(
     context: typer.Context,
     seed: flags.Seed = None,
     runs: Annotated[
-        int | None, typer.Option(min=1, help=f"Stop after this many runs.  [default: {_DEFAULT_RUNS}]")
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"Stop after this many runs.  [default: {_DEFAULT_RUNS}; {_DEFAULT_LIVE_RUNS} on real servers]",
+        ),
     ] = None,
     duration: Annotated[
         float | None,
@@ -32,37 +38,52 @@ def command(
         flags.ProfileName, typer.Option(case_sensitive=False, help="The rates of traffic faults.")
     ] = flags.ProfileName.hostile,
     events: Annotated[int, typer.Option(min=1, max=100_000, help="The least messages in a run.")] = 200,
+    stack: flags.Stack = None,
+    target: flags.Target = None,
     mutant: flags.Mutant = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Search for a failure with random traffic, crashes and outages on the virtual stack, and shrink it."""
-    seed, pulse, subject = announce_seed(seed), Pulse(), Subject("virtual", mutant=mutant)
-    if out:
-        open_folder(out)  # a folder that cannot be made must not cost a long search
-    found = explore(
-        mutant,
-        seed,
-        runs=runs or (None if duration else _DEFAULT_RUNS),
-        seconds=duration,
-        profile=profile,
-        events=events,
-        workers=usable_cores(),
-        progress=lambda so_far: pulse.say("Run {:,}, {:,} events so far", so_far.runs, so_far.events),
-    )
-    folder, missed = open_folder(out), found.not_reached(profile)
+    """Search for a failure with random traffic, and shrink it.
+
+    The reference is searched on the virtual stack, with crashes and outages too. --target and --stack search
+    a sync on real servers, with hostile traffic alone.
+    """
+    seed, pulse = announce_seed(seed), Pulse()
+    subject = Subject(stack or (None if target else "virtual"), target, mutant)
+    sync = target_of(subject, quick_retries=True)
+    folder = open_folder(out) if out or sync else None  # one that cannot be made must not cost a long search
+    with open_rigs(subject, folder.logs if folder and sync else None, target=sync) as rigs:
+        runner = CaseRunner(rigs, seed)
+        found = explore(
+            mutant,
+            seed,
+            runs=runs or (None if duration else _DEFAULT_LIVE_RUNS if sync else _DEFAULT_RUNS),
+            seconds=duration,
+            profile=profile,
+            events=events,
+            workers=1 if sync else usable_cores(),
+            progress=lambda so_far: pulse.say("Run {:,}, {:,} events so far", so_far.runs, so_far.events),
+            play=(lambda each: summed(*run_live(runner, sync, each, profile, events))) if sync else None,
+        )
+        if run := found.failure:
+            say(f"Run {found.runs:,} did not pass; its seed is {run.script.seed}")
+            shrunk = smallest(rigs, run) if found.verdict == "fail" else run
+    folder, missed = folder or open_folder(out), found.not_reached(profile, with_faults=not sync)
     reached = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
     failures, blocks = [], ["\n".join([*reached, listed("Not reached", missed)])]
-    if run := found.failure:
-        say(f"Run {found.runs:,} did not pass; its seed is {run.script.seed}")
-        with open_rigs(subject) as rigs:
-            shrunk = shrink_failure(rigs, run) if found.verdict == "fail" else run
+    if run:
         failure, text = save_shrunk(run.script, shrunk, folder.path / f"seed-{run.script.seed}.yaml", subject)
         failures.append(failure)
         blocks.append(f"{text}\nThe whole run: {again(context, seed=run.script.seed, runs=1, duration=None)}")
+    events_sent = counted(found.events, "event")
+    hours = (
+        f" and {events_sent}"
+        if sync
+        else f", {events_sent} and {found.virtual_seconds / 3600:,.1f} virtual hours"
+    )
     blocks.append(
-        f"{found.verdict.upper()}: {counted(found.runs, 'run')}, {counted(found.events, 'event')} and "
-        f"{found.virtual_seconds / 3600:,.1f} virtual hours in {found.wall_seconds:,.1f} s"
+        f"{found.verdict.upper()}: {counted(found.runs, 'run')}{hours} in {found.wall_seconds:,.1f} s"
     )
     result = {
         "seed": seed,

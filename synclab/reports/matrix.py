@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from acceptance.checker.verdict import worst
 from acceptance.harness.criteria import CRITERIA
-from acceptance.mutants.matrix import SEARCH, Row
+from acceptance.mutants.matrix import SEARCH, SIGN_OFF, Row
 from synclab.reports.folder import Conclusion
 
-_MUTANT_KEYS = ("name", "breaks", "ruling", "caught", "caught_by", "description")
+_MUTANT_KEYS = ("name", "breaks", "ruling", "caught", "caught_by", "part", "description")
 _VARIANT_KEYS = ("name", "verdict", "description")
 _MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
 
@@ -28,9 +28,12 @@ def matrix_text(rows: Sequence[Row]) -> str:
     lines = []
     if mutants:
         numbers = " ".join(criterion[2:] for criterion in CRITERIA)
-        lines.append(f"{'mutant':{width}}  breaks  AC {numbers}  search  scenarios that fail")
+        lines.append(
+            f"{'mutant':{width}}  breaks  AC {numbers}  search  {'sign-off':13}  scenarios that fail"
+        )
         lines += [_mutant_line(row, width) for row in mutants]
-        lines.append("x fails  . passes  ? inconclusive  † wrong only by the reference's own choices\n")
+        lines.append("x fails  . passes  ? inconclusive  obs. observability")
+        lines.append("† wrong only by the reference's own choices\n")
     lines += [f"{row.name:{width}}  {row.verdict}  {row.first_finding}".rstrip() for row in variants]
     lines += [
         f"{row.name} was NOT caught at {row.breaks}: {row.description}" for row in mutants if not row.caught
@@ -42,9 +45,8 @@ def matrix_text(rows: Sequence[Row]) -> str:
 
 def _mutant_line(row: Row, width: int) -> str:
     marks = " ".join(_MARKS[row.verdicts.get(criterion)] for criterion in CRITERIA)
-    scenarios = [judge for judge in row.caught_by if judge not in CRITERIA and judge != SEARCH]
+    scenarios = [judge for judge in row.caught_by if judge not in (*CRITERIA, SEARCH, SIGN_OFF)]
     named = ", ".join(scenarios[:2]) + (f" and {len(scenarios) - 2} more" if len(scenarios) > 2 else "")
-    breaks = f"{row.breaks}{'†' * row.ruling}"
-    return (
-        f"{row.name:{width}}  {breaks:6}     {marks}  {_MARKS[row.verdicts.get(SEARCH)]:6}  {named}".rstrip()
-    )
+    breaks = f"{row.breaks}{'†' * row.ruling}" if len(str(row.breaks)) < 6 else "obs."
+    search = _MARKS[row.verdicts.get(SEARCH)]
+    return f"{row.name:{width}}  {breaks:6}     {marks}  {search:6}  {row.part:13}  {named}".rstrip()

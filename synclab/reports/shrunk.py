@@ -31,7 +31,8 @@ def save_shrunk(original: Script, shrunk: Run, file: Path, subject: Subject) -> 
         "findings": list(map(finding_keys, found)),
         "again": again,
     }
-    findings = [line for it in found[:FAILURES_A_CASE] for line in finding_lines(shrunk.script.name, it)]
+    shown = found or [it for it in shrunk.findings if it.severity == "inconclusive"]
+    findings = [line for it in shown[:FAILURES_A_CASE] for line in finding_lines(shrunk.script.name, it)]
     blocks = [
         "\n".join(findings),
         scenario.rstrip() if len(shrunk.script.steps) <= _MOST_STEPS_SHOWN else "",

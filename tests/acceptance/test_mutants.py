@@ -24,7 +24,8 @@ def test_every_mutant_is_caught_where_it_declared_and_every_variant_passes(tmp_p
     finished = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert finished.returncode == 0, finished.stderr
     result = json.loads(finished.stdout)
-    assert [each["name"] for each in result["mutants"] if each["caught"]] == [each.name for each in MUTANTS]
+    usual = [each.name for each in MUTANTS if not each.needs_servers]
+    assert [each["name"] for each in result["mutants"] if each["caught"]] == usual
     assert [each["verdict"] for each in result["variants"]] == ["pass"] * 9
 
 
@@ -36,7 +37,7 @@ def test_each_criterion_has_at_least_two_mutants():
 
 @pytest.mark.parametrize("verdicts", [{"AC2": "inconclusive"}, {"AC2": "pass", "AC3": "fail"}])
 def test_only_a_fail_at_the_declared_criterion_counts(verdicts):
-    row = Row("sly", "It hides.", "AC2", verdicts=verdicts)
+    row = Row("sly", "It hides.", "AC2", verdicts=verdicts, part="criteria")
     assert row.verdict == "fail"
     assert "sly was NOT caught at AC2" in matrix_text([row])
 

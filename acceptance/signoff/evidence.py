@@ -1,0 +1,72 @@
+"""How often a run really put each requirement to the test. A scenario's intentions count for nothing here."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from acceptance.checker.inference import infer
+from acceptance.checker.inference.facts import Facts
+from acceptance.checker.records import APPLIED, STALE, Delivery
+from acceptance.checker.timeline import round_of
+from simulator.core.actions import FAULTS
+from simulator.core.envelope import read_payload
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, ISO_CONFLICT, ISO_FIELDS
+from simulator.core.history import History, Injected
+from simulator.core.messages import Message
+
+_OF_LETTER: dict[str | None, tuple[str, ...]] = {
+    COUNTRY_NOT_FOUND: ("error-country-not-found", "step-5"),
+    ISO_CONFLICT: ("error-iso-conflict", "A4", "step-5"),
+    GEO_MISMATCH: ("error-geo-mismatch", "A5", "step-5"),
+}
+_RACED: dict[str | None, str] = {ISO_CONFLICT: "INV-HND-2", GEO_MISMATCH: "INV-HND-3"}
+
+
+def times_tested(history: History, instances: int = 1) -> Counter[str]:
+    facts = infer(history)
+    sent = [each for each in facts.inputs if isinstance(each, Delivery)]
+    tested = Counter(id for delivery in sent for id in _by_message(facts, delivery))
+    tested.update(_by_fault(facts))
+    tested["step-7"] = sum(len(record.outputs) for record in facts.every_record())
+    tested["A6"] = sum(action.name == "reconcile" and action.result == "done" for action in facts.actions)
+    if instances > 1:
+        raced = (each for each in sent if each.letters and not facts.barriers.alone(each.lo))
+        races = {(each.letters[0].code, round_of(each.lo)) for each in raced}
+        tested.update(_RACED[code] for code, _ in races if code in _RACED)
+    return +tested
+
+
+def _by_message(facts: Facts, delivery: Delivery) -> Iterator[str]:
+    event, outcome, record = delivery.event, delivery.outcome, facts.record_of(delivery)
+    rivals = (action for action in (record.actions if record else ()) if action.result == "done")
+    holds = {
+        "step-1": True,
+        "step-2": outcome == "skipped-duplicate",
+        "step-3": event.problem or event.uncut_name or _is_recased(delivery),
+        "step-4": outcome in STALE or outcome in ("updated", "auto-restored"),
+        "step-5": outcome == "auto-restored",
+        "step-6": outcome in APPLIED,
+        "A1": outcome in STALE,
+        "A2": outcome in APPLIED and facts.barriers.is_waiting(event.id, round_of(delivery.lo)),
+        "A3": outcome == "auto-restored",
+        "error-admin-race": any(round_of(action.lo) == round_of(delivery.lo) for action in rivals),
+        "error-contract-version": event.contract != 2 and not event.problem,
+    }
+    yield from (id for id, held in holds.items() if held)
+    yield from _OF_LETTER.get(delivery.letters[0].code, ()) if delivery.letters else ()
+
+
+def _is_recased(delivery: Delivery) -> bool:
+    sent = read_payload(delivery.message.value)
+    return any(
+        sent.get(name) not in (None, *delivery.event.values) for name in ISO_FIELDS[delivery.event.kind]
+    )
+
+
+def _by_fault(facts: Facts) -> Iterator[str]:
+    """A fault counts where the sync had something to lose."""
+    for round in (round for round in facts.rounds if Message in map(type, round.done)):
+        for name in (it.fault.name for it in round.done if type(it) is Injected and not it.unavailable):
+            if name in ("kill", "crash"):
+                yield "step-8"
+            elif name in FAULTS and FAULTS[name].hits in ("postgres", "kafka"):
+                yield "error-infrastructure"

@@ -1,0 +1,97 @@
+"""Whether a log, in any format, tells each valid message's outcome with its ids and times."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from acceptance.checker.records import APPLIED
+from acceptance.checker.verdict import Finding
+from simulator.core.ticks import TICKS_PER_SECOND
+
+# The use case's word for each outcome, and what people write in its place.
+_WORDS = {
+    "created": "creat|insert|appl",
+    "updated": "updat|appl",
+    "auto-restored": "restor",
+    "skipped-duplicate": "duplicat",
+    "skipped-stale": "stale",
+    "conflict": "conflict|dead.?letter|dl[qt]",
+    "dead-lettered": "dead.?letter|dl[qt]",
+}
+# An indented line, or a closing bracket, goes on with the entry above it.
+_ENTRY = re.compile(r"\n(?![ \t}\]])")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LABEL = re.compile(r"created.?at|application", re.IGNORECASE)
+_CLOCK = re.compile(r"\d[:.](\d\d)[:.](\d\d)(?!\d)")
+_DOTNET_EPOCH_SECONDS = 62_135_596_800
+_ZONE_MINUTES = 15  # every time zone is a multiple of this
+
+
+class Handled(NamedTuple):
+    """A message with its outcome, under the ids that the sync was given."""
+
+    shown: str  # such as "country norway"
+    message_id: str
+    id: str
+    type_words: tuple[str, ...]
+    outcome: str
+    created_at: int
+    last_event_at: int | None  # the replica's, when the message came
+
+
+def log_findings(log: str, messages: Sequence[Handled]) -> list[Finding]:
+    """One for each thing that is lacking, with the first message that lacks it."""
+    entries, lacking = _ENTRY.split(_COLOUR.sub("", log)), dict[str, list[tuple[Handled, str]]]()
+    for message in messages:
+        about = [entry for entry in entries if _has_id(entry, message.message_id)]
+        # An entry that tells the outcome is the one meant, however much else it lacks.
+        lacks = [(list(_lacks(entry, message)), entry) for entry in about] or [(["MessageId"], "")]
+        missing, nearest = min(lacks, key=lambda each: ("outcome" in each[0], len(each[0])))
+        for what in missing[:1] if "outcome" in missing else missing:
+            lacking.setdefault(what, []).append((message, nearest))
+    return [_finding(what, found, len(messages)) for what, found in lacking.items()]
+
+
+def _finding(what: str, found: list[tuple[Handled, str]], total: int) -> Finding:
+    message, nearest = found[0]
+    outcomes = ", ".join(dict.fromkeys(each.outcome for each, _ in found))
+    title = f"the log does not give the {what} of {len(found)} of {total} messages ({outcomes})"
+    evidence = (
+        f"{message.shown} was {message.outcome}, with MessageId {message.message_id}",
+        f"The nearest entry: {nearest[:400]}" if nearest else "If it logs elsewhere, give logs.command.",
+    )
+    return Finding("fail", "log-incomplete", "logs", title, evidence)
+
+
+def _lacks(entry: str, message: Handled) -> Iterator[str]:
+    words = _LABEL.sub("", entry)
+    if not re.search(_WORDS[message.outcome], words, re.IGNORECASE):
+        yield "outcome"
+    if not any(word.lower() in words.lower() for word in message.type_words):
+        yield "type"
+    if not _has_id(entry, message.id):
+        yield "id"
+    created = _times_shown(entry, message.created_at)
+    if not created:
+        yield "CreatedAt"
+    before = message.last_event_at is not None and _times_shown(entry, message.last_event_at)
+    # Of an applied message, LastEventAt may be given as it was, or as it has become.
+    after = created > 1 or (
+        message.last_event_at is None and re.search("last.?event.?at", entry, re.IGNORECASE)
+    )
+    if not before and (message.outcome == "skipped-stale" or (message.outcome in APPLIED and not after)):
+        yield "LastEventAt"
+
+
+def _has_id(entry: str, id: str) -> bool:
+    return bool(
+        re.search(rf"(?<![0-9a-z]){re.escape(id).replace('-', '-?')}(?![0-9a-z])", entry, re.IGNORECASE)
+    )
+
+
+def _times_shown(entry: str, ticks: int) -> int:
+    """As a clock in any zone and with any date, or as a count of seconds or less since either epoch."""
+    seconds = ticks // TICKS_PER_SECOND
+    clocks = (int(minute) % _ZONE_MINUTES * 60 + int(second) for minute, second in _CLOCK.findall(entry))
+    counts = re.findall(rf"(?<!\d)(?:{seconds}|{seconds + _DOTNET_EPOCH_SECONDS})", entry)
+    return len(counts) + sum(clock == seconds % (_ZONE_MINUTES * 60) for clock in clocks)

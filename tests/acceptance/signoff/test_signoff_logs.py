@@ -1,0 +1,73 @@
+"""Logs as stock libraries write them, and what each may lack."""
+
+import json
+
+import pytest
+
+from acceptance.signoff.logs import Handled, log_findings
+from simulator.core.ticks import ORIGIN_SECONDS, TICKS_PER_SECOND
+
+MESSAGE, ID = "6f1c0a52-7a4e-4d0b-9d53-0e6a3c1f9b11", "b2e0d7c4-11aa-4c55-8e21-93f0a6d4c7e2"
+AT_11S, AT_2M1S = ((ORIGIN_SECONDS + seconds) * TICKS_PER_SECOND for seconds in (11, 121))
+STALE = Handled("city town", MESSAGE, ID, ("city", "cities"), "skipped-stale", AT_11S, AT_2M1S)
+FIELDS = {"MessageId": MESSAGE, "type": "city", "ExternalId": ID, "event": "skipped-stale"}
+TIMES = {"CreatedAt": "2026-03-01T10:00:11.0000000Z", "LastEventAt": "2026-03-01T10:02:01.0000000Z"}
+
+
+def lacking(log, message=STALE):
+    return [finding.title.split(" give the ")[1].split(" of ")[0] for finding in log_findings(log, [message])]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        json.dumps(FIELDS | TIMES),
+        json.dumps(FIELDS | TIMES, indent=2),
+        f"09:41:07.112 \x1b[32mINFO\x1b[0m c.p.CityListener : SKIPPED_STALE mid={MESSAGE} id={ID} "
+        "at=2026-03-01T15:30:11+05:30 last=2026-03-01T15:32:01+05:30",
+        f"info: Pin.Sync[0]\r\n      Skipped stale City {ID.upper()} message {MESSAGE.replace('-', '')} "
+        "created 03/01/2026 10:00:11 +00:00, last event 03/01/2026 10:02:01 +00:00\r",
+        f"level=info msg=stale topic=handbook.cities.v2 id={ID} message={MESSAGE} "
+        f"created={(ORIGIN_SECONDS + 11) * 1000} last={AT_2M1S + 621_355_968_000_000_000}",
+    ],
+    ids=["json", "json over lines", "logback in another zone", ".NET's console", "logfmt with counts"],
+)
+def test_any_format_will_do(entry):
+    assert lacking(f"starting\n{entry}\nstopping\n") == []
+
+
+@pytest.mark.parametrize(
+    ("key", "named"),
+    [
+        ("MessageId", "MessageId"),
+        ("type", "type"),
+        ("ExternalId", "id"),
+        ("event", "outcome"),
+        ("CreatedAt", "CreatedAt"),
+        ("LastEventAt", "LastEventAt"),
+    ],
+)
+def test_what_is_lacking_is_named(key, named):
+    assert lacking(json.dumps({name: value for name, value in (FIELDS | TIMES).items() if name != key})) == [
+        named
+    ]
+
+
+def test_one_entry_must_have_it_all():
+    consumed = json.dumps(FIELDS | TIMES | {"event": "consumed"})
+    assert lacking(f"{consumed}\nskipped-stale city {MESSAGE} {ID}") == ["CreatedAt", "LastEventAt"]
+
+
+def test_a_stale_message_does_not_give_its_own_time_as_the_replicas():
+    assert lacking(json.dumps(FIELDS | dict.fromkeys(TIMES, TIMES["CreatedAt"]))) == ["LastEventAt"]
+
+
+@pytest.mark.parametrize(("last", "lacks"), [("10:02:01", []), ("10:00:11", []), ("", ["LastEventAt"])])
+def test_an_update_may_give_last_event_at_as_it_was_or_as_it_became(last, lacks):
+    updated = STALE._replace(outcome="updated", created_at=AT_2M1S, last_event_at=AT_11S)
+    assert lacking(f"updated city {ID} {MESSAGE} 10:02:01 {last}", updated) == lacks
+
+
+def test_the_label_created_at_is_not_the_outcome_created():
+    created = STALE._replace(outcome="created", last_event_at=None)
+    assert lacking(json.dumps(FIELDS | TIMES | {"event": "consumed"}), created) == ["outcome"]
