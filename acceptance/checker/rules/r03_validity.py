@@ -21,6 +21,7 @@ NAME_LIMITS = range(50, 1001)
 ERROR_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")
 _ADDED_HEADERS = frozenset((*ERROR_HEADERS, "ValueOmitted"))
 _ROUNDS = "keeps CreatedAt less exactly than to 100 ns"
+_FROM_TURKISH = str.maketrans("İı", "Ii")
 _ZONE_STEP = 15 * 60 * TICKS_PER_SECOND
 
 
@@ -84,6 +85,8 @@ def _other_field(event: Event, field: str, ours: object, theirs: object) -> tupl
         return "normalised-otherwise", "is trimmed or padded in another way"
     if field in ISO_FIELDS[event.kind] and text.lower() == str(ours).lower():
         return "code-not-cased", "keeps a code in the wrong letter case"
+    if field in ISO_FIELDS[event.kind] and text.translate(_FROM_TURKISH) == ours:
+        return "code-not-cased", "has a code that was cased in a Turkish locale"
     if ours is None:
         return "null-not-applied", "keeps a value that the event left empty"
     return "wrong-field", "differs from the event that was applied"
