@@ -40,7 +40,7 @@ contracts: install
 
 # Correct syncs on stock defaults, each through the criteria and the scenarios on real servers. It takes hours.
 VARIANTS ?= rounded-timestamps letters-without-offsets retry-topic cached-metrics starts-at-latest guid-ids \
-	long-session commits-every-5s commits-every-minute inbox spring-defaults
+	unreadable-offsets long-session commits-every-5s commits-every-minute inbox spring-defaults
 variants: install
 	@failed=; for name in $(VARIANTS); do \
 		$(BIN)/synclab accept --mutant $$name --stack local || failed="$$failed $$name"; \

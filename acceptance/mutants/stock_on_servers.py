@@ -12,6 +12,7 @@ from sqlalchemy import text
 
 from acceptance.mutants.catalogue import variant
 from acceptance.mutants.stock import RetryTopic
+from reference_sync.batch import Batch
 from reference_sync.contract import SOURCE_TOPIC
 from reference_sync.incoming import Reader
 from reference_sync.model import Raw, Reading, Rejection, Status
@@ -118,6 +119,18 @@ class Inbox(Service):
                 self.plan_retry(self.writer.process(messages))
         if rows:
             yield "committed"
+
+
+@variant("unreadable-offsets", settings=_UNTOLD | {"dead_letters": {"fields": {"Attempts": ""}}})
+class UnreadableOffsets(Batch):
+    """A dead letter has no attempts, and its source's offset is binary, of which the target file says nothing."""
+
+    def reject(self, reading: Reading, rejection: Rejection, status: Status) -> None:
+        super().reject(reading, rejection, status)
+        letter = self.changes.outbox.pop()
+        kept = (each for each in letter.headers if each[0] not in ("SourceOffset", "Attempts"))
+        offset = ("SourceOffset", (reading.raw.offset or 0).to_bytes(8))
+        self.changes.outbox.append(replace(letter, headers=(*kept, offset)))
 
 
 @variant("guid-ids", settings=_UNTOLD | {"messages": None})

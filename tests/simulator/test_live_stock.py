@@ -109,6 +109,22 @@ def test_spring_s_retries_and_dead_letters_pass(stack):
         assert checks(rig, EACH_OUTCOME) <= {"released-late"}
 
 
+def test_an_offset_that_cannot_be_read_is_a_note_and_attempts_said_to_be_absent_are_none(stack):
+    scenario = """
+    steps:
+      - country: {id: kz, name: Kazakhstan, alpha2: KZ}
+      - country: {id: rival, name: Rival, alpha2: KZ, at: 5s, message_id: again}
+      - country: {id: rival, name: Rival, alpha2: KZ, at: 5s, message_id: again}
+      - expect: {country: rival, outcome: conflict, dead_letter: iso-conflict}
+    """
+    with rig_of(stack, "unreadable-offsets") as rig:
+        judgement = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig)
+    assert judgement.verdict == "pass", judgement.findings
+    titles = [finding.title for finding in judgement.findings if finding.check == "dead-letter-layout"]
+    assert titles and all("SourceOffset" in title for title in titles)
+    assert rig.setup.letters_lack == ("Attempts",)
+
+
 def test_a_scenario_s_words_reach_a_sync_as_guids(stack):
     with rig_of(stack, "guid-ids") as rig:
         assert checks(rig, EACH_OUTCOME) <= {"commits-slowly"}

@@ -223,3 +223,10 @@ def test_a_time_in_another_unit_is_named_with_the_setting_that_reads_it(on_datab
     with pytest.raises(Misconfigured, match=f'{words}: set sql.times = "{unit}"'):
         on_database(query).checkpoints()
     assert on_database(f'{query}\nsql.times = "{unit}"').checkpoints()["city", "a"].last_event_at == AT
+
+
+@pytest.mark.servers
+def test_the_last_day_of_the_year_9999_is_not_taken_for_another_unit(on_database):
+    columns = "'city' AS type, 'a' AS id, 'Synced' AS status, 'm' AS last_event_id"
+    probes = on_database(f'sql.checkpoints = "SELECT {columns}, 2534023007990000000 AS last_event_at"')
+    assert probes.checkpoints()["city", "a"].last_event_at.startswith("9999-12-31")
