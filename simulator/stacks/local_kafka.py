@@ -94,8 +94,6 @@ class LocalKafka(Broker):
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
             "listener.name.linked_sasl.plain.sasl.jaas.config": login,
-            # For each partition of each transaction in turn, the broker would send a request to itself.
-            "transaction.partition.verification.enable": "false" if _FEW_CORES else "true",
             "num.network.threads": 2,
             "num.io.threads": 4,
             "log.dirs": "data",
