@@ -25,12 +25,12 @@ class Part(StrEnum):
     java_large_batches = "java-large-batches"
 
 
-# name: the rate, what it is divided by, and the least that passes
+# name: the rate, what it is divided by, and the least that passes. The hard comparisons come first.
 RATIOS = {
-    "drain_vs_per_event": (Part.drain, Part.per_event, 15.0),
     "drain_vs_postgres_ceiling": (Part.drain, Part.ceiling, 0.30),
-    "generator_vs_java_producer": (Part.generator, Part.java, 0.30),
     "generator_vs_java_large_batches": (Part.generator, Part.java_large_batches, 0.0),  # for information
+    "generator_vs_java_producer": (Part.generator, Part.java, 0.30),
+    "drain_vs_per_event": (Part.drain, Part.per_event, 15.0),
 }
 
 

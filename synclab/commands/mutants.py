@@ -14,13 +14,14 @@ from synclab.reports.matrix import report_matrix
 def command(
     names: Annotated[list[str] | None, typer.Argument(help="Mutants or variants; else all.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="Only name and describe them.")] = False,
+    slow: Annotated[bool, typer.Option("--slow", help="Also those that only real servers show.")] = False,
     stack: flags.Stack = flags.StackName.virtual,
     seed: flags.Seed = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
     """Show that every planted bug is caught, and that no correct sync is failed."""
-    rows = choose_rows(names or (), slow=listing)
+    rows = choose_rows(names or (), slow=slow or listing)
     if listing:
         described = [
             {"name": row.name, "breaks": row.breaks, "description": row.description} for row in rows.values()

@@ -117,3 +117,12 @@ def test_a_symptom_is_not_made_up_by_leaving_the_country_out():
 def test_shrink_says_when_there_is_nothing_to_keep(dump, flags, words):
     with pytest.raises(UserError, match=words):
         synclab(f"shrink dump.jsonl {flags}")
+
+
+@pytest.mark.servers
+def test_a_sync_on_real_servers_is_searched_and_its_failure_shrunk():
+    code, result = synclab("explore --stack local --mutant codes-not-cased --seed 1 --events 20 --out found")
+    (failure,) = result["failures"]
+    assert (code, failure["findings"][0]["check"]) == (1, "code-not-cased")
+    assert failure["steps"] <= 2 < failure["steps_before"]
+    assert failure["again"].endswith("--stack local --mutant codes-not-cased")
