@@ -53,7 +53,9 @@ class Row:
         elif not self.due:
             said = f"Not judged: the part `{requirement.part}` was not run to its end"
         elif times:
-            said = f"Held for all {requirement.counted} ({times:,}), in {', '.join(+self.tested)}"
+            parts = +self.tested
+            where = " and ".join(parts) if len(parts) < 3 else f"{len(parts)} parts"
+            said = f"Held for all {requirement.counted} ({times:,}), in {where}"
         else:
             said = f"Never tested: the run had no {requirement.counted}"
         return "; ".join(

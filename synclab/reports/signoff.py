@@ -124,7 +124,10 @@ def _facts(report: Report, wishes: Wishes) -> dict[str, str]:
     version, environment = (
         target.shown(text) if target else text for text in (wishes.asked.version, wishes.asked.environment)
     )
-    servers = ", ".join(f"{name} {number}" for name, number in setup.versions.items())
+    servers = ", ".join(
+        version if name in version.lower() else f"{name} {version}"
+        for name, version in setup.versions.items()
+    )
     ours = f"synclab's own {setup.stack} stack" + (f" ({servers})" if servers else "")
     memory = psutil.virtual_memory().total / 2**30
     return {
