@@ -12,7 +12,7 @@ from msgspec import structs
 from acceptance.doctor.checks import Checks
 from acceptance.doctor.messages import Samples
 from acceptance.doctor.samples import ARCHIVE, RESTORE, provoke, sample_messages, send_records
-from acceptance.doctor.views import check_calls, check_metrics, check_sql, check_waiting
+from acceptance.doctor.views import check_calls, check_for_signoff, check_metrics, check_sql, check_waiting
 from simulator.core.actions import Action
 from simulator.core.errors import SetupError, UserError
 from simulator.live import LiveRig, open_live_rigs
@@ -32,6 +32,7 @@ def diagnose(target: Target, stack: str | None = None) -> Checks:
         raise UserError(f"{target.file} names a running sync, which needs no --stack")
     else:
         _running(checks)
+    check_for_signoff(checks)
     return checks
 
 

@@ -132,7 +132,9 @@ def check_metrics(checks: Checks, probes: Probes, port: int | None, provoked: Pr
                 detail += f"; did you mean {near[0]}?"
             elif metric not in causes:
                 detail += ", which is right only if it has never grown"
-            checks.add(setting, "wrong" if metric in causes else "untried", detail)
+            # A first retry may be further off than the doctor waits.
+            is_due = metric in causes and (metric != "retries" or bool(near))
+            checks.add(setting, "wrong" if is_due else "untried", detail)
 
 
 def check_calls(checks: Checks, port: int | None) -> None:
@@ -149,6 +151,35 @@ def check_calls(checks: Checks, port: int | None) -> None:
                 checks.add(setting, "untried", f"{_look_for(target, call, port)}; not run, as it would write")
             except (SetupError, OSError, ValueError) as error:
                 checks.add(setting, "wrong", str(error))
+
+
+def check_for_signoff(checks: Checks) -> None:
+    """These take a sign-off to try, so they are only looked for."""
+    target, settings = checks.target, checks.target.settings
+    given = settings.metrics.rules if settings.metrics else []
+    files = [
+        target.file.parent / target.fill(name) for name in ([given] if isinstance(given, str) else given)
+    ]
+
+    def rules() -> str:
+        if absent := [str(file) for file in files if not file.is_file()]:
+            raise SetupError(f"there is no file {', '.join(absent)}")
+        raise Untried("found; `synclab signoff` evaluates them")
+
+    def log() -> str:
+        assert settings.logs
+        raise Untried(
+            f"{_look_for(target, Call(command=settings.logs.command), None)}; `synclab signoff` runs it"
+        )
+
+    if files:
+        checks.attempt("metrics.rules", rules)
+    else:
+        checks.add("metrics.rules", "unset", "a sign-off cannot judge the alerts")
+    if settings.logs:
+        checks.attempt("logs.command", log)
+    elif not target.starts:
+        checks.add("logs.command", "unset", "a sign-off cannot judge the logs")
 
 
 def _look_for(target: Target, call: Call, port: int | None) -> str:

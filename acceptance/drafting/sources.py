@@ -167,7 +167,7 @@ def _take(source: Source, messages: dict[Feed, list[Message]]) -> None:
             way = (
                 "give its --registry"
                 if framed and not source.registry
-                else "see format.encoding in docs/targets.md"
+                else "see format.encoding in docs/contracts.md"
             )
             source.notes.append(f"{feed.label} does not hold JSON; if it is Avro or Protobuf, {way}")
 

@@ -92,8 +92,8 @@ class StepBuilder:
             case _ if name in SOURCE_TOPIC:
                 yield self._speaker.event(name, body)
             case "raw":
-                self.verbatim.append(self._speaker.raw(body))
-                yield self.verbatim[-1]
+                yield (raw := self._speaker.raw(body))
+                self.verbatim += [] if raw.value is None else [raw]  # a tombstone is only its id
             case "tombstone":
                 kind, fields = body
                 yield Message(SOURCE_TOPIC[kind], fields[kind].encode(), None)

@@ -1,9 +1,11 @@
 """`synclab doctor`"""
 
+import shlex
 from textwrap import indent
 
 from acceptance.doctor import diagnose
 from acceptance.harness.criteria import CRITERIA
+from acceptance.harness.running import Subject
 from simulator.core.errors import UserError
 from simulator.target import load_target, reference_target
 from synclab.commands import flags
@@ -31,5 +33,7 @@ def command(target: flags.Target = None, stack: flags.Stack = None, as_json: fla
         "",
         f"Settings that are wrong: {wrong}. Criteria that can be judged: {judged} of {len(outlook)}.",
     ]
+    if not wrong:
+        lines.append(f"Next: {shlex.join(['synclab', 'signoff', *Subject(stack, target).flags()])}")
     result = {"target": checks.target.name, "checks": checks.found, "criteria": outlook}
     finish(Conclusion("fail" if wrong else "pass", result, "\n".join(lines)), as_json)

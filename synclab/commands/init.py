@@ -63,6 +63,10 @@ def command(
     made = draft(source)
     for note in source.notes:
         say(f"note: {source.target().redact(note)}")
+    if files and not source.feeds:
+        raise UserError(
+            f"found no message in {', '.join(map(str, files))}" + " under that prefix" * bool(topic_prefix)
+        )
     if (files or source.kafka) and not any(feed.role for feed in source.feeds):
         raise UserError("no topic looks like a handbook's: name one, as in --topic incoming.country=NAME")
 
@@ -70,10 +74,12 @@ def command(
     with to.open("x", encoding="utf-8") as file:
         file.write(made.text)
     schema = _write_schema(to.with_name(_SCHEMA))
-    steps = _next_steps(made, to, schema, files or [], is_running=bool(source.kafka))
+    steps = _next_steps(made, to, files or [], is_running=bool(source.kafka))
     keys = {"file": str(to), "schema": str(schema), "topics": made.topics, "guesses": made.guesses}
     keys |= {"problems": made.problems, "unseen": made.unseen, "notes": source.notes, "next": steps}
-    finish(Conclusion("inconclusive" if made.problems else "pass", keys, _text(made, to, steps)), as_json)
+    finish(
+        Conclusion("inconclusive" if made.problems else "pass", keys, _text(made, to, schema, steps)), as_json
+    )
 
 
 def _source(source: Source, broker: str | None, target: Path | None, registry: str | None) -> Source:
@@ -95,7 +101,7 @@ def _write_schema(file: Path) -> Path:
     return file
 
 
-def _next_steps(made: Draft, to: Path, schema: Path, dumps: list[Path], *, is_running: bool) -> list[str]:
+def _next_steps(made: Draft, to: Path, dumps: list[Path], *, is_running: bool) -> list[str]:
     name = shlex.quote(str(to))
     steps = [f"Check the lines of {name} that are marked `guess` ({len(made.guesses)})."] * bool(made.guesses)
     if dumps:
@@ -112,13 +118,14 @@ def _next_steps(made: Draft, to: Path, schema: Path, dumps: list[Path], *, is_ru
         *steps,
         f"{reach}, then [sql], [metrics] and [actions] as far as you can.",
         f"Try each setting: synclab doctor --target {name}",
-        f"For completion in an editor, begin a scenario with: # yaml-language-server: $schema={schema}",
+        f"Judge the sync by the whole use case: synclab signoff --target {name}",
     ]
 
 
-def _text(made: Draft, to: Path, steps: list[str]) -> str:
+def _text(made: Draft, to: Path, schema: Path, steps: list[str]) -> str:
     width = max((len(found.topic) for found in made.topics), default=0)
-    lines = [f"Wrote {to} and {_SCHEMA}"]
+    lines = [f"Wrote {schema}. For completion in an editor, begin a scenario beside it with"]
+    lines += [f"  # yaml-language-server: $schema={_SCHEMA}", f"Wrote {to}"]
     lines += [f"  {found.setting:25} {found.topic:{width}}  {found.detail}" for found in made.topics]
     if made.problems:
         lines += ["", "It needs mending first:", *(f"  {problem}" for problem in made.problems)]

@@ -43,10 +43,18 @@ def test_times_keep_their_order_on_a_coarse_clock():
     [
         (
             "nested",
-            [NORWAY, "country: {id: x, name: X, alpha2: XX, alpha3: NOR}", "expect: {country: x, outcome: conflict}"],
+            [
+                NORWAY,
+                "country: {id: x, name: X, alpha2: XX, alpha3: NOR}",
+                "expect: {country: x, outcome: conflict}",
+            ],
             "the contract has no Alpha3 for a country",
         ),
-        ("nested", [NORWAY, "expect: {country: norway, fields: {alpha3: NOR}}"], "the contract has no Alpha3 for a country"),
+        (
+            "nested",
+            [NORWAY, "expect: {country: norway, fields: {alpha3: NOR}}"],
+            "the contract has no Alpha3 for a country",
+        ),
         ("nested", [NORWAY, "expect: {country: norway, fields: {name: Wrong}}"], ""),
         ("target", [NORWAY, "expect: {country: norway, fields: {alpha3: NOR}}"], ""),
     ],
@@ -57,5 +65,9 @@ def test_it_is_not_applicable_only_if_the_contract_takes_its_point(contract, ste
 
 
 def test_raw_steps_are_told_from_words():
-    script = script_of(NORWAY, "burst: [raw: {topic: countries, key: kz, value: oops}]")
+    script = script_of(
+        NORWAY,
+        "burst: [raw: {topic: countries, key: kz, value: oops}]",
+        "raw: {topic: countries, key: norway, value: null}",
+    )
     assert [message.key for message in script.verbatim] == [b"kz"]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scenarios.captures import read_captures
 from scenarios.format.grammar import schema_text
+from scenarios.loading import load_scenario
 from simulator.core.envelope import read_envelope, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_KIND, SOURCE_TOPIC
 from simulator.target import Codec, load_contract, load_target
@@ -198,6 +199,13 @@ def test_a_draft_replays(init, cli):
     assert sorted(row["Numeric"] for row in replica["countries"]) == ["008", "398"]
 
 
+def test_a_dump_is_shrunk_through_its_draft(init, cli):
+    sent = list(events(uuid))
+    init([kafkaflow(e) for e in sent if e.kind != "country"])
+    assert cli("shrink dump.jsonl --contract target.toml --code country-not-found --to few.yaml").code == 0
+    assert len(load_scenario(Path("few.yaml")).messages) == 1
+
+
 def test_a_dump_that_names_no_topic_is_told_by_its_fields(cli):
     messages = [strangers.structured_cloudevents(e) for e in events(uuid) if e.kind == "currency"]
     Path("out.txt").write_bytes(b"".join(b"Offset:1\t%s\n" % one.value for one in messages))
@@ -236,6 +244,7 @@ def test_what_is_needed_and_not_there_is_said_and_never_passes(init):
 @pytest.mark.parametrize(
     ("messages", "flags", "said"),
     [
+        ([], "", "found no message in dump.jsonl"),
         ([message("orders", "1", {"sum": 1})], "", "no topic looks like a handbook's"),
         ([message("hr.cities", "1", {})], "--topic incoming.town=x", "unknown role"),
         ([message("hr.cities", "1", {})], "--topic incoming.city=hr.citeis", "no dump names this topic"),
@@ -294,7 +303,7 @@ def test_no_file_is_destroyed(cli):
 
 
 def test_every_stub_is_a_setting_that_loads(cli):
-    cli("init")
+    assert cli("init").out.endswith("synclab signoff --target target.toml\n")
     without_kafka = re.sub(r"#\[kafka\]\n(#\S.*\n)+", "", DRAFT.read_text())
     DRAFT.write_text(re.sub(r"^#(?=\S)", "", without_kafka, flags=re.M))
     target = load_target(DRAFT)

@@ -53,11 +53,13 @@ def test_a_scenario_that_the_contract_has_no_room_for_counts_for_nothing(synclab
     assert '<skipped type="not-applicable"' in result.shown
 
 
-def test_the_doctor_sees_queries_that_run_but_tell_of_something_else(synclab, example):
+def test_the_doctor_sees_settings_that_run_but_tell_of_something_else(synclab, example):
     edit(example / "target.toml", "zone AS time_zone", "title AS time_zone")
     edit(example / "target.toml", 'FROM parked"', 'FROM parked WHERE tries < 0"')
     edit(example / "target.toml", "[start]", 'deadline = "3s"\n[start]')
+    edit(example / "target.toml", "[metrics]", '[metrics]\nrules = "alrets.yml"')
+    edit(example / "target.toml", "example_stale_total", "example_odd_version_total")
     checks = synclab("doctor", example / "cloudevents.toml").checks
     wrong = {check["setting"]: check["detail"] for check in checks if check["state"] == "wrong"}
-    assert set(wrong) == {"sql.replica.city", "sql.waiting"}
+    assert set(wrong) == {"sql.replica.city", "sql.waiting", "metrics.rules", "metrics.names.stale_events"}
     assert "TimeZone is 'Oslo', but its event has 'Europe/Oslo'" in wrong["sql.replica.city"]

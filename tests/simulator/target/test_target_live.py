@@ -115,7 +115,13 @@ def test_the_doctor_names_each_wrong_setting_of_a_started_sync(synclab, example)
     result = synclab("doctor", file)
     said = {check["setting"]: check["detail"] for check in result.checks}
     wrong = {check["setting"] for check in result.checks if check["state"] == "wrong"}
-    assert wrong == {"sql.replica.city", "sql.waiting", "actions.resync-open", "topics.dead_letters"}
+    assert wrong == {
+        "sql.replica.city",
+        "sql.waiting",
+        "actions.resync-open",
+        "topics.dead_letters",
+        "metrics.names.stale_events",
+    }
     assert "no column for TimeZone" in said["sql.replica.city"]
     assert "x-reason" in said["topics.dead_letters"]
     assert "did you mean example_stale?" in said["metrics.names.stale_events"]

@@ -57,5 +57,7 @@ def test_kafka_is_reached_over_tls_and_only_with_its_certificate(stack, tmp_path
         assert 'key = "<Id:int64>"' in draft.read_text()
         states = {check.setting: check.state for check in diagnose(load_target(draft)).found}
         assert {states[f"topics.incoming.{kind}"] for kind in SOURCE_TOPIC} == {"ok"}
-        [refused] = (check for check in diagnose(load_target(trusting(anothers))).found if check.setting == "kafka")
+        [refused] = (
+            check for check in diagnose(load_target(trusting(anothers))).found if check.setting == "kafka"
+        )
     assert (refused.state, "certificate verify failed" in refused.detail) == ("wrong", True)
