@@ -34,6 +34,9 @@ class Barriers:
         self._patience, self._traces = Patience(sync), Traces(exchange)
         self.reach, self.ask = self._patience.reach, self._patience.ask
         self._cities = sync.target.topic(SOURCE_TOPIC["city"])
+        self._commit_words = f"the group {self._target.group} to commit its offsets"
+        if self._target.commit_seconds:
+            self._commit_words += f" (commit_interval is {self._target.commit_seconds:g} s)"
         self._sent: Offsets = {}  # the offset after our last message
         self._passed: Offsets = {}  # all before it is known to be consumed
         self._paused: dict[Place, Input] = {}  # by the city that each is held at
@@ -106,7 +109,7 @@ class Barriers:
 
         # A sync that pauses moves on only when a city's retries end.
         more = self._target.commit_seconds + (self._target.retry_seconds[1] if self._could_be_paused() else 0)
-        stalled = self.reach(f"the group {self._target.group} to commit its offsets", remaining, more)
+        stalled = self.reach(self._commit_words, remaining, more)
         if traced:
             self._uncommitted = self._habits.commits_slowly or not self._commits_promptly()
             self._habits.commits_slowly = self._uncommitted
@@ -154,8 +157,7 @@ class Barriers:
         if self._uncommitted:
             self._uncommitted = False
             with suppress(Stuck):
-                what = f"the group {self._target.group} to commit its offsets"
-                waited = self.reach(what, self._not_committed, self._target.commit_seconds)
+                waited = self.reach(self._commit_words, self._not_committed, self._target.commit_seconds)
                 if self._habits.commits_slowly:
                     self._meet("commits-slowly", waited)
 

@@ -108,7 +108,7 @@ def test_a_file_as_people_save_it(tmp_path):
         ("version = 1\n[start]\ncommand = ['x']\nfolder = 'no'", 4, "start.folder", "no such folder"),
         ("deadline = 'soon'\n" + HEAD, 1, "deadline", "not a duration"),
         ("commit_interval = 'often'\n" + HEAD, 1, "commit_interval", "not a duration"),
-        ("session_timeout = '-1s'\n" + HEAD, 1, "session_timeout", "from 0s to a day"),
+        ("session_timeout = '25h'\n" + HEAD, 1, "session_timeout", "from 0s to a day"),
         ("retry_budget = ['9s', '1s']\n" + HEAD, 1, "retry_budget", "shortest time first"),
         ("extends = 'target.toml'\n" + HEAD, 1, "extends", "extends a file itself"),
         ("extends = '../base.toml'\n" + HEAD, 1, "extends", "same folder"),
