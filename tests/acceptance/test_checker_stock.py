@@ -5,12 +5,16 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from acceptance.harness.case_runner import CaseRunner
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.harness.suite import run_criteria
+from acceptance.mutants import MUTANTS
 from scenarios.script import Burst, Script
 from simulator.core.expectations import ExpectRecord
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, INVALID_EVENT, ISO_CONFLICT
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
+from simulator.virtual import VirtualRigs
 from synclab.reports.text import clipped
 from tests.acceptance.histories import KAFKA_ALONE, Tape, time
 
@@ -94,6 +98,13 @@ def test_a_city_that_waits_unseen_is_judged_by_what_comes_out(retried, verdict):
     tape.apply(tape.country("no", "Norway", 1))
     tape.round(out=[tape.out(city)] * retried, drained=True)
     assert tape.judge().verdict == verdict
+
+
+@pytest.mark.parametrize("mutant", [it for it in MUTANTS if it.breaks == "AC4"], ids=lambda it: it.name)
+def test_a_bug_in_waiting_is_caught_where_waiting_cannot_be_seen(mutant):
+    rigs = VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind={"waiting": "sql.waiting"})
+    runs = run_criteria(CaseRunner(rigs, 1), ["AC4"])["AC4"]
+    assert "fail" in {run.judgement.verdict for run in runs}
 
 
 @pytest.mark.parametrize(
