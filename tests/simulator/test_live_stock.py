@@ -4,12 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from acceptance.harness.running import judge_in_full
+from acceptance.harness.running import play_and_judge
 from acceptance.mutants import find
 from scenarios.loading import parse_scenario
-from scenarios.runner import record
 from simulator.live import LiveRigs
-from simulator.target import reference_target
+from simulator.target import Misconfigured, reference_target
 
 pytestmark = pytest.mark.servers
 
@@ -54,9 +53,13 @@ def rig_of(stack, name, **changes):
         yield rig
 
 
+def judged(rig, scenario):
+    return play_and_judge(parse_scenario(scenario, "test", 0), rig).judgement
+
+
 def checks(rig, scenario):
     """Of a run that passes."""
-    judgement = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig)
+    judgement = judged(rig, scenario)
     assert judgement.verdict == "pass", judgement.findings
     return {finding.check for finding in judgement.findings}
 
@@ -100,7 +103,7 @@ def test_an_inbox_that_a_crash_empties_fails(stack):
         changes=find("inbox").changes | {"deadline": "3s", "session_timeout": "0s"},
     )
     with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
-        findings = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig).findings
+        findings = judged(rig, scenario).findings
     assert [finding.check for finding in findings if finding.severity == "fail"] == ["lost"]
 
 
@@ -118,7 +121,7 @@ def test_an_offset_that_cannot_be_read_is_a_note_and_attempts_said_to_be_absent_
       - expect: {country: rival, outcome: conflict, dead_letter: iso-conflict}
     """
     with rig_of(stack, "unreadable-offsets") as rig:
-        judgement = judge_in_full(record(parse_scenario(scenario, "test", 0), rig), rig)
+        judgement = judged(rig, scenario)
     assert judgement.verdict == "pass", judgement.findings
     titles = [finding.title for finding in judgement.findings if finding.check == "dead-letter-layout"]
     assert titles and all("SourceOffset" in title for title in titles)
@@ -159,3 +162,13 @@ def test_a_dead_instance_s_session_is_waited_out_past_the_deadline(stack):
     env = find("long-session").changes["start"]["env"] | {"HANDBOOK_SYNC_KAFKA_SESSION_TIMEOUT_MS": "9000"}
     with rig_of(stack, "long-session", start={"env": env}, deadline="2s", commit_interval="0s") as rig:
         assert checks(rig, SENT_TO_THE_DEAD) <= {"long-session"}
+
+
+def test_times_in_dotnet_s_ticks_stop_a_run_and_give_no_verdict(stack):
+    query = """SELECT entity_type AS type, external_id AS id, status, last_event_id,
+        last_event_ticks + 621355968000000000 AS last_event_at FROM checkpoints"""
+    with (
+        rig_of(stack, "cached-metrics", sql={"times": None, "checkpoints": query}) as rig,
+        pytest.raises(Misconfigured, match='3995.*sql.times = "ticks"'),
+    ):
+        judged(rig, EACH_OUTCOME)
