@@ -169,6 +169,6 @@ def test_times_in_dotnet_s_ticks_stop_a_run_and_give_no_verdict(stack):
         last_event_ticks + 621355968000000000 AS last_event_at FROM checkpoints"""
     with (
         rig_of(stack, "cached-metrics", sql={"times": None, "checkpoints": query}) as rig,
-        pytest.raises(Misconfigured, match='3995.*sql.times = "ticks"'),
+        pytest.raises(Misconfigured, match=r'3995.*sql.times = "ticks"'),
     ):
         judged(rig, EACH_OUTCOME)
