@@ -5,10 +5,10 @@ import shlex
 import pytest
 
 from acceptance.example import TARGET_FILE
-from tests.simulator.target.whole_runs import criteria, verdicts
+from tests.simulator.target.whole_runs import IN_FULL, criteria, verdicts
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("on_the_session_s_servers")]
-in_each_contract = pytest.mark.parametrize("contract", ["cloudevents", "nested", "protobuf"])
+CONTRACTS = ["cloudevents", "nested", "protobuf"]
 
 
 def edit(file, old, new):
@@ -16,13 +16,13 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-@in_each_contract
+@pytest.mark.parametrize("contract", CONTRACTS)
 def test_the_example_passes_in(synclab, contract):
-    result = synclab("accept", TARGET_FILE.with_name(f"{contract}.toml"), *criteria("AC3"))
+    result = synclab("accept", TARGET_FILE.with_name(f"{contract}.toml"), *criteria("AC5"))
     assert set(verdicts(result).values()) == {"pass"}
 
 
-@in_each_contract
+@pytest.mark.parametrize("contract", CONTRACTS if IN_FULL else CONTRACTS[:1])
 def test_a_planted_bug_fails_in(synclab, example, contract):
     edit(example / "rules.py", 'old and entry["changed_at"] <= old["changed_at"]', "False")
     edit(example / "target.toml", '"acceptance.example"]', f'"{example.name}"]\nfolder = ".."')

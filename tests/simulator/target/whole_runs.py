@@ -4,9 +4,11 @@ import os
 
 from acceptance.harness.criteria import choose_criteria
 
+IN_FULL = bool(os.environ.get("SYNCLAB_ALL_CRITERIA"))
+
 
 def criteria(*quick):
-    return choose_criteria(() if os.environ.get("SYNCLAB_ALL_CRITERIA") else quick)
+    return choose_criteria(() if IN_FULL else quick)
 
 
 def verdicts(result):
