@@ -21,16 +21,17 @@ _OF_LETTER: dict[str | None, tuple[str, ...]] = {
 _RACED: dict[str | None, str] = {ISO_CONFLICT: "INV-HND-2", GEO_MISMATCH: "INV-HND-3"}
 
 
-def times_tested(history: History, instances: int = 1) -> Counter[str]:
+def times_tested(history: History, *, raced: bool = False) -> Counter[str]:
+    """`raced` says that its bursts set instances against each other. Elsewhere a conflict is seldom a race."""
     facts = infer(history)
     sent = [each for each in facts.inputs if isinstance(each, Delivery)]
     tested = Counter(id for delivery in sent for id in _by_message(facts, delivery))
     tested.update(_by_fault(facts))
     tested["step-7"] = sum(len(record.outputs) for record in facts.every_record())
     tested["A6"] = sum(action.name == "reconcile" and action.result == "done" for action in facts.actions)
-    if instances > 1:
-        raced = (each for each in sent if each.letters and not facts.barriers.alone(each.lo))
-        races = {(each.letters[0].code, round_of(each.lo)) for each in raced}
+    if raced:
+        losers = (each for each in sent if each.letters and not facts.barriers.alone(each.lo))
+        races = {(each.letters[0].code, round_of(each.lo)) for each in losers}
         tested.update(_RACED[code] for code, _ in races if code in _RACED)
     return +tested
 

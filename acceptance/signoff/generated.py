@@ -71,6 +71,15 @@ def races() -> Script:
     return scenario(name, steps, instances=2, covers=["INV-HND-2", "INV-HND-3"])
 
 
+def races_with_an_administrator(rounds: int) -> Script:
+    """Events keep coming, and keep restoring the record, for as long as it is being archived."""
+    steps: list[Any] = [{"currency": {"id": "coin", "code": "XAA"}}]
+    for number in range(rounds):
+        events = [{"currency": {"id": "coin", "name": f"Name {number} {each}"}} for each in range(40)]
+        steps.append({"burst": [*events, *[{"archive": {"currency": "coin"}}] * 4]})
+    return scenario("an administrator archives a record amid its events", steps, covers=["error-admin-race"])
+
+
 def _city(stem: str, partition: int, country: str, region: str, name: str, /, **more: str) -> dict[str, Any]:
     fields = {"country": country, "region": {"id": region, "name": name}, "partition": partition, **more}
     return {"city": {"id": f"{stem}-{partition}", **fields}}

@@ -129,6 +129,10 @@ def _in_memory(script: Script) -> Script:
 
 
 def _concurrency(session: Session, _: Wishes) -> None:
+    archive = session.target and session.target.settings.actions.get("archive")
+    # A command takes so long to start that it seldom meets an event.
+    session.run(generated.races_with_an_administrator(1 if archive and archive.command else 10))
+    session.start_afresh()
     session.run(structs.replace(generated.races(), seed=session.seed), fresh=True)
 
 

@@ -57,6 +57,8 @@ class AlertRules:
             raise InputError(
                 "these are not Prometheus rules: `groups` of `rules`, each with an `expr`", file
             ) from None
+        if not groups:
+            raise InputError("it holds no rules", file)
         done = self._promtool("check", "rules", "rules.yml")
         if done.returncode:
             raise InputError(f"Prometheus would not load it: {done.stderr.strip()[-400:]}", file)

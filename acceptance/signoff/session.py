@@ -60,7 +60,8 @@ class Session:
         """A case that was not judged to its end has put nothing to the test."""
         tested = Counter(more)
         if run.judgement.verdict != "inconclusive" and not run.failed_as_expected:
-            tested += times_tested(run.history, run.script.instances)
+            raced = run.script.instances > 1 and any(id.startswith("INV-") for id in run.script.covers)
+            tested += times_tested(run.history, raced=raced)
             tested.update(
                 id
                 for word in run.script.covers

@@ -114,11 +114,13 @@ def test_a_teams_scenario_joins_in_through_covers(tmp_path, ticket, verdict):
         ("", ["--only=flow"], "did you mean `flows`"),
         ("", ["--baseline=target.toml"], "not a result of `synclab signoff`"),
         ('[signoff.waive]\nalert-lags = "why"', [], "did you mean `alert-lag`"),
+        ('[metrics]\nurl = "x"\nrules = "empty.yml"', [], "empty.yml: it holds no rules"),
         ('[signoff]\nmax_lag = "soon"', [], "signoff: max_lag"),
     ],
 )
 def test_wrong_input_is_told_before_any_server_starts(tmp_path, monkeypatch, table, words, said):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.yml").touch()
     (tmp_path / "target.toml").write_text(f'version = 1\n[start]\ncommand = ["false"]\n{table}')
     done, _ = signoff(tmp_path / "out", "--target=target.toml", *words)
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
