@@ -17,6 +17,12 @@ from simulator.core.history import Checkpoint
 from simulator.core.ticks import format_ticks, parse_ticks
 
 _COLUMN = {"checkpoint-liveness": "LastEventId", "checkpoint-time": "LastEventAt"}
+_WRONG = {
+    "checkpoint-missing": "is missing",
+    "checkpoint-status": "has the wrong status",
+    "checkpoint-liveness": "does not show the last message about it",
+    "checkpoint-time": "does not keep the latest time seen",
+}
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -159,7 +165,7 @@ class _Follower:
         return replace(draft, excused=free or (bool(later) and found.status == "Synced"))
 
     def _draft(self, check: str, writer: Delivery | None, moment: int, wanted: Any, found: Any) -> Draft:
-        title = f"the checkpoint of {self.record} does not show the last message about it"
+        title = f"the checkpoint of {self.record} {_WRONG[check]}"
         wrong = Difference(_COLUMN.get(check, "checkpoint"), quoted(wanted), quoted(found))
         rule = writer.rule if writer else ""
         return Draft(check, title, moment, self.record, [writer], "", (wrong,), rule=rule)
