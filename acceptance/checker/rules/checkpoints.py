@@ -146,7 +146,8 @@ class _Follower:
         ):
             return None
         draft = self._draft("checkpoint-time", writer, moment, format_ticks(self.newest), found.last_event_at)
-        return replace(draft, record=None)  # so that this habit excuses none of a scenario's expectations
+        # A habit: it belongs to no one rule, and excuses none of a scenario's expectations.
+        return replace(draft, record=None, rule="")
 
     def _mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> Draft:
         writer = (self.last_id if status_holds else self.last_status).writer
