@@ -17,7 +17,6 @@ from scenarios.script import Script
 from simulator.core.errors import InputError, UserError
 from simulator.target import TargetLimit
 
-
 # A city without its country may rightly hold up its partition, which says nothing of speed.
 _PROFILE = "clean"
 
