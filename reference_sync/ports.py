@@ -56,6 +56,9 @@ class Transaction(Protocol):
     def save(self, changes: Changes) -> None: ...
 
 
+Work = Callable[[Transaction], Changes]
+
+
 class Outbox(Protocol):
     """One relay's view of the outbox. Every method may raise StoreDown, which also ends the lead."""
 
@@ -75,8 +78,14 @@ class Outbox(Protocol):
 class Store(Protocol):
     """Every method may raise StoreDown."""
 
-    def transaction(self, kinds: Collection[Kind]) -> AbstractContextManager[Transaction]:
-        """Commits on a clean exit. No other writer touches these handbooks meanwhile."""
+    def transaction(
+        self, kinds: Collection[Kind], rehearsal: Work | None = None
+    ) -> AbstractContextManager[Transaction]:
+        """Commits on a clean exit. No other writer commits to these handbooks meanwhile.
+
+        While it waits for its turn, a store may run `rehearsal` and write some of those changes early.
+        `save` then raises Contention unless it is given them again.
+        """
 
     def next_due(self) -> float | None:
         """When the first waiting city is due. Also the cheapest way to see that the store answers."""

@@ -1,6 +1,6 @@
 """R10: one transaction that loads what a batch needs, folds the rules and saves all that changed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from random import Random
 from uuid import UUID
@@ -11,7 +11,7 @@ from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Raw, Reading, Wanted
 from reference_sync.pace import MOST_BYTES
 from reference_sync.policy import DAY, Policy
-from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher
+from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher, Work
 from reference_sync.rules import Rules
 
 IMMEDIATE_TRIES = 3  # R11
@@ -40,9 +40,8 @@ class Writer:
     def process(self, messages: Sequence[Raw], *, dry_run: bool = False) -> Changes:
         # Parsed before the locks are taken, so other instances can write meanwhile.
         readings = list(map(self.reader.read, messages))
-        return self.transact(
-            {raw.kind for raw in messages}, partial(self.fold, readings=readings), dry_run=dry_run
-        )
+        work = partial(self.fold, readings=readings)
+        return self.transact({raw.kind for raw in messages}, work, dry_run=dry_run, rehearse=not dry_run)
 
     def retry_due(self, size: int = MOST_BYTES) -> Changes:
         """R5. Each retry runs all the rules again."""
@@ -54,18 +53,18 @@ class Writer:
         return self.transact(["city"], retry)
 
     def transact(
-        self, kinds: Collection[Kind], work: Callable[[Transaction], Changes], *, dry_run: bool = False
+        self, kinds: Collection[Kind], work: Work, *, dry_run: bool = False, rehearse: bool = False
     ) -> Changes:
         tries_left = IMMEDIATE_TRIES
         while True:
             try:
-                with self.store.transaction(kinds) as transaction:
+                with self.store.transaction(kinds, work if rehearse else None) as transaction:
                     changes = work(transaction)
                     if dry_run:
                         return changes
                     transaction.save(changes)
             except Contention:
-                tries_left -= 1
+                tries_left, rehearse = tries_left - 1, False
                 if not tries_left:
                     raise
             else:

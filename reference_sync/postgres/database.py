@@ -14,7 +14,7 @@ from reference_sync.ports import Contention, OperatorError, StoreDown
 
 # Keys of advisory locks are (LOCK_SPACE, number); the handbooks take the numbers from 10 up.
 LOCK_SPACE = 0x48424B53
-MIGRATION_LOCK, RELAY_LOCK, FIRST_HANDBOOK_LOCK = 0, 1, 10
+MIGRATION_LOCK, RELAY_LOCK, EARLY_LOCK, FIRST_HANDBOOK_LOCK = 0, 1, 2, 10
 
 # Serialisation failure, deadlock, lock timeout, and a unique or foreign key that changed under us.
 _CONTENTION = {"40001", "40P01", "55P03", "23505", "23503"}

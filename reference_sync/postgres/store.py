@@ -8,8 +8,9 @@ from sqlalchemy import Connection, Engine, text
 
 from reference_sync.contract import PLURAL, Kind
 from reference_sync.model import Record, Window
-from reference_sync.ports import Contention, StoreDown
+from reference_sync.ports import Contention, StoreDown, Transaction, Work
 from reference_sync.postgres.database import begin, driver
+from reference_sync.postgres.early_cities import EarlyCities
 from reference_sync.postgres.failover import Failover
 from reference_sync.postgres.rows import moment, record_columns, row_record
 from reference_sync.postgres.transaction import PostgresTransaction
@@ -30,9 +31,14 @@ class PostgresStore:
             raise
 
     @contextmanager
-    def transaction(self, kinds: Collection[Kind]) -> Iterator[PostgresTransaction]:
+    def transaction(self, kinds: Collection[Kind], rehearsal: Work | None = None) -> Iterator[Transaction]:
         with self._begin() as connection:
-            yield PostgresTransaction(driver(connection), kinds)
+            transaction = PostgresTransaction(driver(connection))
+            if rehearsal is None or set(kinds) != {"city"}:
+                transaction.take_turn(kinds)
+            elif not transaction.take_turn_if_free():
+                transaction = EarlyCities(driver(connection), rehearsal)
+            yield transaction
 
     def _rows(self, query: str, **parameters: object) -> list[Any]:
         with self._begin() as connection:

@@ -61,13 +61,21 @@ def _journal_row(entry: Entry, now: datetime) -> Row:
 class PostgresTransaction:
     """Table and column names come from this package's constants; values are always parameters."""
 
-    def __init__(self, connection: psycopg.Connection[Any], kinds: Collection[Kind]) -> None:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._cursor = connection.cursor(binary=True)
         self._stored_records: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
         self._stored_checkpoints: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
-        # Writers of a handbook take turns, always locking in one order: no lost update, and no deadlock.
+
+    def take_turn(self, kinds: Collection[Kind]) -> None:
+        """Writers of a handbook take turns, always locking in one order, so that no update is lost."""
         locks = sorted({FIRST_HANDBOOK_LOCK + number for kind in kinds for number in HANDBOOKS[kind].locks})
         self._run("SELECT " + ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {lock})" for lock in locks))
+
+    def take_turn_if_free(self) -> bool:
+        """At the cities."""
+        (number,) = HANDBOOKS["city"].locks
+        query = f"SELECT pg_try_advisory_xact_lock({LOCK_SPACE}, {FIRST_HANDBOOK_LOCK + number})"
+        return bool(self._run(query).fetchall()[0][0])
 
     def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:
         return self._cursor.execute(query, parameters)

@@ -155,7 +155,7 @@ class MemoryStore(_Connection):
     cut_at_commit = False  # the next commit takes effect, but its answer is lost
 
     @contextmanager
-    def transaction(self, kinds: Collection[Kind]) -> Iterator[Any]:
+    def transaction(self, kinds: Collection[Kind], rehearsal: object = None) -> Iterator[Any]:
         database = self.use()
         saved: list[Changes] = []
         yield SimpleNamespace(

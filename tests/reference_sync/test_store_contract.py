@@ -24,9 +24,9 @@ from reference_sync.postgres.schema import migrate
 from reference_sync.postgres.store import PostgresStore
 from reference_sync.writer import Writer
 from simulator.core.handbooks import SOURCE_KIND
-from simulator.core.ticks import ORIGIN_SECONDS
+from simulator.core.ticks import ORIGIN_SECONDS, ORIGIN_TICKS
 from simulator.core.waiting import wait_for
-from simulator.talent import DENSE, Traffic
+from simulator.talent import DENSE, Traffic, event
 from simulator.virtual.broker import raw_of
 from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
@@ -363,3 +363,59 @@ def test_a_server_that_never_answers_is_an_outage(postgres, monkeypatch):
         with pytest.raises(StoreDown, match=r"no answer|connection is closed"):
             postgres.outcomes(city("oslo", "no"))
     assert postgres.outcomes(country("no", "NO")) == ["created"]
+
+
+def beside_the_turn(postgres, waiting, in_turn):
+    """The outcomes of `waiting`, which writes its cities early while `in_turn` is being applied."""
+    engine, writer = postgres.store.engine, postgres.writer
+
+    def has_written():
+        with engine.begin() as connection:
+            return connection.exec_driver_sql(
+                "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND pid IN ("
+                " SELECT pid FROM pg_locks WHERE relation = 'cities'::regclass AND mode = 'RowExclusiveLock'"
+                " AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))"
+            ).scalar()
+
+    with ThreadPoolExecutor() as threads:
+        with postgres.store.transaction(["city"]) as first:
+            second = threads.submit(postgres.outcomes, *waiting)
+            wait_for(has_written, "the second writer to write its cities", 60)
+            first.save(writer.fold(first, list(map(writer.reader.read, in_turn))))
+        return second.result()
+
+
+def in_region(id, region_name, second, message_id):
+    payload = {
+        "Id": id,
+        "Name": f"{id} {second}",
+        "CountryId": "no",
+        "Region": {"Id": "r", "Name": region_name},
+    }
+    return raw("city", event("city", payload, message_id, ORIGIN_TICKS + second * 10**7).value)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    ("in_turn", "expected"),
+    [
+        pytest.param(("bergen", "Newest", 9, "m9"), ["updated", "created"], id="the region moves on"),
+        pytest.param(("bergen", "Older", 2, "m9"), ["updated", "created"], id="the region is still ours"),
+        pytest.param(
+            ("bergen", "Viken", 2, "m3"), ["skipped-duplicate", "created"], id="a MessageId is taken"
+        ),
+    ],
+)
+def test_cities_that_are_written_early_end_as_if_they_had_waited(postgres, memory, in_turn, expected):
+    waiting = [in_region("oslo", "Newer", 3, "m3"), in_region("bodø", "Newer", 4, "m4")]
+    for side in (memory, postgres):
+        side.outcomes(country("no", "NO"), in_region("oslo", "Viken", 1, "m1"))
+    memory.outcomes(in_region(*in_turn))
+    assert beside_the_turn(postgres, waiting, [in_region(*in_turn)]) == memory.outcomes(*waiting) == expected
+
+    def ending(side):
+        with side.store.transaction(["city"]) as transaction:
+            records = [transaction.records(kind, "", 10) for kind in ("city", "region")]
+        return records, [json.loads(row.value)["Payload"] for row in unsent(side)]
+
+    assert ending(postgres) == ending(memory)
