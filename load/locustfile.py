@@ -5,11 +5,14 @@ the response time of a request of type LAG. Only locust may import this file: th
 """
 
 import logging
+import math
 import secrets
+import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import gevent
 import msgspec
 from gevent.event import Event
 from locust import LoadTestShape, User, events, runners, task
@@ -18,13 +21,14 @@ from locust.env import Environment
 from locust.runners import MasterRunner, WorkerRunner
 
 from load.worker.events import read_profile
-from load.worker.ledger import Ledger, collect
+from load.worker.ledger import Ends, Ledger, Page, collect, post
 from load.worker.link import Order, link_to
 from load.worker.plan import Shape, read_plan, read_seconds
 from load.worker.share import Worker
 from load.worker.stopwatch import Timing
 from simulator.core.errors import UserError
 from simulator.core.handbooks import PLURAL
+from simulator.core.waiting import wait_for
 from simulator.stacks.processes import LOOPBACK
 
 log = logging.getLogger("synclab")
@@ -56,10 +60,12 @@ class Conductor(LoadTestShape):
         super().__init__()  # type: ignore[no-untyped-call]
         self._opened = ExitStack()
         self._workers = self._ready = self._done = 0
+        self._ledger: Ledger | None = None  # of `synclab load`
 
     def listen(self) -> None:
         self.runner.register_message("ready", self._on_ready)
         self.runner.register_message("done", self._on_done)
+        self.runner.register_message("page", self._on_page)
         hooks.test_stop.add_listener(self._close)
         hooks.quitting.add_listener(self._close)
 
@@ -96,6 +102,7 @@ class Conductor(LoadTestShape):
     def _order(self) -> Order:
         options: Any = self.runner.environment.parsed_options
         if options.ledger:
+            self._ledger = Ledger(Path(options.ledger), self._workers)
             return collect(Path(options.ledger, "order"), Order)
 
         # Slow to import, and of no use to a worker.
@@ -113,7 +120,7 @@ class Conductor(LoadTestShape):
             open_servers(Subject(target=Path(options.target) if options.target else None))
         )
         rig = self._opened.enter_context(open_rig(rigs, plan.seed))
-        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, self._workers))
+        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan, self._workers))
         self._opened.callback(claim_records, rig, order, self._workers)
         return order
 
@@ -121,6 +128,21 @@ class Conductor(LoadTestShape):
         self._ready += 1
         if self._ready == self._workers:
             self.runner.send_message("go")
+            if self._ledger:
+                post(self._ledger.started, time.monotonic())
+                gevent.spawn(self._pass_on, self._ledger)
+
+    def _pass_on(self, ledger: Ledger) -> None:
+        """What the driver has to tell the workers."""
+        wait_for(lambda: ledger.stop.exists() or ledger.ends.exists(), "the driver", math.inf)
+        self.runner.send_message("stop_sending")
+        wait_for(ledger.ends.exists, "the driver", math.inf)
+        self.runner.send_message("ends", collect(ledger.ends, Ends))
+
+    def _on_page(self, msg: Any, **_: Any) -> None:
+        worker, name, data = msg.data
+        if self._ledger and name in get_args(Page):
+            self._ledger.write(worker, name, data)
 
     def _on_done(self, msg: Any, **_: Any) -> None:
         self._done += 1
@@ -136,6 +158,7 @@ class Conductor(LoadTestShape):
 class Talent(User):
     given: Any  # the master's order, which comes before the user is spawned
     go: Event  # made in the worker: with gevent before 26.9, one made before the fork never wakes it
+    worker: Worker
 
     @task
     def send_and_watch(self) -> None:
@@ -152,11 +175,17 @@ class Talent(User):
     def _work(self) -> None:
         given, options = self.given, self.environment.parsed_options
         order, (number, workers) = msgspec.msgpack.decode(given["order"], type=Order), given["shard"]
-        worker = Worker(order, (number, workers), self._report)
-        self.environment.runner.send_message("ready")
+        send = self.environment.runner.send_message
+
+        def tell(name: Page, data: bytes) -> None:
+            if options.ledger:
+                send("page", (number, name, data))
+
+        worker = Talent.worker = Worker(order, (number, workers), self._report, tell)
+        send("ready")
         self.go.wait()
         if options.ledger:
-            worker.run_for(Ledger(Path(options.ledger), number))
+            worker.run_for_driver()
             return
         worker.run_alone(read_seconds("--linger", options.linger))
         log.info(
@@ -188,6 +217,8 @@ def connect_parts(environment: Environment, runner: Any, **_: Any) -> None:
 
     runner.register_message("order", take_order)
     runner.register_message("go", lambda **_: Talent.go.set())
+    runner.register_message("stop_sending", lambda **_: setattr(Talent.worker, "stopped", True))
+    runner.register_message("ends", lambda msg, **_: setattr(Talent.worker, "ends", msg.data))
 
 
 hooks.init_command_line_parser.add_listener(add_options)

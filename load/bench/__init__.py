@@ -1,4 +1,4 @@
-"""Three ratios, each of two rates measured side by side, so that they hold from one machine to the next."""
+"""Ratios, each of two rates measured side by side, so that they hold from one machine to the next."""
 
 from collections.abc import Callable, Collection
 from enum import StrEnum
@@ -7,13 +7,15 @@ from statistics import median
 from msgspec import Struct
 
 from acceptance.checker.verdict import Verdict
-from load.bench.draining import drain, postgres_alone
+from load.bench.draining import drain, postgres_alone, slow_drain
 from load.bench.ground import Incomplete, Sample
+from load.bench.jdbc_sink import best_sink
 from load.bench.sending import LARGE_BATCHES, java_producer, locust_worker
 from simulator.stacks import Stack
 
 FORMAT_VERSION = 1
 _MOST_SENT = 300_000
+_MOST_SLOW = 20_000
 
 
 class Part(StrEnum):
@@ -23,14 +25,34 @@ class Part(StrEnum):
     generator = "generator"
     java = "java"
     java_large_batches = "java-large-batches"
+    jdbc_sink = "jdbc-sink"
+    one_instance = "one-instance"
+    two_instances = "two-instances"
+
+
+# These take minutes more, so they run only when named, and then bring the other part of their ratio.
+_ON_REQUEST = {
+    Part.jdbc_sink: Part.drain,
+    Part.one_instance: Part.two_instances,
+    Part.two_instances: Part.one_instance,
+}
 
 
 # name: the rate, what it is divided by, and the least that passes. The hard comparisons come first.
 RATIOS = {
+    "drain_vs_jdbc_sink": (Part.drain, Part.jdbc_sink, 0.45),
     "drain_vs_postgres_ceiling": (Part.drain, Part.ceiling, 0.30),
     "generator_vs_java_large_batches": (Part.generator, Part.java_large_batches, 0.0),  # for information
+    "two_instances_vs_one": (Part.two_instances, Part.one_instance, 1.5),
     "generator_vs_java_producer": (Part.generator, Part.java, 0.30),
     "drain_vs_per_event": (Part.drain, Part.per_event, 15.0),
+}
+REMARKS = {
+    "drain_vs_jdbc_sink": "the sink checks no rule, writes one row to our five, and publishes nothing",
+    "generator_vs_java_large_batches": "like for like",
+    "two_instances_vs_one": "where the database takes 1 ms over each city",
+    "generator_vs_java_producer": "Java's batches are 64 times smaller",
+    "drain_vs_per_event": "the reference against itself",
 }
 
 
@@ -59,14 +81,20 @@ class Bench(Struct):
 
 
 def run_bench(
-    stack: Stack, parts: Collection[Part], cities: int, repeats: int, say: Callable[[str], None]
+    stack: Stack, parts: Collection[Part], cities: int | None, repeats: int, say: Callable[[str], None]
 ) -> Bench:
     """The parts take turns, so that a slow spell of the machine hits both sides of a ratio."""
-    sent = min(3 * cities, _MOST_SENT)
+    parts = {*parts, *(_ON_REQUEST.get(part, part) for part in parts)} or set(Part) - set(_ON_REQUEST)
+    backlog = cities or (300_000 if Part.jdbc_sink in parts else 100_000)
+    slow = min(backlog, _MOST_SLOW)
+    sent = min(3 * backlog, _MOST_SENT)
     measure: dict[Part, Callable[[], Sample]] = {
-        Part.drain: lambda: drain(stack, cities),
-        Part.per_event: lambda: drain(stack, min(max(cities // 100, 50), 1000), batch_size=1),
-        Part.ceiling: lambda: postgres_alone(stack, cities),
+        Part.drain: lambda: drain(stack, backlog),
+        Part.per_event: lambda: drain(stack, min(max(backlog // 100, 50), 1000), batch_size=1),
+        Part.ceiling: lambda: postgres_alone(stack, backlog),
+        Part.jdbc_sink: lambda: best_sink(stack, backlog),
+        Part.one_instance: lambda: slow_drain(stack, slow, 1),
+        Part.two_instances: lambda: slow_drain(stack, slow, 2),
         Part.generator: lambda: locust_worker(stack, sent),
         Part.java: lambda: java_producer(stack, sent),
         Part.java_large_batches: lambda: java_producer(stack, sent, LARGE_BATCHES),

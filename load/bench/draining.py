@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -16,8 +16,10 @@ from confluent_kafka import Message as Record
 from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
 from load.worker.clients import PRODUCER_SETTINGS
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import OUT_TOPIC, PARTITIONS
+from simulator.core.handbooks import OUT_TOPIC, PARTITIONS, SOURCE_TOPIC
 from simulator.core.messages import Message
+from simulator.core.waiting import wait_for
+from simulator.live.topics import Topics
 from simulator.stacks import Stack
 from simulator.stacks.processes import Owner
 from simulator.stacks.servers import CLIENT_DEFAULTS
@@ -28,31 +30,61 @@ Database = psycopg.Connection[Any]
 
 # Applied before the clock starts, with their countries: enough to bring every region.
 OPENING_CITIES = 400
-_STALL_SECONDS = 60
+STALL_SECONDS = 60
 # Rows are counted only at the very end, since that would take the processor from the sync.
 _DRAINED = """
     SELECT CASE WHEN (SELECT max(id) FROM journal) >= %s AND NOT EXISTS (SELECT FROM outbox)
     THEN (SELECT count(*) FROM cities) = %s END"""
+_SLOW_ROWS = """
+    CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.001); RETURN NEW; END $$;
+    CREATE TRIGGER dawdle BEFORE INSERT ON cities FOR EACH ROW EXECUTE FUNCTION dawdle()"""
+_EVEN_PARTITIONS = 4  # of three, one of two instances would get two thirds of the work
 _CEILING = Path(__file__).with_name("ceiling.sql")
 
 
 def drain(stack: Stack, cities: int, batch_size: int | None = None) -> Sample:
     """From the sync's first transaction to the last city that it publishes, by its own clock."""
     with opened(stack, cities) as (target, database, backlog):
-        _produce(target, backlog)
-        before = _one(database, "SELECT max(id) FROM journal")
+        produce(target, backlog)
+        before = one_value(database, "SELECT max(id) FROM journal")
         database.execute("CHECKPOINT")
         peak = _run_sync(target, database, OPENING_CITIES + cities, batch_size)
-        began = _one(
-            database, "SELECT extract(epoch FROM min(received_at)) FROM journal WHERE id > %s", before
-        )
-        keys, ended = set(), 0
-        for record in _published_cities(target):
-            keys.add(record.key())
-            ended = max(ended, record.timestamp()[1])
-        if len(keys) != OPENING_CITIES + cities:
-            raise Incomplete(f"{len(keys):,} of {OPENING_CITIES + cities:,} cities were published")
-    return Sample(cities, ended / 1000 - float(began), round(peak / 1e6, 1))
+        return Sample(cities, _seconds(target, database, cities, before), round(peak / 1e6, 1))
+
+
+def slow_drain(stack: Stack, cities: int, instances: int) -> Sample:
+    """With a database that takes a millisecond over each city. The backlog comes once all instances are at work."""
+    with opened(stack, cities, _EVEN_PARTITIONS) as (target, database, backlog):
+        database.execute(_SLOW_ROWS)
+        before = one_value(database, "SELECT max(id) FROM journal")
+        events = list(backlog)
+
+        def send_once_shared() -> None:
+            with closing(Topics(target)) as topics:
+                topic = target.topic(SOURCE_TOPIC["city"])
+
+                def shared() -> bool:
+                    held = [sum(name == topic for name, _ in one) for one in topics.members(target.group)]
+                    return held == [_EVEN_PARTITIONS // instances] * instances
+
+                wait_for(shared, "the instances to share the cities", STALL_SECONDS)
+            produce(target, events)
+
+        _run_sync(target, database, OPENING_CITIES + cities, instances=instances, then=send_once_shared)
+        return Sample(cities, _seconds(target, database, cities, before))
+
+
+def _seconds(target: Target, database: Database, cities: int, before: int) -> float:
+    began = one_value(
+        database, "SELECT extract(epoch FROM min(received_at)) FROM journal WHERE id > %s", before
+    )
+    keys, ended = set(), 0
+    for record in _published_cities(target):
+        keys.add(record.key())
+        ended = max(ended, record.timestamp()[1])
+    if len(keys) != OPENING_CITIES + cities:
+        raise Incomplete(f"{len(keys):,} of {OPENING_CITIES + cities:,} cities were published")
+    return ended / 1000 - float(began)
 
 
 def postgres_alone(stack: Stack, cities: int) -> Sample:
@@ -82,56 +114,76 @@ def write_rows(target: Target, database: Database, cities: int) -> float:
 
 
 @contextmanager
-def opened(stack: Stack, cities: int) -> Iterator[tuple[Target, Database, Iterator[Message]]]:
+def opened(
+    stack: Stack, cities: int, partitions: int = PARTITIONS
+) -> Iterator[tuple[Target, Database, Iterator[Message]]]:
     """A stopped sync that holds the countries and their regions, and the events of the cities to come."""
     table = Table(SEED, Size(cities=OPENING_CITIES + cities))
     backlog = table.initial_import(kinds=["city"])
-    with fresh_ground(stack) as target, psycopg.connect(target.database_url, autocommit=True) as database:
+    with (
+        fresh_ground(stack, partitions) as target,
+        psycopg.connect(target.database_url, autocommit=True) as database,
+    ):
         for setting in ("fsync", "synchronous_commit"):
-            if _one(database, "SELECT current_setting(%s)", setting) != "on":
+            if one_value(database, "SELECT current_setting(%s)", setting) != "on":
                 raise Incomplete(f"PostgreSQL runs without {setting}")
-        _produce(target, chain(table.initial_import(kinds=["country"]), islice(backlog, OPENING_CITIES)))
+        produce(target, chain(table.initial_import(kinds=["country"]), islice(backlog, OPENING_CITIES)))
         _run_sync(target, database, OPENING_CITIES)
         yield target, database, backlog
 
 
-def _one(database: Database, query: str, *values: object) -> Any:
+def one_value(database: Database, query: str, *values: object) -> Any:
     return database.execute(query, values).fetchall()[0][0]
 
 
-def _produce(target: Target, messages: Iterable[Message]) -> None:
+def produce(target: Target, messages: Iterable[Message]) -> None:
     producer = Producer(CLIENT_DEFAULTS | target.kafka | PRODUCER_SETTINGS)
     for number, message in enumerate(messages, 1):
         producer.produce(target.topic(message.topic), message.value, message.key)
         if number % 50_000 == 0:
-            producer.flush(_STALL_SECONDS)
-    if producer.flush(_STALL_SECONDS):
+            producer.flush(STALL_SECONDS)
+    if producer.flush(STALL_SECONDS):
         raise Incomplete("Kafka did not take the backlog")
 
 
-def _run_sync(target: Target, database: Database, cities: int, batch_size: int | None = None) -> int:
+def _run_sync(
+    target: Target,
+    database: Database,
+    cities: int,
+    batch_size: int | None = None,
+    *,
+    instances: int = 1,
+    then: Callable[[], None] = lambda: None,
+) -> int:
     """Until it holds that many cities and its outbox is empty. Gives the most memory that it was seen with."""
     with Owner() as owner:
-        launch = target.launch(owner.port())
-        environment = launch.env | ({"HANDBOOK_SYNC_BATCH_SIZE": str(batch_size)} if batch_size else {})
-        sync = owner.child("the sync", launch.argv, owner.folder() / "sync.log", environment)
-        sync.start()
+        syncs = []
+        for launch in (target.launch(owner.port()) for _ in range(instances)):
+            # Kafka's other assignor may give one instance a whole topic.
+            environment = launch.env | {"HANDBOOK_SYNC_KAFKA_GROUP_REMOTE_ASSIGNOR": "range"}
+            environment |= {"HANDBOOK_SYNC_BATCH_SIZE": str(batch_size)} if batch_size else {}
+            syncs.append(
+                sync := owner.child("the sync", launch.argv, owner.folder() / "sync.log", environment)
+            )
+            sync.start()
+        then()
         process, memory = psutil.Process(sync.pid), [0]
 
         def drained() -> bool:
             with suppress(psutil.NoSuchProcess):
                 memory.append(process.memory_info().rss)
             with suppress(psycopg.errors.UndefinedTable):  # it is still creating them
-                return bool(_one(database, _DRAINED, cities, cities))
+                return bool(one_value(database, _DRAINED, cities, cities))
             return False
 
         try:
             slowest_rate = 10 if batch_size else 500
-            sync.wait_until(drained, _STALL_SECONDS + cities / slowest_rate)
+            sync.wait_until(drained, STALL_SECONDS + cities / slowest_rate)
         except SetupError:
             problem = f"the sync did not drain {cities:,} cities; its log ends:\n{sync.tail()}"
             raise Incomplete(target.redact(problem)) from None
-        sync.end(signal.SIGTERM)
+        for sync in syncs:
+            sync.end(signal.SIGTERM)
     return max(memory)
 
 
@@ -143,7 +195,7 @@ def _published_cities(target: Target) -> Iterator[Record]:
     ) as consumer:
         consumer.assign([TopicPartition(topic, partition, 0) for partition in unfinished])
         while unfinished:
-            record = consumer.poll(_STALL_SECONDS)
+            record = consumer.poll(STALL_SECONDS)
             error = record.error() if record is not None else None
             if record is None or (error and error.code() != KafkaError._PARTITION_EOF):
                 raise Incomplete(f"the outgoing topic cannot be read: {error or 'no answer'}")

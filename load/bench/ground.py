@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from confluent_kafka.cimpl import NewPartitions
 from msgspec import Struct
 
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, PARTITIONS, SOURCE_TOPIC
 from simulator.live.started import placed
 from simulator.stacks import Stack
 from simulator.target import Target, reference_target
@@ -28,9 +29,14 @@ class Sample(Struct, frozen=True):
 
 
 @contextmanager
-def fresh_ground(stack: Stack) -> Iterator[Target]:
+def fresh_ground(stack: Stack, partitions: int = PARTITIONS) -> Iterator[Target]:
+    """`partitions` are those of the incoming cities."""
     with stack.share(prefixed=True) as share:
         target = placed(reference_target(), stack, share)
         plain = map(target.topic, (*SOURCE_TOPIC.values(), DEAD_LETTER_TOPIC))
         stack.kafka.create_topics(plain, map(target.topic, OUT_TOPIC.values()))
+        if partitions > PARTITIONS:
+            more = NewPartitions(target.topic(SOURCE_TOPIC["city"]), partitions)
+            for answer in stack.kafka.admin.create_partitions([more]).values():
+                answer.result()
         yield target

@@ -7,7 +7,7 @@ from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
 from load.driver.swarm import start_swarm
 from load.worker.clients import PRODUCER_SETTINGS
 from load.worker.events import Events
-from load.worker.ledger import Receipts, collect
+from load.worker.ledger import Receipt, collect
 from load.worker.link import Order, link_to
 from load.worker.plan import Plan
 from simulator.core.handbooks import SOURCE_TOPIC
@@ -31,14 +31,14 @@ def _all_at_once(events: int) -> Plan:
 def locust_worker(stack: Stack, events: int) -> Sample:
     """From its first event, which it makes as it goes, to Kafka's last acknowledgement."""
     with fresh_ground(stack) as target, Owner() as owner:
-        order = Order(_all_at_once(events), link_to(target, Namespace(), SEED, 1), flat_out=True)
+        plan = _all_at_once(events)
+        order = Order(plan, link_to(target, Namespace(), plan, 1), flat_out=True)
         with start_swarm(order, 1, owner.folder() / "locust.log") as swarm:
-            swarm.wait_for_all(lambda ledger: ledger.receipts, "finish", _SECONDS)
-            receipts = collect(swarm.ledgers[0].receipts, Receipts)
-    acknowledged = sum(offset >= 0 for offset in receipts.offsets)
-    if acknowledged != events:
-        raise Incomplete(f"Kafka acknowledged {acknowledged:,} of {events:,} events")
-    return Sample(events, receipts.seconds)
+            swarm.wait_for_all(swarm.ledger.pages("receipt"), "finish", _SECONDS)
+            receipt = collect(swarm.ledger.page(0, "receipt"), Receipt)
+    if receipt.acknowledged != events:
+        raise Incomplete(f"Kafka acknowledged {receipt.acknowledged:,} of {events:,} events")
+    return Sample(events, receipt.seconds)
 
 
 def java_producer(stack: Stack, events: int, *settings: str) -> Sample:

@@ -2,17 +2,15 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from acceptance.checker.verdict import JudgedInput
 from load.driver.histogram import Histogram
 from load.driver.result import Result, Slice
-from load.worker.ledger import Ledger, Observed, Receipts, collect
+from load.worker.ledger import Batch
 from load.worker.plan import Plan
 from load.worker.stopwatch import Timing
 from simulator.core.handbooks import KINDS
-from simulator.core.messages import Message
 
 OUTCOMES = (
     "applied",
@@ -32,93 +30,87 @@ _OUTCOME_OF = {
 }
 _WITHOUT_EFFECT = ("stale", "duplicate", "dead-lettered")
 _SLICES = 120
+_STEPS_A_SECOND = 4  # a slice is a whole number of steps
+_NOT_SENT = len(OUTCOMES)
 
 
-@dataclass
 class Book:
-    """All the workers' acknowledged events. The first three lists run in step."""
+    """It keeps one byte for each event, and totals."""
 
-    messages: list[Message] = field(default_factory=list)
-    due: list[float] = field(default_factory=list)
-    left: list[float] = field(default_factory=list)
-    timings: list[tuple[int, Timing]] = field(default_factory=list)  # each with its event's place
-    troubles: list[str] = field(default_factory=list)
-    unacknowledged: int = 0
-    _places: list[list[int | None]] = field(default_factory=list)  # of each worker's events
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._outcomes: defaultdict[int, bytearray] = defaultdict(bytearray)  # of each worker's events
+        self._sent: Counter[int] = Counter()  # by step
+        self._lateness = Histogram()
+        self.unacknowledged = 0
 
-    def enter_sent(self, ledger: Ledger) -> None:
-        receipts = collect(ledger.receipts, Receipts)
-        events = ((batch.left, *event) for batch in ledger.read_batches() for event in batch.events)
-        places: list[int | None] = []
-        for (left, due, sent), partition, offset in zip(
-            events, receipts.partitions, receipts.offsets, strict=True
-        ):
-            places.append(len(self.messages) if offset >= 0 else None)
-            if offset >= 0:
-                self.messages.append(
-                    Message(sent.topic, sent.key, sent.value, sent.headers, partition, offset)
-                )
-                self.due.append(due)
-                self.left.append(left)
-        self._places.append(places)
-        self.unacknowledged += places.count(None)
+    def enter_sent(self, worker: int, batch: Batch) -> None:
+        self._outcomes[worker] += bytes([_NOT_SENT]) * len(batch.events)
+        dues = [due for (due, _), offset in zip(batch.events, batch.offsets, strict=True) if offset >= 0]
+        self.unacknowledged += len(batch.events) - len(dues)
+        self._sent[int(batch.left * _STEPS_A_SECOND)] += len(dues)
+        for due in dues:
+            if due >= self._plan.warm_up:
+                self._lateness.add(batch.left - due)
 
-    def enter_observed(self, shard: int, observed: Observed) -> None:
-        places = self._places[shard]
-        self.timings += [
-            (place, timing) for timing in observed.timings if (place := places[timing.number]) is not None
+    def enter_judged(self, worker: int, numbers: Iterable[int], inputs: Iterable[JudgedInput]) -> None:
+        outcomes = self._outcomes[worker]
+        for number, judged in zip(numbers, inputs, strict=True):
+            outcomes[number] = OUTCOMES.index(_OUTCOME_OF.get(judged.outcome, judged.outcome))
+
+    def close(self, timings: Iterable[tuple[int, Timing]], end: float) -> Result:
+        """Each timing comes with its worker. None arrived after `end`."""
+        plan, end = self._plan, max(end, (max(self._sent, default=0) + 1) / _STEPS_A_SECOND)
+        steps = math.ceil(end / _SLICES * _STEPS_A_SECOND)
+        width = steps / _STEPS_A_SECOND
+        overall, unwatched, handbooks = Histogram(), Histogram(), {kind: Histogram() for kind in KINDS}
+        lags: defaultdict[int, Histogram] = defaultdict(lambda: Histogram(digits=2))
+        arrived: Counter[int] = Counter()
+        timed = waited = 0
+        for worker, timing in timings:
+            if (outcome := self._outcomes[worker][timing.number]) == _NOT_SENT:
+                continue
+            counts = timing.kind != "region"  # which comes with its city
+            timed += counts
+            # What was published for a skipped or rejected event came from a later one with the same CreatedAt.
+            if OUTCOMES[outcome] in _WITHOUT_EFFECT:
+                continue
+            arrived[int(timing.arrived / width)] += counts
+            lags[int(timing.due / width)].add(lag := timing.lag)
+            if timing.due >= plan.warm_up:
+                overall.add(lag)
+                handbooks[timing.kind].add(lag)
+                unwatched.add(timing.unwatched)
+                waited += timing.kind == "city" and timing.start > timing.due
+        outcomes = {
+            name: sum(each.count(code) for each in self._outcomes.values())
+            for code, name in enumerate(OUTCOMES)
+        }
+        timeline = [
+            Slice(
+                start=number * width,
+                scheduled=round(
+                    (plan.due_before((number + 1) * width) - plan.due_before(number * width)) / width, 3
+                ),
+                sent=sum(self._sent[number * steps + step] for step in range(steps)) / width,
+                arrived=arrived[number] / width,
+                lag_ms=lags[number].percentiles(),
+            )
+            for number in range(math.ceil(end / width))
         ]
-        self.troubles += [trouble for trouble in observed.troubles if trouble not in self.troubles]
-
-
-def account(plan: Plan, book: Book, judged_inputs: Sequence[JudgedInput]) -> Result:
-    """`judged_inputs` are those of the book's messages, in order."""
-    outcomes = [_OUTCOME_OF.get(judged.outcome, judged.outcome) for judged in judged_inputs]
-    counts = Counter(outcomes)
-    # What was published for a skipped or rejected event came from a later one with the same CreatedAt.
-    timings = [timing for place, timing in book.timings if outcomes[place] not in _WITHOUT_EFFECT]
-    measured = [timing for timing in timings if timing.due >= plan.warm_up]
-    overall = Histogram(timing.lag for timing in measured)
-    handbooks = {kind: Histogram(timing.lag for timing in measured if timing.kind == kind) for kind in KINDS}
-    lateness = (left - due for due, left in zip(book.due, book.left, strict=True) if due >= plan.warm_up)
-    return Result(
-        plan=plan,
-        scheduled=plan.scheduled(),
-        sent=len(book.messages),
-        lost=counts["lost"],
-        outcomes={outcome: counts[outcome] for outcome in OUTCOMES},
-        lag_ms=overall.percentiles(),
-        lag_ms_by_handbook={kind: histogram.percentiles() for kind, histogram in handbooks.items()},
-        histograms={kind: histogram.encode() for kind, histogram in handbooks.items()},
-        curve=overall.curve(),
-        waited_for_country=sum(timing.start > timing.due for timing in measured if timing.kind == "city"),
-        untimed=max(0, counts["applied"] - sum(timing.kind != "region" for _, timing in book.timings)),
-        generator_delay_ms=Histogram(lateness).percentiles(),
-        observer_delay_ms=Histogram(timing.unwatched for timing in measured).percentiles(),
-        troubles=book.troubles,
-        timeline=_timeline(plan, book.left, timings),
-    )
-
-
-def _timeline(plan: Plan, left: list[float], timings: list[Timing]) -> list[Slice]:
-    end = max((timing.arrived for timing in timings), default=0)
-    end = max(end, max(left, default=0), plan.duration)
-    width = math.ceil(end / _SLICES * 4) / 4
-    sent = Counter(int(moment / width) for moment in left)
-    # A region comes with its city, and would count it twice.
-    arrived = Counter(int(timing.arrived / width) for timing in timings if timing.kind != "region")
-    lags = defaultdict(list)
-    for timing in timings:
-        lags[int(timing.due / width)].append(timing.lag)
-    return [
-        Slice(
-            start=number * width,
-            scheduled=round(
-                (plan.due_before((number + 1) * width) - plan.due_before(number * width)) / width, 3
-            ),
-            sent=sent[number] / width,
-            arrived=arrived[number] / width,
-            lag_ms=Histogram(lags[number], digits=2).percentiles(),
+        return Result(
+            plan=plan,
+            scheduled=plan.scheduled(),
+            sent=self._sent.total(),
+            lost=outcomes["lost"],
+            outcomes=outcomes,
+            lag_ms=overall.percentiles(),
+            lag_ms_by_handbook={kind: histogram.percentiles() for kind, histogram in handbooks.items()},
+            histograms={kind: histogram.encode() for kind, histogram in handbooks.items()},
+            curve=overall.curve(),
+            waited_for_country=waited,
+            untimed=max(0, outcomes["applied"] - timed),
+            generator_delay_ms=self._lateness.percentiles(),
+            observer_delay_ms=unwatched.percentiles(),
+            timeline=timeline,
         )
-        for number in range(math.ceil(end / width))
-    ]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from acceptance.checker.verdict import Verdict
+from load.driver.gates import TOLERANCE
 from load.driver.result import Result
-from load.worker.plan import MOST_EVENTS, Plan
+from load.worker.plan import Plan
 
 MOST_TRIALS = 12
 PRECISION = 1.1
@@ -24,10 +25,30 @@ class Capacity:
     shown: Result  # the trial that best explains the verdict
 
 
-def find_capacity(run: Callable[[Plan], Result], first: Plan) -> Capacity:
+def needed_rate(least: float | None, baseline: Result | None) -> float | None:
+    earlier = baseline and baseline.capacity and math.ceil(baseline.capacity / (1 + TOLERANCE))
+    return max(least or 0, earlier or 0) or None
+
+
+def find_capacity(run: Callable[[Plan], Result], first: Plan, needed: float | None = None) -> Capacity:
+    """The rate that is `needed` is tried first, and alone decides between pass and fail."""
+    if needed is None:
+        return _search(run, first)
+    found = _search(run, replace(first, rate=needed))
+    verdict = found.trials[0].verdict if found.rate else found.verdict
+    summary = f"{found.summary}; {needed:,.10g} are needed"
+    return Capacity(
+        verdict,
+        found.rate,
+        summary,
+        found.trials,
+        found.shown if verdict == "pass" or not found.rate else found.trials[0],
+    )
+
+
+def _search(run: Callable[[Plan], Result], first: Plan) -> Capacity:
     """Double or halve the rate until one holds and one does not, then narrow the gap to a tenth."""
     least = _FEWEST_EVENTS / first.duration
-    most = math.floor(first.rate * MOST_EVENTS / (first.scheduled() + 1))
     trials: list[Result] = []
     held: Result | None = None
     missed: Result | None = None
@@ -41,7 +62,7 @@ def find_capacity(run: Callable[[Plan], Result], first: Plan) -> Capacity:
             held = trial
         else:
             missed = trial
-        rate = _next_rate(held, missed, least, most)
+        rate = _next_rate(held, missed, least)
 
     if held is None:
         last = trials[-1]
@@ -57,11 +78,11 @@ def find_capacity(run: Callable[[Plan], Result], first: Plan) -> Capacity:
     return Capacity("pass", best, f"{best:,.10g} events/s hold, and {failed:,.10g} do not", trials, held)
 
 
-def _next_rate(held: Result | None, missed: Result | None, least: float, most: float) -> float | None:
+def _next_rate(held: Result | None, missed: Result | None, least: float) -> float | None:
     if held and missed:
         low, high = held.plan.rate, missed.plan.rate
         middle = round(math.sqrt(low * high))
         return middle if high > low * PRECISION and low < middle < high else None
     if held:
-        return min(held.plan.rate * 2, most) if held.plan.rate < most else None
+        return held.plan.rate * 2
     return missed.plan.rate // 2 if missed and missed.plan.rate // 2 >= least else None

@@ -41,10 +41,12 @@ def read_lag_limits(texts: Iterable[str]) -> dict[Percentile, float]:
     return limits
 
 
-def read_baseline(path: Path, plan: Plan) -> Result:
+def read_baseline(path: Path, plan: Plan, *, of_a_search: bool = False) -> Result:
     """Refuses a run that cannot be compared with this one."""
     baseline = read_result(path)
-    for name in ("rate", "shape", "profile"):
+    if of_a_search and baseline.capacity is None:
+        raise InputError("it holds no capacity: give the result of a --find-capacity that found one", path)
+    for name in ("shape", "profile") if of_a_search else ("rate", "shape", "profile"):
         before, now = getattr(baseline.plan, name), getattr(plan, name)
         if before != now:
             problem = f"the baseline ran with {before}, and this run has {now}: give both the same --{name}"
@@ -64,6 +66,7 @@ def apply_gates(result: Result, gates: Gates, lost_records: Collection[object]) 
         _correctness(findings),
         Check("loss", "pass" if within else "fail", f"{result.lost:,} lost, {gates.lost:,} allowed"),
         pace,
+        *_cut_short(result),
         *(_lag(name, percentile, limit, result, pace) for name, percentile, limit in _limits(gates)),
         *(
             Check("fault", "inconclusive", f"{injected.fault.name} was not done: {injected.unavailable}")
@@ -71,6 +74,12 @@ def apply_gates(result: Result, gates: Gates, lost_records: Collection[object]) 
             if injected.unavailable
         ),
     ]
+
+
+def _cut_short(result: Result) -> Iterator[Check]:
+    if result.stopped_at is not None and result.sent < result.scheduled:
+        detail = f"stopped after {result.stopped_at:,.0f} s of {result.plan.duration:,g}; all that was sent is judged"
+        yield Check("duration", "inconclusive", detail)
 
 
 def _correctness(findings: list[Finding]) -> Check:
@@ -84,7 +93,7 @@ def _correctness(findings: list[Finding]) -> Check:
 
 def _pace(result: Result) -> Check:
     troubles = list(result.troubles)
-    if result.sent < result.scheduled:
+    if result.sent < result.scheduled and result.stopped_at is None:
         troubles.append(f"only {result.sent:,} of {result.scheduled:,} events were sent")
     for part, delays, share in (
         ("sending", result.generator_delay_ms, 0),

@@ -1,8 +1,9 @@
 """Delays in an HDR histogram: microseconds to days, to three significant digits."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 from hdrh.histogram import HdrHistogram
 from msgspec import Struct
@@ -27,10 +28,26 @@ class Percentiles(Struct, frozen=True):
 
 
 class Histogram:
-    def __init__(self, seconds: Iterable[float], digits: int = 3) -> None:
-        self._hdr = HdrHistogram(1, _WEEK_IN_MICROSECONDS, digits)
-        for microseconds, count in Counter(round(delay * 1e6) for delay in seconds).items():
-            self._hdr.record_value(microseconds, count)
+    def __init__(self, seconds: Iterable[float] = (), digits: int = 3) -> None:
+        self._digits = digits
+        self._bits = (2 * 10**digits).bit_length()  # that tell its buckets apart
+        self._counts: defaultdict[int, int] = defaultdict(int)
+        for delay in seconds:
+            self.add(delay)
+
+    def add(self, seconds: float) -> None:
+        """Only counted for now, which is several times cheaper than the library's recording."""
+        microseconds = round(seconds * 1e6)
+        dropped = max(0, microseconds.bit_length() - self._bits)
+        self._counts[microseconds >> dropped << dropped] += 1
+
+    @cached_property
+    def _hdr(self) -> Any:
+        """Nothing may be added once it is read."""
+        hdr = HdrHistogram(1, _WEEK_IN_MICROSECONDS, self._digits)
+        for microseconds, count in self._counts.items():
+            hdr.record_value(microseconds, count)
+        return hdr
 
     def percentiles(self) -> Percentiles:
         count = self._hdr.get_total_count()

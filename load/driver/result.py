@@ -35,6 +35,14 @@ class SyncLag(Struct, frozen=True):
     p99: float | None
 
 
+class Usage(Struct, frozen=True):
+    """Of all the processes of a sync that synclab started, from the first event until it had caught up."""
+
+    cpu_seconds: float
+    mean_cores: float
+    peak_rss_mb: float
+
+
 class Check(Struct, frozen=True):
     name: str
     verdict: Verdict
@@ -48,6 +56,10 @@ class Result(Struct, kw_only=True):
     sync: str = ""
     stack: str = ""
     versions: dict[str, str] = {}
+    machine: str = ""
+    sync_usage: Usage | None = None
+    stopped_at: float | None = None  # by Ctrl-C, in seconds
+    capacity: float | None = None  # of the search that this trial stands for
     scheduled: int
     sent: int  # and acknowledged by Kafka
     lost: int

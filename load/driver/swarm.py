@@ -1,33 +1,44 @@
 """Locust as a child process. Importing it here would patch this process with gevent."""
 
+import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from load.worker.ledger import Ledger, post
-from load.worker.link import Order
-from simulator.core.errors import SetupError
+from load.worker.link import TARGET_VARIABLE, Order
+from simulator.core.errors import SetupError, UserError
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.stacks.processes import LOOPBACK, Child, Owner
 
 LOCUSTFILE = Path(__file__).parents[1] / "locustfile.py"
+_LOCUST = (sys.executable, "-m", "locust", "-f", str(LOCUSTFILE))
 MOST_WORKERS = 64
+JOIN_SECONDS = 600
+Address = tuple[str, int]
+
+
+def read_address(flag: str, text: str) -> Address:
+    host, _, port = text.strip().rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 65536):
+        raise UserError(f"{flag} {text!r}: write it as HOST:PORT, like 10.0.0.5:5557")
+    return host.strip("[]"), int(port)
 
 
 @dataclass(frozen=True)
 class Swarm:
     locust: Child
-    ledgers: list[Ledger]
+    ledger: Ledger
     web_url: str | None
 
-    def wait_for_all(self, file: Callable[[Ledger], Path], what: str, seconds: float) -> None:
-        """Until every worker has posted that file. Raises SetupError if locust ends first, or hangs."""
+    def wait_for_all(self, files: list[Path], what: str, seconds: float) -> None:
+        """Raises SetupError if locust ends first, or hangs."""
 
         def posted() -> bool:
-            return all(file(ledger).exists() for ledger in self.ledgers)
+            return all(file.exists() for file in files)
 
         with suppress(MissedDeadline):
             wait_for(lambda: self.locust.pid is None or posted(), what, seconds)
@@ -45,22 +56,21 @@ class Swarm:
 
 
 @contextmanager
-def start_swarm(order: Order, workers: int | None, log: Path, *, web: bool = False) -> Iterator[Swarm]:
-    """With `workers`, a master and that many workers; else one process that is both."""
+def start_swarm(
+    order: Order, workers: int | None, log: Path, *, web: bool = False, listen: Address | None = None
+) -> Iterator[Swarm]:
+    """With `workers`, a master and that many workers; else one process that is both.
+
+    With `listen`, the workers are not started: they `join` at that address.
+    """
     with Owner() as owner:
         folder = owner.folder()
         post(folder / "order", order)
-        command = [
-            sys.executable,
-            "-m",
-            "locust",
-            "-f",
-            str(LOCUSTFILE),
-            "--ledger",
-            str(folder),
-            "--only-summary",
-        ]
-        if workers:
+        command = [*_LOCUST, "--ledger", str(folder), "--only-summary"]
+        if listen:
+            command += ["--master", "--master-bind-host", listen[0], "--master-bind-port", str(listen[1])]
+            command += ["--expect-workers", str(workers or 1), "--expect-workers-max-wait", str(JOIN_SECONDS)]
+        elif workers:
             port = str(owner.port())
             command += ["--processes", str(workers), "--expect-workers-max-wait", "60"]
             command += ["--master-bind-port", port, "--master-port", port]
@@ -76,4 +86,12 @@ def start_swarm(order: Order, workers: int | None, log: Path, *, web: bool = Fal
         # In a folder of its own, no locust.conf of the user's and no module that shadows ours is in the way.
         locust = owner.child("locust", command, log, cwd=folder)
         locust.start()
-        yield Swarm(locust, [Ledger(folder, shard) for shard in range(workers or 1)], url)
+        yield Swarm(locust, Ledger(folder, workers or 1), url)
+
+
+def join(master: Address, target: Path | None) -> None:
+    """Be a worker of a run that another machine leads, until that ends. Raises SetupError."""
+    command = [*_LOCUST, "--worker", "--master-host", master[0], "--master-port", str(master[1])]
+    with Owner() as owner:
+        folder, own_file = owner.folder(), {TARGET_VARIABLE: str(target.resolve())} if target else {}
+        owner.child("locust", command, folder / "locust.log", own_file, cwd=folder).finish(math.inf)

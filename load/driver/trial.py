@@ -1,6 +1,7 @@
 """One load run from end to end: send, drain, judge, account, gate."""
 
 import math
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,21 +10,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from acceptance.checker import judge
 from acceptance.checker.verdict import Finding
-from acceptance.harness.running import Subject, judge_in_full, open_rigs
-from load.driver.accounting import Book, account
+from acceptance.harness.running import Subject, open_rigs
+from load.driver.accounting import Book
 from load.driver.faults import TimedFault
 from load.driver.gates import Gates, apply_gates
 from load.driver.result import Result
-from load.driver.swarm import Swarm, start_swarm
+from load.driver.shards import Shards
+from load.driver.swarm import JOIN_SECONDS, Address, Swarm, start_swarm
 from load.driver.watching import Watch, lag_metric, sync_lag, watching
 from load.worker.events import Events
-from load.worker.ledger import Ends, Observed, collect, post
+from load.worker.ledger import Observed, appended, collect, post
 from load.worker.link import Order, fitting, link_to
-from load.worker.plan import MOST_EVENTS, Plan
+from load.worker.plan import Plan
+from load.worker.stopwatch import Timing
 from simulator.core.errors import UserError
-from simulator.core.handbooks import OUT_KIND
 from simulator.core.history import History, Round
+from simulator.core.machine import describe_machine
 from simulator.core.rig import RigFactory
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import MissedDeadline, wait_for
@@ -35,6 +39,7 @@ _LONGEST_RETRIES = 60
 _LOCUST_SECONDS = 180
 _LOOK_SECONDS = 0.1
 _FINDINGS_KEPT = 100
+_FASTEST_WORKER = 100_000  # events a second, whatever it is asked for
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Trial:
     workers: int | None = None
     faults: Sequence[TimedFault] = ()
     web: bool = False
+    listen: Address | None = None  # where workers on other machines join
+    stoppable: bool = False  # Ctrl-C ends the sending, and not the run
 
 
 def real_stack(name: str | None) -> str:
@@ -72,12 +79,11 @@ def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
     if rig.target.starts:
         return
     elapsed = rig.now()
-    for shard in range(workers):
-        fit = fitting(rig.target, (shard, workers))
-        events = Events(order.plan, order.link.size, (shard, workers), fit).from_epoch(ORIGIN_TICKS)
-        for _, message in islice(
-            takewhile(lambda event: event[0] <= elapsed, events), MOST_EVENTS // workers
-        ):
+    rig.wire.namespace.forgetful = True
+    for worker in ((number, workers) for number in range(workers)):
+        events = Events(order.plan, order.link.size, worker, fitting(rig.target, worker), order.link.shards)
+        due = takewhile(lambda event: event[0] <= elapsed, events.from_epoch(ORIGIN_TICKS))
+        for _, message in islice(due, int(elapsed * _FASTEST_WORKER)):
             rig.wire.namespace.outward(message)
 
 
@@ -88,40 +94,56 @@ def run_trial(
     say: Callable[[str], None],
     keep_history: Callable[[bytes], object],
 ) -> Result:
-    plan, book = trial.plan, Book()
+    plan, book, workers = trial.plan, Book(trial.plan), trial.workers or 1
     with open_rig(rigs, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
-        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan.seed, trial.workers or 1))
-        if_cut_short.callback(claim_records, rig, order, trial.workers or 1)
+        order = Order(plan, link_to(rig.target, rig.wire.namespace, plan, workers))
+        if_cut_short.callback(claim_records, rig, order, workers)
         metric_before = lag_metric(rig)
-        with start_swarm(order, trial.workers, log, web=trial.web) as swarm:
-            swarm.wait_for_all(lambda ledger: ledger.started, "start", _LOCUST_SECONDS)
+        with start_swarm(order, trial.workers, log, web=trial.web, listen=trial.listen) as swarm:
+            watch, stopped_at = _send(rig, swarm, trial, say)
+            shards = Shards(rig, order.link, swarm.ledger)
+            shards.take_inputs(book.enter_sent)
+            if_cut_short.pop_all()
+            outline = _settle(rig, shards, watch, plan.seed)
+            findings, lost = _judge(rig, shards, outline, book, say, keep_history)
+            result = _account(swarm, shards, book, stopped_at or plan.duration)
+        result.sync_lag_ms = sync_lag(metric_before, lag_metric(rig))
+
+    result.workers, result.backlog, result.faults = workers, watch.backlog, watch.faults
+    result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
+    result.machine, result.sync_usage, result.stopped_at = describe_machine(), watch.usage, stopped_at
+    result.findings = list(map(_doubted, findings)) if book.unacknowledged else findings
+    result.checks = apply_gates(result, trial.gates, lost)
+    result.findings = sorted(result.findings, key=lambda finding: finding.severity)[:_FINDINGS_KEPT]
+    return result
+
+
+def _send(rig: LiveRig, swarm: Swarm, trial: Trial, say: Callable[[str], None]) -> tuple[Watch, float | None]:
+    """Until the sync has caught up. Also gives the time at which Ctrl-C ended the sending, if it did."""
+    plan, ledger, stopped_at = trial.plan, swarm.ledger, None
+    if trial.listen:
+        say(f"Waiting for {len(ledger.workers)} of: synclab load --join {trial.listen[0]}:{trial.listen[1]}")
+    swarm.wait_for_all([ledger.started], "start", _LOCUST_SECONDS + JOIN_SECONDS * bool(trial.listen))
+    with watching(rig, collect(ledger.started, float), plan.duration, trial.faults) as watch:
+
+        def stop(*_: object) -> None:
+            nonlocal stopped_at
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            stopped_at = round(watch.now(), 3)
+            post(ledger.stop, None)
+            watch.no_more_faults.set()
+
+        with ExitStack() as sending:
+            if trial.stoppable:
+                sending.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, stop))
             say(f"Sending {plan.scheduled():,} events in {plan.duration:g} s ...")
             if swarm.web_url:
                 say(f"Locust's web UI: {swarm.web_url}")
-            began = min(collect(ledger.started, float) for ledger in swarm.ledgers)
-            with watching(rig, began, plan.duration, trial.faults) as watch:
-                swarm.wait_for_all(lambda ledger: ledger.receipts, "finish", plan.duration + _LOCUST_SECONDS)
-                say("Draining ...")
-                watch.faults_done.wait()
-                _let_catch_up(rig)
-            history = _record(rig, swarm, book, watch, plan.seed)
-            if_cut_short.pop_all()
-            judgement = judge_in_full(history, rig)
-            _gather_timings(rig, swarm, book, history)
-        own_lag = sync_lag(metric_before, lag_metric(rig))
-
-    result = account(plan, book, judgement.judged_inputs)
-    result.workers, result.backlog, result.faults = len(swarm.ledgers), watch.backlog, watch.faults
-    result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
-    result.sync_lag_ms, result.findings = own_lag, judgement.findings
-    if book.unacknowledged:
-        result.findings = [_doubted(finding) for finding in result.findings]
-    lost = {(judged.kind, judged.id) for judged in judgement.judged_inputs if judged.outcome == "lost"}
-    result.checks = apply_gates(result, trial.gates, lost)
-    result.findings = sorted(result.findings, key=lambda finding: finding.severity)[:_FINDINGS_KEPT]
-    if judgement.verdict == "fail":
-        keep_history(history.encode())
-    return result
+            swarm.wait_for_all(ledger.pages("receipt"), "finish", plan.duration + _LOCUST_SECONDS)
+        say("Draining ..." if stopped_at is None else "Judging what was sent; Ctrl-C again gives up ...")
+        watch.faults_done.wait()
+        _let_catch_up(rig)
+    return watch, stopped_at
 
 
 def _let_catch_up(rig: LiveRig) -> None:
@@ -146,37 +168,64 @@ def _let_catch_up(rig: LiveRig) -> None:
             wait_for(gained, "the sync to gain ground", rig.target.deadline)
 
 
-def _record(rig: LiveRig, swarm: Swarm, book: Book, watch: Watch, seed: int) -> History:
-    """The whole run is one burst."""
+def _settle(rig: LiveRig, shards: Shards, watch: Watch, seed: int) -> History:
+    """The whole run is one burst. Its traffic stays with the shards."""
     started = rig.now() - watch.now()
-    for ledger in swarm.ledgers:
-        book.enter_sent(ledger)
-    # Encoding each again teaches this process the ids that the workers gave out.
-    book.messages = [rig.wire.sent(message, rig.wire.encode(message)) for message in book.messages]
-    rig.adopt(book.messages)
     drain = rig.setup.retry_seconds[1] <= _LONGEST_RETRIES
     seen = rig.settle(drain=drain)
     faults = [replace(injected, at=started + injected.at) for injected in watch.faults]
-    rounds = [Round(started, rig.now(), [*book.messages, *faults], seen, drained=drain)]
+    rounds = [Round(started, rig.now(), [*faults], seen, drained=drain)]
+    shards.round = 1
     if not seen.stuck and (fence := rig.fence()):
         rounds.append(fence)
+    shards.round = len(rounds) - 1
     return History("load", seed, rig.setup, rounds)
 
 
-def _gather_timings(rig: LiveRig, swarm: Swarm, book: Book, history: History) -> None:
-    last = {
-        (rig.target.topic(event.topic), event.partition): event.offset
-        for each in history.rounds
-        for event in each.seen.published
-        if event.topic in OUT_KIND
-    }
-    ends: Ends = [(topic, partition, offset) for (topic, partition), offset in last.items()]
-    for ledger in swarm.ledgers:
-        post(ledger.ends, ends)
-    swarm.wait_for_all(lambda ledger: ledger.observed, "hand over its timings", _LOCUST_SECONDS)
-    for shard, ledger in enumerate(swarm.ledgers):
-        book.enter_observed(shard, collect(ledger.observed, Observed))
+def _judge(
+    rig: LiveRig,
+    shards: Shards,
+    outline: History,
+    book: Book,
+    say: Callable[[str], None],
+    keep_history: Callable[[bytes], object],
+) -> tuple[list[Finding], set[object]]:
+    """The findings, and the records that lost an event. The history of the first shard that fails is kept."""
+    findings: dict[Finding, None] = {}  # what is about the whole run comes from every shard
+    lost: set[object] = set()
+
+    def judge_shard(shard: int) -> bool:
+        """False if an output that it lacked may have come since."""
+        history, numbers = shards.read(shard, outline)
+        judgement = judge(history)
+        if judgement.owed and rig.late_outputs():
+            return False
+        if judgement.verdict == "fail" and not any(finding.severity == "fail" for finding in findings):
+            keep_history(history.encode())
+        findings.update(dict.fromkeys(judgement.findings))
+        lost.update((one.kind, one.id) for one in judgement.judged_inputs if one.outcome == "lost")
+        book.enter_judged(shards.worker_of(shard), numbers, judgement.judged_inputs)
+        return True
+
+    for shard in range(len(shards)):
+        if len(shards) > 1:
+            say(f"Judging shard {shard + 1} of {len(shards)} ...")
+        while not judge_shard(shard):
+            pass
+    return list(findings), lost
+
+
+def _account(swarm: Swarm, shards: Shards, book: Book, duration: float) -> Result:
+    ledger = swarm.ledger
+    post(ledger.ends, shards.ends)
+    swarm.wait_for_all(ledger.pages("observed"), "hand over its timings", _LOCUST_SECONDS)
     swarm.finish()
+    observed = [collect(page, Observed) for page in ledger.pages("observed")]
+    pages = enumerate(ledger.pages("timings"))
+    timings = ((worker, timing) for worker, page in pages for timing in appended(page, Timing))
+    result = book.close(timings, max(duration, *(each.last_arrival for each in observed)))
+    result.troubles = list(dict.fromkeys(trouble for each in observed for trouble in each.troubles))
+    return result
 
 
 def _doubted(finding: Finding) -> Finding:

@@ -1,4 +1,4 @@
-"""What goes on beside the traffic: faults on time, samples of the backlog, the sync's own lag metric."""
+"""What goes on beside the traffic: faults on time, and samples of the sync's backlog, usage and lag metric."""
 
 import time
 from collections import Counter
@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Event
 
+import psutil
 from msgspec.structs import replace
 
 from load.driver.faults import TimedFault
-from load.driver.result import SyncLag
+from load.driver.result import SyncLag, Usage
 from simulator.core.actions import Fault
 from simulator.core.history import Injected
 from simulator.live import LiveRig
@@ -29,25 +30,48 @@ class Watch:
     backlog: list[tuple[float, int]] = field(default_factory=list)
     faults: list[Injected] = field(default_factory=list)
     faults_done: Event = field(default_factory=Event)
+    no_more_faults: Event = field(default_factory=Event)  # and the lasting ones are healed
+    usage: Usage | None = None
 
     def now(self) -> float:
         return time.monotonic() - self.began
 
 
+class _Meter:
+    def __init__(self, rig: LiveRig) -> None:
+        self._sync, self._began = rig.sync, time.monotonic()
+        self._cpu: dict[int, float] = {}  # each process's, when it was last seen
+        self._peak = self._before = 0.0
+        self.read()
+        self._before = sum(self._cpu.values())
+
+    def read(self) -> Usage | None:
+        memory = 0
+        for pid in self._sync.pids():
+            with suppress(psutil.Error):  # a fault has ended it
+                for process in (leader := psutil.Process(pid), *leader.children(recursive=True)):
+                    self._cpu[process.pid] = sum(process.cpu_times()[:2])
+                    memory += process.memory_info().rss
+        self._peak, cpu = max(self._peak, memory), sum(self._cpu.values()) - self._before
+        cores = cpu / (time.monotonic() - self._began)
+        return Usage(round(cpu, 2), round(cores, 2), round(self._peak / 1e6, 1)) if self._cpu else None
+
+
 @contextmanager
 def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[TimedFault]) -> Iterator[Watch]:
     """Faults that are not yet due when the block ends are left out, and lasting ones are healed."""
-    watch, ended = Watch(began), Event()
+    watch, ended, meter = Watch(began), Event(), _Meter(rig)
 
     def sample() -> None:
         while not ended.wait(max(0.25, duration / _SAMPLES)):
+            meter.read()
             if (backlog := rig.backlog()) is not None:
                 watch.backlog.append((round(watch.now(), 3), backlog))
 
     def inject() -> None:
         owed: set[Fault] = set()
         for due, fault in faults:
-            if ended.wait(due - watch.now()) and fault not in owed:
+            if watch.no_more_faults.wait(due - watch.now()) and fault not in owed:
                 continue
             before = watch.now()
             injected = rig.inject(fault)
@@ -64,7 +88,9 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
             yield watch
         finally:
             ended.set()
+            watch.no_more_faults.set()
         sampling.result()
+        watch.usage = meter.read()
         injecting.result()
 
 

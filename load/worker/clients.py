@@ -1,12 +1,13 @@
 """A worker's two Kafka clients. Once made they never block, since that would stall all of locust."""
 
+from collections import deque
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
-from load.worker.ledger import Ends
+from load.worker.ledger import REFUSED, UNANSWERED, Batch, Ends
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC
 from simulator.core.messages import Message
@@ -56,22 +57,22 @@ class Generator:
         self._producer = Producer(topics.settings | PRODUCER_SETTINGS)
         for topic in topics.incoming:  # else the first events would wait for it
             self._producer.list_topics(topic, timeout=_CONNECT_SECONDS)
-        self.partitions: list[int] = []
-        self.offsets: list[int] = []  # -1 until it is acknowledged
+        self._open: deque[Batch] = deque()
+        self.sent = self.acknowledged = 0
         self.refusal = ""
 
     @property
     def unanswered(self) -> int:
         return len(self._producer)
 
-    def send(self, events: list[tuple[float, Message]]) -> int:
-        """How many were taken: fewer than all once the producer's queue is full."""
+    def send(self, events: list[tuple[float, Message]]) -> Batch:
+        """Of those that were taken: fewer than all once the producer's queue is full."""
         encode, produce, answered = self._encode, self._producer.produce, self._answered
-        first = number = len(self.offsets)
+        batch, number = Batch(0, events, [-1] * len(events), [UNANSWERED] * len(events)), 0
         try:
             for _, event in events:
                 message = encode(event)
-                topic, answer = message.topic, partial(answered, number)
+                topic, answer = message.topic, partial(answered, batch, number)
                 if message.headers or message.timestamp or message.partition >= 0:
                     partition = message.partition % self._counts[topic] if message.partition >= 0 else -1
                     more: Any = {"headers": list(message.headers), "timestamp": message.timestamp or 0}
@@ -80,20 +81,27 @@ class Generator:
                     produce(topic, message.value, message.key, -1, answer)
                 number += 1
         except BufferError:
-            pass
-        unknown = [-1] * (number - first)
-        self.partitions += unknown
-        self.offsets += unknown
-        return number - first
+            del batch.events[number:], batch.partitions[number:], batch.offsets[number:]
+        self._open.append(batch)
+        self.sent += number
+        return batch
 
-    def collect_answers(self) -> None:
+    def answered_batches(self, *, or_not: bool = False) -> list[Batch]:
+        """Each once, in the order sent."""
         self._producer.poll(0)
+        batches = []
+        while self._open and (or_not or UNANSWERED not in self._open[0].offsets):
+            batches.append(self._open.popleft())
+        self.acknowledged += sum(
+            len(b.offsets) - b.offsets.count(UNANSWERED) - b.offsets.count(REFUSED) for b in batches
+        )
+        return batches
 
-    def _answered(self, number: int, error: KafkaError | None, record: Any) -> None:
+    def _answered(self, batch: Batch, number: int, error: KafkaError | None, record: Any) -> None:
         if error is None:
-            self.partitions[number], self.offsets[number] = record.partition(), record.offset()
+            batch.partitions[number], batch.offsets[number] = record.partition(), record.offset()
         else:
-            self.refusal = error.str()
+            batch.offsets[number], self.refusal = REFUSED, error.str()
 
 
 class Observer:

@@ -1,59 +1,71 @@
-"""The files through which locust's workers and the run that started them tell each other what happened."""
+"""A run's record on disk. Workers send their pages to locust's master, which writes them for the driver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from load.worker.stopwatch import Timing
 from simulator.core.messages import Message
 
 T = TypeVar("T")
 # The target's topic, the partition and the offset of the last event that an observer must see.
 Ends = list[tuple[str, int, int]]
+# The first two grow as the run goes; each of the others is written once.
+Page = Literal["batches", "timings", "receipt", "observed"]
+Tell = Callable[[Page, bytes], None]
+UNANSWERED, REFUSED = -1, -2
 
 
-class Batch(Struct, array_like=True):
+class Batch(Struct, array_like=True, gc=False):
     left: float  # when the last of them had been handed to the producer
     events: list[tuple[float, Message]]  # each with its due time
-
-
-class Receipts(Struct):
-    """Where Kafka put each event, in the order sent; an offset of -1 if it did not say."""
-
     partitions: list[int]
-    offsets: list[int]
-    seconds: float  # from the start until the last was acknowledged
+    offsets: list[int]  # or UNANSWERED or REFUSED
+
+
+class Receipt(Struct):
+    acknowledged: int
+    seconds: float  # from the start until the last was
 
 
 class Observed(Struct):
-    timings: list[Timing]
+    last_arrival: float
     troubles: list[str]
 
 
 class Ledger:
-    """One worker's part of a folder."""
+    def __init__(self, folder: Path, workers: int) -> None:
+        self.folder, self.workers = folder, range(workers)
+        self.started = folder / "started"  # holds the master's time.monotonic()
+        # The driver writes these two: to end the sending early, and once the sync has drained.
+        self.stop, self.ends = folder / "stop", folder / "ends"
 
-    def __init__(self, folder: Path, shard: int) -> None:
-        self.started = folder / f"{shard}.started"  # holds its time.monotonic()
-        self.batches = folder / f"{shard}.batches"
-        self.receipts = folder / f"{shard}.receipts"
-        self.ends = folder / f"{shard}.ends"  # written by the run, once the sync has drained
-        self.observed = folder / f"{shard}.observed"
+    def page(self, worker: int, name: Page) -> Path:
+        return self.folder / f"{worker:d}.{name}"
 
-    def read_batches(self) -> Iterator[Batch]:
-        decode = msgspec.msgpack.Decoder(Batch).decode
-        with self.batches.open("rb") as file:
-            while size := file.read(4):
-                yield decode(file.read(int.from_bytes(size)))
+    def pages(self, name: Page) -> list[Path]:
+        return [self.page(worker, name) for worker in self.workers]
+
+    def write(self, worker: int, name: Page, data: bytes) -> None:
+        (append if name in ("batches", "timings") else post)(self.page(worker, name), msgspec.Raw(data))
 
 
-def append_batch(file: BinaryIO, batch: Batch) -> None:
-    """Written as the run goes: saving all at its end would hold up the observer."""
-    data = msgspec.msgpack.encode(batch)
-    file.write(len(data).to_bytes(4) + data)
+def append(path: Path, items: object) -> None:
+    data = msgspec.msgpack.encode(items)
+    with path.open("ab") as file:
+        file.write(len(data).to_bytes(4) + data)
+
+
+def appended(path: Path, kind: type[T]) -> Iterator[T]:
+    """The items of every list that was appended."""
+    lists: Any = list
+    decode = msgspec.msgpack.Decoder(lists[kind]).decode
+    path.touch()
+    with path.open("rb") as file:
+        while size := file.read(4):
+            yield from decode(file.read(int.from_bytes(size)))
 
 
 def post(path: Path, content: object) -> None:

@@ -11,15 +11,13 @@ from msgspec import Struct
 from simulator.core.durations import duration_seconds
 from simulator.core.errors import UserError
 
-# Every event is held in memory to be judged.
-MOST_EVENTS = 2_000_000
 LONGEST_RUN = 86_400
 # A spike or a storm adds this many times the rate, for a tenth of the run, from its middle.
 SURGE = 4
 SURGE_SHARE = 0.1
 
 Source = Literal["changes", "import", "resync"]
-Shard = tuple[int, int]  # this worker's number, and how many there are
+Shard = tuple[int, int]  # its number, and how many there are
 
 
 class Shape(StrEnum):
@@ -83,7 +81,8 @@ class Plan(Struct, frozen=True):
 
     def arrivals(self, shard: Shard = (0, 1)) -> Iterator[tuple[float, Source]]:
         """One worker's due times, in order. They depend on nothing that happens during the run."""
-        return heapq.merge(*(stream.arrivals(shard) for stream in self.streams()))
+        streams = [stream.arrivals(shard) for stream in self.streams()]
+        return heapq.merge(*streams) if streams[1:] else streams[0]
 
     def check(self) -> None:
         if not 0 < self.rate <= 1e12:
@@ -94,12 +93,6 @@ class Plan(Struct, frozen=True):
             raise UserError("--warm-up is the first part of --duration, so it must be shorter")
         if math.ceil(self.due_before(self.warm_up)) >= self.scheduled():
             raise UserError("no event would be due after the warm-up: raise --rate or --duration")
-        # A rate that gets there within a minute is tried, and its run is cut short and inconclusive.
-        if self.due_before(60) <= MOST_EVENTS < self.scheduled():
-            raise UserError(
-                f"this run has {self.scheduled():,} events, and at most {MOST_EVENTS:,} can be judged: "
-                "lower --rate or --duration"
-            )
 
 
 def read_plan(rate: float, duration: str, warm_up: str | None, shape: Shape, profile: str, seed: int) -> Plan:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from msgspec.msgpack import encode
+
 from load.worker.clients import connect
 from load.worker.events import Events
-from load.worker.ledger import Batch, Ends, Ledger, Observed, Receipts, append_batch, collect, post
+from load.worker.ledger import Batch, Ends, Observed, Receipt, Tell
 from load.worker.link import Order, fitting
-from load.worker.plan import MOST_EVENTS, Shard
+from load.worker.plan import Shard
 from load.worker.stopwatch import Stopwatch, Timing
 from simulator.core.messages import Message
 
@@ -19,48 +21,50 @@ _EVENTS_A_TURN = 500
 _MOST_BEHIND = 50_000
 _MOST_LATE = 30
 _PATIENCE = 60  # for Kafka's last answers, and for the observer's last events
+_TELL_SECONDS = 0.1
 
 
 class Worker:
-    def __init__(self, order: Order, shard: Shard, report: Callable[[Timing], None]) -> None:
-        self._order, self._workers, self._report = order, shard[1], report
+    def __init__(
+        self, order: Order, shard: Shard, report: Callable[[Timing], None], tell: Tell = lambda *_: None
+    ) -> None:
+        self._order, self._workers, self._report, self._tell = order, shard[1], report, tell
         target, wire = order.link.open()
-        self._events = Events(order.plan, order.link.size, shard, fitting(target, shard))
+        self._events = Events(order.plan, order.link.size, shard, fitting(target, shard), order.link.shards)
         self._generator, self._observer = connect(target, wire)
         self._stopwatch = Stopwatch()
-        self._began = self._caught_up = 0.0
-        self.timings: list[Timing] = []
+        self._began = self._caught_up = self._told = self._last_arrival = 0.0
+        self._batches: list[Batch] = []  # not yet told, as are the next
+        self._timings: list[Timing] = []
         self.arrived = 0  # events that were seen downstream
         self.troubles: list[str] = []
+        # The master sets these two.
+        self.stopped = False
+        self.ends: Ends | None = None
 
     @property
     def sent(self) -> int:
-        return len(self._generator.offsets)
+        return self._generator.sent
 
     def run_alone(self, linger: float) -> None:
         """With no barrier to go by, it watches until all has arrived, or nothing has for `linger` seconds."""
         with self._running():
-            self._send(lambda _: None)
+            self._send()
             end = self._now()
+            self._watch(
+                lambda: self.arrived >= self.sent or self._now() > max(end, self._last_arrival) + linger
+            )
 
-            def over() -> bool:
-                latest = max(end, self.timings[-1].arrived) if self.timings else end
-                return self.arrived == self.sent or self._now() > latest + linger
-
-            self._watch(over)
-
-    def run_for(self, ledger: Ledger) -> None:
+    def run_for_driver(self) -> None:
         """It watches until it has seen the last event that the drained sync published."""
         with self._running():
-            post(ledger.started, self._began)
-            with ledger.batches.open("wb") as file:
-                self._send(lambda batch: append_batch(file, batch))
-            post(ledger.receipts, Receipts(self._generator.partitions, self._generator.offsets, self._now()))
-            self._watch(ledger.ends.exists)
-            ends = collect(ledger.ends, Ends)
-            if not self._watch(lambda: self._observer.has_seen(ends), _PATIENCE):
+            self._send()
+            self._tell("receipt", encode(Receipt(self._generator.acknowledged, self._now())))
+            self._watch(lambda: self.ends is not None)
+            if not self._watch(lambda: self._observer.has_seen(self.ends or []), _PATIENCE):
                 self.troubles.append("the observer did not reach the end of the outgoing topics")
-        post(ledger.observed, Observed(self.timings, self.troubles))
+        self._tell_news()
+        self._tell("observed", encode(Observed(self._last_arrival, self.troubles)))
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -77,27 +81,29 @@ class Worker:
     def _now(self) -> float:
         return time.monotonic() - self._began
 
-    def _send(self, keep: Callable[[Batch], None]) -> None:
+    def _send(self) -> None:
         """Open loop: an event is due at its time, however late the ones before it were."""
         events = self._events.from_epoch(time.time_ns() // 100)
         upcoming: tuple[float, Message] | None = next(events, None)
-        while upcoming and not self.troubles:
+        while upcoming and not self.troubles and not (self.stopped and self.sent):
             now = self._now()
             due: list[tuple[float, Message]] = []
             while upcoming and upcoming[0] <= now and len(due) < _EVENTS_A_TURN:
                 due.append(upcoming)
                 upcoming = next(events, None)
             if due:
-                taken = due[: self._generator.send(due)]
-                self._stopwatch.start(taken)
-                keep(Batch(self._now(), taken))
-                if len(taken) < len(due):
+                count, batch = len(due), self._generator.send(due)
+                self._stopwatch.start(batch.events)
+                batch.left = self._now()
+                if len(batch.events) < count:
                     self.troubles.append("the generator's queue filled up, as Kafka took events too slowly")
                 elif upcoming:
                     self._check_pace(now, upcoming[0])
             self._turn(hurry=len(due) == _EVENTS_A_TURN)
         self._watch(lambda: not self._generator.unanswered, _PATIENCE)
-        if -1 in self._generator.offsets:
+        self._batches += self._generator.answered_batches(or_not=True)
+        self._tell_news()
+        if self._generator.acknowledged < self.sent:
             self.troubles.append(
                 f"Kafka did not acknowledge every event: {self._generator.refusal or 'no answer'}"
             )
@@ -108,8 +114,6 @@ class Worker:
             behind = (plan.due_before(now) - plan.due_before(due)) / self._workers
             if behind > _MOST_BEHIND or late > _MOST_LATE:
                 self.troubles.append("the generator fell too far behind its schedule and gave up")
-        if self.sent * self._workers >= MOST_EVENTS < plan.scheduled():
-            self.troubles.append(f"the run stopped at {MOST_EVENTS:,} events, the most that can be judged")
 
     def _watch(self, done: Callable[[], bool], seconds: float = float("inf")) -> bool:
         deadline = self._now() + seconds
@@ -120,7 +124,7 @@ class Worker:
         return True
 
     def _turn(self, *, hurry: bool = False) -> None:
-        self._generator.collect_answers()
+        self._batches += self._generator.answered_batches()
         looked = self._now()
         outputs = self._observer.read()
         arrived = self._now()
@@ -128,11 +132,22 @@ class Worker:
             self._record(self._stopwatch.stop(output, arrived, arrived - self._caught_up))
         if not self._observer.behind:
             self._caught_up = looked
+        if arrived > self._told + _TELL_SECONDS:
+            self._tell_news()
         time.sleep(0 if hurry or self._observer.behind else _PAUSE)  # locust's own greenlets run here
 
+    def _tell_news(self) -> None:
+        self._told = self._now()
+        if self._batches:
+            self._tell("batches", encode(self._batches))
+        if self._timings:
+            self._tell("timings", encode(self._timings))
+        self._batches, self._timings = [], []
+
     def _record(self, timings: list[Timing]) -> None:
-        self.timings += timings
+        self._timings += timings
         for timing in timings:
+            self._last_arrival = max(self._last_arrival, timing.arrived)
             self.arrived += timing.kind != "region"
             if timing.due >= self._order.plan.warm_up:
                 self._report(timing)

@@ -1,6 +1,6 @@
 """Pairs each outgoing event with the input that caused it: same record, and LastEventAt = CreatedAt."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 import msgspec
@@ -9,6 +9,11 @@ from msgspec import Struct
 from simulator.core.handbooks import OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
+
+_Version = tuple[Kind, str, int]
+# A copy that is sent later than this after its version was timed counts as new, and a region that is this
+# far behind its city is not timed. Remembering them all would fill the memory in a long run.
+_REMEMBERED_SECONDS = 30
 
 
 class Timing(Struct, frozen=True, gc=False, array_like=True):
@@ -42,6 +47,7 @@ class _Input(Struct, rename="pascal", gc=False):
 class _OutputPayload(_Part, rename="pascal", gc=False):
     last_event_at: str
     country_id: str | int | None = None
+    region_id: str | int | None = None
 
 
 class _Output(Struct, rename="pascal", gc=False):
@@ -59,7 +65,8 @@ class Stopwatch:
         self._unread: list[tuple[float, Message]] = []
         self._count = 0
         # Each input's number and due time, by its record and CreatedAt; None once it has been timed.
-        self._running: dict[tuple[Kind, str, int], tuple[int, float] | None] = {}
+        self._running: dict[_Version, tuple[int, float] | None] = {}
+        self._to_forget: deque[tuple[float, _Version]] = deque()
         self._countries: dict[str, float | None] = {}  # when the event that created each one was due
         self._ahead_of_country: dict[str, list[Timing]] = defaultdict(list)
 
@@ -86,6 +93,11 @@ class Stopwatch:
         if started is None:
             return []
         self._running[key] = None
+        self._to_forget.append((arrived, key))
+        if payload.region_id is not None:
+            self._to_forget.append((arrived, ("region", str(payload.region_id), key[2])))
+        while self._to_forget[0][0] < arrived - _REMEMBERED_SECONDS:
+            self._running.pop(self._to_forget.popleft()[1], None)
         number, due = started
         timing = Timing(number, kind, due, due, arrived, unwatched)
         if kind == "country" and self._countries[record] is None:

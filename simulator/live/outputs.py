@@ -1,20 +1,39 @@
 """One run's view of the outgoing topics."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from itertools import count
 from typing import Any
 
+from msgspec import Struct
+
+from simulator.core.handbooks import DEAD_LETTER_TOPIC
 from simulator.core.messages import Message
 from simulator.live.exchange import Exchange
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets
 from simulator.target import TargetLimit, Wire
 
+_OFFSETS_A_READ = 20_000  # of each partition
+
 
 def _identity(row: dict[str, Any]) -> Hashable:
     """A sync may go on counting its attempts in a row that is already there."""
     return tuple(value for part, value in row.items() if part not in ("Attempts", "ErrorMessage"))
+
+
+class Found(Struct, array_like=True, gc=False):
+    """An event or a dead letter as the sync wrote it."""
+
+    message: Message
+    in_table: bool = False
+
+    def own(self, wire: Wire) -> Message | None:
+        """In the run's own format and ids; None if it is another run's."""
+        return wire.own_letter(self.message, wrapped=True) if self.in_table else wire.decode(self.message)
+
+
+Sink = Callable[[Found, Message | None], None]
 
 
 class Outputs:
@@ -24,16 +43,31 @@ class Outputs:
         self._row_numbers = count()
         self._new: list[Message] = []
         self._letter_rows = Counter(map(_identity, sync.probes.dead_letters() or ()))
+        self.sink: Sink | None = None  # gets everything; only a key's last event is then kept here
 
     def read(self) -> None:
         """Up to the end offsets of this moment."""
         ends = self._ends()
-        messages = self._ours(self._topics.read(self._reached, ends))
-        self.refuse_overflow()
-        messages += self._letters_in_table()
-        self._reached = ends
-        self._new += messages
-        self._exchange.published(messages)
+        kept: dict[Hashable, Message] = {}
+        try:
+            while any(self._reached.get(place, 0) < end for place, end in ends.items()):
+                step = {at: min(end, self._reached.get(at, 0) + _OFFSETS_A_READ) for at, end in ends.items()}
+                self._keep(list(map(Found, self._topics.read(self._reached, step))), kept)
+                self._reached = step
+            self.refuse_overflow()
+            self._keep(self._letters_in_table(), kept)
+        finally:
+            self._new += kept.values()
+            self._exchange.published(kept.values())
+
+    def _keep(self, outputs: list[Found], kept: dict[Hashable, Message]) -> None:
+        # All are decoded first, since that may fail, and they are then read again.
+        for found, own in [(found, found.own(self._wire)) for found in outputs]:
+            if self.sink:
+                self.sink(found, own)
+            if own:
+                replaces = self.sink and own.topic != DEAD_LETTER_TOPIC
+                kept[(own.topic, own.key) if replaces else len(kept)] = own
 
     def take(self) -> list[Message]:
         """What was read since the last call."""
@@ -55,7 +89,7 @@ class Outputs:
                         "use --stack local"
                     )
 
-    def _letters_in_table(self) -> list[Message]:
+    def _letters_in_table(self) -> list[Found]:
         """Each row that was not there at the last look is a dead letter."""
         rows, known, letters = self._sync.probes.dead_letters() or [], self._letter_rows.copy(), []
         self._letter_rows = Counter(map(_identity, rows))
@@ -63,8 +97,8 @@ class Outputs:
             known[_identity(row)] -= 1
             if known[_identity(row)] < 0:
                 letter = self._sync.codec.dead_letters.from_row(row, next(self._row_numbers))
-                letters.append(self._wire.own_letter(letter, wrapped=True))
-        return [letter for letter in letters if letter]
+                letters.append(Found(letter, in_table=True))
+        return letters
 
     def _ends(self) -> Offsets:
         if unknown := [name for name in self._topics.outgoing if name not in self._topics.partitions]:

@@ -16,7 +16,7 @@ from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.barriers import Barriers
 from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
-from simulator.live.outputs import Outputs
+from simulator.live.outputs import Outputs, Sink
 from simulator.live.patience import Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
@@ -102,6 +102,10 @@ class LiveRig:
         """Wait for these too, and clean up after them. Other producers may have sent them."""
         self._exchange.sent(messages)
         self._barriers.expect(messages, traced=False)
+
+    def divert_outputs(self, sink: Sink) -> None:
+        """For a run whose outputs would not fit in memory. Its looks then show only each key's last event."""
+        self._outputs.sink = sink
 
     def backlog(self) -> int | None:
         """Messages on Talent's topics that the group has not committed; None while Kafka does not answer."""

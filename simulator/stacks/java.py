@@ -5,6 +5,7 @@ import re
 import shutil
 import ssl
 import subprocess
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -14,11 +15,8 @@ from simulator.stacks.processes import Owner
 
 KAFKA_VERSION = "4.4.0"
 OLDEST_JAVA = 17
-_ARTIFACTS = (
-    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
-    ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
-    ("org.slf4j", "slf4j-simple", "1.7.36"),
-)
+_ARTIFACTS = (f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", f"org.apache.kafka:kafka-tools:{KAFKA_VERSION}")
+_LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 _DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 
@@ -40,7 +38,12 @@ def kafka_folder() -> Path:
 
 def kafka_command(main_class: str, *java_flags: str) -> list[str]:
     """Runs one of Kafka's own programs, such as org.apache.kafka.tools.ProducerPerformance."""
-    jars = os.pathsep.join(sorted(map(str, (kafka_folder() / "libs").glob("*.jar"))))
+    return java_command(kafka_folder(), main_class, *java_flags)
+
+
+def java_command(folder: Path, main_class: str, *java_flags: str) -> list[str]:
+    """With the jars that `fetch_jars` put into that folder."""
+    jars = os.pathsep.join(sorted(map(str, (folder / "libs").glob("*.jar"))))
     return [
         str(java_home() / "bin" / "java"),
         "-XX:-UsePerfData",  # which would leave a file in /tmp after each kill
@@ -53,13 +56,18 @@ def kafka_command(main_class: str, *java_flags: str) -> list[str]:
 
 
 def _fetch_kafka(folder: Path) -> None:
+    fetch_jars(f"Apache Kafka {KAFKA_VERSION}", folder, _ARTIFACTS)
+
+
+def fetch_jars(what: str, folder: Path, artifacts: Iterable[str]) -> None:
+    """Each is group:name:version, and comes with all that it needs."""
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
         f"<version>{version}</version></dependency>"
-        for group, name, version in _ARTIFACTS
+        for group, name, version in (artifact.split(":") for artifact in (*artifacts, _LOGGER))
     )
     goal = ["copy-dependencies", "-DincludeScope=runtime"]
-    fetch_with_maven(f"Apache Kafka {KAFKA_VERSION}", folder / "libs", goal, dependencies)
+    fetch_with_maven(what, folder / "libs", goal, dependencies)
 
 
 def fetch_with_maven(what: str, folder: Path, goal: list[str], dependencies: str = "") -> None:

@@ -40,6 +40,7 @@ class Namespace:
         self._shard, self._run = shard, UUID(int=0)
         self._left_alone: set[str] | None = None
         self._own: dict[str, str] = {}
+        self.forgetful = False  # of MessageIds, which a long run's sender has no room for
 
     @property
     def translates(self) -> bool:
@@ -59,7 +60,10 @@ class Namespace:
     def message_id(self, own: str) -> str:
         if _ALL_ZERO.fullmatch(own):
             return "0" if self._styles[1] == "integer" else own
-        return self._real(own, self._styles[1])
+        real = self._real(own, self._styles[1])
+        if self.forgetful and self._styles[1] != "integer":  # numbers must be kept apart
+            self._own.pop(real, None)
+        return real
 
     def own_id(self, real: str) -> str | None:
         """The scenario's name for an id or MessageId; None if it is not this run's."""

@@ -14,7 +14,10 @@ from synclab.reports.folder import open_folder
 
 
 def command(
-    cities: Annotated[int, typer.Option(min=100, max=10_000_000, help="The size of the backlog.")] = 100_000,
+    cities: Annotated[
+        int | None,
+        typer.Option(min=100, max=10_000_000, help="The backlog; else 100,000, or 300,000 with jdbc-sink."),
+    ] = None,
     part: Annotated[
         list[Part] | None, typer.Option(case_sensitive=False, help="Measure only this rate. Repeatable.")
     ] = None,
@@ -23,10 +26,10 @@ def command(
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Measure the reference against PostgreSQL's limit, and the load generator against Java's."""
+    """Measure the reference against PostgreSQL and a JDBC sink, and the load generator against Java's."""
     name = real_stack(stack)
     folder = open_folder(out)
     with open_stack(name, folder.logs) as servers:
-        bench = run_bench(servers, part or list(Part), cities, repeats, say)
+        bench = run_bench(servers, part or (), cities, repeats, say)
         conclusion = report_bench(bench, name, servers.versions)
     finish(folder.conclude(conclusion), as_json)

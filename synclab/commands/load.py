@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from acceptance.harness.running import Subject
-from load.driver.capacity import find_capacity
+from load.driver.capacity import find_capacity, needed_rate
 from load.driver.faults import read_faults
 from load.driver.gates import Gates, read_baseline, read_lag_limits
 from load.driver.result import Result
-from load.driver.swarm import MOST_WORKERS
+from load.driver.swarm import MOST_WORKERS, join, read_address
 from load.driver.trial import Trial, open_servers, real_stack, run_trial
 from load.worker.events import read_profile
 from load.worker.plan import Plan, Shape, read_plan
@@ -38,13 +38,20 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, max=MOST_WORKERS, help="Run a locust master and this many workers.")
     ] = None,
+    listen: Annotated[
+        str | None, typer.Option(help="HOST:PORT at which to wait for --workers on other machines.")
+    ] = None,
+    master: Annotated[
+        str | None, typer.Option("--join", help="Be a worker of the run that listens at HOST:PORT.")
+    ] = None,
     web: Annotated[bool, typer.Option("--web", help="Serve locust's web UI during the run.")] = False,
     max_lag: Annotated[
         list[str] | None, typer.Option(help="A gate such as p99=250ms, on p50, p95, p99 or max. Repeatable.")
     ] = None,
     max_lost: Annotated[int, typer.Option(min=0, help="How many events may be lost.")] = 0,
     baseline: Annotated[
-        Path | None, typer.Option(help="An earlier run's result.json or folder, whose lag must be held.")
+        Path | None,
+        typer.Option(help="An earlier run's result.json or folder, whose lag or capacity must be held."),
     ] = None,
     fault: Annotated[
         list[str] | None, typer.Option(help="Such as 'freeze at 10s for 5s'. Repeatable.")
@@ -55,6 +62,9 @@ def command(
             "--find-capacity", help=f"Search for the top rate that holds --max-lag ({_USUAL_OBJECTIVE})."
         ),
     ] = False,
+    min_capacity: Annotated[
+        float | None, typer.Option(min=1, help="Fail a search unless this many events a second hold.")
+    ] = None,
     stack: flags.RealStack = None,
     target: flags.Target = None,
     mutant: flags.Mutant = None,
@@ -64,14 +74,25 @@ def command(
 ) -> None:
     """Measure how late changes reach downstream at a given rate, and whether any is lost."""
     real_stack(stack)
-    if capacity and baseline:
-        raise UserError("--baseline compares runs at one rate, and --find-capacity tries many: leave one out")
+    if master:
+        say("Working for the run at that address, which gives the verdict ...")
+        join(read_address("--join", master), target)
+        return
+    if min_capacity and not capacity:
+        raise UserError("--min-capacity is a gate of --find-capacity: add that")
+    if listen and capacity:
+        raise UserError("workers that --join serve one run, and --find-capacity makes many: leave one out")
     if baseline and out and baseline.resolve() in (out.resolve(), (out / "result.json").resolve()):
         raise UserError(f"--out {out} would replace the baseline: choose another folder")
     plan = read_plan(rate, duration, warm_up, shape, read_profile(profile), announce_seed(seed))
     limits = max_lag or ([_USUAL_OBJECTIVE] if capacity else [])
-    gates = Gates(read_lag_limits(limits), max_lost, read_baseline(baseline, plan) if baseline else None)
-    trial = Trial(plan, gates, workers, read_faults(fault or (), plan.duration), web)
+    earlier = read_baseline(baseline, plan, of_a_search=capacity) if baseline else None
+    gates = Gates(read_lag_limits(limits), max_lost, None if capacity else earlier)
+    faults, address = (
+        read_faults(fault or (), plan.duration),
+        read_address("--listen", listen) if listen else None,
+    )
+    trial = Trial(plan, gates, workers, faults, web, address, stoppable=not capacity)
     subject = Subject(stack, target, mutant)
     folder = open_folder(out)
     keep_history = partial(folder.put, HISTORY)
@@ -85,7 +106,7 @@ def command(
                 say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
             return result
 
-        search = find_capacity(run_at, plan) if capacity else None
+        search = find_capacity(run_at, plan, needed_rate(min_capacity, earlier)) if capacity else None
         result = search.shown if search else run_at(plan)
 
     finish(report_load(result, gates, search, folder, again(context, seed=plan.seed)), as_json)

@@ -2,7 +2,7 @@
 
 import os
 
-from load.bench import FORMAT_VERSION, RATIOS, Bench
+from load.bench import FORMAT_VERSION, RATIOS, REMARKS, Bench
 from synclab.reports.folder import Conclusion
 
 
@@ -28,6 +28,7 @@ def report_bench(bench: Bench, stack: str, versions: dict[str, str]) -> Conclusi
     for name, (_, _, least) in RATIOS.items():
         if (ratio := bench.ratio(name)) is not None:
             goal = f" {'is below' if bench.falls_short(name) else 'reaches'} {least:g}" if least else ""
-            lines.append(f"{name:<32}{ratio:>9.2f}{goal}")
+            remark = f"  ({REMARKS[name]})" if name in REMARKS else ""
+            lines.append(f"{name:<32}{ratio:>9.2f}{goal}{remark}")
     lines.append(": ".join(filter(None, (bench.verdict.upper(), bench.failure))))
     return Conclusion(bench.verdict, keys, "\n".join(lines))

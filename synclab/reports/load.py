@@ -2,16 +2,18 @@
 
 import math
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement
 
 import msgspec
 
 from load.driver.capacity import Capacity
 from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
-from load.driver.result import Result
+from load.driver.result import Check, Result, Usage
 from simulator.core.handbooks import PLURAL
 from synclab.reports.charts import HEIGHT, Band, Chart, Line, round_step
 from synclab.reports.folder import PAGE, Conclusion, RunFolder
+from synclab.reports.junit import FINDINGS_A_CASE, junit_document
 from synclab.reports.page import render_page
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
 from synclab.reports.text import clipped, plain
@@ -51,7 +53,32 @@ def report_load(
         *([f"Again: {plain(command)}"] if verdict != "pass" else []),
     ]
     text = "\n\n".join([*_text_blocks(result, gates.baseline), "\n".join(ending)])
-    return folder.conclude(Conclusion(verdict, keys, text), page=page)
+    return folder.conclude(Conclusion(verdict, keys, text), page=page, junit=_junit(result, capacity))
+
+
+def _junit(result: Result, capacity: Capacity | None) -> bytes:
+    """A test case for each check. Of a search, only the checks that no higher rate excuses."""
+    checks = result.checks
+    if capacity:
+        checks = [check for check in checks if check.name in ("correctness", "loss")]
+        checks.append(Check("capacity", capacity.verdict, capacity.summary))
+    seconds = sum(
+        trial.stopped_at or trial.plan.duration for trial in (capacity.trials if capacity else [result])
+    )
+    suite = Element("testsuite", name="load", time=f"{seconds:.3f}")
+    properties = SubElement(suite, "properties")
+    for name, value in _facts(result).items():
+        SubElement(properties, "property", name=plain(name), value=plain(value))
+    for check in checks:
+        case = SubElement(suite, "testcase", classname="load", name=check.name)
+        found = [
+            one for one in result.findings if check.name == "correctness" and one.severity == check.verdict
+        ]
+        lines = [line for finding in found[:FINDINGS_A_CASE] for line in finding_lines("Load", finding)]
+        tag = {"pass": "system-out", "fail": "failure", "inconclusive": "error"}[check.verdict]
+        said = {} if check.verdict == "pass" else {"type": check.verdict, "message": clipped(check.detail)}
+        SubElement(case, tag, said).text = "\n".join([clipped(check.detail), *lines])
+    return junit_document([suite], seconds)
 
 
 def summary_of(result: Result) -> str:
@@ -74,8 +101,14 @@ def _facts(result: Result) -> dict[str, str]:
         "Profile": plan.profile,
         "Workers": str(result.workers),
         "Seed": str(plan.seed),
+        "Machine": result.machine,
+        **({"The sync used": _usage(result.sync_usage)} if result.sync_usage else {}),
         **result.versions,
     }
+
+
+def _usage(usage: Usage) -> str:
+    return f"{usage.mean_cores:g} cores on average, and {usage.peak_rss_mb:,.0f} MB at most"
 
 
 def _lag_rows(result: Result, baseline: Result | None) -> list[tuple[str, Percentiles]]:
@@ -96,6 +129,8 @@ def _text_blocks(result: Result, baseline: Result | None) -> list[str]:
     beside = [", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)]
     if result.sync_lag_ms:
         beside.append(f"The sync's own lag metric: mean {figure(result.sync_lag_ms.mean)} ms")
+    if result.sync_usage:
+        beside.append(f"The sync used {_usage(result.sync_usage)}, on {result.machine}")
     if result.backlog:
         beside.append(f"Largest backlog: {max(count for _, count in result.backlog):,} events")
     return [

@@ -1,7 +1,5 @@
 """A sign-off as one page, one JUnit file, one JSON object, and text for a terminal."""
 
-import os
-import platform
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +9,6 @@ from typing import Any, get_args
 from xml.etree.ElementTree import Element, SubElement
 
 import msgspec
-import psutil
 
 from acceptance.harness.remarks import remark_lines
 from acceptance.harness.running import Subject
@@ -19,6 +16,7 @@ from acceptance.signoff.baseline import FORMAT_VERSION, Comparison, Summary, com
 from acceptance.signoff.requirements import Part
 from acceptance.signoff.results import Row, SignOff
 from acceptance.signoff.settings import Wishes
+from simulator.core.machine import describe_machine
 from simulator.core.text import encodable
 from synclab.reports.folder import PAGE, Conclusion, RunFolder
 from synclab.reports.html import page_of_cases
@@ -129,13 +127,12 @@ def _facts(report: Report, wishes: Wishes) -> dict[str, str]:
         for name, version in setup.versions.items()
     )
     ours = f"synclab's own {setup.stack} stack" + (f" ({servers})" if servers else "")
-    memory = psutil.virtual_memory().total / 2**30
     return {
         "Date": datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %z"),
         "Sync": setup.sync,
         "Version": version,
         "Environment": environment or ("the sync's own servers" if setup.stack == "target" else ours),
-        "Machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GB",
+        "Machine": describe_machine(),
         "Held to": held_to(setup),
     }
 

@@ -1,6 +1,6 @@
 import pytest
 
-from load.bench import Bench, Part, draining
+from load.bench import Bench, Part, draining, jdbc_sink
 from load.bench.draining import OPENING_CITIES, drain, opened, write_rows
 from load.bench.ground import Incomplete, Sample
 from load.bench.sending import java_producer, locust_worker
@@ -34,7 +34,7 @@ def test_the_ceiling_writes_what_the_sync_writes(stack):
     with opened(stack, 50) as (target, database, backlog):
         before = filled_columns(database)
         cities = [one for one in backlog if b"null" not in one.value][:20]
-        draining._produce(target, cities)
+        draining.produce(target, cities)
         draining._run_sync(target, database, OPENING_CITIES + 20)
         synced = filled_columns(database)
         write_rows(target, database, 20)
@@ -56,3 +56,13 @@ def test_a_drain_whose_cities_are_not_all_published_does_not_count(stack, monkey
 @pytest.mark.parametrize("sender", [locust_worker, java_producer])
 def test_both_senders_get_every_event_acknowledged(stack, sender):
     assert sender(stack, 500).events == 500
+
+
+@pytest.mark.servers
+def test_the_jdbc_sink_writes_every_city(stack):
+    assert jdbc_sink._copy(stack, 500, 3).events == 500
+
+
+@pytest.mark.servers
+def test_two_instances_share_a_slow_table_and_publish_every_city(stack):
+    assert draining.slow_drain(stack, 600, 2).events == 600

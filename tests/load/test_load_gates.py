@@ -1,11 +1,12 @@
 import json
 import re
+from xml.etree import ElementTree
 
 import msgspec
 import pytest
 
 from acceptance.checker.verdict import Finding
-from load.driver.capacity import MOST_TRIALS, find_capacity
+from load.driver.capacity import MOST_TRIALS, find_capacity, needed_rate
 from load.driver.gates import Gates, apply_gates, read_baseline, read_lag_limits
 from load.driver.histogram import Percentiles
 from load.driver.result import Result, Slice
@@ -121,8 +122,10 @@ def test_a_baseline_that_cannot_be_compared_is_refused(tmp_path, content, words)
         read_baseline(tmp_path, Plan(100, 10))
 
 
-def search(first, changes_at):
-    return find_capacity(lambda plan: judged(rate=plan.rate, **changes_at(plan.rate)), Plan(first, 10))
+def search(first, changes_at, needed=None):
+    return find_capacity(
+        lambda plan: judged(rate=plan.rate, **changes_at(plan.rate)), Plan(first, 10), needed
+    )
 
 
 @pytest.mark.parametrize("first", [100, 3000, 20_000])
@@ -148,7 +151,46 @@ def test_a_search_is_bounded():
     hopeless = search(100, lambda _: {"lag": 900})
     assert (hopeless.verdict, [trial.plan.rate for trial in hopeless.trials]) == ("fail", [100, 50, 25, 12])
     assert len(search(1, lambda _: {}).trials) == MOST_TRIALS
-    assert 199_000 < search(50_000, lambda _: {}).rate <= 200_000
+
+
+@pytest.mark.parametrize(
+    ("needed", "changes_at", "verdict"),
+    [
+        (150, lambda rate: {"lag": 50 if rate <= 156 else 900}, "pass"),
+        (157, lambda rate: {"lag": 50 if rate <= 156 else 900}, "fail"),
+        (400, lambda rate: {"sent": 1000 if rate <= 400 else 5}, "pass"),
+        (401, lambda rate: {"sent": 1000 if rate <= 400 else 5}, "inconclusive"),
+        (100, lambda rate: {"lost": int(rate > 100)}, "fail"),
+    ],
+)
+def test_a_search_is_held_to_the_capacity_that_is_needed(needed, changes_at, verdict):
+    assert search(1000, changes_at, needed).verdict == verdict
+
+
+def test_a_saved_search_serves_as_a_baseline_and_a_single_run_does_not(tmp_path):
+    found = search(100, lambda rate: {"lag": 50 if rate <= 1600 else 900})
+    save(found.shown, tmp_path, capacity=found)
+    earlier = read_baseline(tmp_path, Plan(5, 10), of_a_search=True)
+    assert (needed_rate(None, earlier), needed_rate(2000, earlier), needed_rate(None, None)) == (
+        1280,
+        2000,
+        None,
+    )
+    save(judged(), tmp_path)
+    with pytest.raises(InputError, match="no capacity"):
+        read_baseline(tmp_path, Plan(100, 10), of_a_search=True)
+
+
+def test_a_run_that_was_stopped_can_fail_but_not_pass():
+    assert [judged(sent=500, stopped_at=5, lag=lag).verdict for lag in (50, 900)] == ["inconclusive", "fail"]
+
+
+def test_junit_has_a_case_for_each_check(tmp_path):
+    save(judged(lost=1, findings=[DROPPED], untimed=11), tmp_path)
+    cases = {case.get("name"): case[0] for case in ElementTree.parse(tmp_path / "junit.xml").iter("testcase")}
+    tags = {name: child.tag for name, child in cases.items()}
+    assert tags == {"correctness": "failure", "loss": "failure", "harness": "error", "lag p99": "error"}
+    assert DROPPED.title in cases["correctness"].text
 
 
 def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):

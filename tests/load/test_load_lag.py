@@ -4,9 +4,9 @@ import pytest
 from hdrh.histogram import HdrHistogram
 
 from acceptance.checker.verdict import JudgedInput
-from load.driver.accounting import Book, account
+from load.driver.accounting import Book
 from load.driver.histogram import Histogram
-from load.worker.ledger import Batch, Ledger, Observed, Receipts, append_batch, post
+from load.worker.ledger import REFUSED, Batch
 from load.worker.plan import Plan
 from load.worker.stopwatch import Stopwatch, Timing
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
@@ -86,24 +86,20 @@ def test_a_histogram_keeps_three_digits_and_can_be_read_by_others():
     assert (Histogram([]).percentiles().p99, Histogram([]).curve()) == (None, [])
 
 
-def book_of(dues, arrivals):
-    messages = [sent("city", str(number), 0) for number in range(len(dues))]
-    timings = [(n, Timing(n, "city", dues[n], dues[n], arrived, 0)) for n, arrived in arrivals.items()]
-    return Book(messages, dues, dues, timings)
-
-
-def judged_as(book, outcomes):
-    return [
-        JudgedInput(m, 0, "city", "", outcome, "") for m, outcome in zip(book.messages, outcomes, strict=True)
-    ]
+def account(plan, dues, arrivals, outcomes):
+    book, numbers = Book(plan), range(len(dues))
+    for due in dues:
+        book.enter_sent(0, Batch(due, [(due, None)], [0], [0]))
+    book.enter_judged(0, numbers, [JudgedInput(None, 0, "city", "", outcome, "") for outcome in outcomes])
+    timings = [(0, Timing(n, "city", dues[n], dues[n], arrived, 0)) for n, arrived in arrivals.items()]
+    return book.close(timings, max(plan.duration, *arrivals.values()))
 
 
 def test_a_freeze_shows_in_every_event_that_was_due_during_it():
     plan = Plan(100, 30, warm_up=3)
     dues = [due for due, _ in plan.arrivals()]
     arrivals = {n: 15 if 10 <= due < 15 else due + (20 if due < 1 else 0.01) for n, due in enumerate(dues)}
-    book = book_of(dues, arrivals)
-    result = account(plan, book, judged_as(book, ["created"] * 3000))
+    result = account(plan, dues, arrivals, ["created"] * 3000)
     assert result.lag_ms.count == 2700
     assert (result.lag_ms.p50, result.lag_ms.p95, result.lag_ms.max) == pytest.approx(
         (10, 3650, 5000), rel=0.01
@@ -122,8 +118,7 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
         "dead-lettered",
         "lost",
     ]
-    book = book_of([0.0] * 7, {4: 9})
-    result = account(Plan(7, 1), book, judged_as(book, outcomes))
+    result = account(Plan(7, 1), [0.0] * 7, {4: 9}, outcomes)
     counted = {outcome: count for outcome, count in result.outcomes.items() if count}
     assert counted == {"applied": 2, "stale": 1, "duplicate": 1, "dead-lettered": 2, "lost": 1}
     assert (result.sent, result.lost, result.untimed, result.lag_ms.count) == (7, 1, 1, 0)
@@ -131,22 +126,24 @@ def test_every_event_has_one_outcome_and_an_applied_one_that_was_not_seen_is_cou
 
 @pytest.mark.parametrize("outcome", ["skipped-duplicate", "skipped-stale", "conflict", "dead-lettered"])
 def test_an_event_that_changed_nothing_lends_no_lag_to_a_later_one_of_the_same_time(outcome):
-    book = book_of([0.0, 0.0], {0: 9, 1: 0.05})
-    result = account(Plan(2, 1), book, judged_as(book, [outcome, "created"]))
+    result = account(Plan(2, 1), [0.0, 0.0], {0: 9, 1: 0.05}, [outcome, "created"])
     assert result.lag_ms.max == pytest.approx(50, rel=0.01)
 
 
-def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge(tmp_path):
-    book = Book()
-    for shard, offsets in enumerate(([5, -1, 6], [7, 8, 9])):
-        ledger = Ledger(tmp_path, shard)
-        with ledger.batches.open("wb") as file:
-            for number in range(3):
-                append_batch(file, Batch(number + 0.5, [(number, sent("city", f"{shard}{number}", 0))]))
-        post(ledger.receipts, Receipts([0, 0, 0], offsets, 3))
-        book.enter_sent(ledger)
-    for shard in range(2):
-        book.enter_observed(shard, Observed([Timing(n, "city", n, n, 9, 0) for n in (1, 2)], ["slow"]))
-    assert [message.offset for message in book.messages] == [5, 6, 7, 8, 9]
-    assert [book.messages[place].key for place, _ in book.timings] == [b"02", b"11", b"12"]
-    assert book.troubles == ["slow"]
+def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge():
+    book, created = Book(Plan(4, 1)), JudgedInput(None, 0, "city", "", "created", "")
+    for worker, offsets in enumerate(([REFUSED, 6], [7, 8])):
+        book.enter_sent(worker, Batch(0.5, [(0, None), (0.5, None)], [0, 0], offsets))
+    book.enter_judged(0, [1], [created])
+    book.enter_judged(1, [0, 1], [created] * 2)
+    result = book.close([(worker, Timing(0, "city", 0, 0, 9 - worker, 0)) for worker in (0, 1)], 9)
+    assert (result.sent, book.unacknowledged, result.outcomes["applied"], result.untimed) == (3, 1, 3, 2)
+    assert result.lag_ms.max == pytest.approx(8000, rel=0.01)
+
+
+def test_the_stopwatch_forgets_what_it_timed_long_ago():
+    stopwatch = Stopwatch()
+    for second in range(1000):
+        stopwatch.start([(second, sent("city", "oslo", second * 100, Region={"Id": "r"}))])
+        assert lags(stopwatch, published("city", "oslo", second * 100, RegionId="r"), second + 1)
+    assert len(stopwatch._running) < 100

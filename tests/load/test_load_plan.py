@@ -1,15 +1,18 @@
 import json
 from collections import Counter
+from itertools import cycle, islice
 
 import pytest
 
 from load.driver.faults import read_faults
 from load.worker.events import Events
-from load.worker.plan import MOST_EVENTS, Plan, Shape
+from load.worker.link import link_to
+from load.worker.plan import Plan, Shape
 from simulator.core.actions import Fault
 from simulator.core.errors import UserError
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import Size
+from simulator.target import Namespace, reference_target
 
 
 def per_second(plan):
@@ -51,7 +54,6 @@ def test_workers_share_the_schedule_exactly(shape):
         (Plan(10, 0), "--duration"),
         (Plan(10, 5, warm_up=5), "--warm-up"),
         (Plan(0.1, 5, warm_up=1), "no event"),
-        (Plan(1000, 3600), "at most 2,000,000"),
     ],
 )
 def test_a_plan_that_cannot_be_measured_is_refused(plan, words):
@@ -62,7 +64,6 @@ def test_a_plan_that_cannot_be_measured_is_refused(plan, words):
 def test_an_impossible_rate_is_tried_and_its_schedule_takes_no_memory():
     plan = Plan(1e9, 30)
     plan.check()
-    assert plan.scheduled() > MOST_EVENTS
     assert next(plan.arrivals()) == (0, "changes")
 
 
@@ -78,6 +79,30 @@ def test_clean_traffic_is_stamped_when_due_and_mostly_cities_sent_once():
     assert stamps[0] == 0
     copies = Counter(body["Payload"]["Id"] for _, handbook, body in sent if handbook == "cities")
     assert sum(count == 1 for count in copies.values()) > len(sent) / 2
+
+
+def test_the_shards_of_a_long_run_share_no_record_no_message_id_and_no_code():
+    plan = Plan(1000, 4000, profile="clean")
+    link = link_to(reference_target(), Namespace(), plan, 2)
+    owners = {}
+    for worker in range(2):
+        events = Events(plan, link.size, (worker, 2), None, link.shards).from_epoch(ORIGIN_TICKS)
+        for (_, message), shard in zip(islice(events, 10_000), cycle(range(worker, link.shards, 2))):
+            body = json.loads(message.value)
+            payload = body["Payload"]
+            names = [
+                body["MessageId"],
+                payload["Id"],
+                payload.get("CountryId"),
+                (payload.get("Region") or {}).get("Id"),
+            ]
+            names += [
+                (message.topic, field, code)
+                for field in ("Alpha2", "Alpha3", "Code", "Numeric")
+                if (code := payload.get(field))
+            ]
+            assert {owners.setdefault(name, shard) for name in names if name} == {shard}
+    assert set(owners.values()) == set(range(40))
 
 
 def test_an_import_sends_each_record_once_and_countries_first():

@@ -1,15 +1,19 @@
 """Real locust on real servers. A busy machine may make a run inconclusive, but never changes its accounts."""
 
 import json
+import signal
 import subprocess
 import sys
 
+import msgspec
 import psycopg
 import pytest
 
+from acceptance.checker import judge
 from acceptance.harness.running import Subject
 from load.bench.ground import fresh_ground
 from load.driver.faults import read_faults
+from load.driver.result import read_result
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, open_servers, run_trial
 from load.driver.watching import sync_lag
@@ -18,6 +22,8 @@ from load.worker.plan import Plan, Shape
 from load.worker.share import Worker
 from simulator.core.errors import InputError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.history import History
+from simulator.core.waiting import wait_for
 from simulator.stacks.processes import Owner
 from simulator.target import Namespace
 
@@ -48,7 +54,8 @@ def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_p
 
 
 @pytest.mark.servers
-def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path):
+def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monkeypatch):
+    monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 3000)
     with open_servers(Subject(mutant="drops-rare-city")) as rigs:
         result = run_trial(
             rigs,
@@ -58,12 +65,48 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path):
             (tmp_path / "history.json").write_bytes,
         )
     assert (result.verdict, result.sent, result.lost) == ("fail", 10_200, 1)
+    kept = msgspec.json.decode((tmp_path / "history.json").read_bytes(), type=History)
+    assert (len(kept.rounds[0].done), judge(kept).findings) == (10_200 / 4, result.findings)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("sync", [None, "letters-without-offsets"])
+def test_hostile_traffic_is_judged_in_shards_with_no_false_alarm(stack, tmp_path, monkeypatch, sync):
+    monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 500)
+    said, trial = [], Trial(Plan(1500, 2, profile="hostile", seed=3), workers=2)
+    with open_servers(Subject(mutant=sync)) as rigs:
+        result = run_trial(rigs, trial, tmp_path / "locust.log", said.append, print)
+    assert [finding.title for finding in result.findings if finding.severity != "note"] == []
+    assert (sum(result.outcomes.values()), result.outcomes["unknown"], result.lost) == (3000, 0, 0)
+    assert result.outcomes["dead-lettered"] > 100 and "Judging shard 6 of 6 ..." in said
+
+
+@pytest.mark.servers
+def test_a_worker_joins_from_elsewhere_and_ctrl_c_judges_what_was_sent(stack, tmp_path):
+    with Owner() as owner:
+        address, load = f"127.0.0.1:{owner.port()}", [sys.executable, "-m", "synclab", "load"]
+        flags = ["--listen", address, "--rate=100", "--duration=1h", "--warm-up=0s", "--profile=clean"]
+        flags += ["--fault=crash at 30m", "--out=run"]
+        leader = owner.child("load", [*load, *flags], tmp_path / "leader.log", cwd=tmp_path)
+        worker = owner.child("worker", [*load, "--join", address], tmp_path / "worker.log")
+        leader.start()
+        leader.wait_until(lambda: "Waiting for 1 of" in leader.tail())
+        worker.start()
+        leader.wait_until(lambda: "Sending" in leader.tail())
+        leader.signal(signal.SIGINT)
+        wait_for(lambda: not leader.pid and not worker.pid, "both to end", 300)
+        assert (leader.exit_code, worker.exit_code) == (3, 0), leader.tail()
+    result = read_result(tmp_path / "run")
+    assert 0 < result.sent == result.outcomes["applied"] < result.scheduled
+    assert (verdicts(result)["correctness"], verdicts(result)["duration"]) == ("pass", "inconclusive")
+    assert result.sync_usage.peak_rss_mb > 10 and "cores" in result.machine
 
 
 @pytest.mark.servers
 def test_a_worker_gives_up_on_an_impossible_rate(stack):
     with fresh_ground(stack) as target:
-        worker = Worker(Order(Plan(1e9, 3600), link_to(target, Namespace(), 0, 1)), (0, 1), print)
+        plan = Plan(1e9, 3600)
+        worker = Worker(Order(plan, link_to(target, Namespace(), plan, 1)), (0, 1), print)
         worker.run_alone(linger=0)
     assert worker.troubles == ["the generator fell too far behind its schedule and gave up"]
 
@@ -85,7 +128,8 @@ def describe_running(target, file, consent):
 
 
 @pytest.mark.servers
-def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs, tmp_path):
+def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs, tmp_path, monkeypatch):
+    monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 20)
     with live_rigs.rig(seed=0, fresh=False) as theirs:
         refusing = Subject(target=describe_running(theirs.target, tmp_path / "no.toml", False))
         with pytest.raises(InputError, match="allow_writes"), open_servers(refusing):
@@ -126,9 +170,11 @@ def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_rigs
     [
         (["load", "--stack", "embedded"], "use local or docker"),
         (["bench", "--stack", "virtual"], "use local or docker"),
+        (["load", "--join", "somewhere"], "HOST:PORT"),
+        (["load", "--min-capacity", "500"], "--find-capacity"),
     ],
 )
-def test_a_stack_with_no_real_broker_is_refused(tmp_path, words, complaint):
+def test_flags_that_cannot_work_are_refused(tmp_path, words, complaint):
     run = synclab(tmp_path, *words)
     assert (run.returncode, complaint in run.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
