@@ -3,9 +3,8 @@
 Every step has a time limit. A batch of a fixed size that overruns it would be tried again for ever.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Protocol, Self, TypeVar
 
 from reference_sync.ports import Clock, Outage, Refused
 
@@ -39,23 +38,23 @@ class Pace:
         self._clock, self._seconds = clock, seconds
         self.size, self._failures = FIRST_BYTES, 0
 
-    @contextmanager
-    def timing(self, rows: Sequence[Sized]) -> Iterator[None]:
-        """Around the work on a batch. `rows` may be filled meanwhile."""
-        began = self._clock()
-        try:
-            yield
-        except Refused:
-            raise
-        except Outage:
+    def timing(self, rows: Sequence[Sized]) -> Self:
+        """A context for the work on a batch. `rows` may be filled meanwhile."""
+        self._rows = rows
+        return self
+
+    def __enter__(self) -> None:
+        self._began = self._clock()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        took, size = self._clock() - self._began, sum([row.size for row in self._rows])
+        if error is None:
+            self._failures = 0 if size else self._failures
+            proven = min(int(size * self._seconds / max(took, self._seconds / _GROWTH)), MOST_BYTES)
+            # Slowness alone leaves a floor: on a distant server, a smaller batch would be no quicker.
+            self.size = max(proven, self.size if took <= self._seconds else min(self.size, FIRST_BYTES))
+        elif isinstance(error, Outage) and not isinstance(error, Refused):
             # A quick failure is most often a cut connection, which says nothing of the batch unless it recurs.
-            self._failures += bool(rows)
-            if self._clock() - began >= self._seconds or self._failures >= _FAILURES_TO_BLAME:
-                self.size = max(1, min(self.size, sum(row.size for row in rows) or self.size) // _CUT)
-            raise
-        if rows:
-            self._failures = 0
-        took = max(self._clock() - began, self._seconds / _GROWTH)
-        proven = min(int(sum(row.size for row in rows) * self._seconds / took), MOST_BYTES)
-        # Slowness alone leaves a floor: on a distant server, a smaller batch would be no quicker.
-        self.size = max(proven, self.size if took <= self._seconds else min(self.size, FIRST_BYTES))
+            self._failures += bool(size)
+            if took >= self._seconds or self._failures >= _FAILURES_TO_BLAME:
+                self.size = max(1, min(self.size, size or self.size) // _CUT)

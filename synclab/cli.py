@@ -1,5 +1,6 @@
 """The `synclab` command."""
 
+import gc
 import inspect
 import signal
 import sys
@@ -89,6 +90,8 @@ def _never_exiting_with_1(command: Callable[..., None]) -> Callable[..., None]:
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A run's objects live until it is judged. At Python's usual 700, looking through them took a third of a replay.
+    gc.set_threshold(500_000)
     try:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         prefer_own_packages()

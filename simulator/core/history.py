@@ -6,11 +6,13 @@ to and from its target's. Times are seconds since the run began.
 
 import json
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from simulator.core.actions import Action, Fault
 from simulator.core.expectations import Expectation, SubscriptionState
@@ -20,6 +22,7 @@ from simulator.core.messages import Message
 # Version 2 adds `Seen.waiting_changes`. A history that has none is still written as version 1.
 FORMAT_VERSIONS = (1, 2)
 MOST_LISTED = 10  # waiting cities; listing more at every look would make a history quadratic
+_ROUNDS_A_PIECE = 500
 
 # A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
 Payload = dict[str, Any]
@@ -136,12 +139,24 @@ class History(Struct):
             self.version = 2
 
     def encode(self) -> bytes:
-        try:
-            return msgspec.json.encode(self)
-        except UnicodeEncodeError:
-            # A file's name, or a sync's output, can hold a lone surrogate, which is then spelled out.
-            text = json.dumps(msgspec.to_builtins(self), ensure_ascii=False)
-            return re.sub("[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text).encode()
+        return b"".join(self.pieces())
+
+    def pieces(self) -> Iterator[bytes]:
+        """Its JSON, so that a long one need not be in memory twice."""
+        head, _, tail = _json({**asdict(self), "rounds": []}).rpartition(b"[]")
+        yield head + b"["
+        for start in range(0, len(self.rounds), _ROUNDS_A_PIECE):
+            yield b"," * bool(start) + _json(self.rounds[start : start + _ROUNDS_A_PIECE])[1:-1]
+        yield b"]" + tail
 
     def sha256(self) -> str:
         return sha256(self.encode()).hexdigest()
+
+
+def _json(part: object) -> bytes:
+    try:
+        return msgspec.json.encode(part)
+    except UnicodeEncodeError:
+        # A file's name, or a sync's output, can hold a lone surrogate, which is then spelled out.
+        text = json.dumps(msgspec.to_builtins(part), ensure_ascii=False)
+        return re.sub("[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text).encode()

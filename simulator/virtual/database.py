@@ -14,7 +14,6 @@ from reference_sync.contract import ISO_FIELDS, KINDS, Kind
 from reference_sync.model import (
     Changes,
     Checkpoint,
-    Entry,
     IsoCode,
     Known,
     Outgoing,
@@ -40,7 +39,7 @@ class Database:
         self.outbox: dict[int, Outgoing] = {}
         self.waiting: dict[int, Waiting] = {}
         self.waiting_rows: Counter[str] = Counter()  # by city
-        self.journal: list[tuple[float, Entry]] = []
+        self.journal: list[tuple[str | None, Raw]] = []  # each message, with its record's id
         self.window: Window | None = None
         self.leader: MemoryOutbox | None = None
         # Since an observer last emptied them, so that a look costs no more than what changed.
@@ -103,7 +102,7 @@ class Database:
         for row in changes.outbox:
             row.id = next(self._row_ids)
             self.outbox[row.id] = row
-        self.journal.extend([(changes.now, entry) for entry in changes.entries if entry.is_news])
+        self.journal.extend([(it.reading.id, it.reading.raw) for it in changes.entries if it.is_news])
         self._save_waiting(changes)
 
     def _move_codes(self, kind: Kind, records: Collection[Record]) -> None:

@@ -33,6 +33,7 @@ class VirtualRig:
         self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, _BLIND, world.now)
         self._clock_is_set = False
         self._held: list[str] = []  # at the last look
+        self._metrics: dict[Metric, float] = {}
 
     @cached_property
     def _operator(self) -> Operator:
@@ -126,6 +127,9 @@ class VirtualRig:
     def _look(self, stuck: str) -> Seen:
         database, broker, totals = self.world.database, self.world.broker, self.world.totals
         held = self._held_cities() if broker.behind else {}
+        metrics: dict[Metric, float] = {metric: totals.get(metric, 0) for metric in _METRICS}
+        if metrics != self._metrics:
+            self._metrics = metrics  # else the looks share one
         seen = Seen(
             published=broker.published,
             rows=[(kind, key, snapshot(record)) for (kind, key), record in database.changed_records.items()],
@@ -133,7 +137,7 @@ class VirtualRig:
                 (kind, key, Checkpoint(point.status, point.event_id, time_text(point.at)))
                 for (kind, key), point in database.changed_checkpoints.items()
             ],
-            metrics={metric: totals[metric] for metric in _METRICS},
+            metrics=self._metrics,
             consumed=broker.backlog() == len(held),
             stuck=stuck,
         )
@@ -196,3 +200,4 @@ class VirtualRigs:
         rig = self._rig_type(World(self._parts, seed, instances), self._name, self._strict)
         rig.setup = replace(rig.setup, blind=rig.setup.blind | self._blind)
         yield rig
+        rig.world.close()

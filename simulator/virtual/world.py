@@ -34,6 +34,11 @@ class World:
     def clock(self) -> float:
         return self.now
 
+    def close(self) -> None:
+        """Its parts refer to each other, so without this their memory would wait for the garbage collector."""
+        vars(self.database).clear()
+        self.broker.logs.clear()
+
     def _new_instance(self) -> Instance:
         return Instance(self.parts, self.database, self.broker, self.random, self.totals)
 

@@ -36,10 +36,11 @@ class RunFolder:
     def logs(self) -> Path:
         return self.path / "logs"
 
-    def put(self, name: str, content: bytes) -> Path:
+    def put(self, name: str, content: bytes | Iterable[bytes]) -> Path:
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+        with file.open("wb") as written:
+            written.writelines([content] if isinstance(content, bytes) else content)
         return file
 
     def conclude(self, conclusion: Conclusion, *, page: str = "", junit: bytes = b"") -> Conclusion:

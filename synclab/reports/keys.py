@@ -43,7 +43,7 @@ def run_keys(report: Report, prelude_rounds: int) -> dict[str, Any]:
             for kind, plural in PLURAL.items()
         },
         "published": [
-            {"topic": message.topic, "key": as_text(message.key), "value": as_json(message.value)}
+            {"topic": message.topic, "key": as_text(message.key), "value": _verbatim(message.value)}
             for message in outputs
             if message.topic != DEAD_LETTER_TOPIC
         ],
@@ -67,6 +67,12 @@ def as_json(raw: bytes | None) -> Any:
         return msgspec.json.decode(raw or b"")
     except (ValueError, RecursionError):
         return as_text(raw)
+
+
+def _verbatim(raw: bytes | None) -> Any:
+    """Written as `as_json` would be, without holding each of a long run's events decoded."""
+    value = as_json(raw)
+    return msgspec.Raw(raw) if raw and isinstance(value, dict) and b"\n" not in raw else value
 
 
 def _about(report: Report) -> dict[str, Any]:

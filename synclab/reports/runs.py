@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
+from hashlib import file_digest
 from typing import Any
 
 from msgspec.structs import replace
@@ -58,15 +58,16 @@ def save_runs(
 
     def save(criterion: str | None, run: Run) -> Case:
         stem = _free_stem(f"{criterion or ''} {run.history.name}", taken)
-        encoded = run.history.encode()
-        history_file = folder.put(HISTORY if alone else f"histories/{stem}.json", encoded)
+        history_file = folder.put(HISTORY if alone else f"histories/{stem}.json", run.history.pieces())
+        with history_file.open("rb") as written:
+            digest = file_digest(written, "sha256").hexdigest()
         again = command
         if _scenario_repeats(run) and len(text := _scenario_text(run.script)) <= _SURELY_READABLE:
             scenario = folder.put(f"again/{stem}.yaml", text)
             again = shlex.join(
                 ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
             )
-        return Case(run, history_file, sha256(encoded).hexdigest(), again)
+        return Case(run, history_file, digest, again)
 
     sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
     return Report(sections, folder.path, seed, command)

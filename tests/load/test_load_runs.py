@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import msgspec
 import psycopg
@@ -13,7 +14,9 @@ from acceptance.checker import judge
 from acceptance.harness.running import Subject
 from load.bench.ground import fresh_ground
 from load.driver.faults import read_faults
-from load.driver.result import read_result
+from load.driver.histogram import Percentiles
+from load.driver.result import Check, Result, read_result
+from load.driver.signoff import LoadPart
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, open_servers, run_trial
 from load.driver.watching import sync_lag
@@ -196,3 +199,17 @@ def test_the_syncs_own_lag_is_the_growth_of_its_histogram():
     lag = sync_lag(samples(50, 500, 0, 50, 50), samples(150, 550, 60, 148, 150))
     assert (lag.count, lag.mean, lag.p50, lag.p99) == (100, 500, 100, None)
     assert sync_lag({}, {}) is None
+
+
+def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp_path):
+    checks = [Check("loss", "pass", "0 lost"), Check("lag p99", "fail", "900 ms, 250 ms allowed")]
+    result = Result(plan=Plan(9, 1), scheduled=9, sent=9, lost=0, lag_ms=Percentiles(), checks=checks)
+    monkeypatch.setattr("load.driver.signoff.run_trial", lambda *_: result)
+    session = Mock(**{"rigs.stack": "local"})
+    LoadPart(Trial(result.plan), tmp_path / "locust.log", print)(session, None)
+    (finding,) = session.without_a_script.call_args.args[2]
+    assert (finding.check, finding.severity, finding.title) == (
+        "load-gate",
+        "fail",
+        "lag p99: 900 ms, 250 ms allowed",
+    )

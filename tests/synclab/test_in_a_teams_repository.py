@@ -40,7 +40,11 @@ def team(tmp_path):
             (tmp_path / name).write_text(text)
         environment = (
             os.environ
-            | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(tmp_path / ".tmp")}
+            | {
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+                "PYTEST_XDIST_WORKER": "",
+                "TMPDIR": str(tmp_path / ".tmp"),
+            }
             | environment
         )
         (tmp_path / ".tmp").mkdir(exist_ok=True)
