@@ -53,7 +53,8 @@ def connect(target: Target, wire: Wire) -> tuple["Generator", "Observer"]:
 
 class Generator:
     def __init__(self, topics: Topics, wire: Wire) -> None:
-        self._encode, self._counts = wire.encode, topics.partitions
+        self._encode, self._counts = wire.encoder(), topics.partitions
+        self._names = wire.codec.target.topics
         self._producer = Producer(topics.settings | PRODUCER_SETTINGS)
         for topic in topics.incoming:  # else the first events would wait for it
             self._producer.list_topics(topic, timeout=_CONNECT_SECONDS)
@@ -68,11 +69,12 @@ class Generator:
     def send(self, events: list[tuple[float, Message]]) -> Batch:
         """Of those that were taken: fewer than all once the producer's queue is full."""
         encode, produce, answered = self._encode, self._producer.produce, self._answered
+        names = self._names
         batch, number = Batch(0, events, [-1] * len(events), [UNANSWERED] * len(events)), 0
         try:
             for _, event in events:
-                message = encode(event)
-                topic, answer = message.topic, partial(answered, batch, number)
+                message = encode(event) if encode else event
+                topic, answer = names[event.topic], partial(answered, batch, number)
                 if message.headers or message.timestamp or message.partition >= 0:
                     partition = message.partition % self._counts[topic] if message.partition >= 0 else -1
                     more: Any = {"headers": list(message.headers), "timestamp": message.timestamp or 0}

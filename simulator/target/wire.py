@@ -1,6 +1,6 @@
 """One run's messages on their way to a target and back: fitted to its contract, given its ids, encoded."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -36,6 +36,10 @@ class Wire:
 
     def encode(self, message: Message) -> Message:
         return self.codec.encode(self.namespace.outward(message))
+
+    def encoder(self) -> Callable[[Message], Message] | None:
+        """None if encoding changes only a message's topic, which a generator can do faster itself."""
+        return self.encode if self.namespace.translates or not self.codec.keeps_inputs else None
 
     def sent(self, original: Message, delivered: Message) -> Message:
         """Note where the broker put an encoded message, and give what the history should hold."""
