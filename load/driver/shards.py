@@ -130,8 +130,9 @@ class Shards:
             self._outputs.add(self._place(own.value) or 0 if shard is None else shard, output)
         elif own or found.in_table or self._rig.wire.codec.is_dead_letter(found.message):
             original = found.message if found.in_table else self._rig.wire.codec.decode(found.message)
-            id = self._rig.wire.namespace.own_id(str(read_payload(original.value, lenient=True).get("Id")))
-            if (shard := self._shard_of.get(id or "")) is None:
+            real = read_payload(original.value, lenient=True).get("Id")
+            id = (original.key or b"").decode(errors="replace") if real is None else str(real)
+            if (shard := self._shard_of.get(self._rig.wire.namespace.own_id(id) or "")) is None:
                 self._strays.append(_Stray(output))
             else:
                 self._outputs.add(shard, output)

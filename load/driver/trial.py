@@ -28,6 +28,7 @@ from load.worker.stopwatch import Timing
 from simulator.core.errors import UserError
 from simulator.core.history import History, Round
 from simulator.core.machine import describe_machine
+from simulator.core.messages import Message
 from simulator.core.rig import RigFactory
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import MissedDeadline, wait_for
@@ -71,7 +72,10 @@ def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[RigFact
 def open_rig(rigs: RigFactory, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
     with rigs.rig(seed=seed, faults=[fault for _, fault in faults]) as rig:
         assert isinstance(rig, LiveRig)
-        yield rig
+        try:
+            yield rig
+        finally:
+            rig.divert_outputs(lambda *_: None)  # the clean-up needs only each key's last event
 
 
 def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
@@ -104,6 +108,7 @@ def run_trial(
             shards = Shards(rig, order.link, swarm.ledger)
             shards.take_inputs(book.enter_sent)
             if_cut_short.pop_all()
+            rig.recall_outputs(appended(swarm.ledger.page(0, "outputs"), Message))
             outline = _settle(rig, shards, watch, plan.seed)
             findings, lost = _judge(rig, shards, outline, book, say, keep_history)
             result = _account(swarm, shards, book, stopped_at or plan.duration)

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, Producer, TopicPartition
 
 from load.worker.ledger import REFUSED, UNANSWERED, Batch, Ends
 from simulator.core.errors import SetupError
@@ -116,18 +116,19 @@ class Observer:
         self._seen: dict[tuple[str, int], int] = {}
         self.behind = False  # more was waiting than the last read took
 
-    def read(self) -> list[Message]:
+    def read(self) -> tuple[list[Message], list[Message]]:
+        """The records as the broker has them, and this run's events among them."""
         records: list[Any] = self._consumer.consume(_RECORDS_A_READ, 0)
         self.behind = len(records) == _RECORDS_A_READ
-        events = []
+        raw = []
         for record in records:
             if record.error():  # a broker that is away; the client reconnects by itself
                 continue
-            self._seen[record.topic(), record.partition()] = record.offset()
-            parts = record.topic(), record.key(), record.value(), tuple(record.headers() or ())
-            if event := self._decode(Message(*parts, timestamp=record.timestamp()[1])):
-                events.append(event)
-        return events
+            (kind, stamp), headers = record.timestamp(), tuple(record.headers() or ())
+            place = record.partition(), record.offset(), None if kind == TIMESTAMP_NOT_AVAILABLE else stamp
+            raw.append(one := Message(record.topic(), record.key(), record.value(), headers, *place))
+            self._seen[one.topic, one.partition] = one.offset
+        return raw, list(filter(None, map(self._decode, raw)))
 
     def has_seen(self, ends: Ends) -> bool:
         return all(self._seen.get((topic, partition), -1) >= offset for topic, partition, offset in ends)

@@ -12,8 +12,8 @@ from simulator.core.messages import Message
 T = TypeVar("T")
 # The target's topic, the partition and the offset of the last event that an observer must see.
 Ends = list[tuple[str, int, int]]
-# The first two grow as the run goes; each of the others is written once.
-Page = Literal["batches", "timings", "receipt", "observed"]
+# The first three grow as the run goes; each of the others is written once.
+Page = Literal["batches", "timings", "outputs", "receipt", "observed"]
 Tell = Callable[[Page, bytes], None]
 UNANSWERED, REFUSED = -1, -2
 
@@ -49,7 +49,7 @@ class Ledger:
         return [self.page(worker, name) for worker in self.workers]
 
     def write(self, worker: int, name: Page, data: bytes) -> None:
-        (append if name in ("batches", "timings") else post)(self.page(worker, name), msgspec.Raw(data))
+        (post if name in ("receipt", "observed") else append)(self.page(worker, name), msgspec.Raw(data))
 
 
 def append(path: Path, items: object) -> None:
@@ -59,13 +59,13 @@ def append(path: Path, items: object) -> None:
 
 
 def appended(path: Path, kind: type[T]) -> Iterator[T]:
-    """The items of every list that was appended."""
+    """The items of every list that has been appended whole."""
     lists: Any = list
     decode = msgspec.msgpack.Decoder(lists[kind]).decode
     path.touch()
     with path.open("rb") as file:
-        while size := file.read(4):
-            yield from decode(file.read(int.from_bytes(size)))
+        while len(head := file.read(4)) == 4 and len(data := file.read(size := int.from_bytes(head))) == size:
+            yield from decode(data)
 
 
 def post(path: Path, content: object) -> None:

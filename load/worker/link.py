@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from load.worker.plan import Plan, Shard
 from simulator.core.messages import Message
 from simulator.talent import Size, Table
+from simulator.talent.catalogue import catalogue
 from simulator.target import Codec, Namespace, Sasl, Site, Target, Wire, load_target
 from simulator.target.contract.fitting import Fitter
 from simulator.target.reference import REFERENCE_FILE
@@ -55,6 +56,8 @@ class Order(Struct, frozen=True):
 def fitting(target: Target, shard: Shard) -> Callable[[Message], Message] | None:
     """A worker's events get the contract's ids and clock before they are timed and written down."""
     fitter, ids = Fitter(target.contract), Namespace(target.contract, shard)
+    # A free code could be one that another shard uses.
+    fitter.prefer_codes("language", (entry.fields for entry in catalogue()["language"]))
     if "integer" not in (target.contract.ids, target.contract.message_ids):  # the traffic's ids are UUIDs
         return None if fitter.is_idle else fitter.fit
     return lambda message: ids.outward(fitter.fit(message))

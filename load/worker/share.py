@@ -36,6 +36,9 @@ class Worker:
         self._began = self._caught_up = self._told = self._last_arrival = 0.0
         self._batches: list[Batch] = []  # not yet told, as are the next
         self._timings: list[Timing] = []
+        # Outgoing topics are compacted, so after a long run they no longer hold all that was published.
+        self._outputs: list[Message] = []
+        self._keeps_outputs = shard[0] == 0
         self.arrived = 0  # events that were seen downstream
         self.troubles: list[str] = []
         # The master sets these two.
@@ -126,7 +129,8 @@ class Worker:
     def _turn(self, *, hurry: bool = False) -> None:
         self._batches += self._generator.answered_batches()
         looked = self._now()
-        outputs = self._observer.read()
+        raw, outputs = self._observer.read()
+        self._outputs += raw if self._keeps_outputs else ()
         arrived = self._now()
         for output in outputs:
             self._record(self._stopwatch.stop(output, arrived, arrived - self._caught_up))
@@ -142,7 +146,9 @@ class Worker:
             self._tell("batches", encode(self._batches))
         if self._timings:
             self._tell("timings", encode(self._timings))
-        self._batches, self._timings = [], []
+        if self._outputs:
+            self._tell("outputs", encode(self._outputs))
+        self._batches, self._timings, self._outputs = [], [], []
 
     def _record(self, timings: list[Timing]) -> None:
         self._timings += timings

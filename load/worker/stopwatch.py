@@ -14,6 +14,8 @@ _Version = tuple[Kind, str, int]
 # A copy that is sent later than this after its version was timed counts as new, and a region that is this
 # far behind its city is not timed. Remembering them all would fill the memory in a long run.
 _REMEMBERED_SECONDS = 30
+# An input that later ones have overtaken by this much was skipped or rejected, and is no longer awaited.
+_AWAITED_SECONDS = 600
 
 
 class Timing(Struct, frozen=True, gc=False, array_like=True):
@@ -67,6 +69,7 @@ class Stopwatch:
         # Each input's number and due time, by its record and CreatedAt; None once it has been timed.
         self._running: dict[_Version, tuple[int, float] | None] = {}
         self._to_forget: deque[tuple[float, _Version]] = deque()
+        self._swept = 0.0
         self._countries: dict[str, float | None] = {}  # when the event that created each one was due
         self._ahead_of_country: dict[str, list[Timing]] = defaultdict(list)
 
@@ -99,6 +102,9 @@ class Stopwatch:
         while self._to_forget[0][0] < arrived - _REMEMBERED_SECONDS:
             self._running.pop(self._to_forget.popleft()[1], None)
         number, due = started
+        if due > self._swept + _AWAITED_SECONDS:
+            oldest, self._swept = due - _AWAITED_SECONDS, due
+            self._running = {key: it for key, it in self._running.items() if it is None or it[1] >= oldest}
         timing = Timing(number, kind, due, due, arrived, unwatched)
         if kind == "country" and self._countries[record] is None:
             self._countries[record] = due

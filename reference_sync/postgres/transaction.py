@@ -114,7 +114,10 @@ class PostgresTransaction:
         found = self._run(query, moment(marked_since), marks).fetchall()
         known.marks = {key for key, alive in found if alive}
         if expired := [key for key, alive in found if not alive]:
-            self._run("DELETE FROM marks WHERE key = ANY(%b)", expired)
+            # In a rehearsal, the writer whose turn it is may just have made one anew.
+            self._run(
+                "DELETE FROM marks WHERE key = ANY(%b) AND marked_at < %s", expired, moment(marked_since)
+            )
 
     def _load_records(self, kind: Kind, ids: list[str], wanted: Wanted, known: Known) -> None:
         conditions, parameters = ["id = ANY(%b)"], [ids]

@@ -1,8 +1,8 @@
 """One run's view of the outgoing topics."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
-from itertools import count
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import count, islice
 from typing import Any
 
 from msgspec import Struct
@@ -59,6 +59,15 @@ class Outputs:
         finally:
             self._new += kept.values()
             self._exchange.published(kept.values())
+
+    def recall(self, records: Iterator[Message]) -> None:
+        """What another reader got earlier, each partition in order. Reading goes on from where that ends."""
+        kept: dict[Hashable, Message] = {}
+        while some := list(islice(records, _OFFSETS_A_READ)):
+            self._keep(list(map(Found, some)), kept)
+            self._reached = self._reached | {(one.topic, one.partition): one.offset + 1 for one in some}
+        self._new += kept.values()
+        self._exchange.published(kept.values())
 
     def _keep(self, outputs: list[Found], kept: dict[Hashable, Message]) -> None:
         # All are decoded first, since that may fail, and they are then read again.

@@ -1,7 +1,7 @@
 """One run on a live sync."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -106,6 +106,10 @@ class LiveRig:
     def divert_outputs(self, sink: Sink) -> None:
         """For a run whose outputs would not fit in memory. Its looks then show only each key's last event."""
         self._outputs.sink = sink
+
+    def recall_outputs(self, records: Iterator[Message]) -> None:
+        """Instead of reading these from Kafka, which may have compacted them. Only before the first look."""
+        self._outputs.recall(records)
 
     def backlog(self) -> int | None:
         """Messages on Talent's topics that the group has not committed; None while Kafka does not answer."""

@@ -141,9 +141,10 @@ def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge():
     assert result.lag_ms.max == pytest.approx(8000, rel=0.01)
 
 
-def test_the_stopwatch_forgets_what_it_timed_long_ago():
+def test_the_stopwatch_forgets_what_it_timed_or_awaited_long_ago():
     stopwatch = Stopwatch()
-    for second in range(1000):
+    for second in range(5000):
         stopwatch.start([(second, sent("city", "oslo", second * 100, Region={"Id": "r"}))])
+        stopwatch.start([(second, sent("city", "rejected", second * 100))])
         assert lags(stopwatch, published("city", "oslo", second * 100, RegionId="r"), second + 1)
-    assert len(stopwatch._running) < 100
+    assert len(stopwatch._running) < 1300

@@ -6,12 +6,12 @@ import pytest
 
 from load.driver.faults import read_faults
 from load.worker.events import Events
-from load.worker.link import link_to
+from load.worker.link import fitting, link_to
 from load.worker.plan import Plan, Shape
 from simulator.core.actions import Fault
 from simulator.core.errors import UserError
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
-from simulator.talent import Size
+from simulator.talent import Size, event
 from simulator.target import Namespace, reference_target
 
 
@@ -103,6 +103,15 @@ def test_the_shards_of_a_long_run_share_no_record_no_message_id_and_no_code():
             ]
             assert {owners.setdefault(name, shard) for name in names if name} == {shard}
     assert set(owners.values()) == set(range(40))
+
+
+def test_a_language_that_needs_a_stand_in_code_gets_its_own():
+    target = reference_target()
+    target.contract.lacks["language"] = ("Alpha3",)
+    german = event(
+        "language", {"Id": "x", "Name": "German", "Alpha2": None, "Alpha3": "deu"}, "m", ORIGIN_TICKS
+    )
+    assert json.loads(fitting(target, (0, 2))(german).value)["Payload"]["Alpha2"] == "de"
 
 
 def test_an_import_sends_each_record_once_and_countries_first():

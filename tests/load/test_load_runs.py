@@ -16,16 +16,20 @@ from load.bench.ground import fresh_ground
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
 from load.driver.result import Check, Result, read_result
+from load.driver.shards import Shards
 from load.driver.signoff import LoadPart
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, open_servers, run_trial
 from load.driver.watching import sync_lag
+from load.worker.ledger import appended
 from load.worker.link import Order, link_to
 from load.worker.plan import Plan, Shape
 from load.worker.share import Worker
+from simulator.core.actions import Fault
 from simulator.core.errors import InputError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History
+from simulator.core.messages import Message
 from simulator.core.waiting import wait_for
 from simulator.stacks.processes import Owner
 from simulator.target import Namespace
@@ -82,6 +86,27 @@ def test_hostile_traffic_is_judged_in_shards_with_no_false_alarm(stack, tmp_path
     assert [finding.title for finding in result.findings if finding.severity != "note"] == []
     assert (sum(result.outcomes.values()), result.outcomes["unknown"], result.lost) == (3000, 0, 0)
     assert result.outcomes["dead-lettered"] > 100 and "Judging shard 6 of 6 ..." in said
+
+
+@pytest.mark.servers
+def test_events_that_are_compacted_away_before_the_judging_are_not_lost(live_rigs, tmp_path, monkeypatch):
+    take_inputs = Shards.take_inputs
+
+    def compact_first(shards, note):
+        def kept():
+            return sum(
+                1
+                for one in appended(shards._ledger.page(0, "outputs"), Message)
+                if "regions" not in one.topic
+            )
+
+        wait_for(lambda: kept() == 600, "the observer to have seen every event", 60)
+        assert not shards._rig.inject(Fault("compact")).unavailable
+        take_inputs(shards, note)
+
+    monkeypatch.setattr(Shards, "take_inputs", compact_first)
+    result = run_trial(live_rigs, Trial(Plan(600, 1, profile="clean")), tmp_path / "locust.log", print, print)
+    assert (result.outcomes["applied"], verdicts(result)["correctness"]) == (600, "pass")
 
 
 @pytest.mark.servers

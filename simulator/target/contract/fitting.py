@@ -1,7 +1,7 @@
 """Traffic cut down to what a contract can spell. A history holds the result, so it is judged as sent."""
 
 from collections.abc import Iterable
-from itertools import product
+from itertools import permutations, product
 from string import ascii_lowercase
 from zlib import crc32
 
@@ -35,6 +35,12 @@ class Fitter:
                 times.add(ticks_of(body.get("CreatedAt")))
                 self._taken |= {str(payload.get(field)).strip().lower() for field in ONE_OF[kind]}
         self._spread = _spread(sorted(ticks for ticks in times if ticks is not None), contract.step)
+
+    def prefer_codes(self, kind: Kind, records: Iterable[Json]) -> None:
+        """A code of one of these is then stood in for by that record's other code, and not by a free one."""
+        for record in records:
+            for one, other in permutations(ONE_OF[kind], 2):
+                self._stand_ins[kind, record[one]] = record[other]
 
     def time(self, text: str) -> str:
         if (ticks := ticks_of(text)) is None:
