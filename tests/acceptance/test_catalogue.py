@@ -27,7 +27,8 @@ def test_the_manual_lists_the_catalogue():
 
 
 def test_each_check_is_made_somewhere_and_named_by_a_test():
-    sources = [file for file in (ROOT / "acceptance").rglob("*.py") if file.name != "catalogue.py"]
+    judges = [*(ROOT / "acceptance").rglob("*.py"), *(ROOT / "load").rglob("*.py")]
+    sources = [file for file in judges if file.name != "catalogue.py"]
     tests = [file for file in (ROOT / "tests").rglob("test_*.py") if file != Path(__file__)]
     assert CHECKS.keys() - names_in(sources) == set()
     assert CHECKS.keys() - names_in(tests) == set()

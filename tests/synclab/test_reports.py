@@ -149,7 +149,8 @@ def test_json_leaves_out_fences_and_keeps_late_outputs(tmp_path):
         Round(0, 1, [sent("a", name="Late")], Seen([rejected])),
         Round(1, 2, [sent("a", name="fence")], Seen(outputs), fence=True),
     ]
-    result = report_runs([run_of(rounds=rounds)], RunFolder(tmp_path), SUBJECT, 7, COMMAND).keys
+    report_runs([run_of(rounds=rounds)], RunFolder(tmp_path), SUBJECT, 7, COMMAND)
+    result = json.loads((tmp_path / "result.json").read_bytes())
     value = {"Payload": {"Id": "a", "Name": "Late"}}
     assert result["published"] == [{"topic": OUT_TOPIC["country"], "key": "a", "value": value}]
     assert result["dead_letters"] == [{"key": "b", "code": "CODE"}]
