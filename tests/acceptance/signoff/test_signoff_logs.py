@@ -15,7 +15,9 @@ TIMES = {"CreatedAt": "2026-03-01T10:00:11.0000000Z", "LastEventAt": "2026-03-01
 
 
 def lacking(log, message=STALE):
-    return [finding.title.split(" give the ")[1].split(" of ")[0] for finding in log_findings(log, [message])]
+    findings = log_findings(log, [message])
+    assert {(finding.severity, finding.check) for finding in findings} <= {("fail", "log-incomplete")}
+    return [finding.title.split(" give the ")[1].split(" of ")[0] for finding in findings]
 
 
 @pytest.mark.parametrize(

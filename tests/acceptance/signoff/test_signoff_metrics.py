@@ -46,7 +46,8 @@ def severities(findings):
 )
 def test_lag_is_measured_from_created_at(before, after, ours_alone, severity):
     found = lag_findings("lag", change(before, after), "a city", NOW - 1200, ours_alone=ours_alone)
-    assert [finding.severity for finding in found] == [severity] * bool(severity)
+    check = "lag-metric" if severity == "fail" else "not-checked"
+    assert severities(found) == [(severity, check)] * bool(severity)
 
 
 def judge(tmp_path, alert, rules, before, after, clean=None, ours_alone=True):
