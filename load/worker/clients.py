@@ -5,14 +5,14 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
-from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
 from load.worker.ledger import REFUSED, UNANSWERED, Batch, Ends
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC
 from simulator.core.messages import Message
 from simulator.core.waiting import wait_for
-from simulator.live.topics import Offsets, Topics
+from simulator.live.topics import Offsets, Topics, message_of
 from simulator.target import ProbeError, Target, Wire
 
 PRODUCER_SETTINGS: dict[str, object] = {
@@ -120,14 +120,9 @@ class Observer:
         """The records as the broker has them, and this run's events among them."""
         records: list[Any] = self._consumer.consume(_RECORDS_A_READ, 0)
         self.behind = len(records) == _RECORDS_A_READ
-        raw = []
-        for record in records:
-            if record.error():  # a broker that is away; the client reconnects by itself
-                continue
-            (kind, stamp), headers = record.timestamp(), tuple(record.headers() or ())
-            place = record.partition(), record.offset(), None if kind == TIMESTAMP_NOT_AVAILABLE else stamp
-            raw.append(one := Message(record.topic(), record.key(), record.value(), headers, *place))
-            self._seen[one.topic, one.partition] = one.offset
+        # An error is a broker that is away; the client reconnects by itself.
+        raw = [message_of(record) for record in records if not record.error()]
+        self._seen |= {(one.topic, one.partition): one.offset for one in raw}
         return raw, list(filter(None, map(self._decode, raw)))
 
     def has_seen(self, ends: Ends) -> bool:

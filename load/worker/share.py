@@ -130,7 +130,8 @@ class Worker:
         self._batches += self._generator.answered_batches()
         looked = self._now()
         raw, outputs = self._observer.read()
-        self._outputs += raw if self._keeps_outputs else ()
+        if self._keeps_outputs:
+            self._outputs += raw
         arrived = self._now()
         for output in outputs:
             self._record(self._stopwatch.stop(output, arrived, arrived - self._caught_up))

@@ -49,6 +49,13 @@ _CONSUMER = {
 }
 
 
+def message_of(record: Any) -> Message:
+    """A record as a consumer got it."""
+    kind, stamp = record.timestamp()
+    place = record.partition(), record.offset(), None if kind == TIMESTAMP_NOT_AVAILABLE else stamp
+    return Message(record.topic(), record.key(), record.value(), tuple(record.headers() or ()), *place)
+
+
 class Topics:
     """Calls raise ProbeError when the broker does not answer, and Misconfigured when it denies them."""
 
@@ -235,10 +242,7 @@ class Topics:
                 else:
                     reached, heard = offset + 1, time.monotonic()
                     if offset < end[place]:
-                        kind, stamp = one.timestamp()
-                        stamp = None if kind == TIMESTAMP_NOT_AVAILABLE else stamp
-                        headers = tuple(one.headers() or ())
-                        yield Message(place[0], one.key(), one.value(), headers, place[1], offset, stamp)
+                        yield message_of(one)
                 # Markers and aborted records hold offsets too, so often only the partition's end shows this.
                 if reached >= end[place]:
                     unread.remove(place)
