@@ -87,6 +87,10 @@ class Version(Span, gc=False, kw_only=True):
     def ticks(self) -> int:
         return self.state.ticks
 
+    def likelier_after(self, moment: int) -> bool:
+        """An earlier copy of its message may have caused it, but the likeliest one was not sent yet."""
+        return not self.sure and self.cause is not None and self.cause.lo > moment
+
 
 Witness = Delivery | OperatorAction | Version | Output | Letter | str | None
 
@@ -132,7 +136,10 @@ class RecordFacts(Struct, gc=False):
 
     def caused_by(self, moment: int) -> list[Version]:
         """The versions that follow from what had been done by then, even if they came later."""
-        return self.versions[: bisect_right(self.versions, moment, key=by_lo)]
+        versions = self.versions[: bisect_right(self.versions, moment, key=by_lo)]
+        while versions and versions[-1].likelier_after(moment):
+            versions.pop()
+        return versions
 
     def as_new_as(self, ticks: int, span: Span) -> Version | None:
         """The earliest version that would make an event of that time stale."""

@@ -7,8 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.checker import judge
+from acceptance.harness.running import Subject
 from acceptance.mutants import find
 from acceptance.search.scripts import random_script
+from acceptance.signoff.parts import PARTS, sign_off
+from acceptance.signoff.settings import Wishes
 from scenarios.runner import record
 from scenarios.script import Burst
 from simulator.core.actions import Action
@@ -80,6 +83,15 @@ def test_a_right_sync_never_fails_whatever_is_hidden(variant):
         assert failures(history) == [], seed
         for views in VIEWS[:4], random.sample(VIEWS, 2), random.sample(VIEWS, 4):
             assert failures(without(history, views, random)) == [], (seed, views)
+
+
+@pytest.mark.parametrize("variant", [None, "other-rulings"])
+def test_no_expectation_of_a_sign_off_fails_whatever_is_hidden(variant):
+    subject = Subject("virtual", mutant=variant)
+    parts = {part: PARTS[part] for part in ("criteria", "flows")}
+    for case in sign_off(subject, Wishes(None), parts, seed=1).cases:
+        for views in ("outbox",), VIEWS[:4], ("replica", "waiting", "source-headers"):
+            assert failures(without(case.run.history, views, Random(1))) == [], (case.run.script.name, views)
 
 
 def test_nearly_any_missing_output_is_noticed():

@@ -16,7 +16,7 @@ from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
 from simulator.virtual import VirtualRigs
 from synclab.reports.text import clipped
-from tests.acceptance.histories import KAFKA_ALONE, Tape, time
+from tests.acceptance.histories import KAFKA_ALONE, Tape, checkpoint, row_of, time
 
 
 def close_times(seed):
@@ -131,3 +131,23 @@ def test_the_end_of_what_the_sync_said_is_shown():
     tape.round(country, out=[replace(letter, headers=(*letter.headers, ("ErrorMessage", said.encode())))])
     assert tape.judge().findings[0].evidence[-1].endswith("Cannot parse CreatedAt")
     assert clipped(said).endswith("Cannot parse CreatedAt")
+
+
+def test_a_late_event_does_not_bring_a_later_checkpoint_into_an_expectation():
+    tape = Tape({"outbox": "sql.unfinished"})
+    tape.apply(holder := tape.country("no", "Norway", 1), checkpoints=[checkpoint(holder)])
+    first = tape.country("xx", "Rival", 2, "NO")
+    bare = tape.letter(first, ISO_CONFLICT, headers=(("ErrorCode", ISO_CONFLICT.encode()),))
+    other = tape.country("se", "Sweden", 2)  # in a burst, a rebalance may bring `first` again
+    points = [checkpoint(first, "Conflict"), checkpoint(other)]
+    tape.round(first, other, out=[tape.out(other)], checkpoints=points)
+    tape.apply(moved := tape.country("no", "Norway", 3, "NN"), checkpoints=[checkpoint(moved)])
+    again = tape.raw(first.topic, first.key, first.value)
+    synced = ExpectRecord("country", "xx", checkpoint="Synced")
+    tape.round(
+        again, rows=[row_of(late := tape.out(again))], checkpoints=[checkpoint(again)], expect=[synced]
+    )
+    clash = tape.country("xx", "Rival", 4, "NN")
+    letters = [bare, late, tape.letter(clash, ISO_CONFLICT)]
+    tape.round(clash, out=letters, rows=[], checkpoints=[checkpoint(clash, "Conflict")], drained=True)
+    assert tape.judge().verdict == "pass", tape.judge().findings

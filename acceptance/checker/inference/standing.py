@@ -24,8 +24,16 @@ def payload_at(facts: Facts, record: RecordFacts, index: int) -> Payload | None:
 
 
 def checkpoint_at(record: RecordFacts, index: int) -> Checkpoint | None:
-    owed = [round_of(v.hi) for v in record.caused_by(barrier(index))[-1:] if v.hi > barrier(index)]
-    return next((found for seen, found in reversed(record.checkpoints) if seen <= max([index, *owed])), None)
+    def seen_by(last: int) -> Checkpoint | None:
+        return next((found for seen, found in reversed(record.checkpoints) if seen <= last), None)
+
+    found, versions = seen_by(index), record.caused_by(barrier(index))
+    if not versions or (owed := versions[-1]).hi <= barrier(index):
+        return found
+    # Only its event may be late, and a later look would show what later messages did.
+    cause = owed.cause and owed.cause.event.message_id
+    done = found and (found.status, found.last_event_id) == ("Synced", cause)
+    return found if done else seen_by(round_of(owed.hi))
 
 
 def _ran_out(facts: Facts, delivery: Delivery, index: int) -> bool:
