@@ -190,7 +190,10 @@ class Barriers:
             if not habits.commits_early or not (silent := self._consumed(traces.traceless())):
                 return False
             # No condition can tell when these are handled, so they get twice the time that others took.
-            self._patience.allow(lambda: look_again(traces.traceless), 2 * habits.longest_lag)
+            seconds = 2 * habits.longest_lag
+            if traces.may_hold_a_city():  # whose retries must not run out meanwhile
+                seconds = min(seconds, self._target.retry_seconds[0] / 4)
+            self._patience.allow(lambda: look_again(traces.traceless), seconds)
             for pending in silent:
                 pending.new = False
             return True

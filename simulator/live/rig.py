@@ -20,10 +20,10 @@ from simulator.live.outputs import Outputs, Sink
 from simulator.live.patience import Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import place_name
+from simulator.live.traces import Tables
 from simulator.target import Namespace, ProbeError, RunNamespace, Wire
 
 T = TypeVar("T")
-_Tables = tuple[dict[Record, Payload], dict[Record, Checkpoint]]
 
 # For a record's first event, from which its fence is built. A sync may rightly have none to send.
 _FIRST_EVENT_SECONDS = 3
@@ -172,9 +172,9 @@ class LiveRig:
         while self._barriers.await_traces():
             tables = self._steady_look(seen, drain)
         seen.habits = self._barriers.end_round(drained=drain)
-        self._note(seen, *tables)
+        self._note(seen, tables)
 
-    def _steady_look(self, seen: Seen, drain: bool) -> _Tables:
+    def _steady_look(self, seen: Seen, drain: bool) -> Tables:
         barriers = self._barriers
         if drain:
             barriers.drain()
@@ -182,27 +182,28 @@ class LiveRig:
         while True:
             barriers.flush(retrying=bool(seen.waiting))
             tables = barriers.ask("its topics, tables and metrics", lambda: self._look(seen))
-            # If a retry ended meanwhile, the parts of that look are of different moments.
-            if not seen.waiting or seen.waiting == (waiting := barriers.waiting()):
+            # If a wait began or ended meanwhile, the parts of that look are of different moments.
+            if not (seen.waiting or tables.waiting) or seen.waiting == (waiting := barriers.waiting()):
                 return tables
             seen.waiting = waiting
 
-    def _look(self, seen: Seen) -> _Tables:
-        rows, checkpoints, _ = self._barriers.look()
+    def _look(self, seen: Seen) -> Tables:
+        tables = self._barriers.look()
         seen.metrics = self._growth(self.sync.metrics())
-        return rows or {}, checkpoints or {}
+        return tables
 
     def _growth(self, totals: dict[Metric, float]) -> dict[Metric, float]:
         return {name: total - self._metrics_before.get(name, 0) for name, total in totals.items()}
 
-    def _note(self, seen: Seen, rows: dict[Record, Payload], checkpoints: dict[Record, Checkpoint]) -> None:
+    def _note(self, seen: Seen, tables: Tables) -> None:
+        rows, checkpoints = tables.rows or {}, tables.checkpoints or {}
         seen.rows, seen.checkpoints = _changes(self._rows, rows), _changes(self._checkpoints, checkpoints)
         self._rows, self._checkpoints = rows, checkpoints
 
     def _give_up(self, seen: Seen, stuck: Stuck) -> None:
         self.stuck, seen.stuck, seen.flushed = True, str(stuck), False
         with suppress(ProbeError):  # what can still be seen is evidence
-            self._note(seen, *self._look(seen))
+            self._note(seen, self._look(seen))
 
     def fence(self) -> Round | None:
         if "outbox" not in self.setup.blind:

@@ -128,6 +128,10 @@ class Traces:
         silent = (each for each, traced in self._newest_first(whole=False) if each.new and not traced)
         return [each for each in silent if not self._leaves_a_trace(each) and not self._listed(each)]
 
+    def may_hold_a_city(self) -> bool:
+        waiting = self._tables.waiting
+        return any(map(self._may_wait, self.pending)) if waiting is None else bool(waiting)
+
     def stored(self, pending: Pending) -> bool | None:
         """Whether the sync's tables show it; None if they cannot."""
         rows, checkpoints, _ = self._tables

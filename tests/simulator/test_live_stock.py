@@ -7,7 +7,11 @@ import pytest
 from acceptance.harness.running import play_and_judge
 from acceptance.mutants import find
 from scenarios.loading import parse_scenario
+from simulator.core.ticks import ORIGIN_TICKS
+from simulator.core.waiting import wait_for
 from simulator.live import LiveRigs
+from simulator.live.barriers import Barriers
+from simulator.talent import event
 from simulator.target import Misconfigured, reference_target
 
 pytestmark = pytest.mark.servers
@@ -88,6 +92,27 @@ def test_a_commit_is_awaited_past_the_deadline_where_there_is_no_trace_and_befor
 def test_an_inbox_is_a_note(stack):
     with rig_of(stack, "inbox") as rig:
         assert checks(rig, EACH_OUTCOME) == {"commits-early"}
+
+
+def test_a_city_that_leaves_the_inbox_amid_a_look_is_seen_waiting(stack, monkeypatch):
+    with rig_of(stack, "inbox") as rig:
+        monkeypatch.setattr(Barriers, "flush", lambda *_, **__: wait_for(rig.probes.waiting, "the city", 30))
+        rig.send([event("city", {"Id": "osh", "Name": "Osh", "CountryId": "kg"}, "one", ORIGIN_TICKS)])
+        assert rig.settle(drain=False).waiting == ["osh"]
+
+
+def test_an_inbox_that_was_slow_once_is_not_awaited_until_a_city_s_retries_run_out(stack):
+    scenario = """
+    steps:
+      - city: {id: osh, name: Osh, country: kg}
+      - city: {id: osh, name: Oš}
+      - country: {id: kg, name: Kyrgyzstan, alpha2: KG}
+      - drain
+      - expect: {city: osh, fields: {name: Oš}, dead_letter: none}
+    """
+    with rig_of(stack, "inbox", retry_budget=["8s", "39s"]) as rig:
+        rig.sync.habits.commits_early, rig.sync.habits.longest_lag = True, 25
+        assert checks(rig, scenario) <= {"commits-early"}
 
 
 def test_an_inbox_that_a_crash_empties_fails(stack):
