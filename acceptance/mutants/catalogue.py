@@ -31,6 +31,7 @@ class Mutant:
     hides: tuple[View, ...] = ()  # its target file has no query for these
     settings: Mapping[str, Any] | None = None
     on_servers: str = ""  # it shows only on real servers, in this part of a sign-off
+    rate: float | None = None  # that its sign-off asks for, if it is slower than the reference by design
 
     @property
     def needs_servers(self) -> bool:
@@ -43,7 +44,8 @@ class Mutant:
     @property
     def changes(self) -> dict[str, Any]:
         """To the reference's target file."""
-        return {"sql": {_QUERIES[view]: None for view in self.hides}, **(self.settings or {})}
+        slower = {"signoff": {"rate": self.rate}} if self.rate else {}
+        return {"sql": {_QUERIES[view]: None for view in self.hides}, **slower, **(self.settings or {})}
 
     @property
     def program(self) -> list[str]:
@@ -90,7 +92,11 @@ def mutant(
 
 
 def variant(
-    name: str, *, hides: tuple[View, ...] = (), settings: Mapping[str, Any] | None = None
+    name: str,
+    *,
+    hides: tuple[View, ...] = (),
+    settings: Mapping[str, Any] | None = None,
+    rate: float | None = None,
 ) -> Callable[[T], T]:
     """One with `settings` needs real servers. They change the reference's target file, and None removes a key."""
-    return _declare(name, None, False, (), hides=hides, settings=settings)
+    return _declare(name, None, False, (), hides=hides, settings=settings, rate=rate)

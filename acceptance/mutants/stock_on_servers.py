@@ -16,12 +16,14 @@ from reference_sync.batch import Batch
 from reference_sync.contract import SOURCE_TOPIC
 from reference_sync.incoming import Reader
 from reference_sync.model import Raw, Reading, Rejection, Status
+from reference_sync.pace import Pace
 from reference_sync.postgres.database import begin
 from reference_sync.postgres.store import PostgresStore
-from reference_sync.service import Service, Steps
+from reference_sync.service import BATCH_SECONDS, Service, Steps
 
 # As a target file would have it that says nothing of them.
 _UNTOLD = {"commit_interval": None, "session_timeout": None}
+_MESSAGE_BYTES = 400  # of a usual one
 
 
 def _kafka(**properties: str) -> dict[str, Any]:
@@ -93,7 +95,7 @@ class Inbox(Service):
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
         assert isinstance(self.writer.store, PostgresStore)
-        self._engine = self.writer.store.engine
+        self._engine, self._inbox_pace = self.writer.store.engine, Pace(self.clock, BATCH_SECONDS)
         with begin(self._engine) as connection:
             columns = "id bigserial PRIMARY KEY, stored_at timestamptz DEFAULT now(), message bytea"
             connection.execute(text(f"CREATE TABLE IF NOT EXISTS inbox ({columns})"))
@@ -109,15 +111,17 @@ class Inbox(Service):
         yield from super().turn()
         take = """
             DELETE FROM inbox WHERE id IN (
-                SELECT id FROM inbox WHERE stored_at < now() - interval '300 ms' ORDER BY id LIMIT 1000
+                SELECT id FROM inbox WHERE stored_at < now() - interval '300 ms' ORDER BY id LIMIT :most
             ) RETURNING id, message"""
-        with begin(self._engine) as connection:
+        most = min(1 + self._inbox_pace.size // _MESSAGE_BYTES, self.writer.policy.batch_size)
+        messages: list[Raw] = []
+        with self._inbox_pace.timing(messages), begin(self._engine) as connection:
             alone = connection.execute(text("SELECT pg_try_advisory_xact_lock(hashtext('inbox'))")).scalar()
-            rows = sorted(connection.execute(text(take))) if alone else []
-            if rows:
-                messages = [msgspec.msgpack.decode(message, type=Raw) for _, message in rows]
+            rows = sorted(connection.execute(text(take), {"most": most})) if alone else []
+            messages += [msgspec.msgpack.decode(message, type=Raw) for _, message in rows]
+            if messages:
                 self.plan_retry(self.writer.process(messages))
-        if rows:
+        if messages:
             yield "committed"
 
 

@@ -14,8 +14,10 @@ from reference_sync.relay import Relay
 from reference_sync.service import Service, Steps
 from reference_sync.writer import Writer
 
+_ONE_BY_ONE = 25  # events a second, for a sync with a transaction or two for each
 
-@variant("per-event-transactions")
+
+@variant("per-event-transactions", rate=_ONE_BY_ONE)
 class PerEventTransactions(Service):
     """Each message has a transaction of its own."""
 
@@ -27,7 +29,7 @@ class PerEventTransactions(Service):
         yield "offsets-committed"
 
 
-@variant("pauses-the-partition")
+@variant("pauses-the-partition", rate=_ONE_BY_ONE)
 class PausesThePartition(Service):
     """A city without its country is not stored: its partition is paused, and it is read again later."""
 

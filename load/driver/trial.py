@@ -33,12 +33,14 @@ from simulator.core.rig import RigFactory
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
+from simulator.stacks import cache
 from simulator.target import ProbeError
 
 # A sync that retries for longer is not waited out, and its cities are accounted for as waiting.
 _LONGEST_RETRIES = 60
 _LOCUST_SECONDS = 180
 _LOOK_SECONDS = 0.1
+_SILENT_SECONDS = 30
 _FINDINGS_KEPT = 100
 _FASTEST_WORKER = 100_000  # events a second, whatever it is asked for
 
@@ -154,7 +156,7 @@ def _send(rig: LiveRig, swarm: Swarm, trial: Trial, say: Callable[[str], None]) 
 def _let_catch_up(rig: LiveRig) -> None:
     """For as long as the sync gains ground. Reading all it did would take the processor from it."""
 
-    least = math.inf, 0
+    least, told = (math.inf, 0), rig.now()
 
     def work_left() -> tuple[float, int]:
         backlog = rig.backlog()
@@ -171,6 +173,9 @@ def _let_catch_up(rig: LiveRig) -> None:
         while any(least) and not rig.sync.trouble():
             rig.pass_time(_LOOK_SECONDS)
             wait_for(gained, "the sync to gain ground", rig.target.deadline)
+            if any(least) and rig.now() > told + _SILENT_SECONDS:
+                told = rig.now()
+                cache.say(f"Still draining: {sum(least):,.0f} events are left.")
 
 
 def _settle(rig: LiveRig, shards: Shards, watch: Watch, seed: int) -> History:

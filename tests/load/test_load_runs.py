@@ -19,7 +19,7 @@ from load.driver.result import Check, Result, read_result
 from load.driver.shards import Shards
 from load.driver.signoff import LoadPart
 from load.driver.swarm import LOCUSTFILE
-from load.driver.trial import Trial, open_servers, run_trial
+from load.driver.trial import Trial, _let_catch_up, open_servers, run_trial
 from load.driver.watching import sync_lag
 from load.worker.ledger import appended
 from load.worker.link import Order, link_to
@@ -238,3 +238,13 @@ def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp
         "fail",
         "lag p99: 900 ms, 250 ms allowed",
     )
+
+
+def test_a_long_drain_says_how_much_is_left(capsys):
+    rig = Mock(
+        target=Mock(deadline=5), **{"sync.trouble.return_value": "", "probes.unfinished.return_value": 0}
+    )
+    rig.backlog.side_effect = [3000, 2000, 1000, 0]
+    rig.now.side_effect = lambda: 20 * rig.pass_time.call_count
+    _let_catch_up(rig)
+    assert capsys.readouterr().err == "Still draining: 2,000 events are left.\n"
