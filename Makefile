@@ -44,7 +44,9 @@ VARIANTS ?= rounded-timestamps letters-without-offsets retry-topic cached-metric
 variants: install
 	@failed=; for name in $(VARIANTS); do \
 		$(BIN)/synclab accept --mutant $$name --stack local || failed="$$failed $$name"; \
-		$(BIN)/synclab run --skip-tag slow --mutant $$name --stack local || failed="$$failed $$name"; \
+		for tags in --skip-tag --tag; do \
+			$(BIN)/synclab run $$tags slow --mutant $$name --stack local || failed="$$failed $$name"; \
+		done; \
 	done; test -z "$$failed" || { echo "Variants that did not pass:$$failed"; exit 1; }
 
 lint: install
