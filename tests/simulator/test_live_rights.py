@@ -116,6 +116,8 @@ def test_a_missing_right_is_named_and_gives_no_verdict(guarded, tmp_path, name, 
 
 def test_the_doctor_names_a_topic_that_it_may_not_read(guarded, tmp_path):
     allow(*guarded, RUN_RIGHTS)
+    # The doctor has no need to read an empty topic.
+    assert synclab(*guarded, tmp_path, "run", "one.yaml").returncode == 0
     finished = synclab(*guarded, tmp_path, "doctor")
     assert finished.returncode == 1, finished.stdout
     assert f"denies Read on the topic {guarded[1].topic(SOURCE_TOPIC['country'])}" in finished.stdout
