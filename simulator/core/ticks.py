@@ -18,8 +18,7 @@ def _whole_second(seconds: int) -> str:
 
 def format_ticks(ticks: int) -> str:
     """UTC with all seven digits, so that equal times are equal text and text sorts by time."""
-    seconds, fraction = divmod(ticks, TICKS_PER_SECOND)
-    return f"{_whole_second(seconds)}.{fraction:07d}Z"
+    return f"{_whole_second(ticks // TICKS_PER_SECOND)}.{str(ticks % TICKS_PER_SECOND).zfill(7)}Z"
 
 
 @lru_cache(maxsize=4096)  # one time comes in a message, an outgoing event, a row and a checkpoint

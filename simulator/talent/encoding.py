@@ -18,10 +18,17 @@ Clock = Callable[[], int]  # gives ticks
 encode = msgspec.json.Encoder().encode
 
 
+class _Envelope(msgspec.Struct, rename="pascal", gc=False):
+    message_id: str
+    created_at: str
+    contract_version: int
+    payload: Body
+
+
 def dotnet_time(ticks: int, offset_minutes: int = 0) -> str:
     """As System.Text.Json writes it: no trailing zeros, and no point if no digit is left."""
     if not offset_minutes:
-        return format_ticks(ticks)[:-1].rstrip("0").rstrip(".") + "Z"
+        return format_ticks(ticks).rstrip("0Z").rstrip(".") + "Z"
     local = dotnet_time(ticks + offset_minutes * 60 * TICKS_PER_SECOND)[:-1]
     hours, minutes = divmod(abs(offset_minutes), 60)
     return f"{local}{'+' if offset_minutes > 0 else '-'}{hours:02d}:{minutes:02d}"
@@ -30,12 +37,7 @@ def dotnet_time(ticks: int, offset_minutes: int = 0) -> str:
 def event(
     kind: Kind, payload: Body, message_id: str, ticks: int, *, version: int = 2, offset_minutes: int = 0
 ) -> Message:
-    envelope = {
-        "MessageId": message_id,
-        "CreatedAt": dotnet_time(ticks, offset_minutes),
-        "ContractVersion": version,
-        "Payload": payload,
-    }
+    envelope = _Envelope(message_id, dotnet_time(ticks, offset_minutes), version, payload)
     return Message(SOURCE_TOPIC[kind], str(payload["Id"]).encode(), encode(envelope))
 
 
