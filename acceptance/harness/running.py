@@ -17,6 +17,7 @@ from simulator.core.history import History, Round, Setup
 from simulator.core.rig import Rig, RigFactory
 
 if TYPE_CHECKING:
+    from acceptance.mutants import Mutant
     from simulator.target import Target
 
 
@@ -77,14 +78,20 @@ class Run:
         return "expected failure" if self.failed_as_expected else self.verdict
 
 
+def _mutant_of(subject: Subject) -> "Mutant | None":
+    if not subject.mutant:
+        return None
+    from acceptance.mutants import find  # slow: it imports the whole reference
+
+    return find(subject.mutant)
+
+
 def target_of(subject: Subject, *, quick_retries: bool = False) -> "Target | None":
     """None on `virtual`. `quick_retries` shortens the reference's retry budget, so that it can be waited out."""
-    from acceptance.mutants import find
-
     if subject.target and (subject.mutant or subject.stack == "virtual"):
         other = "--mutant" if subject.mutant else "--stack virtual"
         raise UserError(f"--target names another sync, but {other} runs the reference: leave one out")
-    mutant = find(subject.mutant) if subject.mutant else None
+    mutant = _mutant_of(subject)
     if subject.stack == "virtual":
         if mutant and mutant.needs_servers:
             raise UserError(f"{mutant.name} shows only on real servers: use --stack local")
@@ -110,8 +117,6 @@ def open_rigs(
     subject: Subject, logs: Path | None = None, *, quick_retries: bool = False, target: "Target | None" = None
 ) -> Iterator[RigFactory]:
     """`target` is the subject's, if that has been read already."""
-    from acceptance.mutants import find
-
     if target := target or target_of(subject, quick_retries=quick_retries):
         from simulator.live import open_live_rigs
 
@@ -121,7 +126,7 @@ def open_rigs(
 
     from simulator.virtual import VirtualRigs
 
-    if mutant := subject.mutant and find(subject.mutant):
+    if mutant := _mutant_of(subject):
         yield VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind=mutant.blind)
     else:
         yield VirtualRigs()
