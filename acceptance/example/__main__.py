@@ -21,7 +21,7 @@ from confluent_kafka.cimpl import NewTopic
 from psycopg.rows import dict_row
 
 from .messages import BOOK_OF_TOPIC, PREFIX, REJECTS_TOPIC, TOPIC_OF_BOOK, Entry, Rejected, Row, contract
-from .rules import counters, work
+from .rules import counters, lag, work
 
 KAFKA: dict[str, Any] = {
     name.removeprefix("EXAMPLE_KAFKA_").lower().replace("_", "."): value
@@ -45,7 +45,9 @@ def connect() -> psycopg.Connection[Row]:
 class Operator(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self.path == "/metrics":
-            self.answer(200, "".join(f"example_{name}_total {count}\n" for name, count in counters.items()))
+            lines = [f"example_{name}_total {count}\n" for name, count in counters.items()]
+            lines += [f"example_lag_seconds_{part} {value}\n" for part, value in lag.items()]
+            self.answer(200, "".join(lines))
         elif self.path == "/resync/unseen":
             with connect() as db:
                 self.answer(200, json.dumps({"unseen": db.execute(UNSEEN).fetchall()}))
@@ -149,6 +151,7 @@ def serve(stop: Event) -> None:
 
 
 def main() -> None:
+    logging.basicConfig(level=logging.INFO)
     stop = Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     contract()

@@ -1,9 +1,10 @@
 """The rules, one event a transaction. One lock serialises all writers, so nothing here can race."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 
 from psycopg import Connection
 
@@ -23,15 +24,18 @@ _WRITERS_LOCK = 1
 _GIVE_UP_SECONDS = 8
 _LONGEST_PAUSE_SECONDS = 0.4
 
-counters = Counter(dict.fromkeys(("stale", "rejected", "revived", "odd_version", "parked"), 0))
+counters = Counter(dict.fromkeys(("stale", "rejected", "clashed", "revived", "odd_version", "parked"), 0))
+lag = {"sum": 0.0, "count": 0.0}
 
 
 class Work:
-    """One transaction. What it counts is added to the metrics once it has committed."""
+    """One transaction. What it counts and logs is given out once it has committed."""
 
     def __init__(self, db: Connection[Row]) -> None:
         self.db = db
         self.counted: list[str] = []
+        self.lines: list[str] = []
+        self.applied: list[datetime] = []
 
     def consume(self, record: Entry) -> None:
         if contract().has_odd_version(record):  # R1
@@ -66,7 +70,10 @@ class Work:
             if event and why.reason == "no-country" and self._park(event, record, tries, since):
                 return
             if event:
-                self._note(event, "dead_lettered" if why.reason == "no-country" else "conflict")
+                state = "dead_lettered" if why.reason == "no-country" else "conflict"
+                self._note(event, state)
+                self._log(state, event)
+                self.counted += ["clashed"] * (state == "conflict")
             if letter := contract().reject(record, why, tries):
                 self._send(letter)
             else:
@@ -84,10 +91,12 @@ class Work:
                 "INSERT INTO sighting VALUES (%(book)s, %(source_id)s) ON CONFLICT DO NOTHING", seen
             )
         if self._was_handled(entry["book"], event.message_id):  # R2
+            self._log("duplicate", event)
             return
         old = self._find(entry["book"], entry["source_id"])
         if old and entry["changed_at"] <= old["changed_at"]:  # R4
             self._note(event, None)
+            self._log("stale", event, old["changed_at"])
             self.counted.append("stale")
             return
         if entry["book"] == "city" and not self._find("country", entry["country"]):  # R5
@@ -98,6 +107,9 @@ class Work:
         self._save(entry)  # R8
         self._note(event, "synced")
         self.db.execute("INSERT INTO handled VALUES (%s, %s)", (entry["book"], event.message_id))
+        outcome = "created" if not old else "restored" if old["retired"] else "updated"
+        self._log(outcome, event, entry["changed_at"])
+        self.applied.append(entry["changed_at"])
         if old and old["retired"]:
             self.counted.append("revived")
 
@@ -178,6 +190,10 @@ class Work:
             event.entry | {"state": state, "message_id": event.message_id},
         )
 
+    def _log(self, outcome: str, event: Event, held: datetime | None = None) -> None:
+        book, source_id, made = (event.entry[column] for column in ("book", "source_id", "changed_at"))
+        self.lines.append(f"{outcome} {book} {source_id!r} by {event.message_id!r} of {made}, holding {held}")
+
     def _send(self, record: Entry) -> None:  # R10
         self.db.execute("INSERT INTO to_send (record) VALUES (%s::jsonb)", (record.dump(),))
 
@@ -189,3 +205,8 @@ def work(db: Connection[Row]) -> Iterator[Work]:
         db.execute("SELECT pg_advisory_xact_lock(%s)", (_WRITERS_LOCK,))
         yield unit
     counters.update(unit.counted)
+    for line in unit.lines:
+        logging.info(line)
+    for made in unit.applied:
+        lag["sum"] += (datetime.now(UTC) - made).total_seconds()
+        lag["count"] += 1
