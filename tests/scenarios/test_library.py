@@ -46,6 +46,13 @@ def test_it_passes_on_virtual(name):
         assert_passes(run_and_judge(VirtualRigs(), bundled(name, seed)))
 
 
+@pytest.mark.parametrize("seed", [5, 6])
+def test_the_short_soak_leaves_no_city_to_wait_out_its_retries(seed):
+    inputs = run_and_judge(VirtualRigs(), bundled("soak-short", seed)).judgement.judged_inputs
+    outcomes = Counter(each.outcome for each in inputs if each.kind == "city")
+    assert outcomes["created"] > 1000 and outcomes["dead-lettered"] == 0
+
+
 @pytest.mark.servers
 @pytest.mark.parametrize("name", [*QUICK, "soak-short"])
 def test_it_passes_on_real_servers_with_the_same_replica(name, live_rigs):
