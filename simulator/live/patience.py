@@ -12,6 +12,7 @@ from simulator.target import ProbeError
 
 T = TypeVar("T")
 Remaining = Callable[[], tuple[int, str]]  # how much is left, and what
+_SILENT_SECONDS = 30
 
 
 class Stuck(Exception):
@@ -47,11 +48,12 @@ class Patience:
 
     def _wait(self, what: str, remaining: Remaining, seconds: float) -> tuple[float, str | None]:
         """The longest stall, and what was left if the time ran out."""
-        least, since, longest, told = math.inf, time.monotonic(), 0.0, False
+        least, since, longest = math.inf, time.monotonic(), 0.0
+        next_word = since + _SILENT_SECONDS
         evidence: str | None = None
 
         def over() -> bool:
-            nonlocal least, since, longest, evidence, told
+            nonlocal least, since, longest, evidence, next_word
             if trouble := self._sync.trouble(stalled := time.monotonic() - since):
                 raise Stuck(f"while waiting for {what}: {trouble}")
             longest = max(longest, stalled)
@@ -65,9 +67,11 @@ class Patience:
                     return True
                 if left < least:
                     least, since = left, time.monotonic()
-            if stalled > self._target.deadline and seconds > stalled + self._target.deadline and not told:
-                told = True
-                say(f"Still waiting for {what}, for up to {seconds:.0f} s.")
+            if time.monotonic() > next_word:
+                next_word += _SILENT_SECONDS
+                say(
+                    f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {seconds:.0f} s."
+                )
             return time.monotonic() - since > seconds
 
         wait_for(over, what, math.inf)
