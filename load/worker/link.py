@@ -19,7 +19,7 @@ from simulator.target.reference import REFERENCE_FILE
 
 # A shared sync has about forty country codes free for tests, and other runs need some too.
 _SHARED_RECORDS = 8
-EVENTS_A_SHARD = 100_000
+EVENTS_A_SHARD = 50_000
 _MOST_SHARDS = 160  # each needs a currency of its own
 # Where a worker's copy of the target file is, if not where the master's is.
 TARGET_VARIABLE = "SYNCLAB_WORKER_TARGET"
