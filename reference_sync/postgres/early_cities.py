@@ -1,4 +1,4 @@
-"""A transaction that writes its cities while another has the turn, so that instances share a slow table.
+"""A transaction that writes its cities before its turn, so that instances share a slow table.
 
 Locking regions and records would not help: nearly every batch of cities moves nearly every region's time.
 Instead the batch is folded twice. The rehearsal locks and writes only its own rows of `cities`. With the turn
@@ -26,7 +26,7 @@ class EarlyCities(PostgresTransaction):
         self._rehearsing = True
         self._before: dict[str, Record] = {}
         self._written: dict[str, Record] = {}
-        # It excludes nobody, but lets other instances find this session and end it if it stalls.
+        # It excludes nobody, but shows this session to other instances: they write early too, and end it if it stalls.
         self._run(f"SELECT pg_advisory_xact_lock_shared({LOCK_SPACE}, {EARLY_LOCK})")
         cities, regions = rehearsal(self).records["city"], {None, *self._stored_records["region"]}
         self._written = {id: city for id, city in cities.items() if city.fields["RegionId"] in regions}

@@ -36,7 +36,7 @@ class PostgresStore:
             transaction = PostgresTransaction(driver(connection))
             if rehearsal is None or set(kinds) != {"city"}:
                 transaction.take_turn(kinds)
-            elif not transaction.take_turn_if_free():
+            elif not transaction.take_turn_if_alone():
                 transaction = EarlyCities(driver(connection), rehearsal)
             yield transaction
 

@@ -8,7 +8,7 @@ import psycopg
 
 from reference_sync.contract import HANDBOOKS, ISO_FIELDS, KINDS, PLURAL, Kind
 from reference_sync.model import Changes, Checkpoint, Entry, Known, Raw, Record, Wanted
-from reference_sync.postgres.database import FIRST_HANDBOOK_LOCK, LOCK_SPACE
+from reference_sync.postgres.database import EARLY_LOCK, FIRST_HANDBOOK_LOCK, LOCK_SPACE
 from reference_sync.postgres.rows import (
     COLUMNS,
     RAW_COLUMNS,
@@ -71,10 +71,14 @@ class PostgresTransaction:
         locks = sorted({FIRST_HANDBOOK_LOCK + number for kind in kinds for number in HANDBOOKS[kind].locks})
         self._run("SELECT " + ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {lock})" for lock in locks))
 
-    def take_turn_if_free(self) -> bool:
-        """At the cities."""
+    def take_turn_if_alone(self) -> bool:
+        """At the cities. Beside one who writes them early, a turn as long as a batch would keep them waiting."""
         (number,) = HANDBOOKS["city"].locks
-        query = f"SELECT pg_try_advisory_xact_lock({LOCK_SPACE}, {FIRST_HANDBOOK_LOCK + number})"
+        query = f"""
+            SELECT CASE WHEN EXISTS (
+                SELECT FROM pg_locks JOIN pg_database ON oid = database AND datname = current_database()
+                WHERE locktype = 'advisory' AND classid = {LOCK_SPACE} AND objid = {EARLY_LOCK}
+            ) THEN false ELSE pg_try_advisory_xact_lock({LOCK_SPACE}, {FIRST_HANDBOOK_LOCK + number}) END"""
         return bool(self._run(query).fetchall()[0][0])
 
     def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:

@@ -5,7 +5,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
-from threading import Barrier
+from threading import Barrier, Event
 from types import SimpleNamespace
 
 import pytest
@@ -419,3 +419,26 @@ def test_cities_that_are_written_early_end_as_if_they_had_waited(postgres, memor
         return records, [json.loads(row.value)["Payload"] for row in unsent(side)]
 
     assert ending(postgres) == ending(memory)
+
+
+@pytest.mark.servers
+def test_a_writer_leaves_a_free_turn_alone_while_another_writes_its_cities_early(postgres):
+    rehearsing, may_finish = Event(), Event()
+
+    def writes_early(pause=lambda: None):
+        rehearsals = []
+
+        def rehearsal(transaction):
+            rehearsals.append(pause())
+            return postgres.writer.fold(transaction, [])
+
+        with postgres.store.transaction(["city"], rehearsal):
+            return bool(rehearsals)
+
+    with ThreadPoolExecutor() as threads:
+        with postgres.store.transaction(["city"]):
+            slow = threads.submit(writes_early, lambda: (rehearsing.set(), may_finish.wait(60)))
+            assert rehearsing.wait(60)
+        beside_it = writes_early()
+        may_finish.set()
+    assert (slow.result(), beside_it, writes_early()) == (True, True, False)
