@@ -29,6 +29,6 @@ def report_bench(bench: Bench, stack: str, versions: dict[str, str]) -> Conclusi
         if (ratio := bench.ratio(name)) is not None:
             goal = f" {'is below' if bench.falls_short(name) else 'reaches'} {least:g}" if least else ""
             remark = f"  ({REMARKS[name]})" if name in REMARKS else ""
-            lines.append(f"{name:<32}{ratio:>9.2f}{goal}{remark}")
+            lines.append(f"{name:<32}{ratio:>9.3f}{goal}{remark}")
     lines.append(": ".join(filter(None, (bench.verdict.upper(), bench.failure))))
     return Conclusion(bench.verdict, keys, "\n".join(lines))
