@@ -21,7 +21,7 @@ from load.driver.shards import Shards
 from load.driver.swarm import JOIN_SECONDS, Address, Swarm, start_swarm
 from load.driver.watching import Watch, lag_metric, sync_lag, watching
 from load.worker.events import Events
-from load.worker.ledger import Observed, appended, collect, post
+from load.worker.ledger import Ledger, Observed, appended, collect, post
 from load.worker.link import Order, fitting, link_to
 from load.worker.plan import Plan
 from load.worker.stopwatch import Timing
@@ -112,8 +112,11 @@ def run_trial(
             if_cut_short.pop_all()
             rig.recall_outputs(appended(swarm.ledger.page(0, "outputs"), Message))
             outline = _settle(rig, shards, watch, plan.seed)
+            # After a fence, the judge may wait for late events, which must be timed. Else it gets the memory.
+            observed = None if outline.rounds[-1].fence else _dismiss(swarm, shards)
             findings, lost = _judge(rig, shards, outline, book, say, keep_history)
-            result = _account(swarm, shards, book, stopped_at or plan.duration)
+            observed = observed or _dismiss(swarm, shards)
+            result = _account(swarm.ledger, observed, book, stopped_at or plan.duration)
         result.sync_lag_ms = sync_lag(metric_before, lag_metric(rig))
 
     result.workers, result.backlog, result.faults = workers, watch.backlog, watch.faults
@@ -212,7 +215,9 @@ def _judge(
             return False
         if judgement.verdict == "fail" and not any(finding.severity == "fail" for finding in findings):
             keep_history(history.encode())
-        findings.update(dict.fromkeys(judgement.findings))
+        # A run that was cut short may have sent a shard nothing to answer.
+        kept = (one for one in judgement.findings if numbers or not shard or one.check != "no-sign-of-life")
+        findings.update(dict.fromkeys(kept))
         lost.update((one.kind, one.id) for one in judgement.judged_inputs if one.outcome == "lost")
         book.enter_judged(shards.worker_of(shard), numbers, judgement.judged_inputs)
         return True
@@ -225,12 +230,16 @@ def _judge(
     return list(findings), lost
 
 
-def _account(swarm: Swarm, shards: Shards, book: Book, duration: float) -> Result:
+def _dismiss(swarm: Swarm, shards: Shards) -> list[Observed]:
+    """The workers end once they have timed all that was published so far."""
     ledger = swarm.ledger
     post(ledger.ends, shards.ends)
     swarm.wait_for_all(ledger.pages("observed"), "hand over its timings", _LOCUST_SECONDS)
     swarm.finish()
-    observed = [collect(page, Observed) for page in ledger.pages("observed")]
+    return [collect(page, Observed) for page in ledger.pages("observed")]
+
+
+def _account(ledger: Ledger, observed: list[Observed], book: Book, duration: float) -> Result:
     pages = enumerate(ledger.pages("timings"))
     timings = ((worker, timing) for worker, page in pages for timing in appended(page, Timing))
     result = book.close(timings, max(duration, *(each.last_arrival for each in observed)))

@@ -16,6 +16,7 @@ _Version = tuple[Kind, str, int]
 _REMEMBERED_SECONDS = 30
 # An input that later ones have overtaken by this much was skipped or rejected, and is no longer awaited.
 _AWAITED_SECONDS = 600
+_SWEEP_SECONDS = 120
 
 
 class Timing(Struct, frozen=True, gc=False, array_like=True):
@@ -102,7 +103,7 @@ class Stopwatch:
         while self._to_forget[0][0] < arrived - _REMEMBERED_SECONDS:
             self._running.pop(self._to_forget.popleft()[1], None)
         number, due = started
-        if due > self._swept + _AWAITED_SECONDS:
+        if due > max(_AWAITED_SECONDS, self._swept + _SWEEP_SECONDS):
             oldest, self._swept = due - _AWAITED_SECONDS, due
             self._running = {key: it for key, it in self._running.items() if it is None or it[1] >= oldest}
         timing = Timing(number, kind, due, due, arrived, unwatched)

@@ -14,6 +14,7 @@ from simulator.core.messages import Message
 from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 Record = tuple[Kind, str]
+Content = tuple[bytes | None, bytes | None]  # key and value, which a dead letter repeats
 COARSEST_CLOCK = TICKS_PER_MILLISECOND  # a sync may keep no finer time
 
 
@@ -42,7 +43,7 @@ class Exchange:
         self._unread: list[tuple[bool, Iterable[Message]]] = []
         self._inputs: list[Input] = []
         self._snapshots: dict[Record, Payload] = {}
-        self._letters: Counter[tuple[bytes | None, bytes | None]] = Counter()
+        self._letters: Counter[Content] = Counter()
         self._all_letters: list[Message] = []
 
     def sent(self, messages: Iterable[Message]) -> None:
@@ -54,6 +55,11 @@ class Exchange:
     def inputs(self) -> list[Input]:
         self._catch_up()
         return self._inputs
+
+    def contents(self) -> set[Content]:
+        """Of the inputs, without parsing them."""
+        unread = (one for is_input, messages in self._unread if is_input for one in messages)
+        return {(one.key, one.value) for one in (*unread, *(each.message for each in self._inputs))}
 
     def snapshots(self) -> dict[Record, Payload]:
         """The last event on each key."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from simulator.core.handbooks import DEAD_LETTER_TOPIC
 from simulator.core.messages import Message
-from simulator.live.exchange import Exchange
+from simulator.live.exchange import Content, Exchange
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets
 from simulator.target import TargetLimit, Wire
@@ -44,6 +44,7 @@ class Outputs:
         self._new: list[Message] = []
         self._letter_rows = Counter(map(_identity, sync.probes.dead_letters() or ()))
         self.sink: Sink | None = None  # gets everything; only a key's last event is then kept here
+        self._awaited: set[Content] | None = None  # if set, no dead letter about another input is kept here
 
     def read(self) -> None:
         """Up to the end offsets of this moment."""
@@ -63,6 +64,7 @@ class Outputs:
     def recall(self, records: Iterator[Message]) -> None:
         """What another reader got earlier, each partition in order. Reading goes on from where that ends."""
         kept: dict[Hashable, Message] = {}
+        self._awaited = self._exchange.contents()  # until `take`: a long run has too many dead letters
         while some := list(islice(records, _OFFSETS_A_READ)):
             self._keep(list(map(Found, some)), kept)
             self._reached = self._reached | {(one.topic, one.partition): one.offset + 1 for one in some}
@@ -74,13 +76,14 @@ class Outputs:
         for found, own in [(found, found.own(self._wire)) for found in outputs]:
             if self.sink:
                 self.sink(found, own)
-            if own:
-                replaces = self.sink and own.topic != DEAD_LETTER_TOPIC
-                kept[(own.topic, own.key) if replaces else len(kept)] = own
+            if own and own.topic != DEAD_LETTER_TOPIC:
+                kept[(own.topic, own.key) if self.sink else len(kept)] = own
+            elif own and (self._awaited is None or (own.key, own.value) in self._awaited):
+                kept[len(kept)] = own
 
     def take(self) -> list[Message]:
         """What was read since the last call."""
-        new, self._new = self._new, []
+        new, self._new, self._awaited = self._new, [], None
         return new
 
     def log(self, topic: str, start: Mapping[int, int]) -> list[Message]:

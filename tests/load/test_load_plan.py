@@ -102,7 +102,7 @@ def test_the_shards_of_a_long_run_share_no_record_no_message_id_and_no_code():
                 if (code := payload.get(field))
             ]
             assert {owners.setdefault(name, shard) for name in names if name} == {shard}
-    assert set(owners.values()) == set(range(40))
+    assert set(owners.values()) == set(range(80))
 
 
 def test_a_language_that_needs_a_stand_in_code_gets_its_own():

@@ -7,6 +7,7 @@ import sys
 from unittest.mock import Mock
 
 import msgspec
+import psutil
 import psycopg
 import pytest
 
@@ -113,7 +114,7 @@ def test_events_that_are_compacted_away_before_the_judging_are_not_lost(live_rig
 def test_a_worker_joins_from_elsewhere_and_ctrl_c_judges_what_was_sent(stack, tmp_path):
     with Owner() as owner:
         address, load = f"127.0.0.1:{owner.port()}", [sys.executable, "-m", "synclab", "load"]
-        flags = ["--listen", address, "--rate=100", "--duration=1h", "--warm-up=0s", "--profile=clean"]
+        flags = ["--listen", address, "--rate=100", "--duration=20h", "--warm-up=0s", "--profile=clean"]
         flags += ["--fault=crash at 30m", "--out=run"]
         leader = owner.child("load", [*load, *flags], tmp_path / "leader.log", cwd=tmp_path)
         worker = owner.child("worker", [*load, "--join", address], tmp_path / "worker.log")
@@ -248,3 +249,21 @@ def test_a_long_drain_says_how_much_is_left(capsys):
     rig.now.side_effect = lambda: 20 * rig.pass_time.call_count
     _let_catch_up(rig)
     assert capsys.readouterr().err == "Still draining: 2,000 events are left.\n"
+
+
+@pytest.mark.servers
+def test_the_judge_shares_memory_with_no_worker_and_few_dead_letters(live_rigs, tmp_path, monkeypatch):
+    read, found = Shards.read, []
+
+    def look_first(shards, shard, outline):
+        children = [" ".join(child.cmdline()) for child in psutil.Process().children()]
+        letters = [one for one in outline.rounds[0].seen.published if one.topic == DEAD_LETTER_TOPIC]
+        found.append((sum("locustfile" in child for child in children), len(letters)))
+        return read(shards, shard, outline)
+
+    monkeypatch.setattr(Shards, "read", look_first)
+    trial = Trial(Plan(1500, 2, profile="hostile", seed=3))
+    result = run_trial(live_rigs, trial, tmp_path / "locust.log", print, print)
+    workers, letters = found[0]
+    assert (workers, verdicts(result)["correctness"]) == (0, "pass")
+    assert 0 < letters < result.outcomes["dead-lettered"] * 0.8
