@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from sys import intern
 
 import msgspec
 from msgspec import Struct
@@ -130,12 +131,12 @@ class Stopwatch:
                 ticks = parse_ticks(event.created_at)
             except (KeyError, ValueError, RecursionError):  # no sync publishes it
                 continue
-            record, started = str(event.payload.id), (number, due)
+            record, started = intern(str(event.payload.id)), (number, due)  # many inputs name one record
             self._running.setdefault((kind, record, ticks), started)
             if kind == "country":
                 self._countries.setdefault(record, None)
             elif event.payload.region:
-                self._running.setdefault(("region", str(event.payload.region.id), ticks), started)
+                self._running.setdefault(("region", intern(str(event.payload.region.id)), ticks), started)
         self._count += len(self._unread)
         self._unread.clear()
 

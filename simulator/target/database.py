@@ -1,7 +1,8 @@
 """A target's own SQL, run read-only and with timeouts, and its rows as outgoing payloads."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from threading import Lock
@@ -20,6 +21,7 @@ from simulator.target.target import Target
 
 _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid
+_IDS = ("Id", "CountryId", "RegionId")
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 # Narrow, so that a scenario's odd time, such as the year 9999, is not taken for a recent one in another unit.
@@ -54,8 +56,8 @@ class Database:
 
     def records(
         self, setting: str, query: str, fields: Sequence[str], ids: list[str] | None = None
-    ) -> list[dict[str, Any]]:
-        """The rows with these ids, or all."""
+    ) -> Iterator[dict[str, Any]]:
+        """The rows with these ids, or all. One at a time, as a load run has over 100,000."""
         source, columns = self._subquery(query), self.columns(setting, query)
         if missing := [field for field in fields if fold(field) not in columns]:
             raise ProbeError(
@@ -70,7 +72,7 @@ class Database:
             )
         cursor = self._run(setting, statement)
         padded = [column.type_code == _PADDED_CHAR for column in cursor.description or ()]
-        return [
+        return (
             {
                 field: self._time(setting, value)
                 if field == "LastEventAt"
@@ -78,7 +80,7 @@ class Database:
                 for field, value, strip in zip(fields, row, padded, strict=True)
             }
             for row in cursor
-        ]
+        )
 
     def _time(self, setting: str, value: Any) -> str | None:
         """One that cannot be read stays as it is, for the checker to show."""
@@ -188,4 +190,5 @@ def _normal(field: str, value: Any) -> Any:
         return _TRUTH.get(str(value).lower(), as_text(value))
     if field == "Numeric" and is_integer(value):
         return f"{value:03d}"
-    return as_text(value)
+    # Many rows name the same country or region.
+    return sys.intern(as_text(value)) if field in _IDS else as_text(value)

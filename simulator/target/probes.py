@@ -105,7 +105,7 @@ class Probes:
     def dead_letters(self) -> list[dict[str, Any]] | None:
         if self._sql.dead_letters is None:
             return None
-        return self._database.records("sql.dead_letters", self._sql.dead_letters, self.letter_parts())
+        return list(self._database.records("sql.dead_letters", self._sql.dead_letters, self.letter_parts()))
 
     def unfinished(self) -> int | None:
         if self._sql.unfinished is None:
