@@ -1,4 +1,7 @@
-"""What a program can see of synclab. `write.py` asks the released commit, and the tests ask today's code."""
+"""What a program can see of synclab, to compare with `files/surface.json`.
+
+That file holds the release's flags, exit codes, JSON keys and metrics, but only those that its manual shows.
+"""
 
 import io
 import json
@@ -14,20 +17,6 @@ from reference_sync.cli import main as handbook_sync
 from synclab.cli import build_app
 
 FILES = Path(__file__).with_name("files")
-BUG = "--mutant guards-on-broker-time"
-# These need no server, and are run in a copy of FILES.
-JSON_COMMANDS = [
-    f"accept AC2 --stack virtual {BUG} --seed 1",
-    "run typed.yaml --stack virtual",
-    "run history.json",
-    "run --list",
-    "simulate --events 20 --seed 1 --to traffic.jsonl",
-    f"explore {BUG} --seed 3 --runs 1 --events 50",
-    "replay capture.jsonl",
-    "explain capture.jsonl --id twin",
-    "shrink typed.yaml --id twin",
-    "mutants --list",
-]
 # The keys below these are data.
 _MAPS = ("reached", "versions", "counts")
 

@@ -25,7 +25,7 @@ from tests.released.surface import FILES, answer, flags, key_paths, synclab
 
 RELEASED = json.loads((FILES / "surface.json").read_bytes())
 # These are no settings, or take any text. The database's test gives the latter as variables.
-NOT_CHECKED_SETTINGS = {"-h", "--help", "-X", "--kafka", "--migrate"}
+NOT_CHECKED_SETTINGS = {"-X", "--migrate"}
 NOT_CHECKED_SETTINGS |= {"--database-url", "--bootstrap-servers", "--topic-prefix", "--http-host"}
 ROOT = Path(__file__).parents[2]
 
