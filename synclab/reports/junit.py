@@ -32,12 +32,24 @@ def _seconds(cases: Sequence[Case]) -> float:
 def junit_document(suites: Sequence[Element], seconds: float) -> bytes:
     root = Element("testsuites", name="synclab", time=f"{seconds:.3f}")
     root.extend(suites)
+    _number_namesakes(root)
     for element in (root, *suites):
         for count, tag in _COUNTED.items():
             element.set(count, str(len(element.findall(f".//{tag}"))))
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return document
+
+
+def _number_namesakes(root: Element) -> None:
+    """GitLab shows only the first test case of a name."""
+    taken: set[tuple[str, str]] = set()
+    for case in root.iter("testcase"):
+        name, number = case.attrib["name"], 1
+        while (key := (case.attrib["classname"], case.attrib["name"])) in taken:
+            number += 1
+            case.set("name", f"{name} ({number})")
+        taken.add(key)
 
 
 def _test_case(criterion: str | None, case: Case, whose: str) -> Element:

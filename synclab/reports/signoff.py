@@ -61,6 +61,11 @@ class _Written:
         return [part for part in get_args(Part) if part not in self.result.finished]
 
     @property
+    def word(self) -> str:
+        """Only a whole sign-off is called a pass."""
+        return "incomplete" if self.left_out and self.result.verdict == "pass" else self.result.verdict
+
+    @property
     def tally(self) -> str:
         counts = Counter(row.verdict if row.due or row.verdict == "fail" else "" for row in self.rows)
         words = {"fail": "failed", "inconclusive": "inconclusive", "waived": "waived", "": "not run"}
@@ -105,6 +110,8 @@ def report_signoff(
         report,
         heading="Sign-off report",
         verdict=result.verdict,
+        badge=written.word,
+        tone="inconclusive" if written.word == "incomplete" else result.verdict,
         summary=written.tally,
         facts={name: value or "not given" for name, value in written.facts.items()},
         written=written,
@@ -206,7 +213,7 @@ def _text(written: _Written) -> str:
             for part, verdict in result.parts().items()
         ],
         [
-            f"{result.verdict.upper()}: {written.tally} ({written.report.sync} on {written.report.stack}){partial}",
+            f"{written.word.upper()}: {written.tally} ({written.report.sync} on {written.report.stack}){partial}",
             f"Report: {written.report.folder / PAGE}",
         ],
     )

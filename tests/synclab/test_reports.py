@@ -111,6 +111,16 @@ def test_a_failure_has_title_evidence_difference_and_a_saved_scenario(tmp_path):
     assert load_scenario(saved).steps == run.script.steps
 
 
+def test_cases_of_one_name_are_told_apart_in_junit(tmp_path):
+    """GitLab shows only the first of a name, which may be the pass."""
+    names = ["same", "same (2)", "same", "x" * 5000 + "a", "x" * 5000 + "b"]
+    runs = [run_of("fail" if number == 2 else "pass", name=name) for number, name in enumerate(names)]
+    report_runs(runs, RunFolder(tmp_path), SUBJECT, 7, COMMAND)
+    cases = {case.get("name"): case for case in ElementTree.parse(tmp_path / "junit.xml").iter("testcase")}
+    assert (list(cases)[:3], len(cases)) == (["same", "same (2)", "same (3)"], 5)
+    assert cases["same (3)"].find("failure") is not None
+
+
 def test_a_note_is_shown_and_fails_nothing(tmp_path):
     run = run_of("pass", [Finding("note", "ruling", "R3", "names are cut at 100")])
     written = report_runs([run], RunFolder(tmp_path), SUBJECT, 7, COMMAND)
