@@ -20,7 +20,14 @@ _WORDS = {
 }
 # An indented line, or a closing bracket, goes on with the entry above it.
 _ENTRY = re.compile(r"\n(?![ \t}\]])")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOURS = re.compile(r"(?:\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B))+")
+# As JSON, C, syslog and URLs write a character, escaped once or more.
+_ESCAPE = re.compile(
+    r"(?:\\+u00|\\+x|%(?:25)*)(?P<hex>[0-9a-fA-F]{2})"
+    r"|(?:\\+|#)(?P<octal>[01][0-7]{2})"
+    r"|\\+(?P<letter>u[0-9a-fA-F]{4}|[abefnrtv])"
+)
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 _LABEL = re.compile(r"created.?at|application", re.IGNORECASE)
 _CLOCK = re.compile(r"\d[:.](\d\d)[:.](\d\d)(?!\d)")
 _DOTNET_EPOCH_SECONDS = 62_135_596_800
@@ -41,15 +48,29 @@ class Handled(NamedTuple):
 
 def log_findings(log: str, messages: Sequence[Handled]) -> list[Finding]:
     """One for each thing that is lacking, with the first message that lacks it."""
-    entries, lacking = _ENTRY.split(_COLOUR.sub("", log)), dict[str, list[tuple[Handled, str]]]()
+    written, lacking = _ENTRY.split(_without_colours(log)), dict[str, list[tuple[Handled, str]]]()
+    # What looks like an escape may be none, as in `PIN\b2e0`, so an entry is read both ways.
+    decoded = (_without_colours(_ESCAPE.sub(_character, entry)) for entry in written)
+    entries = list(dict.fromkeys([*written, *decoded]))
     for message in messages:
         about = [entry for entry in entries if _has_id(entry, message.message_id)]
         # An entry that tells the outcome is the one meant, however much else it lacks.
         lacks = [(list(_lacks(entry, message)), entry) for entry in about] or [(["MessageId"], "")]
         missing, nearest = min(lacks, key=lambda each: ("outcome" in each[0], len(each[0])))
         for what in missing[:1] if "outcome" in missing else missing:
-            lacking.setdefault(what, []).append((message, nearest))
+            lacking.setdefault(what, []).append((message, _UNPRINTABLE.sub(" ", nearest)))
     return [_finding(what, found, len(messages)) for what, found in lacking.items()]
+
+
+def _without_colours(text: str) -> str:
+    """A colour parts two words, but indents no line."""
+    return _COLOURS.sub(lambda found: "" if text[found.start() - 1 : found.start()] in "\n" else " ", text)
+
+
+def _character(escape: re.Match[str]) -> str:
+    if escape["letter"]:
+        return "\x1b" if escape["letter"] == "e" else " "
+    return chr(int(escape["hex"], 16) if escape["hex"] else int(escape["octal"], 8))
 
 
 def _finding(what: str, found: list[tuple[Handled, str]], total: int) -> Finding:

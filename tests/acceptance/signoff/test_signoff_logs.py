@@ -73,3 +73,24 @@ def test_an_update_may_give_last_event_at_as_it_was_or_as_it_became(last, lacks)
 def test_the_label_created_at_is_not_the_outcome_created():
     created = STALE._replace(outcome="created", last_event_at=None)
     assert lacking(json.dumps(FIELDS | TIMES | {"event": "consumed"}), created) == ["outcome"]
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        *(r"\u0027", r"\\u0022", r"\n", r"\t", r"\r\n", r"\x27", r"\047", "#011", "%27", "%2522", "\\", "%"),
+        *("\x1b[1m", "\x1b[0m\x1b[K", "\x1b[38:5:2m", r"\u001b[36m", r"\033[1;32m", r"\e[1m", "#033[0m"),
+    ],
+)
+def test_an_id_may_follow_an_escape(mark):
+    assert lacking(f"stale city{mark}{ID}{mark}message{mark}{MESSAGE}{mark} 10:00:11 10:02:01") == []
+
+
+def test_an_id_and_a_time_may_hold_escapes():
+    entry = f"stale city id={ID.replace('-', '%2D')}&m={MESSAGE}&at=10%3A00%3A11&last=10\\u003A02\\u003A01"
+    assert lacking(entry) == []
+
+
+def test_an_escape_neither_ends_an_entry_nor_cuts_an_id_out_of_a_longer_one():
+    assert lacking(rf"stale city\n{ID}\n{MESSAGE}\n10:00:11\n10:02:01") == []
+    assert lacking(rf"stale city \u0061{ID} {MESSAGE} 10:00:11 10:02:01") == ["id"]
