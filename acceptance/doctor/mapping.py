@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from acceptance.harness.schemas import event_problems
-from simulator.core.envelope import Json, object_in, read_json, read_object, ticks_of
+from simulator.core.envelope import SCHEMA_ID_HEADER, Json, object_in, read_json, read_object, ticks_of
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
@@ -73,7 +73,7 @@ class Mapping:
     def unsent_headers(self, kind: Kind, messages: Sequence[Message]) -> set[str]:
         """Those that all of Talent's messages have alike, and a run's would lack."""
         alike = set.intersection(*(set(message.headers) for message in messages))
-        return {name for name, _ in alike} - self.codec.contract.incoming[kind].headers.keys()
+        return {name for name, _ in alike} - {*self.codec.contract.incoming[kind].headers, SCHEMA_ID_HEADER}
 
     def _input(self, kind: Kind, raw: Message, message: Message, document: Json) -> Trials:
         yield from _parts(kind, message.key, document)

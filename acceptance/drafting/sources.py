@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from scenarios.captures.clocks import to_milliseconds
 from scenarios.captures.dumps import _read_dump as read_dump
 from scenarios.captures.restoring import undo_decoding
 from scenarios.captures.topics import named_topic
-from simulator.core.envelope import REGISTRY_FRAME, read_json
+from simulator.core.envelope import REGISTRY_FRAME, SCHEMA_ID_HEADER, read_json
 from simulator.core.errors import SetupError, UserError
 from simulator.core.messages import Message
 from simulator.core.words import choose
@@ -163,13 +164,18 @@ def _take(source: Source, messages: dict[Feed, list[Message]]) -> None:
     assign_roles(source.feeds, source.notes)
     for feed in source.feeds:
         if isinstance(feed.role, tuple) and feed.samples and not feed.readable:
-            framed = any((one.message.value or b"").startswith(b"\0") for one in feed.samples)
+            framed = any(_frame_of(one.message) for one in feed.samples)
             way = (
                 "give its --registry"
                 if framed and not source.registry
                 else "see format.encoding in docs/contracts.md"
             )
             source.notes.append(f"{feed.label} does not hold JSON; if it is Avro or Protobuf, {way}")
+
+
+def _frame_of(message: Message) -> bytes:
+    value = message.value or b""
+    return dict(message.headers).get(SCHEMA_ID_HEADER) or (value[:5] if value.startswith(b"\0") else b"")
 
 
 def _reader(source: Source) -> Callable[[Message], tuple[str, Any]]:
@@ -180,15 +186,15 @@ def _reader(source: Source) -> Callable[[Message], tuple[str, Any]]:
     def encoding_in(frame: bytes) -> str:
         from simulator.target.encodings.registry import Registry  # takes half a second
 
-        schema = Registry(source.target(), "incoming", "").schema_of(frame)
+        schema = Registry(source.target(), "incoming", "").schema_of(BytesIO(frame))
         return _ENCODINGS[schema.schema_type or "AVRO"] if schema else "json"
 
     def read(message: Message) -> tuple[str, Any]:
         value = message.value or b""
         if REGISTRY_FRAME.match(value) and (body := read_json(value[5:])):
             return "json-schema", body
-        if source.registry and value.startswith(b"\0") and (encoding := decoder(encoding_in(value[:5]))):
-            return encoding_in(value[:5]), encoding.read("country", message)
+        if source.registry and (frame := _frame_of(message)) and (encoding := decoder(encoding_in(frame))):
+            return encoding_in(frame), encoding.read("country", message)
         return "json", read_json(value)
 
     return read

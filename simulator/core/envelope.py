@@ -11,6 +11,8 @@ from simulator.core.ticks import parse_ticks
 Json = dict[str, Any]
 # A zero and a schema's id, before JSON.
 REGISTRY_FRAME = re.compile(rb"\x00.{4}(?=\s*\{)", re.DOTALL)
+# A Confluent client can put the schema's id in this header, in place of the frame.
+SCHEMA_ID_HEADER = "__value_schema_id"
 _decode = msgspec.json.Decoder().decode
 
 

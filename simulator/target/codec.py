@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from simulator.core.envelope import Json, object_in, read_json, read_object
+from simulator.core.envelope import SCHEMA_ID_HEADER, Json, object_in, read_json, read_object
 from simulator.core.handbooks import (
     DEAD_LETTER_TOPIC,
     INCOMING_FIELDS,
@@ -73,6 +73,9 @@ class Codec:
             document.setdefault("EventType", f"{kind}-upserted")
         valid = looks_valid(kind, message.key, document)
         written = _addressed(template, named, document)
+        if self._incoming:  # the value gets a frame, and a reader that found this header would not skip it
+            headers = tuple(pair for pair in written.headers if pair[0] != SCHEMA_ID_HEADER)
+            written = replace(written, headers=headers)
         try:
             written = replace(written, value=self._value(kind, topic, document, valid))
         except ValueError as error:

@@ -4,12 +4,14 @@ import subprocess
 import sys
 from base64 import b64decode
 from contextlib import suppress
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
+from pkgutil import walk_packages
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from confluent_kafka.schema_registry import Schema
+from confluent_kafka.schema_registry import Schema, confluent
 from fastavro import schemaless_reader, schemaless_writer
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
@@ -22,7 +24,7 @@ from simulator.core.words import fold
 from simulator.target.contract.contract import Side
 from simulator.target.contract.nodes import names_in
 from simulator.target.encodings.protobuf_fields import from_json, to_json
-from simulator.target.encodings.registry import FRAME_BYTES, Registry, frame
+from simulator.target.encodings.registry import Registry, frame, framed
 from simulator.target.errors import ProbeError
 from simulator.target.names import Names, layout_of
 from simulator.target.target import Target
@@ -49,10 +51,10 @@ class Protobuf:
         return prefix + bytes(from_json(body, descriptor, self._spare, valid=valid).SerializeToString())
 
     def read(self, kind: Kind, message: Message) -> Any:
-        value = BytesIO(message.value or b"")
+        value = BytesIO(framed(message) if self._registry else message.value or b"")
         if self._registry is None:
             descriptor = self._chosen(kind, self._from_file(kind))
-        elif schema := self._registry.schema_of(value.read(FRAME_BYTES)):
+        elif schema := self._registry.schema_of(value):
             descriptor = _indexed(self._from_registry(self._registry, schema), value)
         else:
             return None
@@ -118,7 +120,8 @@ def _compile_texts(texts: dict[str, str]) -> Any:
 def _compile(name: str, folders: list[Path], described: list[FileDescriptorProto]) -> Any:
     from google.type import date_pb2
 
-    # Beside Protobuf's own types, such as Timestamp, those of `google/type/` can be imported.
+    # A registry has these built in, beside Protobuf's own types such as Timestamp: `google/type/` and `confluent/`.
+    described = list({file.name: file for file in (*_confluent_files(), *described)}.values())
     folders = [*folders, Path(date_pb2.__file__).parents[2]]
     with TemporaryDirectory() as work:
         given, made = Path(work, "given"), Path(work, "made")
@@ -132,6 +135,12 @@ def _compile(name: str, folders: list[Path], described: list[FileDescriptorProto
         for file in FileDescriptorSet.FromString(made.read_bytes()).file:
             pool.Add(file)
     return pool.FindFileByName(name)
+
+
+def _confluent_files() -> list[FileDescriptorProto]:
+    names = (one.name for one in walk_packages(confluent.__path__, f"{confluent.__name__}."))
+    modules = (import_module(name) for name in names if name.endswith("_pb2"))
+    return [FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb) for module in modules]
 
 
 def _messages_in(messages: Any) -> list[Any]:

@@ -1,19 +1,21 @@
 """Where a schema comes from: a file beside the target's, or the Schema Registry."""
 
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from typing import Any
+from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from simulator.core.envelope import SCHEMA_ID_HEADER
 from simulator.core.handbooks import Kind
 from simulator.core.messages import Message
 from simulator.target.contract.contract import Side
 from simulator.target.errors import ProbeError
 from simulator.target.target import Target
 
-FRAME_BYTES = 5  # a zero, then the schema's id
 _CLIENT_DEFAULTS = {"timeout": 5, "max.retries": 1}
 _SUBJECTS = {
     "TopicNameStrategy": "{topic}-value",
@@ -65,12 +67,19 @@ class Registry:
             )
         return self._ask(lambda: self.client.register_schema(subject, given)), given
 
-    def schema_of(self, value: bytes) -> Schema | None:
-        """None for what is not framed, or names a schema that the registry does not have."""
-        if not value.startswith(b"\0") or len(value) < FRAME_BYTES:
-            return None
-        number = int.from_bytes(value[1:FRAME_BYTES], signed=True)
-        return self._ask(lambda: self.client.get_schema(number)) if number > 0 else None
+    def schema_of(self, value: BytesIO) -> Schema | None:
+        """Reads the frame. None for what has none, or names a schema that the registry does not have."""
+        schema: Schema | None = None
+        sort = value.read(1)
+        if (
+            sort == b"\0"
+            and len(id := value.read(4)) == 4
+            and (number := int.from_bytes(id, signed=True)) > 0
+        ):
+            schema = self._ask(lambda: self.client.get_schema(number))
+        elif sort == b"\1" and len(id := value.read(16)) == 16:
+            schema = self._ask(lambda: self.client.get_schema_by_guid(str(UUID(bytes=id))))
+        return schema
 
     def imports(self, schema: Schema) -> Iterator[tuple[str, str]]:
         """The name and text of each schema that it refers to, those that refer to no other first."""
@@ -83,14 +92,12 @@ class Registry:
 
     def deserialize(self, deserializer: Any, message: Message) -> Any:
         """With one of confluent-kafka's own. None for what is not framed, or does not fit its own schema."""
-        value = message.value or b""
+        value = framed(message)
         # Asked first, to tell a registry that is down from a message that is wrong.
-        if value.startswith(b"\0") and not self.schema_of(value):
+        if not self.schema_of(BytesIO(value)):
             return None
         try:
-            return deserializer(
-                value, SerializationContext(message.topic, MessageField.VALUE, list(message.headers))
-            )
+            return deserializer(value, SerializationContext(message.topic, MessageField.VALUE))
         except Exception:  # garbage breaks a decoder in any number of ways
             return None
 
@@ -108,4 +115,9 @@ class Registry:
 
 
 def frame(schema_id: int) -> bytes:
-    return schema_id.to_bytes(FRAME_BYTES)
+    return b"\0" + schema_id.to_bytes(4)
+
+
+def framed(message: Message) -> bytes:
+    """Its value behind its frame, which may have come in a header."""
+    return (dict(message.headers).get(SCHEMA_ID_HEADER) or b"") + (message.value or b"")

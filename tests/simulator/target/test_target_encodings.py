@@ -280,3 +280,60 @@ def test_framed_protobuf_with_the_registry_s_schema(codec_for, registry, classes
     write = ProtobufSerializer(classes.Outer.Snapshot, registry, BY_TOPIC)
     published = write(snapshot(classes), SerializationContext(f"out-{uuid4()}", MessageField.VALUE))
     assert payload_of(codec, published) == SNAPSHOT | {"Numeric": None}
+
+
+@pytest.mark.parametrize(
+    ("file", "field"),
+    [
+        ("confluent/meta.proto", 'string text = 1 [(confluent.field_meta) = {doc: "Any"}];'),
+        ("confluent/type/decimal.proto", "confluent.type.Decimal text = 1;"),
+        ("google/type/money.proto", "google.type.Money text = 1;"),
+    ],
+)
+def test_a_schema_may_import_what_a_registry_has_built_in(plain, file, field):
+    proto = PROTO.replace("message Other { string text = 1; }", f'import "{file}"; message O {{ {field} }}')
+    codec = plain(proto=proto)
+    assert json.loads(codec.decode(codec.encode(country(Id="7"))).value)["Payload"]["Name"] == "Norge"
+
+
+GUID = UUID(NORWAY)
+IDS = {"guid": b"\1" + GUID.bytes, "number": b"\0\0\0\0\5"}
+
+
+@pytest.fixture
+def with_one_schema(running, serve):
+    """Against a registry that knows GUIDs, as Confluent's does from version 8."""
+
+    def make(encoding, text, more=""):
+        found = {"schema": text, "schemaType": encoding.upper().removesuffix("-SCHEMA")}
+        found |= {"id": 5, "guid": NORWAY, "subject": "any", "version": 1}
+        paths = (f"/schemas/guids/{GUID}", "/schemas/ids/5", "/subjects/")
+        missing = 404, {"error_code": 40403, "message": "Schema not found"}
+        url = serve(lambda _, path, *__: (200, found) if path.startswith(paths) else missing)
+        return Codec(running(f'format = {{encoding = "{encoding}", registry.url = "{url}"}}\n{more}'))
+
+    return make
+
+
+@pytest.mark.parametrize("id", IDS.values(), ids=IDS)
+@pytest.mark.parametrize("encoding", ["avro", "json-schema", "protobuf"])
+def test_a_schema_s_id_may_be_in_a_header(with_one_schema, encoding, id):
+    avro = event_schema()
+    avro["fields"].insert(0, {"name": "Trace", "type": ["null", "string"]})  # so the value begins with a zero
+    with_meta = PROTO.replace("message Other", 'import "confluent/meta.proto"; message Other')
+    text = {"avro": json.dumps(avro), "json-schema": json.dumps(DRAFT), "protobuf": with_meta}[encoding]
+    codec = with_one_schema(encoding, text, TEMPLATE * (encoding == "protobuf"))
+    sent = codec.encode(country(Id="7"))
+    start = 7 if encoding == "protobuf" else 5  # its frame goes on with the message's place in the file
+    header = "__value_schema_id", id + sent.value[5:start]
+    read = codec.decode(replace(sent, value=sent.value[start:], headers=(header,)))
+    assert json.loads(read.value)["Payload"]["Name"] == "Norge"
+    # Sent again it has a frame, and a reader that found the header too would take that for the value.
+    assert codec.encode(read).headers == ()
+
+
+def test_a_registry_that_is_asked_for_a_header_s_schema_and_refuses_is_not_blamed_on_the_sync(running, serve):
+    url = serve(lambda *_: (401, {"error_code": 40101, "message": "Unauthorized"}))
+    codec = Codec(running(f'format = {{encoding = "avro", registry.url = "{url}"}}'))
+    with pytest.raises(ProbeError, match="Unauthorized"):
+        codec.decode(Message(OUT_TOPIC["country"], b"k", b"x", (("__value_schema_id", IDS["guid"]),)))
