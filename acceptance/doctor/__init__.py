@@ -76,7 +76,7 @@ def _started(checks: Checks, stack: str | None) -> None:
         with Probes(checks.target) as probes:
             check_sql(checks, probes)
             for action in _ACTIONS if answers else ():
-                if action.name in checks.target.settings.actions:
+                if action.name in checks.target.actions:
                     checks.attempt(f"actions.{action.name}", partial(_act, rig, action))
             provoked = provoke(rig, can_archive=checks.is_ok("actions.archive")) if answers else None
             check_waiting(checks, probes, provoked)

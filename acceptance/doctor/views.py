@@ -141,6 +141,7 @@ def check_calls(checks: Checks, port: int | None) -> None:
     """Those that were not run are only looked for."""
     target = checks.target
     calls = {f"actions.{name}": target.settings.actions.get(name) for name in get_args(ActionName)}
+    calls["actions.reconcile"] = calls["actions.reconcile"] or target.closing_report
     calls |= {f"faults.{name}": call for name, call in target.settings.faults.items()}
     tried = {check.setting for check in checks.found}
     for setting, call in calls.items():

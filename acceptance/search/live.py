@@ -34,7 +34,7 @@ def run_live(
     runner: CaseRunner, target: Target | None, seed: int, profile: str = "hostile", events: int = 200
 ) -> tuple[Run, Counter[str]]:
     """One run, and the traffic faults in it. `target` is None on `virtual`."""
-    script, injected = random_script(seed, profile, events, target.settings.actions if target else None)
+    script, injected = random_script(seed, profile, events, target.actions if target else None)
     return runner.run_script(script), injected
 
 

@@ -12,5 +12,5 @@ steps:
   - expect: {candidates: [{currency: kuna}, {city: dvigrad}], rule: R13}
   - expect: {currency: kuna, fields: {archived: false}, published: 1, rule: R13}
   - archive: {currency: kuna}
-  - resync: reconcile
+  - resync: full
   - expect: {candidates: [{city: dvigrad}], rule: R13}

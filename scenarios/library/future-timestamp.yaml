@@ -9,7 +9,6 @@ steps:
   - country: {id: chile, name: República de Chile, at: 20s}
   - expect: {country: chile, outcome: skipped-stale, fields: {name: From the future}, rule: R4, ruling: true}
   - overwrite: {country: chile}
-  - expect: {action: done}
   - expect: {country: chile, fields: {name: República de Chile, at: 20s}}
   - country: {id: chile, name: Chile, at: 30s}
   - expect: {country: chile, outcome: updated, fields: {name: Chile}, rule: R4}

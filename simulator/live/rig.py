@@ -67,6 +67,7 @@ class LiveRig:
         self._checkpoints: dict[Record, Checkpoint] = {}
         self.setup, self._began = _setup(sync), time.monotonic()
         self._late_until = self._began
+        self._report: Acted | None = None  # that closing a resync gave, until something makes it old
 
     @property
     def ports(self) -> list[int | None]:
@@ -90,7 +91,7 @@ class LiveRig:
         return [next(sent) if one.topic in SOURCE_KIND else one for one in messages]
 
     def _send(self, messages: Sequence[Message]) -> list[Message]:
-        messages = list(map(self.wire.fit, messages))
+        messages, self._report = list(map(self.wire.fit, messages)), None
         delivered = self.sync.topics.send([self.wire.encode(one) for one in messages])
         self._outputs.refuse_overflow()
         sent = list(map(self.wire.sent, messages, delivered))
@@ -121,12 +122,16 @@ class LiveRig:
         return None
 
     def act(self, action: Action) -> Acted:
+        if action.name == "reconcile" and self._report:
+            return replace(self._report, action=action, at=self.now())
         port = next(iter(self.ports), None)
         if action.name in ("resync-reread", "resync-close"):
             self.await_commits()  # which is how these tell what has been read
         acted = self.probes.act(action, self._namespace, at=self.now(), port=port)
         if action.name == "resync-reread" and acted.result == "done":
             self._barriers.rewind()
+        reports = action.name == "resync-close" and acted.result == "done" and self.target.closing_report
+        self._report = acted if reports else None
         return acted
 
     def inject(self, fault: Fault) -> Injected:

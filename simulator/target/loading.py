@@ -67,7 +67,7 @@ def _load(path: Path, only: Keys) -> Target:
 def _check(target: Target, table: dict[str, Any], only: Keys, *, complete: bool) -> list[Wrong]:
     """What rests on a wrong key is not checked, as it would only repeat that mistake."""
     references = list(_check_references(table, target.starts or bool(only) or not complete))
-    mistakes = [*references, *_check_times(target)]
+    mistakes = [*references, *_check_times(target), *_check_metrics(target.settings)]
     if not references:
         mistakes += _check_names(target)
     if complete:
@@ -210,6 +210,16 @@ def _check_times(target: Target) -> Iterator[Wrong]:
         yield Wrong(("retry_budget",), "give the shortest time first, then the longest")
 
 
+def _check_metrics(settings: Settings) -> Iterator[Wrong]:
+    if (metrics := settings.metrics) is None:
+        return
+    if metrics.prometheus not in (None, 2, 3):
+        yield Wrong(("metrics", "prometheus"), "must be 2 or 3, the major version of your Prometheus")
+    for name in metrics.labels:
+        if not re.fullmatch(r"(?!__|\d)\w+", name, re.ASCII):
+            yield Wrong(("metrics", "labels", name), "a label's name has letters, digits and `_` alone")
+
+
 def _check_names(target: Target) -> Iterator[Wrong]:
     placed = target.at(Site("", ""))
     names = [name for topic, name in placed.topics.items() if topic != DEAD_LETTER_TOPIC]
@@ -227,6 +237,8 @@ def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[Wrong]:
     calls: list[tuple[Keys, Call]] = [(("actions", name), call) for name, call in settings.actions.items()]
     calls += [(("faults", name), call) for name, call in settings.faults.items()]
     for keys, call in calls:
+        if call.gives_report and keys != ("actions", "resync-close"):
+            yield Wrong((*keys, "gives_report"), "this key is for actions.resync-close alone")
         if bool(call.command) == bool(call.url):
             yield Wrong(keys, "give either `command` or `url`")
             continue

@@ -160,18 +160,19 @@ class Probes:
     def act(
         self, action: Action, namespace: Namespace = _EVERYTHING, *, at: float = 0, port: int | None = None
     ) -> Acted:
-        call = self._target.settings.actions.get(action.name)
+        closing = self._target.closing_report if action.name == "resync-close" else None
+        call = closing or self._target.settings.actions.get(action.name)
         if call is None:
             return Acted(action, at, "unavailable", f"actions.{action.name}")
         ids = [] if action.id is None else [namespace.id(action.id)]
         message_id = namespace.message_id(action.message_id) if action.message_id else ""
         answer = self._call(call, action.kind, ids, port, message_id=message_id)
-        if action.name != "reconcile" or answer.result != "done":
+        if not (closing or action.name == "reconcile") or answer.result != "done":
             return Acted(action, at, answer.result, answer.detail)
         try:
             return Acted(action, at, "done", candidates=self._candidates(call, answer.output, namespace))
         except ProbeError as error:
-            return Acted(action, at, "error", str(error))
+            return Acted(action, at, "error", f"{error} (see actions.{action.name})")
 
     def act_on_all(
         self,
@@ -215,16 +216,13 @@ class Probes:
     def _candidates(self, call: Call, report: bytes, namespace: Namespace) -> tuple[tuple[Kind, str], ...]:
         entries = dig(read_json(report), call.candidates)
         if not isinstance(entries, list):
-            raise ProbeError(
-                f"the report is not JSON with a list at `{call.candidates}` (actions.reconcile.candidates)"
-            )
+            raise ProbeError(f"the report is not JSON with a list at `{call.candidates}`: set `candidates`")
         found: list[tuple[Any, str | None]] = []
         for entry in entries:
             kind, real = dig(entry, call.type_field), dig(entry, call.id_field)
             if kind is None or real is None:
                 raise ProbeError(
-                    f"a candidate has no `{call.type_field}` or no `{call.id_field}` "
-                    "(actions.reconcile.type_field and id_field)"
+                    f"a candidate has no `{call.type_field}` or no `{call.id_field}`: set `type_field` and `id_field`"
                 )
             found.append((kind_named(kind, self._target.settings.format.types), namespace.own_id(str(real))))
         return tuple((cast(Kind, kind), own) for kind, own in found if kind and own is not None)

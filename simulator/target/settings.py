@@ -124,6 +124,9 @@ class Metrics(_Table, frozen=True):
     headers: Properties = {}
     names: dict[Literal[Metric, "lag_seconds"], str] = {}  # "" for a metric that the sync does not have
     rules: Name | list[Name] = []  # files of Prometheus rules
+    labels: Properties = {}  # that the team's Prometheus adds to all that it scrapes from the sync
+    prometheus: int | None = None  # its major version
+    alerts: dict[Literal["dead_letter", "conflict", "lag", "contract"], Name] = {}  # each one's rule
 
 
 class Logs(_Table, frozen=True):
@@ -150,6 +153,7 @@ class Call(_Table, frozen=True):
     headers: Properties = {}
     body: str | None = None
     refused: list[int] | None = None  # exit codes or HTTP statuses
+    gives_report: bool = False  # of `resync-close`: its answer is the reconciliation report
     # Where a reconciliation report keeps its list, and each entry its type and id.
     candidates: str = "candidates"
     type_field: Name = "type"

@@ -15,7 +15,7 @@ from simulator.core.history import View
 from simulator.target import templates
 from simulator.target.contract.contract import Contract, Side
 from simulator.target.names import layout_of
-from simulator.target.settings import Duration, Settings
+from simulator.target.settings import Call, Duration, Settings
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,24 @@ class Target:
     def lag_metric(self) -> str:
         names = self.settings.metrics.names if self.settings.metrics else {}
         return names.get("lag_seconds", "handbook_sync_lag_seconds")
+
+    @property
+    def closing_report(self) -> Call | None:
+        """The call that both closes a resync and gives its report, if the sync has one."""
+        close, report = map(self.settings.actions.get, ("resync-close", "reconcile"))
+        if close and close.gives_report:
+            return close
+        same = ("command", "url", "method", "headers", "body")
+        return (
+            report
+            if close and report and all(getattr(close, it) == getattr(report, it) for it in same)
+            else None
+        )
+
+    @property
+    def actions(self) -> set[str]:
+        """Those that a run can ask for."""
+        return {*self.settings.actions, *(["reconcile"] if self.closing_report else [])}
 
     @property
     def commit_seconds(self) -> float:

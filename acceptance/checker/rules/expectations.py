@@ -11,6 +11,7 @@ from acceptance.checker.inference import standing
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.waiting import country_of, first_version
 from acceptance.checker.records import Delivery, OperatorAction, RecordFacts, Witness
+from acceptance.checker.rules.r12_administrator import refused_by_choice
 from acceptance.checker.timeline import NEVER, barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
@@ -57,8 +58,24 @@ def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator
 def _why_not_run(facts: Facts, acted: Acted, index: int) -> str:
     if acted.result == "unavailable":
         return f"the target file has no {acted.detail}"
+    if acted.result == "refused" and _derails(facts, acted, index):
+        return "the sync refused it" + f": {acted.detail}" * bool(acted.detail)
     broke = acted.result == "error" and not facts.barriers.had_fault(0, barrier(index))
     return (acted.detail or "it broke") if broke else ""
+
+
+def _derails(facts: Facts, refused: Acted, index: int) -> bool:
+    """Whether the scenario goes on to rely on an action that the sync was free to refuse."""
+    foreseen = any(isinstance(each, expect.ExpectAction) for each in facts.rounds[index].expectations)
+    if facts.setup.strict or foreseen or not any(round.expectations for round in facts.rounds[index:]):
+        return False
+    place = next(place for place, each in enumerate(facts.actions) if each.acted is refused)
+    action, kind, id = facts.actions[place], refused.action.kind, refused.action.id
+    if action.name in ("archive", "restore") and kind and id is not None:
+        return refused_by_choice(facts, facts.records[kind][id], action)
+    # All that the use case demands is one report of a resync that has been closed.
+    before = [(each.name, each.result) for each in facts.actions[:place] if each.acted.action.kind is None]
+    return action.name != "reconcile" or before[-1:] != [("resync-close", "done")]
 
 
 def _unmet(rule: str, title: str, *wrong: Difference, shown: Sequence[Witness] = ()) -> Draft:
@@ -184,8 +201,11 @@ def _last_action(facts: Facts, index: int, name: str | None = None) -> OperatorA
 
 def _candidates(facts: Facts, index: int, expected: expect.ExpectCandidates) -> Iterator[Draft]:
     report = _last_action(facts, index, "reconcile")
-    if report is None or report.result != "done":
-        yield _unmet("R13", "there is no reconciliation report", shown=[report])
+    if report and report.result == "error":
+        yield _unchecked("R13", f"the reconciliation report could not be had: {report.acted.detail}")
+    elif report is None or report.result != "done":
+        hint = "If closing the resync gives it, set actions.resync-close.gives_report = true."
+        yield _unmet("R13", "there is no reconciliation report", shown=[report, hint])
     elif set(report.acted.candidates) != set(expected.records):
         both = expected.records, report.acted.candidates
         wrong = Difference("candidates", *(", ".join(map(" ".join, sorted(each))) or "none" for each in both))

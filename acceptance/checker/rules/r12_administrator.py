@@ -36,12 +36,17 @@ def _action(facts: Facts, record: RecordFacts, action: OperatorAction) -> Iterat
     doing = f"{_DOING.get(action.name)} {record}"
     if action.unpublished:
         yield Draft("action-unpublished", f"{doing} published nothing", action.lo, record, [action])
-    elif action.result != "refused" or record.untraceable or not record.existed_before(action):
-        return
-    elif action.name == "archive":
-        yield Draft("action-refused", f"{doing} was refused", action.lo, record, [action])
-    elif action.name == "restore" and record.kind not in facts.holders.unknown and not record.republished:
-        rivals = (any(facts.holders.rivals(record, v.state.values, action)) for v in record.during(action))
-        if not any(rivals):
-            title = f"{doing} was refused, though no other record holds its codes"
-            yield Draft("action-refused", title, action.lo, record, [action])
+    elif refused_by_choice(facts, record, action):
+        though = ", though no other record holds its codes" if action.name == "restore" else ""
+        yield Draft("action-refused", f"{doing} was refused{though}", action.lo, record, [action])
+
+
+def refused_by_choice(facts: Facts, record: RecordFacts, action: OperatorAction) -> bool:
+    """An archive or a restore that the rules would have let through."""
+    if action.result != "refused" or record.untraceable or not record.existed_before(action):
+        return False
+    if action.name == "restore" and record.kind not in facts.holders.unknown and not record.republished:
+        return not any(
+            any(facts.holders.rivals(record, v.state.values, action)) for v in record.during(action)
+        )
+    return action.name == "archive"

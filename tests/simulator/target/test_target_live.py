@@ -255,3 +255,29 @@ def test_a_wrong_password_is_named_but_not_shown(synclab, staging, monkeypatch, 
     [kafka] = [check for check in result.checks if check["setting"] == "kafka"]
     assert (kafka["state"], "authentication" in kafka["detail"].lower()) == ("wrong", True)
     assert "not-the-password" not in result.shown + "".join(capfd.readouterr())
+
+
+CLOSING = """
+import json, pathlib, sys, urllib.request
+mark, report = pathlib.Path("open"), sys.argv[1]
+if not mark.exists():
+    sys.exit("no resync is open")
+mark.unlink()
+print(urllib.request.urlopen(report).read().decode())
+"""
+
+
+@pytest.mark.parametrize("says", ["gives_report", "the same call"])
+def test_a_sync_may_give_its_report_once_as_it_closes_the_resync(synclab, example, says):
+    file, url = example / "target.toml", "http://127.0.0.1:{port}/resync"
+    (example / "close.py").write_text(CLOSING)
+    opening = f"import urllib.request as u; u.urlopen('{url}/open', b''); open('open', 'w')"
+    closing = f'command = ["{{python}}", "close.py", "{url}/unseen"]\n'
+    layout = 'candidates = "unseen"\ntype_field = "book"\nid_field = "sourceId"\n'
+    rest = "gives_report = true\n" if says == "gives_report" else f"[actions.reconcile]\n{closing}"
+    file.write_text(
+        file.read_text().split("resync-open.url")[0]
+        + f'resync-open.command = ["{{python}}", "-c", "{opening}"]\n'
+        + f"[actions.resync-close]\n{closing}{rest}{layout}"
+    )
+    assert synclab("run", file, "delete-gap").verdict == "pass"
