@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from simulator.core.errors import SetupError
-from simulator.stacks.cache import say
 from simulator.stacks.embedded import open_embedded
 from simulator.stacks.kept import find_kept
 from simulator.stacks.local import open_local
@@ -16,7 +15,7 @@ __all__ = ["Share", "Stack", "open_stack"]
 
 @contextmanager
 def open_stack(name: str | None, logs: Path | None = None, *, private: bool = False) -> Iterator[Stack]:
-    """With no name: `local`, or `embedded` if that cannot be had.
+    """With no name: `local`.
 
     `local` is the stack of `synclab up` when there is one, unless `private` asks for servers of its own.
     """
@@ -34,11 +33,5 @@ def open_stack(name: str | None, logs: Path | None = None, *, private: bool = Fa
         elif not private and (kept := find_kept()):
             stack = kept.stack()
         else:
-            try:
-                stack = opened.enter_context(open_local(logs))
-            except SetupError as error:
-                if name:
-                    raise
-                say(f"The local stack cannot be had: {error}\nUsing the embedded stack instead.")
-                stack = opened.enter_context(open_embedded(logs))
+            stack = opened.enter_context(open_local(logs))
         yield opened.enter_context(closing(stack))

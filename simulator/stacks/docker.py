@@ -12,7 +12,6 @@ from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
 from simulator.core.errors import SetupError
-from simulator.stacks.cache import say
 from simulator.stacks.local_kafka import BROKER_SETTINGS
 from simulator.stacks.processes import LOOPBACK
 from simulator.stacks.servers import Broker, Postgres
@@ -39,14 +38,14 @@ def loopback_reaches(engine: DockerClient) -> bool:
     return mode is ConnectionMode.docker_host and engine.host() in ("localhost", LOOPBACK)
 
 
-def containers(*, on_loopback: bool) -> tuple[KafkaContainer, PostgresContainer]:
+def containers() -> tuple[KafkaContainer, PostgresContainer]:
     kafka = KafkaContainer(KAFKA_IMAGE).with_kraft()
     for name, value in BROKER_SETTINGS.items():
         kafka.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))
     postgres = PostgresContainer(
         POSTGRES_IMAGE, username="synclab", password=secrets.token_hex(12), driver=None
     )
-    for container in (kafka, postgres) if on_loopback else ():
+    for container in (kafka, postgres):
         container.ports = dict.fromkeys(container.ports, (LOOPBACK, None))  # type: ignore[arg-type]
     return kafka, postgres
 
@@ -61,11 +60,12 @@ def open_docker(logs: Path | None) -> Iterator[Stack]:
         raise SetupError(
             f"--stack docker needs a Docker engine, and none answers; --stack local needs none ({problem})"
         )
-    if not (on_loopback := loopback_reaches(DockerClient())):
-        say(
-            "The Docker engine is not on this host's loopback, so it publishes the servers' ports on all its addresses."
+    if not loopback_reaches(DockerClient()):
+        raise SetupError(
+            "this Docker engine's 127.0.0.1 is out of reach, as with docker-in-docker, and on any other address "
+            "Kafka would be open to anyone: use --stack local, which also runs inside a container"
         )
-    kafka, postgres = containers(on_loopback=on_loopback)
+    kafka, postgres = containers()
     with ExitStack() as started:
         for name, container in (("postgres", postgres), ("kafka", kafka)):
             try:

@@ -130,16 +130,14 @@ def test_down_spares_a_process_that_took_a_dead_servers_pid(own_cache):
     assert not (own_cache / "kept-stack.json").exists()
 
 
-def test_only_an_unnamed_stack_falls_back_to_embedded(monkeypatch, capsys):
+@pytest.mark.parametrize("name", ["local", None])
+def test_no_other_broker_stands_in_for_a_kafka_that_cannot_be_had(monkeypatch, name):
     def no_kafka():
         raise SetupError("cannot fetch Apache Kafka")
 
     monkeypatch.setattr("simulator.stacks.local_kafka.kafka_folder", no_kafka)
-    with pytest.raises(SetupError, match="cannot fetch"), open_stack("local", private=True):
+    with pytest.raises(SetupError, match="cannot fetch"), open_stack(name, private=True):
         pass
-    with open_stack(None, private=True) as stack:
-        assert stack.name == "embedded"
-    assert "cannot fetch Apache Kafka" in capsys.readouterr().err
 
 
 def test_docker_without_an_engine_says_so(monkeypatch, tmp_path):
