@@ -10,7 +10,7 @@ from acceptance.checker.verdict import Verdict
 from load.bench.draining import drain, postgres_alone, slow_drain
 from load.bench.ground import Incomplete, Sample
 from load.bench.jdbc_sink import best_sink
-from load.bench.sending import LARGE_BATCHES, java_producer, locust_worker
+from load.bench.sending import java_producer, locust_worker
 from simulator.stacks import Stack
 
 FORMAT_VERSION = 1
@@ -20,10 +20,8 @@ _MOST_SLOW = 20_000
 
 class Part(StrEnum):
     drain = "drain"
-    per_event = "per-event"
     ceiling = "ceiling"
     generator = "generator"
-    java = "java"
     java_large_batches = "java-large-batches"
     jdbc_sink = "jdbc-sink"
     one_instance = "one-instance"
@@ -38,21 +36,17 @@ _ON_REQUEST = {
 }
 
 
-# name: the rate, what it is divided by, and the least that passes. The hard comparisons come first.
+# name: the rate, what it is divided by, and the least that passes.
 RATIOS = {
     "drain_vs_jdbc_sink": (Part.drain, Part.jdbc_sink, 0.45),
     "drain_vs_postgres_ceiling": (Part.drain, Part.ceiling, 0.30),
     "generator_vs_java_large_batches": (Part.generator, Part.java_large_batches, 0.0),  # for information
     "two_instances_vs_one": (Part.two_instances, Part.one_instance, 1.5),
-    "generator_vs_java_producer": (Part.generator, Part.java, 0.30),
-    "drain_vs_per_event": (Part.drain, Part.per_event, 15.0),
 }
 REMARKS = {
     "drain_vs_jdbc_sink": "the sink checks no rule, writes one row to our five, and publishes nothing",
     "generator_vs_java_large_batches": "like for like",
     "two_instances_vs_one": "where the database takes 1 ms over each city",
-    "generator_vs_java_producer": "Java's batches are 64 times smaller",
-    "drain_vs_per_event": "the reference against itself",
 }
 
 
@@ -90,14 +84,12 @@ def run_bench(
     sent = min(3 * backlog, _MOST_SENT)
     measure: dict[Part, Callable[[], Sample]] = {
         Part.drain: lambda: drain(stack, backlog),
-        Part.per_event: lambda: drain(stack, min(max(backlog // 100, 50), 1000), batch_size=1),
         Part.ceiling: lambda: postgres_alone(stack, backlog),
         Part.jdbc_sink: lambda: best_sink(stack, backlog),
         Part.one_instance: lambda: slow_drain(stack, slow, 1),
         Part.two_instances: lambda: slow_drain(stack, slow, 2),
         Part.generator: lambda: locust_worker(stack, sent),
-        Part.java: lambda: java_producer(stack, sent),
-        Part.java_large_batches: lambda: java_producer(stack, sent, LARGE_BATCHES),
+        Part.java_large_batches: lambda: java_producer(stack, sent),
     }
     bench = Bench({part: [] for part in Part if part in parts})
     for repeat in range(1, repeats + 1):

@@ -31,6 +31,7 @@ Database = psycopg.Connection[Any]
 # Applied before the clock starts, with their countries: enough to bring every region.
 OPENING_CITIES = 400
 STALL_SECONDS = 60
+_SLOWEST_RATE = 500  # cities a second
 # Rows are counted only at the very end, since that would take the processor from the sync.
 _DRAINED = """
     SELECT CASE WHEN (SELECT max(id) FROM journal) >= %s AND NOT EXISTS (SELECT FROM outbox)
@@ -42,13 +43,13 @@ _EVEN_PARTITIONS = 4  # of three, one of two instances would get two thirds of t
 _CEILING = Path(__file__).with_name("ceiling.sql")
 
 
-def drain(stack: Stack, cities: int, batch_size: int | None = None) -> Sample:
+def drain(stack: Stack, cities: int) -> Sample:
     """From the sync's first transaction to the last city that it publishes, by its own clock."""
     with opened(stack, cities) as (target, database, backlog):
         produce(target, backlog)
         before = one_value(database, "SELECT max(id) FROM journal")
         database.execute("CHECKPOINT")
-        peak = _run_sync(target, database, OPENING_CITIES + cities, batch_size)
+        peak = _run_sync(target, database, OPENING_CITIES + cities)
         return Sample(cities, _seconds(target, database, cities, before), round(peak / 1e6, 1))
 
 
@@ -150,7 +151,6 @@ def _run_sync(
     target: Target,
     database: Database,
     cities: int,
-    batch_size: int | None = None,
     *,
     instances: int = 1,
     then: Callable[[], None] = lambda: None,
@@ -161,7 +161,6 @@ def _run_sync(
         for launch in (target.launch(owner.port()) for _ in range(instances)):
             # Kafka's other assignor may give one instance a whole topic.
             environment = launch.env | {"HANDBOOK_SYNC_KAFKA_GROUP_REMOTE_ASSIGNOR": "range"}
-            environment |= {"HANDBOOK_SYNC_BATCH_SIZE": str(batch_size)} if batch_size else {}
             syncs.append(
                 sync := owner.child("the sync", launch.argv, owner.folder() / "sync.log", environment)
             )
@@ -177,8 +176,7 @@ def _run_sync(
             return False
 
         try:
-            slowest_rate = 10 if batch_size else 500
-            sync.wait_until(drained, STALL_SECONDS + cities / slowest_rate)
+            sync.wait_until(drained, STALL_SECONDS + cities / _SLOWEST_RATE)
         except SetupError:
             problem = f"the sync did not drain {cities:,} cities; its log ends:\n{sync.tail()}"
             raise Incomplete(target.redact(problem)) from None

@@ -19,7 +19,7 @@ from simulator.talent import Size
 from simulator.target import Namespace
 
 # As in librdkafka. With its own 16 KB, Java waits for the broker more than for the processor.
-LARGE_BATCHES = "batch.size=1000000"
+_LARGE_BATCHES = "batch.size=1000000"
 _SECONDS = 180
 _SHARED_SETTINGS = ("acks", "enable.idempotence", "linger.ms")
 
@@ -41,7 +41,7 @@ def locust_worker(stack: Stack, events: int) -> Sample:
     return Sample(events, receipt.seconds)
 
 
-def java_producer(stack: Stack, events: int, *settings: str) -> Sample:
+def java_producer(stack: Stack, events: int) -> Sample:
     """Its own figure for the steady state, after as many records again to warm Java up."""
     typical = Events(_all_at_once(min(events, 10_000)), Size(), (0, 1)).from_epoch(ORIGIN_TICKS)
     size = round(fmean(len(message.key or b"") + len(message.value or b"") for _, message in typical))
@@ -51,7 +51,7 @@ def java_producer(stack: Stack, events: int, *settings: str) -> Sample:
         command += ["--topic", target.topic(SOURCE_TOPIC["city"]), "--record-size", str(size)]
         command += ["--num-records", str(2 * events), "--warmup-records", str(events), "--command-property"]
         command += [f"{name}={PRODUCER_SETTINGS[name]}".lower() for name in _SHARED_SETTINGS]
-        command += settings
+        command.append(_LARGE_BATCHES)
         program = owner.child("ProducerPerformance", command, owner.folder() / "java.log")
         program.finish(_SECONDS)
         found = re.search(r"(\d+) steady state records sent, ([\d.]+) records/sec", program.tail())

@@ -11,8 +11,8 @@ def bench_of(**rates):
 
 
 def test_a_ratio_is_of_medians_and_needs_both_parts():
-    bench = bench_of(drain=[100, 3000, 90_000], per_event=[200, 1, 500])
-    assert (bench.ratio("drain_vs_per_event"), bench.ratio("drain_vs_postgres_ceiling")) == (15, None)
+    bench = bench_of(drain=[100, 3000, 90_000], ceiling=[200, 1, 500])
+    assert (bench.ratio("drain_vs_postgres_ceiling"), bench.ratio("drain_vs_jdbc_sink")) == (15, None)
     assert bench.verdict == "pass"
 
 
