@@ -25,14 +25,13 @@ def command(
     topic: flags.Topic = None,
     format: flags.Format = None,
     encoding: flags.Encoding = None,
-    target: flags.Target = None,
     contract: flags.Contract = None,
     out: flags.TicketOut = None,
     as_json: flags.Json = False,
 ) -> None:
     """Tell a record's story from a dump: where production broke the rules, each message, and the way out.
 
-    It follows the rules alone and runs no sync. --contract, or --target, says how the dump is encoded.
+    It follows the rules alone and runs no sync. --contract says how the dump is encoded.
     """
     if (id is None) == (name is None):
         raise UserError("say which record, with either --id or --name")

@@ -17,7 +17,6 @@ def command(
     topic: flags.Topic = None,
     format: flags.Format = None,
     encoding: flags.Encoding = None,
-    target: flags.Target = None,
     contract: flags.Contract = None,
     out: flags.TicketOut = None,
     as_json: flags.Json = False,

@@ -162,6 +162,13 @@ def test_every_report_opens_with_productions_bug_and_only_the_flag_makes_it_the_
         assert "breaks the rules 1 time" in page[page.index("<h1>") : page.index("</h1>")]
 
 
+@pytest.mark.parametrize("command", ["explain --id ee", "triage"])
+def test_a_command_that_runs_no_sync_takes_no_target(synclab, command):
+    file = dump(production(None, border()))
+    synclab(*command.split(), file, "--contract", FILES / "target.toml")
+    synclab(*command.split(), file, "--target", FILES / "target.toml", code=2)
+
+
 def test_production_passes_only_on_what_was_compared(synclab):
     log = production(None, border())
     assert synclab("replay", dump(log), "--production", "--json")["verdict"] == "pass"
