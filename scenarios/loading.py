@@ -1,4 +1,4 @@
-"""Read a scenario file into scripts, with all of its mistakes and likely slips."""
+"""Read a scenario file into scripts, with all of its mistakes."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,8 +12,9 @@ from scenarios.format.examples import expand
 from scenarios.format.grammar import SCENARIO
 from scenarios.format.nodes import Node, Wrong, Wrongs, names_in, read_tree
 from scenarios.format.shapes import Fields
-from scenarios.format.slips import blank_values, unsent_records
+from scenarios.format.slips import Doubt, blank_values, unsent_records
 from scenarios.format.steps import StepBuilder
+from scenarios.format.values import VERSION
 from scenarios.script import Script
 from simulator.core.errors import InputError, refuse
 from simulator.core.words import fold
@@ -25,7 +26,6 @@ class ScenarioFile:
 
     scripts: list[Script] = field(default_factory=list)
     mistakes: list[InputError] = field(default_factory=list)
-    warnings: list[InputError] = field(default_factory=list)
 
 
 def load_scenario(path: Path, seed: int | None = None) -> Script:
@@ -70,10 +70,13 @@ def read_text(text: str, file: Path | str, seed: int | None = None, *, steps: bo
     except Wrong as wrong:
         reader.mistakes += wrong.all
     wrong_lines = {mistake.line for mistake in reader.mistakes}
-    slips = [slip for slip in reader.slips if slip.line not in wrong_lines]
-    return ScenarioFile(
-        [] if wrong_lines else reader.scripts, _told(reader.mistakes, file), _told(slips, file)
-    )
+    slips = [
+        slip
+        for slip in reader.slips
+        if slip.line not in wrong_lines and not (reader.version == 1 and isinstance(slip, Doubt))
+    ]
+    mistakes = _told(reader.mistakes + slips, file)
+    return ScenarioFile([] if mistakes else reader.scripts, mistakes)
 
 
 def _told(found: list[Wrong], file: Path | str) -> list[InputError]:
@@ -89,12 +92,13 @@ class _Reader:
         self.scripts: list[Script] = []
         self.mistakes: list[Wrong] = []
         self.slips: list[Wrong] = []
+        self.version = VERSION
 
     def read(self, text: str) -> None:
         tree = read_tree(text, self.mistakes)
         if not isinstance(tree.value, dict):
             raise Wrong("a scenario is a mapping with `name:` and `steps:`", tree.line)
-        self.slips += islice(blank_values(tree), limits.MISTAKES)
+        self.slips += blank_values(tree)
         rows = [
             (label, self._script(Node(pairs, tree.line))) for label, pairs in expand(tree.value, self.slips)
         ]
@@ -115,6 +119,7 @@ class _Reader:
                     raise wrong from None
             self.mistakes += wrongs.all
             fields = wrongs.rest
+        self.version = fields.get("version", VERSION)
         script = Script(
             name=fields.get("name") or self._stem,
             steps=(),
@@ -124,10 +129,15 @@ class _Reader:
             description=fields.get("description", "").strip(),
             tags=tuple(_words(fields.get("tags", ()))),
             known_failure=(fields.get("known_failure") or "").strip(),
+            failing_checks=tuple(_words(fields.get("fails", ()))),
         )
-        return self._with_its_steps(script, fields.get("steps", []), node) if self._with_steps else script
+        if "expectation" in map(fold, script.failing_checks):
+            problem = "`expectation` would cover them all; add `fails: true` to each `expect` that fails"
+            self.mistakes.append(fields.wrong(problem, "fails"))
+        return self._with_its_steps(script, fields, node) if self._with_steps else script
 
-    def _with_its_steps(self, script: Script, written: list[Fields | None], tree: Node) -> Script:
+    def _with_its_steps(self, script: Script, fields: Fields, tree: Node) -> Script:
+        written: list[Fields | None] = fields.get("steps", [])
         readable = [step for step in written if step is not None]
         builder = StepBuilder(script.seed, script.instances, self._messages)
         steps = builder.build(readable)
@@ -141,9 +151,14 @@ class _Reader:
         }
         self.mistakes += [wrong for wrong in builder.mistakes if wrong.about not in unread]
         unread |= {wrong.about or "" for wrong in builder.mistakes}
-        slips = (slip for slip in unsent_records(readable, steps) if slip.about not in unread)
-        self.slips += islice(slips, limits.MISTAKES)
-        return replace(script, steps=steps, verbatim=tuple(builder.verbatim))
+        # Looking for the nearest id is slow, so only as many are looked at as can be told.
+        meant = [*fields.get("unsent", ()), *unread]
+        self.slips += islice(unsent_records(readable, steps, meant), limits.MISTAKES)
+        for marked in (fields, *builder.failing) if "known_failure" not in fields.lines else ():
+            if "fails" in marked:
+                self.mistakes.append(marked.wrong("goes only with `known_failure`", "fails"))
+        lines = tuple(marked.line for marked in builder.failing)
+        return replace(script, steps=steps, verbatim=tuple(builder.verbatim), failing_lines=lines)
 
 
 def _step_nodes(tree: Node) -> list[Node]:

@@ -64,6 +64,8 @@ class Script(Struct, frozen=True):
     description: str = ""
     tags: tuple[str, ...] = ()
     known_failure: str = ""  # the ticket of the bug for which it is expected to fail
+    failing_checks: tuple[str, ...] = ()  # that this bug fails
+    failing_lines: tuple[int, ...] = ()  # of the expectations that it fails
     verbatim: tuple[Message, ...] = ()  # of `raw` steps and dumps: their ids are not just words for ids
 
     @property

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from scenarios.format.slips import unsent_ids
 from scenarios.format.speaker import CONTRACT_VERSION, LAST_TIMESTAMP, default_message_id
 from scenarios.format.values import (
     ENVELOPE,
@@ -76,7 +77,7 @@ _Dumper.add_representer(
 
 
 def dump_scenario(script: Script) -> str:
-    writer = _Writer()
+    writer = _Writer(script.failing_lines if script.known_failure else ())
     heading = {
         "version": VERSION,
         "name": script.name,
@@ -84,6 +85,8 @@ def dump_scenario(script: Script) -> str:
         "covers": script.covers,
         "tags": script.tags,
         "known_failure": script.known_failure,
+        "fails": script.known_failure and script.failing_checks,
+        "unsent": tuple(unsent_ids(script.steps)),
         "seed": script.seed,
         "instances": script.instances if script.instances > 1 else None,
     }
@@ -93,7 +96,8 @@ def dump_scenario(script: Script) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, failing_lines: tuple[int, ...]) -> None:
+        self._failing_lines = failing_lines
         self._events = 0
 
     def step(self, step: Step) -> Any:
@@ -124,7 +128,7 @@ class _Writer:
                 return {"replay": _replay(step) or "all"}
             case Subscription():
                 return {"subscriber": _subscription(step)}
-        return {"expect": _expectation(step)}
+        return {"expect": _expectation(step, fails=step.line in self._failing_lines)}
 
     def _message(self, message: Message) -> dict[str, _Line]:
         kind = SOURCE_KIND.get(message.topic)
@@ -264,10 +268,10 @@ def _subscription(step: Subscription) -> _Line:
     return line
 
 
-def _expectation(step: Expectation) -> _Line:
+def _expectation(step: Expectation, *, fails: bool) -> _Line:
     parts = msgspec.structs.asdict(step)
     del parts["line"]
-    grounds = {"rule": parts.pop("rule"), "ruling": parts.pop("ruling") or None}
+    grounds = {"rule": parts.pop("rule"), "ruling": parts.pop("ruling") or None, "fails": fails or None}
     match step:
         case ExpectRecord():
             words = {name: word for word, name in OUTGOING[step.kind].items()}

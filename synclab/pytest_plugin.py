@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -66,7 +65,6 @@ def synclab_run(request: pytest.FixtureRequest) -> Callable[[str], Json]:
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         read = _harness(self.config).ask("read", file=str(self.path))
-        _warn(read["warnings"])
         if read["mistakes"]:
             # As one failing test, since an error in collecting would stop the team's other tests too.
             yield Scenario.from_parent(self, name=self.path.stem, row=0)
@@ -94,15 +92,6 @@ class Scenario(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
-
-
-class ScenarioWarning(UserWarning):
-    """A likely slip in a scenario."""
-
-
-def _warn(slips: list[Json]) -> None:
-    for slip in slips:
-        warnings.warn_explicit(slip["text"], ScenarioWarning, slip["file"], slip["line"])
 
 
 class _Harness:
@@ -157,7 +146,6 @@ class _Harness:
 
     def run(self, test: pytest.Item, **source: object) -> Json:
         answer = self.ask("run", test=test.nodeid, **source)
-        _warn(answer["warnings"])
         result: Json = answer["result"]
         if all(reasons := [each["not_applicable"] for each in result["scenarios"]]):
             pytest.skip(f"not applicable: {reasons[0]}")

@@ -35,6 +35,7 @@ class Draft(Struct):
     excused: bool = False  # the check's `unless` holds
     rule: str = ""  # to cite, if not the check's own
     optional: bool = False  # the target chose to leave this unchecked
+    line: int | None = None  # of the expectation that it is about
 
 
 class Objection(NamedTuple):
@@ -73,6 +74,7 @@ class Findings:
         self._setup = setup
         self.may_be_late = False  # an output that is still on its way may clear a failure
         self.excused: set[tuple[Kind, str]] = set()  # records on which the sync took its own † choice
+        self.unmet_lines: set[int] = set()
         self._drafts: dict[tuple[Severity, str, str], list[Draft]] = {}
         self._counts: Counter[tuple[Severity, str, str]] = Counter()
 
@@ -83,6 +85,8 @@ class Findings:
             if severity == "note" and draft.record:
                 self.excused.add((draft.record.kind, draft.record.id))
             self.may_be_late |= check.late and severity == "fail"
+            if severity == "fail" and check.name == "expectation":
+                self.unmet_lines.add(draft.line or 0)
             key = severity, check.name, draft.rule or check.rule
             self._counts[key] += 1
             alike = self._drafts.setdefault(key, [])

@@ -69,3 +69,4 @@ class Judgement(Struct):
     judged_inputs: list[JudgedInput]  # one per input, in the order sent, fences aside
     replica: dict[Kind, dict[str, Payload]]  # as seen before any fence; from outgoing events if unseen
     owed: bool = False  # a failure is only an output that may still come, as the outbox is unseen
+    unmet_lines: set[int] = set()  # of every expectation that failed; `findings` holds only the first few

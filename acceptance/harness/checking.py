@@ -14,7 +14,6 @@ from simulator.target import load_target
 class Checked:
     files: list[Path] = field(default_factory=list)
     mistakes: list[InputError] = field(default_factory=list)
-    warnings: list[InputError] = field(default_factory=list)
 
 
 def check_files(names: Iterable[str]) -> Checked:
@@ -39,6 +38,4 @@ def _check(file: Path, checked: Checked) -> None:
         case ".json":
             load_history(file)
         case _:
-            read = read_file(file)
-            checked.mistakes += read.mistakes
-            checked.warnings += read.warnings
+            checked.mistakes += read_file(file).mistakes

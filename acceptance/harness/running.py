@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from acceptance.checker import judge
 from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Finding, Judgement, Verdict
+from acceptance.harness.known_failures import surprise
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
@@ -45,7 +46,7 @@ class Run:
 
     @property
     def failed_as_expected(self) -> bool:
-        return bool(self.script.known_failure) and self.judgement.verdict == "fail"
+        return bool(self.script.known_failure) and self.verdict == "pass"
 
     @property
     def checked_nothing(self) -> bool:
@@ -56,17 +57,17 @@ class Run:
 
     @property
     def findings(self) -> list[Finding]:
-        if not self.script.known_failure or self.judgement.verdict != "pass":
-            return self.judgement.findings
-        title = f"it passes now: remove `known_failure: {self.script.known_failure}`"
-        return [Finding("fail", "known-failure-passes", "", title), *self.judgement.findings]
+        first = surprise(self.script, self.judgement)
+        return [first, *self.judgement.findings] if first else self.judgement.findings
 
     @property
     def verdict(self) -> Verdict:
-        """What it counts as: a known failure does not block, and fails once it passes."""
+        """What it counts as: a known failure does not block while it fails as it says."""
         if not self.script.known_failure or self.judgement.verdict == "inconclusive":
             return self.judgement.verdict
-        return "pass" if self.failed_as_expected else "fail"
+        if surprise(self.script, self.judgement):
+            return "fail"
+        return "inconclusive" if any(each.severity == "inconclusive" for each in self.findings) else "pass"
 
     @property
     def status(self) -> str:

@@ -1,7 +1,7 @@
 """What `synclab run` was given: scenarios to run and saved histories to judge again."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from difflib import get_close_matches
 from pathlib import Path
@@ -52,20 +52,14 @@ def _share_a_word(typed: Sequence[str], labels: Sequence[str]) -> bool:
     return not set(map(fold, labels)).isdisjoint(map(fold, ",".join(typed).split(",")))
 
 
-def read_selection(
-    names: Iterable[str],
-    seed: int | None,
-    choice: Choice = ALL,
-    warn: Callable[[InputError], None] | None = None,
-) -> list[Script | History]:
-    return [item for _, item in read_files(names, seed, choice, warn)]
+def read_selection(names: Iterable[str], seed: int | None, choice: Choice = ALL) -> list[Script | History]:
+    return [item for _, item in read_files(names, seed, choice)]
 
 
 def read_files(
     names: Iterable[str],
     seed: int | None,
     choice: Choice = ALL,
-    warn: Callable[[InputError], None] | None = None,
     *,
     steps: bool = True,
 ) -> list[tuple[Path, Script | History]]:
@@ -79,9 +73,6 @@ def read_files(
         read = read_file(file, seed, steps=steps)
         found += [(file, script) for script in read.scripts]
         mistakes += read.mistakes
-        if warn and (read.mistakes or any(choice.takes(file, script) for script in read.scripts)):
-            for warning in read.warnings:
-                warn(warning)
     refuse(mistakes)
     if chosen := [each for each in found if choice.takes(*each)]:
         return chosen

@@ -96,7 +96,7 @@ def _try_scenarios(row: Row, subject: Subject, names: Sequence[str]) -> None:
 
 def _try_parts(row: Row, subject: Subject, parts: Sequence[str], seed: int) -> None:
     chosen = {part: run for part, run in PARTS.items() if part in parts}
-    wishes = read_wishes(subject, (), alerts="observability" in chosen, warn=lambda _: None)
+    wishes = read_wishes(subject, (), alerts="observability" in chosen)
     result = sign_off(subject, wishes, chosen, seed, fail_fast=True)
     for case in (case for case in result.cases if case.run.verdict == "fail"):
         row.add(SIGN_OFF, [case.run])

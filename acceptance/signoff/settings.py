@@ -1,6 +1,6 @@
 """What a sign-off is asked for, read whole before any server starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -38,15 +38,13 @@ class Wishes:
         return seconds(self.asked.search)
 
 
-def read_wishes(
-    subject: Subject, scenarios: Sequence[str], *, alerts: bool, warn: Callable[[InputError], None]
-) -> Wishes:
+def read_wishes(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> Wishes:
     target = target_of(subject, quick_retries=True)
     if target and not subject.target:
         target = _as_reference(target)
     asked = target.settings.signoff if target else SignOff()
     names = [*(str(target.file.parent / target.fill(name)) for name in asked.scenarios if target), *scenarios]
-    own = read_selection(names, None, warn=warn) if names else []
+    own = read_selection(names, None) if names else []
     if not all(isinstance(script, Script) for script in own):
         raise UserError("a sign-off runs scenarios, and a saved history is none")
     scripts = [script for script in own if isinstance(script, Script)]

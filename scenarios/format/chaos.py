@@ -41,7 +41,7 @@ def episodes(
 
     The barrier after each shows what its faults lost, before a later change of the record can hide it.
     """
-    drawn = sorted(faults, key=lambda fault: RANDOM_FAULTS.index(fault.spec.name))
+    drawn = sorted(faults, key=lambda fault: fault.spec.name)
     random.shuffle(drawn)
     groups = [drawn[first : first + overlap] for first in range(0, len(drawn), overlap)]
     for group, part in zip(groups, _split(items, len(groups)), strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from scenarios.format import limits
 from scenarios.format.nodes import Node, Wrong, raise_all
+from scenarios.format.slips import Doubt, slip
 from simulator.core.words import fold, suggestion
 
 _PLACEHOLDER = re.compile(r"<([\w -]{1,60})>")
@@ -23,7 +24,7 @@ def expand(pairs: dict[str, Node], slips: list[Wrong]) -> Iterator[tuple[str, di
         label = ", ".join(str(cell.value) for cell in row.values() if cell.value)
         yield label, filler.pairs({key: node for key, node in pairs.items() if node is not table}, row)
     for column in rows[0].keys() - filler.used:
-        slips.append(Wrong(f"no `<{column}>` uses this column", table.line, f"examples.{column}"))
+        slips.append(Doubt(f"no `<{column}>` uses this column", table.line, f"examples.{column}"))
 
 
 def _rows(table: Node) -> list[Row]:
@@ -79,8 +80,9 @@ class _Filler:
     def _text(self, written: str, line: int, row: Row) -> str:
         def fill(found: re.Match[str]) -> str:
             if (column := found[1].casefold()) not in row:
-                hint = suggestion(column, row) or "it stays as it is"
-                self._slips.append(Wrong(f"`examples` has no column for {found[0]}; {hint}", line))
+                self._slips.append(
+                    slip(f"`examples` has no column for {found[0]}", suggestion(column, row), line)
+                )
                 return found[0]
             self.used.add(column)
             text = str(row[column].value or "")

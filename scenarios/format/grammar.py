@@ -217,6 +217,7 @@ def _expectation(key: str, shape: Shape, required: tuple[str, ...] = (), **more:
     grounds = {
         "rule": _described("The rule to cite when this is not met, such as R4", TEXT),
         "ruling": _described("Rests on a ruling of ours, so another sync is not failed for it", FLAG),
+        "fails": _described("The scenario's known failure is that this is not met", FLAG),
     }
     return record({key: shape, **more, **grounds}, [key, *required])
 
@@ -225,7 +226,7 @@ _DEAD_LETTER = _defined(
     "dead-letter",
     keyword(ERROR_CODES | {"none": NO_DEAD_LETTER}, {code: code for code in ERROR_CODES.values()}),
 )
-# A sync keeps no empty text, so a blank can only mean null.
+# Only version 1 has blanks. A sync keeps no empty text, so there one can only mean null.
 _EXPECTED_TEXT = Shape(
     lambda node, field: _OPTIONAL_TEXT.read(node, field) if node.value or node.quoted else None,
     _OPTIONAL_TEXT.schema,
@@ -274,17 +275,22 @@ _AT_BARRIER = {
 }
 _BURST = list_of(_defined("step-in-burst", step(_IN_BURST, elsewhere=[*_AT_BARRIER, "burst"])))
 
+_VERSIONS = [str(number) for number in range(1, VERSION + 1)]
 _HEAD = {
     "version": scalar(
-        f"{VERSION}, the only version that this synclab reads",
-        [str(VERSION)].index,
-        {"enum": [VERSION, str(VERSION)]},
+        f"{' or '.join(_VERSIONS)}, the versions that this synclab reads",
+        lambda text: _VERSIONS.index(text) + 1,
+        {"enum": [*map(int, _VERSIONS), *_VERSIONS]},
     ),
     "name": TEXT,
     "description": TEXT,
     "covers": _described("Requirements and rules, such as AC4, A2 and R5", list_of(TEXT)),
     "tags": _described("For choosing it, as in `synclab run --tag smoke`", list_of(TEXT)),
     "known_failure": _described("The ticket of the bug for which it is expected to fail", _OPTIONAL_TEXT),
+    "fails": _described(
+        "The checks that the known failure fails, such as stale-applied", list_of(_OPTIONAL_TEXT)
+    ),
+    "unsent": _described("Ids that steps name on purpose, though no step sends them", list_of(TEXT)),
     "examples": _described(
         "Rows of values for each <column>; it runs once a row", Shape(TEXT.read, {"type": "array"})
     ),

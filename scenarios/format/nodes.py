@@ -4,7 +4,9 @@ YAML's own typing would read Norway's `NO` as false and Australia's `036` as 30.
 parser's events, so that a file past a limit is refused before the rest of it is read.
 """
 
+import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -12,6 +14,8 @@ from msgspec import Struct
 
 from scenarios.format import limits
 from simulator.core.words import fold
+
+_COLON = re.compile(r"\s*:")
 
 
 class Wrong(Exception):
@@ -41,6 +45,7 @@ class Node(Struct, frozen=True):
     value: "str | list[Node] | dict[str, Node] | None"
     line: int  # of its key, if it has one
     quoted: bool = False
+    no_colon: bool = False  # after its key, as in `{name: Washington, Region}`
 
 
 def names_in(node: Node) -> Iterator[str]:
@@ -84,7 +89,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
 
 class _Builder:
     def __init__(self, text: str, mistakes: list[Wrong]) -> None:
-        self._mistakes = mistakes
+        self._text, self._mistakes = text, mistakes
         self._next = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Node, int, int, int]] = {}
         self._values = self._characters = self._deepest = 0
@@ -146,11 +151,21 @@ class _Builder:
                 twice = f"given twice (first on line {pairs[key.value].line})"
                 self._mistakes.append(Wrong(twice, key.line, key.value))
             value = self._node(self._next(), depth, key.line)
+            if value.value == "" and not self._colon_follows(event):
+                value = Node("", value.line, no_colon=True)
             if key.value == "<<" and not key.quoted and isinstance(value.value, dict):
                 merged |= value.value
             else:
                 pairs.setdefault(key.value, value)
         return merged | pairs
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return re.split("\r\n|[\r\n\x85\u2028\u2029]", self._text.removeprefix("\ufeff"))
+
+    def _colon_follows(self, key: yaml.Event | None) -> bool:
+        assert key and key.end_mark
+        return bool(_COLON.match(self._lines[key.end_mark.line], key.end_mark.column))
 
     def _count(self, values: int, characters: int, depth: int, line: int) -> None:
         self._values += values

@@ -1,22 +1,32 @@
-"""What a scenario may say, but its author most likely did not mean. These are warnings: the file still runs."""
+"""What the grammar takes, but would let a scenario pass without testing what its author meant."""
 
 from collections.abc import Iterator, Sequence
 
 from scenarios.format.nodes import Node, Wrong
 from scenarios.format.shapes import Fields
 from scenarios.format.steps import unbundled
-from scenarios.script import Step
+from scenarios.script import ReplayDeadLetters, Step
+from simulator.core.actions import Action
 from simulator.core.envelope import object_in, read_payload
+from simulator.core.expectations import ExpectCandidates, ExpectRecord
 from simulator.core.handbooks import KINDS, SOURCE_KIND
 from simulator.core.messages import Message
 from simulator.core.words import fold, suggestion
 
-_BLANK = "has no value; quote text that holds a comma, or write null for none, or '' for empty text"
 _MAY_BE_BLANK = ("drain", "description", "knownfailure")
+_ANY_KIND = "record"
+
+
+class Doubt(Wrong):
+    """A slip with no sign that something else was meant. Version 1 had no other way to mean it, and may hold it."""
+
+
+def slip(problem: str, hint: str, line: int | None, field: str = "", about: str | None = None) -> Wrong:
+    """`hint` names what was meant instead, if anything is near."""
+    return Wrong(f"{problem}; {hint}", line, field, about) if hint else Doubt(problem, line, field, about)
 
 
 def blank_values(node: Node, field: str = "") -> Iterator[Wrong]:
-    """`name: Washington, Region` in braces is a name, and a `Region` with no value."""
     if isinstance(node.value, list):
         for item in node.value:
             yield from blank_values(item)
@@ -24,36 +34,61 @@ def blank_values(node: Node, field: str = "") -> Iterator[Wrong]:
         for key, child in node.value.items():
             if fold(key) not in _MAY_BE_BLANK:
                 yield from blank_values(child, f"{field}.{key[:60]}".removeprefix("."))
+    elif node.no_colon:
+        yield Wrong("reads as a field with no value; quote text that holds a comma", node.line, field)
     elif node.value == "" and not node.quoted:
-        yield Wrong(_BLANK, node.line, field)
+        yield Doubt("has no value; write null for none, or '' for empty text", node.line, field)
 
 
-def unsent_records(written: Sequence[Fields], steps: Sequence[Step]) -> Iterator[Wrong]:
+def unsent_records(written: Sequence[Fields], steps: Sequence[Step], meant: Sequence[str]) -> Iterator[Wrong]:
     """A mistyped id meets `exists: false` and `published: 0` whatever the sync does."""
-    named = list(_named_records(written))
-    messages = [each for each in unbundled(steps) if isinstance(each, Message) and each.topic in SOURCE_KIND]
+    named = list(_named_in_file(written))
+    sent = _sent(steps) if named else {}
+    for kind, key, fields in named:
+        if (id := fields[key]) not in sent[kind] and id not in meant:
+            problem, place = f"no step sends {kind} {id[:60]!r}", fields.wrong("", key)
+            if not (hint := suggestion(id, sorted(sent[kind] - {""})[:1000])):
+                problem += "; send it, or list it in `unsent` if that is the test"
+            yield slip(problem, hint, place.line, place.field, id)
+
+
+def unsent_ids(steps: Sequence[Step]) -> list[str]:
+    """What a file with these steps must list in `unsent`."""
+    named = list(_named_in_script(steps))
+    sent = _sent(steps) if named else {}
+    return sorted({id for kind, id in named if id not in sent[kind]})
+
+
+def _sent(steps: Sequence[Step]) -> dict[str, set[str]]:
     sent: dict[str, set[str]] = {kind: set() for kind in KINDS}
-    for message in messages if named else ():
-        kind, payload = SOURCE_KIND[message.topic], read_payload(message.value, lenient=True)
-        sent[kind] |= {(message.key or b"").decode(errors="replace"), str(payload.get("Id", ""))}
-        sent["region"].add(str(object_in(payload, "Region").get("Id", "")))
-        # That a city's country is not there is worth expecting.
-        sent["country"].add(str(payload.get("CountryId", "")))
-    for named_kind, fields in named:
-        if (id := fields[named_kind]) not in sent[named_kind]:
-            hint = suggestion(id, sorted(sent[named_kind] - {""})[:1000])
-            yield fields.wrong(
-                f"no step sends {named_kind} {id[:60]!r}" + (hint and f"; {hint}"), named_kind, about=id
-            )
+    for message in unbundled(steps):
+        if isinstance(message, Message) and (kind := SOURCE_KIND.get(message.topic)):
+            payload = read_payload(message.value, lenient=True)
+            sent[kind] |= {(message.key or b"").decode(errors="replace"), str(payload.get("Id", ""))}
+            sent["region"].add(str(object_in(payload, "Region").get("Id", "")))
+            # That a city's country is not there is worth expecting.
+            sent["country"].add(str(payload.get("CountryId", "")))
+    return sent | {_ANY_KIND: set().union(*sent.values())}
 
 
-def _named_records(written: Sequence[Fields]) -> Iterator[tuple[str, Fields]]:
+def _named_in_file(written: Sequence[Fields]) -> Iterator[tuple[str, str, Fields]]:
+    """Each record's kind, and the key and the mapping that hold its id."""
     for name, body in (pair for step in written for pair in step.items()):
         if name == "burst":
-            yield from _named_records(body)
+            yield from _named_in_file(body)
+        elif name == "replay" and "id" in body:
+            yield body.get("handbook", _ANY_KIND), "id", body
         elif name == "replay":
-            yield from ((kind, body) for kind in KINDS if kind in body)
+            yield from ((kind, kind, body) for kind in KINDS if kind in body)
         elif name in ("expect", "archive", "restore", "overwrite") and body[0] in KINDS:
-            yield body
+            yield body[0], body[0], body[1]
         elif name == "expect" and body[0] == "candidates":
-            yield from body[1]["candidates"]
+            yield from ((kind, kind, fields) for kind, fields in body[1]["candidates"])
+
+
+def _named_in_script(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
+    for step in (*steps, *unbundled(steps)):
+        if isinstance(step, ExpectCandidates):
+            yield from step.records
+        elif isinstance(step, Action | ExpectRecord | ReplayDeadLetters) and step.id is not None:
+            yield step.kind or _ANY_KIND, step.id

@@ -58,6 +58,7 @@ class StepBuilder:
         self.messages = messages
         self.mistakes: list[Wrong] = []
         self.verbatim: list[Message] = []
+        self.failing: list[Fields] = []  # the expectations that are marked `fails`
         self._speaker = Speaker(seed)
         self._random = Random(f"{seed}/faults")
         self._instances = instances
@@ -126,6 +127,7 @@ class StepBuilder:
                 yield _subscription(body, self._subscribers)
             case "expect":
                 yield _expectation(*body)
+                self.failing += [body[1]] if body[1].get("fails") else []
 
     def _traffic(self, fields: Fields) -> Iterable[Burst]:
         items, seconds = self._speaker.traffic(fields), fields.get("over", 0)
@@ -201,7 +203,7 @@ def _with_bounds(parts: dict[str, Any], fields: Fields) -> dict[str, Any]:
 
 def _expectation(form: Any, fields: Fields) -> Expectation:
     subject = fields[form]
-    parts = {key: value for key, value in fields.items() if key != form}
+    parts = {key: value for key, value in fields.items() if key not in (form, "fails")}
     checks = [key for key, value in parts.items() if key not in ("rule", "ruling") and value != {}]
     parts["line"] = fields.line
     match form:

@@ -1,4 +1,3 @@
-version: 1
 name: not one of many new cities is lost
 description: >
   A loss of one record in ten thousand shows only in volume, and only if nothing sends that record again.

@@ -41,7 +41,6 @@ class FaultKind(NamedTuple):
     outage: bool = True  # if not, the sync must go on working while it lasts
 
 
-# Random faults are drawn in this order, so a new one goes last.
 FAULTS: dict[FaultName, FaultKind] = {
     "crash": FaultKind("instance"),  # kill -9, and start again at once
     "restart": FaultKind("instance"),  # a clean stop, and start again

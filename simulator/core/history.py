@@ -19,7 +19,7 @@ from simulator.core.expectations import Expectation, SubscriptionState
 from simulator.core.handbooks import Kind, Metric, Status
 from simulator.core.messages import Message
 
-# Version 2 adds `Seen.waiting_changes`. A history that has none is still written as version 1.
+# Version 2 adds `Seen.waiting_changes`.
 FORMAT_VERSIONS = (1, 2)
 MOST_LISTED = 10  # waiting cities; listing more at every look would make a history quadratic
 _ROUNDS_A_PIECE = 500
@@ -132,11 +132,7 @@ class History(Struct):
     seed: int
     setup: Setup
     rounds: list[Round] = []
-    version: int = 1
-
-    def __post_init__(self) -> None:
-        if any(round.seen.waiting_changes is not None for round in self.rounds):
-            self.version = 2
+    version: int = FORMAT_VERSIONS[-1]
 
     def encode(self) -> bytes:
         return b"".join(self.pieces())

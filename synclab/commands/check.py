@@ -14,9 +14,8 @@ def command(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Scenarios, target files, or folders.")
     ],
-    strict: Annotated[bool, typer.Option("--strict", help="Take a warning for a mistake.")] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Tell every mistake and likely slip in scenarios and target files, with no server. A mistake exits with 2."""
-    conclusion = report_checked(check_files(files), strict=strict)
+    """Tell every mistake in scenarios and target files, with no server. A mistake exits with 2."""
+    conclusion = report_checked(check_files(files))
     finish(conclusion, as_json, exit_code=0 if conclusion.verdict == "pass" else 2)

@@ -15,7 +15,7 @@ import typer
 
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from acceptance.harness.selection import files_of
-from scenarios.loading import ScenarioFile, read_file, read_text
+from scenarios.loading import read_file, read_text
 from simulator.core.errors import UserError, refuse
 from simulator.core.rig import RigFactory
 from simulator.core.text import printable
@@ -60,7 +60,7 @@ class _Session:
         listed = [
             {"name": plain(each.name), "tags": each.tags, "covers": each.covers} for each in read.scripts
         ]
-        return {"scenarios": listed, "mistakes": len(read.mistakes), "warnings": _warnings(read)}
+        return {"scenarios": listed, "mistakes": len(read.mistakes)}
 
     def start(self) -> Json:
         self._started()
@@ -80,7 +80,7 @@ class _Session:
         again = shlex.join(["synclab", "run", source, *self._subject.flags()])
         conclusion = report_runs(runs, folder, self._subject, runs[0].script.seed, again)
         result = json.loads(conclusion.json())
-        return {"result": result, "text": conclusion.text, "warnings": [] if file else _warnings(read)}
+        return {"result": result, "text": conclusion.text}
 
     def _started(self) -> RigFactory:
         """Servers that could not be had are not tried again for each test."""
@@ -92,14 +92,3 @@ class _Session:
         if isinstance(self._rigs, UserError):
             raise self._rigs
         return self._rigs
-
-
-def _warnings(read: ScenarioFile) -> list[Json]:
-    return [
-        {
-            "file": str(each.file),
-            "line": each.line or 0,
-            "text": plain(f"{each.field}: {each.problem}".removeprefix(": ")),
-        }
-        for each in read.warnings
-    ]

@@ -8,14 +8,12 @@ import typer
 from acceptance.harness.running import Subject
 from acceptance.harness.selection import Choice, play, read_files, read_selection
 from scenarios import library
-from simulator.core.errors import InputError
-from simulator.core.text import encodable
 from synclab.commands import flags
 from synclab.commands.console import again, finish, say
 from synclab.reports.folder import open_folder
 from synclab.reports.listing import report_listing
 from synclab.reports.runs import report_runs
-from synclab.reports.text import clipped, plain
+from synclab.reports.text import clipped
 
 
 def command(
@@ -46,13 +44,7 @@ def command(
     if list_only or not (scenarios or any(choice)):
         finish(report_listing(read_files(names, seed, choice, steps=False)), as_json)
 
-    warnings: list[str] = []
-
-    def warn(warning: InputError) -> None:
-        warnings.append(encodable(str(warning)))
-        say(plain(f"warning: {warning}"))
-
-    selection = read_selection(names, seed, choice, warn)
+    selection = read_selection(names, seed, choice)
     subject = Subject(stack, target, mutant)
     seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
@@ -62,8 +54,6 @@ def command(
         runs.append(run)
         if len(selection) > 1:
             say(f"[{len(runs)}/{len(selection)}] {run.status}  {clipped(run.history.name, 120)}")
-    conclusion = report_runs(
-        runs, folder, subject, seeds[0], again(context), more_keys={"warnings": warnings}
-    )
+    conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
     say("")
     finish(conclusion, as_json)

@@ -53,9 +53,7 @@ def command(
     if scenarios and "flows" not in chosen:
         raise UserError("your own scenarios run in the part `flows`: add --only flows")
     earlier = read_baseline(baseline) if baseline else None
-    wishes = read_wishes(
-        subject, scenarios or (), alerts="observability" in chosen, warn=lambda it: say(f"warning: {it}")
-    )
+    wishes = read_wishes(subject, scenarios or (), alerts="observability" in chosen)
     seed = announce_seed(seed)
     trial, folder = read_trial(wishes, seed), open_folder(out, inputs=map(Path, scenarios or ()))
     load = LoadPart(trial, folder.path / "locust.log", partial(folder.put, "histories/load.json"))

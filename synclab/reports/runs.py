@@ -26,16 +26,10 @@ _SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)
 
 
 def report_runs(
-    runs: Sequence[Run],
-    folder: RunFolder,
-    subject: Subject,
-    seed: int,
-    command: str,
-    *,
-    more_keys: Mapping[str, Any] | None = None,
+    runs: Sequence[Run], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Conclusion:
     report = save_runs({None: runs}, folder, subject, seed, command)
-    return _conclude(report, folder, {**run_keys(report, 0), **(more_keys or {})})
+    return _conclude(report, folder, run_keys(report, 0))
 
 
 def report_criteria(

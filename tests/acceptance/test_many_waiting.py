@@ -43,9 +43,9 @@ def test_four_times_the_cities_give_four_times_the_history():
     assert large < 4.2 * small
 
 
-def test_only_a_history_of_many_needs_version_2(tmp_path):
+def test_every_history_is_written_as_version_2(tmp_path):
     few, many = (history_of(*cities(count)) for count in (MOST_LISTED, MOST_LISTED + 1))
-    assert (few.version, many.version) == (1, 2)
+    assert (few.version, many.version) == (2, 2)
     (file := tmp_path / "history.json").write_bytes(many.encode())
     assert load_history(file) == many
 

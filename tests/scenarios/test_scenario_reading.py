@@ -248,7 +248,7 @@ def test_a_mistake_names_file_line_and_field(step, message):
         ("", "the file is empty"),
         ("- drain", "a scenario is a mapping"),
         ("name: x", "steps: is missing"),
-        ("novelty: 1\nversion: 2", "s.yaml:2: version: expected 1"),
+        ("novelty: 1\nversion: 3", "s.yaml:2: version: expected 1 or 2"),
         ("steps: []\n---\nsteps: []", "s.yaml:2: a second document"),
         ("My test\nsteps: []", "start a title line with #"),
         ("name:\xa0x\nsteps: []", "no-break spaces"),
@@ -280,13 +280,21 @@ def test_a_wrong_document(text, message):
     assert message in refusal(text)
 
 
-def test_a_column_that_is_unknown_or_unused_is_a_warning():
+def test_a_column_that_is_unknown_or_unused_is_refused():
     read = read_text("name: <titel>\nsteps: []\nexamples: [title: x]", "s.yaml")
-    assert list(map(str, read.warnings)) == [
+    assert list(map(str, read.mistakes)) == [
         "s.yaml:1: `examples` has no column for <titel>; did you mean `title`?",
         "s.yaml:3: examples.title: no `<title>` uses this column",
     ]
-    assert read_text("name: <b>\nsteps: []", "s.yaml").warnings == []
+    assert read_text("name: <b>\nsteps: []", "s.yaml").mistakes == []
+    assert read_text("version: 1\nname: <b>\nsteps: []\nexamples: [title: x]", "s.yaml").mistakes == []
+
+
+def test_a_seed_draws_the_same_faults_however_their_table_is_ordered(monkeypatch):
+    text = "steps: [traffic: {events: 30, faults: {crash: 1, kill: 1, freeze: 1}}]"
+    before = read_text(text, "s.yaml").scripts
+    monkeypatch.setattr("scenarios.format.chaos.RANDOM_FAULTS", ["freeze", "kill", "crash"])
+    assert read_text(text, "s.yaml").scripts == before
 
 
 def test_reemissions_count_towards_the_limit(monkeypatch):
@@ -330,7 +338,9 @@ def test_an_editor_accepts_the_library_and_flags_a_slip():
         (ROOT / "tests/released/files/typed.yaml").read_text(encoding="utf-8"),
         EXAMPLE.upper(),
         "version: '1'\ntags: 2026\nseed: '7'\nsteps: [Drain, drain: , fault: Stop_Kafka FOR 2s]",
+        "unsent: a\n"
         "steps: [expect: {Country: a, exists: yes, dead_letter: HANDBOOK_SYNC_ISO_CONFLICT, published: '0'}]",
+        "version: 1\n"
         "steps: [expect: {country: a, Fields: {Alpha-3: }, checkpoint: dead lettered}, replay: {handbook: city}]",
         "Examples: [kind: country]\nsteps: [<kind>: {id: a, alpha2: XA}]",
     ):

@@ -145,7 +145,7 @@ def test_hostile_traffic_comes_back_mostly_as_events():
 
 def test_a_written_scenario_reads_as_it_was_typed():
     text = (
-        "version: 1\nname: typed\nseed: 7\nsteps:\n"
+        "version: 2\nname: typed\nseed: 7\nsteps:\n"
         "- country: {id: norway, name: Norway, alpha2: NO, at: 5s}\n"
         "- fault: {do: crash, after: committed}\n"
         "- expect: {country: norway, outcome: created, rule: R8}\n"

@@ -19,7 +19,7 @@ THEIRS = {
     "scenarios/__init__.py": "OURS = True",
     "simulator/__init__.py": "raise ImportError('theirs')",
     "scenarios/good.yaml": f"tags: [smoke, skip]\n{EURO}",
-    "scenarios/known.yaml": f"known_failure: PIN-12\n{WRONG}",
+    "scenarios/known.yaml": "known_failure: PIN-12\n" + WRONG.replace("Evro}", "Evro}, fails: true"),
     "tests/test_theirs.py": """
 import sys
 import load.helpers, scenarios
@@ -97,7 +97,8 @@ def test_all_that_goes_wrong_is_one_failed_test_each(their_pytest, tmp_path):
     files = {
         "scenarios/mended.yaml": f"known_failure: PIN-3\n{EURO}",
         "scenarios/mistyped.yaml": "steps: [contry: {}]",
-        "scenarios/silent.yaml": "steps: [expect: {city: x, exists: false}]",
+        "scenarios/silent.yaml": "steps: [wait: 1s]",
+        "scenarios/unsent.yaml": "steps: [expect: {city: x, exists: false}]",
         "scenarios/table.yml": "name: is <name>\nexamples: [name: Euro, name: Evro]\n"
         + WRONG.replace("Evro", "<name>"),
         "tests/test_text.py": f"""
@@ -113,6 +114,7 @@ def test_wrong(synclab_run):
         "mended",
         "mistyped",
         "silent",
+        "unsent",
         "is Evro",
         "test_wrong",
     }

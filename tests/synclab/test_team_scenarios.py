@@ -6,8 +6,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from scenarios.loading import load_scenario
+from scenarios.writing import dump_scenario
+
 EURO = "steps:\n  - currency: {id: euro, name: Euro, code: EUR}\n"
 WRONG = EURO + "  - expect: {currency: euro, fields: {name: Evro}}\n"
+KNOWN = WRONG.replace("Evro}", "Evro}, fails: true")
 RUN = "run cases --stack virtual --out out"
 
 
@@ -53,7 +57,7 @@ def test_a_choice_of_nothing_is_no_pass(cli, cases):
 
 
 def test_a_known_failure_does_not_block_and_every_report_says_that_it_was_expected(cli, cases):
-    cases(good=EURO, known=f"known_failure: PIN-12\n{WRONG}")
+    cases(good=EURO, known=f"known_failure: PIN-12\n{KNOWN}")
     done = cli(RUN)
     assert done.code == 0
     assert "expected failure  known  (PIN-12)" in done.out
@@ -65,6 +69,45 @@ def test_a_known_failure_does_not_block_and_every_report_says_that_it_was_expect
     assert (junit.get("failures"), junit.get("skipped")) == ("0", "1")
     assert junit.find(".//skipped").get("message") == "expected failure: PIN-12"
     assert all(words in Path("out/report.html").read_text() for words in (">expected failure<", "PIN-12"))
+
+
+STALE = EURO + "  - currency: {id: euro, name: Old, at: -5s}\n"
+BUG = "--mutant guards-on-broker-time"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "to_type"),
+    [
+        (WRONG, "", "add `fails: true` to the `expect` on line 4"),
+        (STALE, BUG, "write `fails: [stale-applied]` beside `known_failure`"),
+        (f"fails: lost\n{STALE}", BUG, "write `fails: [stale-applied]`"),
+        (KNOWN + STALE.removeprefix(EURO), BUG, "write `fails: [stale-applied]`"),
+        # More than a report shows of one check.
+        (KNOWN + KNOWN.removeprefix(EURO) * 3 + WRONG.removeprefix(EURO), "", "the `expect` on line 8"),
+    ],
+)
+def test_a_failure_that_a_known_failure_does_not_name_fails(cli, cases, text, flags, to_type):
+    cases(known=f"known_failure: PIN-12\n{text}")
+    done = cli(f"{RUN} {flags} --json")
+    (case,) = done.result["scenarios"]
+    assert (done.code, case["failed_as_expected"]) == (1, False)
+    assert to_type in case["findings"][0]["title"]
+
+
+def test_a_known_failure_names_checks_and_expectations_and_is_saved_with_them(cli, cases):
+    expect = "  - expect: {currency: euro, fields: {name: Euro}, fails: true}\n"
+    cases(known=f"# moves the lines\n\n\nknown_failure: PIN-12\nfails: [Stale_Applied]\n{STALE}{expect}")
+    assert cli(f"{RUN} {BUG}").code == 0
+    saved = dump_scenario(load_scenario(Path("cases/known.yaml")))
+    cases(known=saved)
+    assert cli(f"{RUN} {BUG} --json").result["scenarios"][0]["failed_as_expected"]
+    assert cli(f"shrink cases/known.yaml {BUG} --to small.yaml").code == 0
+    assert "fail" not in Path("small.yaml").read_text()
+
+
+def test_a_known_failure_does_not_hide_what_was_not_put_to_the_test(cli, cases):
+    cases(known=f"known_failure: PIN-12\n{KNOWN}  - fault: slow-kafka\n")
+    assert cli(RUN).code == 3
 
 
 def test_a_known_failure_fails_once_it_passes(cli, cases):
@@ -89,7 +132,7 @@ examples:
   - {handbook: currency, field: code, code: nok, stored: nok, ticket: PIN-7}
 steps:
   - <handbook>: {id: a, name: "<Handbook> <code>", <field>: <code>}
-  - expect: {<handbook>: a, fields: {<field>: <stored>}}
+  - expect: {<handbook>: a, fields: {<field>: <stored>}, fails: true}
 """
     )
     result = cli(f"{RUN} --json").result
@@ -139,25 +182,59 @@ steps:
         ("a", 7, "burst"),
         ("a", 7, "wait"),
         ("a", 8, "subscriber.name"),
+        ("b", 3, "expect.currency"),
         ("b", 4, "delete.currency"),
     ]
-    assert [each["line"] for each in done.result["warnings"]] == [3]
     assert sorted(cli(RUN).err.splitlines()) == sorted(cli("check cases").out.splitlines()[:-1])
 
 
 @pytest.mark.parametrize(
-    ("steps", "warning"),
+    ("step", "told", "also_in_version_1"),
     [
-        (["expect: {currency: EURO, published: 0}"], "no step sends currency 'EURO'; did you mean `euro`?"),
-        (["archive: {country: euro}"], "archive.country: no step sends country 'euro'"),
-        (["city: {id: dc, country: us, name: Washington, Region}"], "city.Region: has no value; quote text"),
-        (["currency: {id: euro, symbol: }", "expect: {currency: euro, fields: {numeric: }}"], "has no value"),
+        (
+            "expect: {currency: EURO, published: 0}",
+            "no step sends currency 'EURO'; did you mean `euro`?",
+            True,
+        ),
+        ("expect: {currency: lira, exists: false}", "no step sends currency 'lira'", False),
+        ("archive: {country: euro}", "archive.country: no step sends country 'euro'", False),
+        ("replay: {handbook: currencies, id: eur}", "did you mean `euro`?", True),
+        ("replay: {id: eur}", "did you mean `euro`?", True),
+        ("city: {id: dc, country: us, name: Washington, Region}", "quote text that holds a comma", True),
+        ("city: {id: dc, name: Ва́шингтон, Region , country: us}", "quote text that holds a comma", True),
+        ("currency: {id: euro, name: Е́вро, symbol: }", "currency.symbol: has no value", False),
+        ("expect: {currency: euro, fields: {numeric: }}", "has no value", False),
     ],
 )
-def test_a_likely_slip_is_told_as_one_and_fails_no_sync(cli, cases, steps, warning):
-    cases(a=EURO + "".join(f"  - {step}\n" for step in steps))
-    ran, checked = cli(f"{RUN} --json"), cli("check cases")
-    assert (ran.code, checked.code, cli("check cases --strict").code) == (0, 0, 2)
-    for told in (ran.err, checked.out, ran.result["warnings"][0]):
-        assert "cases/a.yaml:3: " in told
-        assert warning in told
+def test_a_slip_is_refused(cli, cases, step, told, also_in_version_1):
+    cases(a=f"{EURO}  - {step}\n")
+    ran, checked = cli(RUN), cli("check cases")
+    assert (ran.code, checked.code) == (2, 2)
+    for said in (ran.err, checked.out):
+        assert "cases/a.yaml:3: " in said
+        assert told in said
+    cases(a=f"{EURO}  - {step}\nversion: 1")
+    assert cli("check cases").code == 2 * also_in_version_1
+
+
+def test_an_id_that_nothing_sends_can_be_meant_and_is_saved_so(cli, cases):
+    cases(a=f"unsent: [eur]\n{EURO}  - archive: {{currency: eur}}\n  - expect: {{action: refused}}\n")
+    assert cli(RUN).code == 0
+    assert "unsent: [eur]" in dump_scenario(load_scenario(Path("cases/a.yaml")))
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (KNOWN, "a.yaml:3: expect.fails: goes only with `known_failure`"),
+        (f"fails: lost\n{EURO}", "a.yaml:1: fails: goes only with `known_failure`"),
+        (
+            f"fails: expectation\nknown_failure: PIN-1\n{WRONG}",
+            "add `fails: true` to each `expect` that fails",
+        ),
+    ],
+)
+def test_fails_is_refused_where_it_would_mean_nothing_or_too_much(cli, cases, text, told):
+    cases(a=text)
+    done = cli(RUN)
+    assert (done.code, told in done.err) == (2, True)

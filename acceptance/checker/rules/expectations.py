@@ -50,6 +50,7 @@ def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator
             for draft in _JUDGES[type(expected)](facts, index, expected):
                 draft.title += f" (line {expected.line})" if expected.line else ""
                 draft.moment, draft.rule = barrier(index), expected.rule or draft.rule
+                draft.line = expected.line
                 named = draft.record and (draft.record.kind, draft.record.id)
                 draft.excused = expected.ruling or named in excused
                 yield draft

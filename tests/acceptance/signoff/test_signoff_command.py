@@ -101,6 +101,7 @@ def test_one_part_alone_has_its_own_verdict(tmp_path):
 @pytest.mark.parametrize(("ticket", "verdict"), [("", "fail"), ("known_failure: PIN-7", "pass")])
 def test_a_teams_scenario_joins_in_through_covers(tmp_path, ticket, verdict):
     steps = "[{currency: {id: a, code: XAA}}, {expect: {currency: a, outcome: updated, rule: R6}}]"
+    steps = steps.replace("R6", "R6, fails: true") if ticket else steps
     (file := tmp_path / "ours.yaml").write_text(f"name: <b>ours</b>\ncovers: [a5]\n{ticket}\nsteps: {steps}")
     _, result = signoff(tmp_path / "out", file, "--stack=virtual", "--only=flows")
     assert (result["verdict"], rows(result)["A5"]["verdict"]) == (verdict, verdict)

@@ -1,7 +1,5 @@
 """The parts of a sign-off that only real servers show. `synclab mutants --slow` has a mutant for each check."""
 
-import sys
-
 import pytest
 
 from acceptance.harness.running import Subject
@@ -19,7 +17,7 @@ def rows_of(subject, wishes, *parts):
 
 def test_a_log_that_lacks_one_time_fails_its_own_row_and_the_metrics_and_alerts_hold():
     subject = Subject("local", mutant="log-without-last-event-at")
-    wishes = read_wishes(subject, (), alerts=True, warn=sys.exit)
+    wishes = read_wishes(subject, (), alerts=True)
     _, rows = rows_of(subject, wishes, "observability")
     assert {id: row.verdict for id, row in rows.items() if row.verdict != "pass"} == {"logs": "fail"}
     assert "LastEventAt of 4 of" in rows["logs"].evidence
