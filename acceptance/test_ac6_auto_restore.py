@@ -25,6 +25,9 @@ def test_country_region_and_city(check: Check) -> None:
           - expect: {region: andes, fields: {archived: false}, rule: R9}
           - expect: {region: andes, published: 3, rule: R12, ruling: true}
           - expect: {metric: auto_restores, at_least: 2, rule: R8}
+          - archive: {region: andes}
+          - city: {id: cusco, region: {id: andes, name: Sierra}, at: 30s}
+          - expect: {region: andes, fields: {name: Sierra, archived: false}, rule: R9}
     """)
 
 

@@ -27,7 +27,8 @@ class Check(NamedTuple):
 
 
 _ODD = (
-    "the message is irregular or far in the future, or a newer waiting version was dead-lettered in its place"
+    "the sync drops such irregular or far-future messages, "
+    "or a newer waiting version was dead-lettered in its place"
 )
 _BURST = "it is in the burst that caused the first event"
 _FREE = "an invalid, waiting, rejected or repeated message may have written it"
@@ -48,9 +49,11 @@ CHECKS = {check.name: check for check in (
     Check("code-not-cased", "R3", "step-3", "binding", "An ISO code was kept in the wrong letter case."),
     Check("name-not-cut", "R3", "step-3", "binding", "A name of over 1,000 characters was kept."),
     Check("time-zone", "R3", "step-6", "binding", "CreatedAt was read in the wrong time zone.",
-          "the message is irregular, as a time with no offset is"),
+          "CreatedAt itself is irregular, as a time with no offset is"),
     Check("valid-rejected", "R3", "step-3", "binding", "A valid message was dead-lettered.",
-          "it is valid only once trimmed or padded"),
+          "it is irregular, and the sync applied none like it"),
+    Check("lost-or-refused", "R3", "step-3", "untested",
+          "An irregular or far-future message had no effect, and a fault or a bug explains that as well.", late=True),
     Check("stray-dead-letter", "R3", "step-3", "binding", "A dead letter is about no message that was sent."),
     Check("invalid-dropped", "R3", "step-3", "ruling", "An invalid message left no dead letter.", late=True),
     Check("name-cut-elsewhere", "R3", "step-3", "ruling", "A name was cut, but not at 200 characters."),
@@ -65,7 +68,7 @@ CHECKS = {check.name: check for check in (
     Check("restored-without-cause", "R4", "A1", "binding", "A record was restored by no newer event."),
     Check("stale-published", "R4", "A1", "binding", "A stale message published its record again.", _BURST),
     Check("stale-rejected", "R4", "A1", "binding", "A stale message was dead-lettered.",
-          "it is irregular, under 1 µs older, or also a geography conflict"),
+          "it was rejected as irregular, or its time is, or it is under 1 µs older, or also a geography conflict"),
     Check("fresh-skipped", "R4", "step-4", "binding", "A message newer than the replica was skipped.", _ODD, late=True),
     Check("overtaken", "R4", "step-4", "ruling", "A retried message was overtaken by a later one, and so stale."),
     Check("future-rejected", "R4", "step-4", "ruling", "A message from far in the future was dead-lettered."),
@@ -91,7 +94,7 @@ CHECKS = {check.name: check for check in (
     Check("wrong-last-event-at", "R8", "step-6", "binding", "LastEventAt is not the event's CreatedAt."),
     Check("uncaused-change", "R8", "step-6", "binding", "A record took a state that no message gave it."),
     Check("not-restored", "R8", "A3", "binding", "A newer event left a record archived.",
-          f"it is a region, or {_ODD}", late=True),
+          _ODD, late=True),
     Check("not-a-snapshot", "R8", "step-7", "binding", "An outgoing event has no payload with an id and a time."),
     Check("is-archived-missing", "R8", "step-7", "binding", "An outgoing event has no IsArchived."),
     Check("event-schema", "R8", "step-7", "binding", "An event of AC9 does not fit its JSON Schema.",
@@ -113,7 +116,8 @@ CHECKS = {check.name: check for check in (
     Check("region-rolled-back", "R9", "step-6", "binding", "An older city renamed a region.",
           "the times differ by less than the sync keeps"),
     Check("region-watermark", "R9", "step-6", "binding", "A region's LastEventAt is not that of its newest city.",
-          "it is rounded, or was moved by an action or by a city that did not apply", "replica", late=True),
+          "it is rounded or irregular, or was moved by an action or by a city that did not apply",
+          "replica", late=True),
     Check("region-from-skipped-city", "R9", "step-6", "binding", "A city that did not apply changed its region.",
           "the city was stale or invalid", late=True),
     Check("lost", "R10", "step-8", "binding", "A message left no event and no dead letter.", _ODD, late=True),

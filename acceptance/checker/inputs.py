@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -21,6 +21,13 @@ _YEAR_TWO = parse_ticks("0002-01-01T00:00:00Z")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
+class Oddity(NamedTuple):
+    """What takes a † ruling to read, so that another sync may read it otherwise."""
+
+    field: str
+    how: str
+
+
 class Event(Struct, gc=False):
     """An invalid message keeps whatever could be read of it."""
 
@@ -32,9 +39,19 @@ class Event(Struct, gc=False):
     region: "Event | None" = None
     problem: str = ""  # why R3 rejects it
     incomplete: bool = False  # a required part is missing, so no sync may apply it
-    irregular: bool = False  # reading it took a † ruling, so another sync may read it otherwise
+    oddities: tuple[Oddity, ...] = ()
     uncut_name: str = ""
     contract: Any = CONTRACT_VERSION
+
+    @property
+    def irregular(self) -> bool:
+        return bool(self.oddities)
+
+    def irregular_in(self, field: str) -> bool:
+        return any(each.field.removeprefix(f"{self.kind.title()}.") == field for each in self.oddities)
+
+    def odd(self, field: str, how: str) -> None:
+        self.oddities += (Oddity(field, how),)
 
     def reject(self, problem: str) -> None:
         self.problem = self.problem or problem
@@ -58,7 +75,7 @@ def read_event(kind: Kind, message: Message) -> Event:
         else:
             event.lack("Payload is missing")
     if not message.key:
-        event.irregular = True
+        event.odd("key", "absent")
     elif event.id is None:
         event.id = message.key.decode(errors="replace")
     elif message.key != event.id.encode(errors="surrogatepass"):
@@ -74,7 +91,7 @@ def _body(event: Event, value: bytes | None) -> dict[str, Any] | None:
     if (body := read_object(value)) is None:
         event.lack(_why_unreadable(value))
     else:
-        event.irregular = True
+        event.odd("value", "lone surrogate")
     return body
 
 
@@ -101,7 +118,8 @@ def _identifier(event: Event, field: str, raw: Any) -> str | None:
         if type(raw) is not int:
             event.reject(f"{field} is neither text nor an integer")
             return None
-        raw, event.irregular = str(raw), True
+        raw = str(raw)
+        event.odd(field, "a number")
     text: str = raw
     if not text or text.isspace():
         event.lack(f"{field} is empty")
@@ -128,8 +146,12 @@ def _created_at(event: Event, raw: Any) -> int | None:
         return None
     if ticks < _YEAR_TWO:
         event.reject("CreatedAt is in year 1 (an unset date)")
-    if raw != raw.strip() or raw[10] != "T" or (raw[-1] != "Z" and raw[-6] not in "+-"):
-        event.irregular = True
+    if (text := raw.strip()) != raw:
+        event.odd("CreatedAt", "padded")
+    if text[10] != "T":
+        event.odd("CreatedAt", "no T")
+    if text[-1] != "Z" and text[-6] not in "+-":
+        event.odd("CreatedAt", "no plain offset")
     return ticks
 
 
@@ -141,7 +163,7 @@ def _text(event: Event, field: str, raw: Any) -> str | None:
         return None
     text = raw.strip()
     if not text or len(text) != len(raw):
-        event.irregular = True
+        event.odd(field, "padded" if text else "empty")
     return text or None
 
 
@@ -172,7 +194,10 @@ def _code(event: Event, field: Field, text: str, raw: Any) -> str:
     if field.shape == "digits":
         if len(text) > field.length or not (text.isascii() and text.isdigit()):
             event.reject(f"{field.name} is not one to three digits")
-        event.irregular |= text.zfill(field.length) != raw
+        if type(raw) is int:
+            event.odd(field.name, "a number")
+        if len(text) < field.length:
+            event.odd(field.name, "short")
         return text.zfill(field.length)
     if len(text) == field.length and text.isascii() and text.isalpha():
         return text.upper() if field.shape == "upper" else text.lower()
@@ -189,7 +214,9 @@ def _region(city: Event, raw: Any) -> str | None:
     region.values = (_value(region, HANDBOOKS["region"][0], raw.get("Name")),)
     # The region is optional, so another sync may take the city without a broken one.
     city.reject(region.problem)
-    city.irregular |= region.irregular
+    of_time = tuple(each for each in city.oddities if each.field == "CreatedAt")
+    city.oddities += region.oddities
+    region.oddities += of_time
     return region.id
 
 

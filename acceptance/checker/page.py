@@ -11,6 +11,7 @@ Each finding names one of these as its `check`. `make docs` writes this page fro
 A check marked † rests on [a ruling of ours](rules.md): it fails the reference and a target with `strict = true`, and
 is a note for any other sync. A check that needs more than Kafka is made only if the [target file](targets.md) shows it.
 A message is *irregular* if reading it takes a ruling: it has no key, say, or a code with spaces around it.
+A sync may drop it as invalid, but not if it applied or dead-lettered one that is irregular in the same field and way.
 """
 _GIVES = {"binding": "fail", "ruling": "†", "untested": "inconclusive", "remark": "note"}
 

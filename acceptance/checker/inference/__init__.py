@@ -7,6 +7,7 @@ from acceptance.checker.inference import letters, versions, waiting
 from acceptance.checker.inference.attribution import Attribution
 from acceptance.checker.inference.clocks import Clock
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.irregular import note_accepted
 from acceptance.checker.inference.losses import settle_silent
 from acceptance.checker.inference.outputs import gather_outputs
 from acceptance.checker.inference.region_parts import derive_parts
@@ -33,6 +34,7 @@ def infer(history: History, clock: Clock | None = None) -> Facts:
         RegionParts(facts, region).settle()
     facts.holders.add(facts.every_record())
     letters.settle_rejected(facts)
+    note_accepted(facts)
     settle_silent(facts, silent)
     blame_repeats(facts)
     return facts

@@ -8,7 +8,7 @@ from acceptance.checker.inference.barriers import Barriers
 from acceptance.checker.inference.clocks import CLOCKS, MICROSECOND, Clock
 from acceptance.checker.inference.codes import Holders
 from acceptance.checker.inference.leftovers import GapCause, LossCause
-from acceptance.checker.inputs import read_event
+from acceptance.checker.inputs import Oddity, read_event
 from acceptance.checker.records import Delivery, OperatorAction, RecordFacts, Version
 from acceptance.checker.timeline import NEVER, ROUND_BITS, barrier, far_ahead
 from acceptance.checker.verdict import JudgedInput
@@ -35,6 +35,7 @@ class Facts:
         self.by_message_id: dict[tuple[Kind, str | None], list[Delivery]] = {}
         self.precision = clock.unit if clock else MICROSECOND  # closer times may be equal to the sync
         self.holders = Holders()
+        self.accepted: set[tuple[Kind, Oddity]] = set()  # in messages that the sync applied
         self.rejections: list[leftovers.Rejection] = []
         self.skips: list[leftovers.Skip] = []
         self.losses: dict[LossCause, list[leftovers.Loss]] = {cause: [] for cause in get_args(LossCause)}

@@ -22,8 +22,9 @@ class Skip(NamedTuple):
 
 
 LossCause = Literal[
-    "invalid", "fault", "message-id", "rejectable", "waited", "archived", "contract", "time", "none"
-]
+    "invalid", "fault", "message-id", "rejectable", "waited", "archived", "contract", "time", "none",
+    "or-irregular",  # one of those, or that the sync takes it for invalid
+]  # fmt: skip
 
 
 class Loss(NamedTuple):

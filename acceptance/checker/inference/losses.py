@@ -3,6 +3,7 @@
 from bisect import bisect_left
 
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.irregular import dead_lettered_grounds, grounds_to_refuse
 from acceptance.checker.inference.leftovers import Loss, LossCause
 from acceptance.checker.inference.letters import RULE_OF, outcome_of, reasons_to_reject
 from acceptance.checker.inference.waiting import country_of, first_version
@@ -15,6 +16,7 @@ _LOOK_BACK = 20
 
 def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
     spare = _spare_letters(facts) if silent else {}
+    losses: list[tuple[LossCause, Loss]] = []
     for delivery in silent:
         record = facts.record_of(delivery)
         if record and record.untraceable:
@@ -32,7 +34,26 @@ def settle_silent(facts: Facts, silent: list[Delivery]) -> None:
             delivery.outcome, delivery.rule = "lost" if facts.setup.strict else "unknown", "R3"
             facts.losses["invalid"].append(Loss(record, delivery, [delivery], excused=True))
         elif record:
-            _add_loss(facts, record, delivery, reasons)
+            losses.append(_loss(facts, record, delivery, reasons))
+    if losses:
+        _add_losses(facts, losses)
+
+
+def _add_losses(facts: Facts, losses: list[tuple[LossCause, Loss]]) -> None:
+    """Being irregular excuses a loss once the sync has dropped such a message with no other reason in sight."""
+    lettered = dead_lettered_grounds(facts)
+    found = (grounds_to_refuse(facts, loss.delivery) for _, loss in losses)
+    grounds = [frozenset() if each in lettered else each for each in found]
+    dropped = {
+        oddity
+        for (cause, loss), each in zip(losses, grounds, strict=True)
+        if cause == "none" or (cause == "time" and loss.witnesses[1] is None)
+        for oddity in each
+    }
+    for (cause, loss), each in zip(losses, grounds, strict=True):
+        excused = loss.excused or not dropped.isdisjoint(each)
+        unknown = each and not excused and not facts.setup.strict
+        facts.losses["or-irregular" if unknown else cause].append(loss._replace(excused=excused))
 
 
 def _spare_letters(facts: Facts) -> dict[int, list[list[Letter]]]:
@@ -60,7 +81,9 @@ def _shares_a_letter(facts: Facts, delivery: Delivery) -> bool:
     ) or (delivery.reread and bool(delivery.event.problem))
 
 
-def _add_loss(facts: Facts, record: RecordFacts, delivery: Delivery, reasons: list[str]) -> None:
+def _loss(
+    facts: Facts, record: RecordFacts, delivery: Delivery, reasons: list[str]
+) -> tuple[LossCause, Loss]:
     event, alone = delivery.event, facts.barriers.alone(delivery.lo)
     current = next((each for each in reversed(record.during(delivery)) if before(each, delivery)), None)
     same_id = (other for kind in KINDS for other in facts.by_message_id.get((kind, event.message_id), ()))
@@ -91,8 +114,7 @@ def _add_loss(facts: Facts, record: RecordFacts, delivery: Delivery, reasons: li
     else:
         cause, rule = "none", "R10"
     delivery.outcome, delivery.rule = "lost", rule
-    excused = event.irregular or facts.far_ahead(delivery) or _gave_way(record, delivery)
-    facts.losses[cause].append(Loss(record, delivery, [current, witness, delivery], excused))
+    return cause, Loss(record, delivery, [current, witness, delivery], _gave_way(record, delivery))
 
 
 def _gave_way(record: RecordFacts, city: Delivery) -> bool:

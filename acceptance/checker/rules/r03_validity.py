@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection
+from acceptance.checker.findings import Draft, Objection, at_losses
 from acceptance.checker.inference.clocks import MICROSECOND
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import RULE_OF, address, reasons_to_reject, source_of
 from acceptance.checker.inference.near_matches import is_rounding
 from acceptance.checker.inputs import Event
@@ -43,6 +44,9 @@ def check(facts: Facts) -> Iterator[Draft]:
     for lost, delivery, shown, _ in facts.losses["invalid"]:
         title = f"invalid {place(delivery.message)} was dropped with no dead letter: {delivery.event.problem}"
         yield Draft("invalid-dropped", title, delivery.lo, lost, shown)
+    what = "had no effect, and the run does not show whether the sync lost it or takes it for invalid"
+    remark = "is irregular or far in the future; send its like alone to tell"
+    yield from at_losses(facts, "or-irregular", "lost-or-refused", what, remark)
 
 
 def _invalid_applied(record: RecordFacts, cause: Delivery) -> Draft:
@@ -62,7 +66,7 @@ def _normalised(facts: Facts) -> Iterator[Draft]:
         if sent != state.ticks:
             found.add(_other_time(sent, state.ticks))
         for name, what in sorted(found):
-            excused = name == "time-zone" and event.irregular
+            excused = name == "time-zone" and event.irregular_in("CreatedAt")
             yield Draft(name, f"{record} {what}", cause.lo, record, [cause, output], "", wrong, excused)
 
 
@@ -81,7 +85,7 @@ def _other_field(event: Event, field: str, ours: object, theirs: object) -> tupl
             return "name-not-cut", "keeps a very long name uncut"
         if len(text) >= NAME_LIMITS[0] - 1:
             return "name-cut-elsewhere", "has its name cut at another length"
-    if event.irregular and text.lstrip("0") == str(ours or "").lstrip("0"):
+    if event.irregular_in(field) and text.lstrip("0") == str(ours or "").lstrip("0"):
         return "normalised-otherwise", "is trimmed or padded in another way"
     if field in ISO_FIELDS[event.kind] and text.lower() == str(ours).lower():
         return "code-not-cased", "keeps a code in the wrong letter case"
@@ -111,7 +115,7 @@ def _damage(letter: Message, original: Message, lacks: tuple[str, ...]) -> str:
 
 
 def rejected_by_ruling(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
-    if letter.code == INVALID_EVENT and delivery.event.irregular:
+    if letter.code == INVALID_EVENT and delivery.event.irregular and grounds_to_refuse(facts, delivery):
         return Objection("valid-rejected", "it is valid once normalised", excused=True)
     reasons = reasons_to_reject(facts, delivery, span)
     if reasons and (delivery.event.problem or letter.code not in RULE_OF):

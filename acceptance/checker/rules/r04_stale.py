@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import reasons_to_reject
 from acceptance.checker.records import STALE, Delivery, Letter, RecordFacts, Version
 from acceptance.checker.timeline import Span, before
 from acceptance.checker.wording import differences
-from simulator.core.handbooks import GEO_MISMATCH
+from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, ISO_CONFLICT
 
 _SHOULD = "should be skipped-stale"
 
@@ -59,7 +60,13 @@ def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span)
     newer = record.as_new_as(event.ticks, span)
     if newer is None or newer.cause is delivery or not before(newer, span):
         return None
-    excused = letter.code == GEO_MISMATCH or event.irregular or newer.ticks - event.ticks in range(1, 10)
+    as_invalid = event.irregular and letter.code not in (ISO_CONFLICT, COUNTRY_NOT_FOUND)
+    excused = (
+        letter.code == GEO_MISMATCH
+        or bool(as_invalid and grounds_to_refuse(facts, delivery))
+        or event.irregular_in("CreatedAt")
+        or newer.ticks - event.ticks in range(1, 10)
+    )
     return Objection("stale-rejected", "it is stale", newer, excused)
 
 

@@ -30,8 +30,7 @@ def check(facts: Facts) -> Iterator[Draft]:
     for record, last, version in facts.every_version():
         if version.state.archived and last and last.state.archived and version.cause and not version.action:
             title, wrong = _NOT_RESTORED.format(record), (Difference("IsArchived", "false", "true"),)
-            excused = record.kind == "region"
-            yield Draft("not-restored", title, version.lo, record, [last, version], "", wrong, excused)
+            yield Draft("not-restored", title, version.lo, record, [last, version], "", wrong)
     yield from at_gaps(facts, "row-still-archived", "not-restored", _NOT_RESTORED)
     yield from at_losses(facts, "archived", "not-restored", "did not restore it")
     yield from at_gaps(facts, "no-cause", "uncaused-change", "{} took a state that no message gave it")

@@ -94,6 +94,7 @@ def _watermark(facts: Facts, region: RecordFacts, parts: list[Delivery]) -> Draf
         if behind > 0 or (behind < 0 and sent.get(found, moment + 1) > moment):
             named = any(abs(c.ticks - found) < facts.precision and c.lo < moment for c in region.mentions)
             excused = abs(behind) < facts.precision or (behind < 0 and (named or bool(region.actions)))
+            excused |= newest.event.irregular_in("CreatedAt")
             title = f"the LastEventAt of {region} is not that of its newest applied city"
             wrong = (Difference("LastEventAt", format_ticks(newest.ticks), format_ticks(found)),)
             return Draft("region-watermark", title, moment, region, [newest], "", wrong, excused)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft, Objection
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import reasons_to_reject
 from acceptance.checker.inference.waiting import country_of, first_version, may_be_archived
 from acceptance.checker.records import Delivery, Letter, Version
@@ -26,7 +27,9 @@ def check(facts: Facts) -> Iterator[Draft]:
 
 def city_rejected_in_outage(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
     """That it may have had to wait is no excuse, whatever the code, once its country had gone ahead of it."""
-    if reasons_to_reject(facts, city, span) != [COUNTRY_NOT_FOUND] or city.event.irregular:
+    if reasons_to_reject(facts, city, span) != [COUNTRY_NOT_FOUND]:
+        return None
+    if letter.code != COUNTRY_NOT_FOUND and city.event.irregular and grounds_to_refuse(facts, city):
         return None
     country = country_of(facts, city)
     if not (country and (came := first_version(country)) and came.cause) or may_be_archived(country, city):

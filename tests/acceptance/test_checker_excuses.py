@@ -1,0 +1,128 @@
+"""A sync's own choice excuses what follows from it, and nothing else."""
+
+import pytest
+
+from acceptance.checker import judge
+from acceptance.mutants import find
+from scenarios.loading import read_text
+from scenarios.runner import record
+from simulator.core.handbooks import INVALID_EVENT, ISO_CONFLICT
+from simulator.virtual import VirtualRigs
+from tests.acceptance.histories import CRASH, Tape
+
+
+def judged(sync, *steps):
+    read = read_text("steps:\n" + "".join(f"  - {step}\n" for step in steps), "scenario")
+    assert read.mistakes == []
+    with VirtualRigs(find(sync).parts, sync, strict=False).rig(seed=0) as rig:
+        return judge(record(read.scripts[0], rig))
+
+
+def found(judgement):
+    return judgement.verdict, {each.check for each in judgement.findings if each.severity != "note"}
+
+
+PADDED = "country: {id: no, name: 'Norway ', alpha2: NO, at: 10s}"
+IN_AN_OUTAGE = ("fault: stop-postgres", PADDED, "wait: 5s", "fault: start-postgres")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"),
+    [
+        ("name: Sweden, alpha2: SE", ("inconclusive", {"lost-or-refused"})),
+        ("name: Sweden, alpha2: ' SE'", ("inconclusive", {"lost-or-refused"})),
+        ("name: ' Sweden', alpha2: SE", ("fail", {"lost"})),
+    ],
+)
+def test_an_irregular_message_that_vanished_in_an_outage_is_held_to_what_the_sync_did_with_its_like(
+    earlier, expected
+):
+    assert (
+        found(judged("outage-skips-messages", f"country: {{id: se, {earlier}}}", *IN_AN_OUTAGE)) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("sync", "steps"),
+    [
+        ("archived-records-ignored", ("country: {id: no, alpha2: NO, at: 5s}", "archive: {country: no}", PADDED)),
+        ("conflict-not-dead-lettered", ("country: {id: other, alpha2: NO}", PADDED)),
+        ("orphan-dropped", ("city: {id: oslo, name: 'Oslo ', country: no}", "country: {id: no, alpha2: NO}")),
+        (
+            "outage-skips-messages",
+            ("country: {id: se, alpha2: SE}", "fault: stop-postgres",
+             "country: {id: no, alpha2: NO, at: '2099-01-01T00:00:00Z'}", *IN_AN_OUTAGE[2:]),
+        ),
+    ],
+)  # fmt: skip
+def test_a_loss_that_a_bug_explains_as_well_is_no_pass(sync, steps):
+    assert found(judged(sync, *steps)) == ("inconclusive", {"lost-or-refused"})
+
+
+def test_a_sync_that_drops_such_messages_in_calm_may_drop_them_in_a_fault():
+    tape = Tape()
+    tape.apply(tape.country("dk", "Denmark", 1))
+    tape.round(CRASH, tape.country("no", "Norway ", 2))
+    assert tape.judge().verdict == "inconclusive"
+    assert tape.found(strict=True) == {("lost", "R10")}
+    tape.round()
+    tape.round(tape.country("se", "Sweden ", 3))
+    tape.differs_on_a_ruling("lost")
+
+
+@pytest.mark.parametrize("rejects", [False, True])
+def test_a_sync_that_dealt_with_such_a_message_may_not_drop_the_next(rejects):
+    tape = Tape()
+    tape.apply(tape.country("dk", "Denmark", 1))
+    first = tape.country("se", "Sweden ", 2)
+    tape.round(first, out=[tape.letter(first, INVALID_EVENT) if rejects else tape.out(first, Name="Sweden")])
+    tape.round(tape.country("no", "Norway ", 3))
+    tape.fails("lost", "R10")
+
+
+def test_a_sync_that_applied_such_a_message_may_not_call_the_next_invalid():
+    tape = Tape()
+    first, second = tape.country("se", "Sweden ", 1), tape.country("no", "Norway ", 2)
+    tape.round(first, out=[tape.out(first, Name="Sweden")])
+    tape.round(second, out=[tape.letter(second, INVALID_EVENT)])
+    tape.fails("valid-rejected", "R3")
+
+
+def test_a_padded_name_is_no_reason_to_find_a_conflict_in_a_stale_message():
+    tape = Tape()
+    tape.apply(tape.country("se", "Sweden", 1))
+    tape.apply(tape.country("no", "Norway", 9))
+    stale = tape.country("no", "Norway ", 2, code="SE")
+    tape.round(stale, out=[tape.letter(stale, ISO_CONFLICT)])
+    tape.fails("stale-rejected", "R4")
+
+
+def test_a_padded_name_is_no_reason_to_lose_the_zeros_of_another_field():
+    tape = Tape()
+    sent = tape.event("country", 1, {"Id": "au", "Name": "Australia ", "Alpha2": "AU", "Numeric": "036"})
+    tape.round(sent, out=[tape.out(sent, Name="Australia", Numeric="36")])
+    tape.fails("wrong-field", "R8")
+
+
+def test_only_an_irregular_time_excuses_the_wrong_zone():
+    step = "country: {id: no, name: 'Norway ', alpha2: NO, at: '2026-03-01T13:00:00+03:00'}"
+    assert found(judged("timestamp-offset-dropped", step)) == ("fail", {"time-zone"})
+
+
+def test_a_time_with_no_offset_may_be_local_in_a_city_and_its_region():
+    tape, local = Tape(), "2026-03-01T07:00:00.0000000Z"
+    tape.apply(tape.country("no", "Norway", 1))
+    city = tape.city("oslo", 2, region=("viken", "Viken"), CreatedAt="2026-03-01T10:00:00")
+    tape.round(city, out=[tape.out(city, LastEventAt=local), tape.region(city, LastEventAt=local)])
+    tape.differs_on_a_ruling("time-zone")
+
+
+def test_a_region_that_is_renamed_must_be_restored_too():
+    judgement = judged(
+        "region-not-restored",
+        "country: {id: pe, alpha2: PE}",
+        "city: {id: cusco, country: pe, region: andes, at: 10s}",
+        "archive: {region: andes}",
+        "city: {id: cusco, country: pe, region: {id: andes, name: Sierra}, at: 20s}",
+    )
+    assert found(judgement) == ("fail", {"not-restored"})
