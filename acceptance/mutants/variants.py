@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from acceptance.mutants.catalogue import variant
 from reference_sync.batch import Batch
-from reference_sync.contract import INVALID_EVENT
+from reference_sync.contract import INVALID_EVENT, TICKS_PER_SECOND
 from reference_sync.incoming import Reader
-from reference_sync.model import Changes, Outgoing, Raw, Reading, Record, Rejection, Status
+from reference_sync.model import Changes, Event, Outgoing, Raw, Reading, Record, Rejection, Status
 from reference_sync.ports import Consumer
 from reference_sync.relay import Relay
 from reference_sync.service import Service, Steps
@@ -90,6 +90,20 @@ class RedeliveringRelay(Relay):
     def carry(self, rows: list[Outgoing]) -> Steps:
         self.publisher.publish([row for row in rows if row.size < 100_000])
         yield from super().carry(rows)
+
+
+@variant("invalid-marks-the-checkpoint")
+class InvalidMarksTheCheckpoint(Batch):
+    """An invalid message leaves `DeadLettered`, and the time it came, in the checkpoint of the record of its key."""
+
+    def reject(self, reading: Reading, rejection: Rejection, status: Status) -> None:
+        super().reject(reading, rejection, status)
+        if reading.event is None and (id := self.id_of(reading)):
+            kind, now = reading.raw.kind, int(self.changes.now * TICKS_PER_SECOND)
+            self.check_in(kind, id, Event(kind, reading.message_id or "unread", id, now, {}), status)
+
+    def id_of(self, reading: Reading) -> str | None:
+        return (reading.raw.key or b"")[:100].decode(errors="replace").replace("\0", "") or reading.id
 
 
 @variant("other-rulings")

@@ -9,6 +9,7 @@ from acceptance.harness.case_runner import CaseRunner
 from acceptance.harness.running import Subject, open_rigs, run_and_judge
 from acceptance.harness.suite import run_criteria
 from acceptance.mutants import MUTANTS
+from scenarios.loading import parse_scenario
 from scenarios.script import Burst, Script
 from simulator.core.expectations import ExpectRecord
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, INVALID_EVENT, ISO_CONFLICT
@@ -44,6 +45,36 @@ def test_a_coarser_clock_never_fails_however_close_the_times(variant):
     with open_rigs(Subject("virtual", mutant=variant)) as rigs:
         verdicts = {seed: run_and_judge(rigs, close_times(seed)).judgement.verdict for seed in range(150)}
     assert [seed for seed, verdict in verdicts.items() if verdict != "pass"] == []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "currency: {id: b, code: XBB, key: a}",
+        "currency: {id: b, code: XBB, key: nobody}",
+        "currency: {id: b, code: XBB, key: a}, currency: {id: a, at: 1s}, expect: {currency: a, checkpoint: Synced}",
+        'currency: {id: "b\\0", code: XBB}',
+        "burst: [currency: {id: a, code: X}, currency: {id: a, code: XAA}, fault: {do: crash, after: committed}]",
+        "resync: open, currency: {id: b, code: XBB, key: a}, resync: close, resync: reconcile",
+    ],
+)
+def test_an_invalid_message_may_mark_a_checkpoint_whatever_its_key(steps):
+    script = parse_scenario(f"steps: [currency: {{id: a, code: XAA, at: 5s}}, {steps}]", "s.yaml")
+    with open_rigs(Subject("virtual", mutant="invalid-marks-the-checkpoint")) as rigs:
+        judgement = run_and_judge(rigs, script).judgement
+    assert judgement.verdict == "pass", judgement.findings
+    assert "checkpoint-status" in {finding.check for finding in judgement.findings}
+
+
+def test_a_checkpoint_that_an_invalid_message_marked_is_judged_again_after_a_valid_one():
+    tape = Tape({})
+    tape.apply(first := tape.country("no", "Norway", 1), checkpoints=[checkpoint(first)])
+    broken = tape.country("no", "", 2)
+    marked = [checkpoint(broken, "DeadLettered")]
+    tape.round(broken, out=[tape.letter(broken, INVALID_EVENT)], checkpoints=marked)
+    assert tape.judge().verdict == "pass"
+    tape.apply(tape.country("no", "Norge", 3), checkpoints=[])
+    assert [check for check, _ in tape.found()] == ["checkpoint-status"]
 
 
 def test_two_events_that_round_to_one_microsecond_are_a_note():

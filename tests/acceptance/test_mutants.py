@@ -26,7 +26,7 @@ def test_every_mutant_is_caught_where_it_declared_and_every_variant_passes(tmp_p
     result = json.loads(finished.stdout)
     usual = [each.name for each in MUTANTS if not each.needs_servers]
     assert [each["name"] for each in result["mutants"] if each["caught"]] == usual
-    assert [each["verdict"] for each in result["variants"]] == ["pass"] * 9
+    assert [each["verdict"] for each in result["variants"]] == ["pass"] * 10
 
 
 def test_each_criterion_has_at_least_two_mutants():

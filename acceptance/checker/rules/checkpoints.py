@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.keys import miskeyed
 from acceptance.checker.records import APPLIED, Delivery, RecordFacts
 from acceptance.checker.timeline import NEVER, Span, barrier, before, by_lo, round_of
 from acceptance.checker.verdict import Difference
@@ -26,9 +27,12 @@ _WRONG = {
 
 
 def check(facts: Facts) -> Iterator[Draft]:
+    by_key = miskeyed(facts)
+    first_invalid = {each.event.kind: each.lo for each in reversed(facts.deliveries) if each.event.problem}
     for record in facts.every_record() if "checkpoints" not in facts.setup.blind else ():
         if record.kind != "region" and record.trusted:
-            yield from _Follower(facts, record).run()
+            keyed = by_key.get((record.kind, record.id), [])
+            yield from _Follower(facts, record, keyed, first_invalid.get(record.kind, NEVER)).run()
 
 
 class _Latest:
@@ -59,10 +63,12 @@ def _statuses(delivery: Delivery) -> list[Status]:
 
 
 class _Follower:
-    """Follows one record from barrier to barrier, up to its first wrong checkpoint."""
+    """Follows one record from barrier to barrier, up to the first checkpoint that fails it."""
 
-    def __init__(self, facts: Facts, record: RecordFacts) -> None:
+    def __init__(self, facts: Facts, record: RecordFacts, keyed: list[Delivery], first_invalid: int) -> None:
         self.facts, self.record = facts, record
+        self.keyed = keyed  # invalid messages that have only its key
+        self.first_invalid = first_invalid  # when its handbook first got one
         self.last_id, self.last_status = _Latest(), _Latest()
         self.newest = -NEVER
         # One of several equal messages applied, and which one is not known.
@@ -90,7 +96,7 @@ class _Follower:
                 self._settle(delivery)
             if draft := self._compare(found, barrier(index)):
                 yield draft
-                if draft.check != "checkpoint-time" or self.facts.setup.strict:
+                if self.facts.setup.strict or not (draft.excused or draft.check == "checkpoint-time"):
                     return
 
     def _settle(self, delivery: Delivery) -> None:
@@ -151,10 +157,16 @@ class _Follower:
 
     def _mismatch(self, found: Checkpoint, moment: int, *, status_holds: bool) -> Draft:
         writer = (self.last_id if status_holds else self.last_status).writer
-        sent = [delivery for delivery in self.record.deliveries if delivery.lo < moment]
+        sent = [delivery for delivery in (*self.keyed, *self.record.deliveries) if delivery.lo < moment]
         later = [d for d in sent if d is not writer and (writer is None or not before(d, writer))]
         # What an invalid, waiting or rejected message leaves in the checkpoint is the sync's own choice.
         free = any(d.event.problem or d.letters or not d.in_turn or not d.sure for d in later)
+        # An invalid message is not marked, so it may have come again after the last valid one.
+        latest = self.last_id if status_holds else self.last_status
+        if status_holds or found.status == "DeadLettered":
+            free |= any(d.event.problem and self._may_be_last(d, latest) for d in sent)
+        # An id that cannot be stored as it came is kept in some other form.
+        free |= not sent and self.first_invalid < moment and found.status == "DeadLettered"
         if status_holds:
             repeat = next((d for d in later if d.event.message_id == found.last_event_id), None)
             unmarked = repeat and all(d.outcome not in APPLIED for d in self.facts.same_message_id(repeat))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.keys import miskeyed
 from acceptance.checker.records import APPLIED, Delivery, OperatorAction, RecordFacts
 from acceptance.checker.timeline import by_lo
 
@@ -18,14 +19,15 @@ def check(facts: Facts) -> Iterator[Draft]:
         elif action.name == "resync-close" and action.result == "done":
             closed = closed or action
         elif action.name == "reconcile" and action.result == "done" and opened:
-            listed = set(action.acted.candidates)
+            listed, by_key = set(action.acted.candidates), miskeyed(facts)
             for record in facts.every_record():
                 if not record.trusted or record.archive_unknown:
                     continue
                 if (record.kind, record.id) in listed:
                     yield from _listed(facts, record, opened, closed, action)
                 else:
-                    yield from _unlisted(facts, record, opened, action)
+                    keyed = by_key.get((record.kind, record.id), [])
+                    yield from _unlisted(facts, record, keyed, opened, action)
 
 
 def _sent_before(record: RecordFacts, report: OperatorAction) -> list[Delivery]:
@@ -55,12 +57,13 @@ def _listed(
 
 
 def _unlisted(
-    facts: Facts, record: RecordFacts, opened: OperatorAction, report: OperatorAction
+    facts: Facts, record: RecordFacts, keyed: list[Delivery], opened: OperatorAction, report: OperatorAction
 ) -> Iterator[Draft]:
     if not record.existed_before(report) or any(version.state.archived for version in record.during(report)):
         return
     sent = _sent_before(record, report)
-    late = [each for each in sent if each.hi > opened.lo or facts.barriers.had_fault(each.lo, each.hi)]
+    touching = [*sent, *(each for each in keyed if each.lo < report.lo)]
+    late = [each for each in touching if each.hi > opened.lo or facts.barriers.had_fault(each.lo, each.hi)]
     if not record.overwritten and all(delivery.event.problem for delivery in late):
         title = f"the report leaves out {record}, which was not seen in the window"
         excused = bool(late) or any(action.lo > opened.lo for action in record.actions)
