@@ -12,7 +12,7 @@ from acceptance.checker.timeline import before
 from acceptance.checker.verdict import Finding
 from acceptance.harness.fitting import fit_script
 from acceptance.harness.running import play_and_judge
-from acceptance.signoff.alerts import ALERTS, Alerts, not_judged
+from acceptance.signoff.alerts import ALERTS, LAG_ALERT, Alerts, not_judged
 from acceptance.signoff.generated import scenario
 from acceptance.signoff.lag import lag_findings
 from acceptance.signoff.logs import Handled, log_findings
@@ -148,7 +148,7 @@ def _causes(now: int) -> list[_Cause]:
         ),
         _Cause("", event("city", "orphan", country="nowhere")),
         _Cause("a city whose country never came", "drain", "alert-dead-letter"),
-        *(_Cause(what, step, "alert-lag" * (what == "a country"), late=True) for what, step in late),
+        *(_Cause(what, step, LAG_ALERT * (what == "a country"), late=True) for what, step in late),
     ]
 
 
@@ -163,7 +163,7 @@ class _Watcher:
         self._left = iter(self.causes)
         self._before = rig.sync.scrape()
         self._alerts: Alerts | None = None
-        self.findings: dict[str, list[Finding]] = {}  # the first that each requirement has
+        self.findings: dict[str, list[Finding]] = {}  # of each requirement
         self.tested: list[str] = []
 
     def after_round(self, round: Round) -> None:
@@ -171,7 +171,8 @@ class _Watcher:
             return
         target = self._rig.target
         if cause.what == "clean traffic" and self._rules:
-            self._alerts = Alerts(self._rules, self._change(), ours_alone=target.starts)
+            self._alerts = Alerts(self._rules, self._change(), target)
+            self.findings[LAG_ALERT] = list(self._alerts.judge_stop())
         if cause.late and (name := target.lag_metric):
             made_at = self._now - LATE_SECONDS
             self._judge(
@@ -188,10 +189,10 @@ class _Watcher:
         return Change(self._before, self._rig.sync.scrape())
 
     def _judge(self, requirement: str, judge: Callable[[Change], Iterator[Finding]]) -> None:
-        if not self.findings.get(requirement):
-            self.findings[requirement] = _patiently(
-                lambda: list(judge(self._change())), self._rig.target.deadline
-            )
+        known = self.findings.setdefault(requirement, [])
+        if all(finding.severity != "fail" for finding in known):  # each failure takes a deadline to stand
+            found = _patiently(lambda: list(judge(self._change())), self._rig.target.deadline)
+            known += [finding for finding in found if finding not in known]
             self.tested.append(requirement)
 
 
@@ -209,4 +210,5 @@ def _lag_and_alerts(session: Session, wishes: Wishes) -> None:
         findings.append(not_judged(LAG, "the target file has no metrics.names.lag_seconds"))
     if not wishes.rules:
         findings += [not_judged(alert, "add metrics.rules to the target file") for alert in ALERTS]
-    session.count(with_findings(run, findings), watcher.tested)
+    tested = [requirement for requirement in watcher.tested if not watcher.findings[requirement]]
+    session.count(with_findings(run, findings), tested)

@@ -2,43 +2,29 @@
 
 import re
 import subprocess
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
+from acceptance.signoff.rules import Rule, Selector, read_rule
 from acceptance.signoff.series import STEP_SECONDS, STEPS
 from simulator.core.errors import InputError, SetupError
 from simulator.stacks.promtool import promtool
 
 _SECONDS = 60
-# Prometheus adds these when it scrapes, so no page has them. The one sync here is taken to match.
-_OF_THE_TARGET = "job|instance|namespace|pod|container|service|app|cluster|env|environment|endpoint"
-_TEXT = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)"""
-_TARGET_MATCHER = re.compile(rf"(?<=[{{,])\s*(?:{_OF_THE_TARGET})\s*=~?\s*{_TEXT}\s*,?")
-_NO_SERIES = re.compile(
-    rf"{_TEXT}|#.*|\[[^\]]*\]|\b(?:by|without|on|ignoring|group_left|group_right)\s*\([^)]*\)", re.IGNORECASE
-)
-_NAME = re.compile(r"(?<![\w.:])[A-Za-z_:][\w:]*(?![\w:]|\s*\()")
-_OPERATORS = {"and", "or", "unless", "bool", "offset", "atan2", "inf", "nan", "group_left", "group_right"}
-
-
-class Rule(NamedTuple):
-    name: str
-    is_alert: bool
-    expression: str
-    series: frozenset[str]
+_NUMBER = "synclab_rule"  # a label that tells which rule fired
 
 
 class AlertRules:
     def __init__(self, files: Sequence[Path]) -> None:
         self._groups: list[dict[str, Any]] = []
         self.rules: list[Rule] = []
+        self._fired: dict[str, set[Rule]] = {}
         for file in files:
             self._read(file)
-        self.series = {name for rule in self.rules for name in rule.series}
 
     def _read(self, file: Path) -> None:
         try:
@@ -46,9 +32,7 @@ class AlertRules:
             # Kubernetes' PrometheusRule holds the same groups under `spec`.
             groups = [group for each in documents if each for group in each.get("spec", each)["groups"]]
             for group in groups:
-                group["name"] = str(len(self._groups))
-                self._groups.append(group)
-                self.rules += map(_adopt, group["rules"])
+                self._adopt(group)
         except yaml.MarkedYAMLError as error:
             raise InputError(
                 str(error.problem), file, error.problem_mark.line + 1 if error.problem_mark else None
@@ -63,27 +47,53 @@ class AlertRules:
         if done.returncode:
             raise InputError(f"Prometheus would not load it: {done.stderr.strip()[-400:]}", file)
 
-    def unknown_series(self, scraped: Collection[str]) -> dict[str, set[str]]:
-        """For each rule, the series that it needs and that were neither scraped nor can be recorded."""
-        lacking = {rule.name: set[str]() for rule in self.rules}
-        for _ in self.rules:  # a recorded series may rest on one that is recorded further down
-            for rule in self.rules:
-                for name in rule.series.difference(scraped, ["up", "ALERTS"]):
-                    lacking[rule.name] |= lacking.get(name, {name})
-        return lacking
+    def _adopt(self, group: dict[str, Any]) -> None:
+        """Older versions of promtool refuse a few keys, none of which decides whether an alert fires."""
+        group["name"], shared = str(len(self._groups)), group.pop("labels", None) or {}
+        group.pop("query_offset", None)
+        # Copied, since a YAML anchor makes two rules one object.
+        group["rules"] = [{**rule, "labels": shared | (rule.get("labels") or {})} for rule in group["rules"]]
+        for rule in group["rules"]:
+            rule.pop("keep_firing_for", None)
+            self.rules.append(read_rule(len(self.rules), rule))
+            if "alert" in rule:
+                rule["labels"][_NUMBER] = str(self.rules[-1].number)
+        self._groups.append(group)
 
-    def firing(self, series: Iterable[dict[str, str]]) -> set[str]:
+    def under(self, rule: Rule) -> list[Rule]:
+        """The rule, and those that record what it rests on."""
+        found = [rule]
+        for reader in found:
+            read = (
+                it
+                for it in self.rules
+                if not it.is_alert and any(one.reads(it.name) for one in reader.selectors)
+            )
+            found += [it for it in read if it not in found]
+        return found
+
+    def selectors_under(self, rule: Rule) -> list[Selector]:
+        return [selector for each in self.under(rule) for selector in each.selectors]
+
+    def firing(self, series: Iterable[tuple[str, dict[str, str]]]) -> set[Rule]:
+        """Of these series, each under its name."""
+        selectors = {selector for rule in self.rules for selector in rule.selectors}
+        read = [each for name, each in series if any(selector.reads(name) for selector in selectors)]
+        if (key := repr(read)) not in self._fired:
+            self._fired[key] = self._evaluate(read)
+        return self._fired[key]
+
+    def _evaluate(self, series: list[dict[str, str]]) -> set[Rule]:
         """promtool only compares, so it is told to expect no alert, and then names those that fired."""
         end = f"{STEP_SECONDS * (STEPS - 1)}s"
         fired = {"expr": f'max_over_time(ALERTS{{alertstate="firing"}}[{end}])', "eval_time": end}
-        up = {"series": "up", "values": f"1+0x{STEPS}"}
-        test = {"interval": f"{STEP_SECONDS}s", "input_series": [*series, up], "promql_expr_test": [fired]}
+        test = {"interval": f"{STEP_SECONDS}s", "input_series": series, "promql_expr_test": [fired]}
         whole = {"rule_files": ["rules.yml"], "evaluation_interval": f"{STEP_SECONDS}s", "tests": [test]}
         done = self._promtool("test", "rules", "test.yml", test=whole)
-        names = set(re.findall(r'alertname="((?:\\.|[^"\\])*)"', done.stdout + done.stderr))
-        if done.returncode and not names:
+        numbers = re.findall(rf'{_NUMBER}="(\d+)"', done.stdout + done.stderr)
+        if done.returncode and not numbers:
             raise SetupError(f"promtool could not evaluate the rules: {(done.stdout + done.stderr)[-400:]}")
-        return names
+        return {self.rules[int(number)] for number in numbers}
 
     def _promtool(self, *words: str, test: object = None) -> subprocess.CompletedProcess[str]:
         with TemporaryDirectory() as folder:
@@ -92,11 +102,3 @@ class AlertRules:
             return subprocess.run(
                 [promtool(), *words], cwd=folder, capture_output=True, text=True, timeout=_SECONDS
             )
-
-
-def _adopt(rule: dict[str, Any]) -> Rule:
-    rule.pop("keep_firing_for", None)  # it starts no alert, and older versions of promtool refuse it
-    rule["expr"] = expression = _TARGET_MATCHER.sub("", str(rule["expr"]))
-    bare = re.sub(r"\{[^}]*\}", " ", _NO_SERIES.sub(" ", expression))
-    series = frozenset(name for name in _NAME.findall(bare) if name.lower() not in _OPERATORS)
-    return Rule(str(rule.get("alert") or rule["record"]), "alert" in rule, expression, series)
