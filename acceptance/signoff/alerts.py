@@ -34,6 +34,17 @@ ALERTS = tuple(_ALERTS)
 _OF_A_STOP = "stop|stall|stuck|idle|down|alive|health|consum|backlog|pending"
 
 
+def read_rules(target: Target) -> AlertRules | None:
+    if (metrics := target.settings.metrics) is None or not metrics.rules:
+        return None
+    names = [metrics.rules] if isinstance(metrics.rules, str) else metrics.rules
+    rules = AlertRules([target.file.parent / target.fill(name) for name in names])
+    for key, name in metrics.alerts.items():
+        if not any(rule.is_alert and rule.name == name for rule in rules.rules):
+            raise InputError(f"metrics.rules has no alert {name}", target.file, field=f"metrics.alerts.{key}")
+    return rules
+
+
 class Alerts:
     def __init__(self, rules: AlertRules, clean: Change, target: Target) -> None:
         settings = target.settings.metrics
@@ -45,11 +56,6 @@ class Alerts:
         self._metrics = {str(key): name for key, name in Probes(target).metric_names().items()}
         self._metrics["lag_seconds"] = target.lag_metric
         self._named = {str(key): name for key, name in settings.alerts.items()}
-        for key, name in self._named.items():
-            if all(rule.name != name for rule in self._alerts):
-                raise InputError(
-                    f"metrics.rules has no alert {name}", target.file, field=f"metrics.alerts.{key}"
-                )
 
     def judge(self, alert: str, cause: Change, what: str) -> Iterator[Finding]:
         """`what` names the cause, as in "a dead letter"."""

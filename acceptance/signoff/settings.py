@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from acceptance.harness.running import Subject, target_of
 from acceptance.harness.selection import read_selection
+from acceptance.signoff.alerts import read_rules
 from acceptance.signoff.promtool import AlertRules
 from acceptance.signoff.requirements import REQUIREMENTS
 from scenarios import library
@@ -50,11 +51,7 @@ def read_wishes(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> 
     scripts = [script for script in own if isinstance(script, Script)]
     if target is None:
         return Wishes(None, asked, scripts)
-    files = target.settings.metrics.rules if alerts and target.settings.metrics else ()
-    rules = [
-        target.file.parent / target.fill(name) for name in ([files] if isinstance(files, str) else files)
-    ]
-    return Wishes(target, asked, scripts, _waivers(target), AlertRules(rules) if rules else None)
+    return Wishes(target, asked, scripts, _waivers(target), read_rules(target) if alerts else None)
 
 
 def _as_reference(target: Target) -> Target:

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from acceptance.example import TARGET_FILE
-from acceptance.signoff.alerts import Alerts
+from acceptance.signoff.alerts import Alerts, read_rules
 from acceptance.signoff.lag import lag_findings
 from acceptance.signoff.promtool import AlertRules
 from acceptance.signoff.series import Change, Prometheus
@@ -58,11 +58,11 @@ def test_lag_is_measured_from_created_at(before, after, ours_alone, severity):
 def alerts_of(tmp_path, rules, clean, ours_alone=True, **settings):
     file = tmp_path / "rules.yml"
     file.write_text(yaml.safe_dump({"groups": [{"name": "sync", "rules": rules}]}))
-    metrics = Metrics("unused", **{"names": {"lag_seconds": "lag"}} | settings)
+    metrics = Metrics("unused", rules=file.name, **{"names": {"lag_seconds": "lag"}} | settings)
     target = Target(
         tmp_path / "t.toml", Settings(1, start=Start(["x"]) if ours_alone else None, metrics=metrics)
     )
-    return Alerts(AlertRules([file]), clean, target)
+    return Alerts(read_rules(target), clean, target)
 
 
 def judge(tmp_path, alert, rules, before, after, clean=None, **settings):
@@ -261,7 +261,5 @@ def test_our_own_rules_see_late_events_and_a_stop_on_prometheus_2_and_3(file, na
         return f"# TYPE {name} histogram\n{counts}\nhandbook_sync_progress_timestamp_seconds {NOW + timely}"
 
     target = load_target(file)
-    alerts = Alerts(
-        AlertRules([file.parent / target.settings.metrics.rules]), change(page(1, 0), page(2, 0)), target
-    )
+    alerts = Alerts(read_rules(target), change(page(1, 0), page(2, 0)), target)
     assert [*alerts.judge("alert-lag", change(page(2, 0), page(2, 1)), "lag"), *alerts.judge_stop()] == []

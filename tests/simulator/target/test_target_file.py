@@ -93,6 +93,14 @@ def test_a_file_as_people_save_it(tmp_path):
         (HEAD + "[sql]\nurl = 'u'\nreplica.city = 'q'", 4, "sql.replica.country", "all five"),
         (HEAD + "[sql]\nurl = '${NOT_SET_ANYWHERE}'", 5, "sql.url", "NOT_SET_ANYWHERE is not set"),
         (HEAD + "[metrics]\nurl = 'http://h:{port}'", 5, "metrics.url", "only in a file with [start]"),
+        (HEAD + "[metrics]\nurl = 'u'\nprometheus = 4", 6, "metrics.prometheus", "2 or 3"),
+        (HEAD + "[metrics]\nurl = 'u'\nlabels.my-job = 'a'", 6, "metrics.labels.my-job", "a label's name"),
+        (
+            HEAD + "[faults.kill]\nurl = 'u'\ngives_report = true",
+            6,
+            "faults.kill.gives_report",
+            "resync-close",
+        ),
         (HEAD + "[metrics]\nnames.dlq = 'x'", 4, "metrics.url", "missing"),
         (
             HEAD + "[actions]\narchive.url = 'h/{tpye}/{id}'",
