@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scenarios.format import limits
+from scenarios.format.covers import unknown_covers
 from scenarios.format.examples import expand
 from scenarios.format.grammar import SCENARIO
 from scenarios.format.nodes import Node, Wrong, Wrongs, names_in, read_tree
@@ -131,6 +132,7 @@ class _Reader:
             known_failure=(fields.get("known_failure") or "").strip(),
             failing_checks=tuple(_words(fields.get("fails", ()))),
         )
+        self.slips += islice(unknown_covers(script.covers, fields.lines.get("covers")), limits.MISTAKES)
         if "expectation" in map(fold, script.failing_checks):
             problem = "`expectation` would cover them all; add `fails: true` to each `expect` that fails"
             self.mistakes.append(fields.wrong(problem, "fails"))

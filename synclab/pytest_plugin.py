@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.option.synclab_target == "":
+        raise pytest.UsageError(
+            "--synclab-target is empty; name a target file, or leave it out for the reference"
+        )
+    config.pluginmanager.register(_Applicability())
     folders = config.getini("synclab_scenarios")
     for folder in folders:
         if not folder.exists():
@@ -94,6 +99,34 @@ class Scenario(pytest.Item):
         return self.path, 0, self.name
 
 
+class _Applicability:
+    """Fails a session in which every scenario was skipped. It goes by reports, which xdist's workers send on."""
+
+    def __init__(self) -> None:
+        self._applied: set[bool] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if _APPLIED in item.stash:
+            report.synclab_applied = item.stash[_APPLIED]
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "synclab_applied"):
+            self._applied.add(report.synclab_applied)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._applied == {False} and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._applied == {False}:
+            terminalreporter.write_line(
+                "synclab: no scenario was applicable, so the sync was not tested", red=True
+            )
+
+
 class _Harness:
     """The child, of which a session has one, so that servers start once."""
 
@@ -147,7 +180,9 @@ class _Harness:
     def run(self, test: pytest.Item, **source: object) -> Json:
         answer = self.ask("run", test=test.nodeid, **source)
         result: Json = answer["result"]
-        if all(reasons := [each["not_applicable"] for each in result["scenarios"]]):
+        reasons = [each["not_applicable"] for each in result["scenarios"]]
+        test.stash[_APPLIED] = test.stash.get(_APPLIED, False) or not all(reasons)
+        if all(reasons):
             pytest.skip(f"not applicable: {reasons[0]}")
         # An inconclusive scenario fails too, because a skipped one would look green.
         if result["verdict"] != "pass":
@@ -164,6 +199,7 @@ class _Harness:
             shutil.rmtree(self._out, ignore_errors=True)
 
 
+_APPLIED = pytest.StashKey[bool]()
 _HARNESS = pytest.StashKey[_Harness]()
 
 

@@ -1,5 +1,6 @@
 """What `synclab run` was given: scenarios to run and saved histories to judge again."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -16,9 +17,10 @@ from scenarios.loading import read_file
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError, refuse
 from simulator.core.history import FORMAT_VERSIONS, History
-from simulator.core.words import fold
+from simulator.core.words import fold, suggestion
 
 _SUFFIXES = (".yaml", ".yml")
+_SAVED_BY_A_RUN = re.compile(r"again|shrunk\.yaml|seed-\d+\.yaml")
 
 
 class _Versioned(msgspec.Struct):
@@ -44,12 +46,22 @@ class Choice(NamedTuple):
             and (not self.names or any(named))
         )
 
+    def each_word(self) -> Iterator[tuple[str, "Choice"]]:
+        """As typed, and as a choice of its own. A tag to skip is left out, as it may rightly find nothing."""
+        yield from ((f"--tag {word}", Choice(tags=[word])) for word in _split(self.tags))
+        yield from ((f"--covers {word}", Choice(covers=[word])) for word in _split(self.covers))
+        yield from ((f"--name {word}", Choice(names=[word])) for word in self.names)
+
 
 ALL = Choice()
 
 
+def _split(typed: Sequence[str]) -> list[str]:
+    return [word for word in ",".join(typed).split(",") if word.strip()]
+
+
 def _share_a_word(typed: Sequence[str], labels: Sequence[str]) -> bool:
-    return not set(map(fold, labels)).isdisjoint(map(fold, ",".join(typed).split(",")))
+    return not set(map(fold, labels)).isdisjoint(map(fold, _split(typed)))
 
 
 def read_selection(names: Iterable[str], seed: int | None, choice: Choice = ALL) -> list[Script | History]:
@@ -74,11 +86,15 @@ def read_files(
         found += [(file, script) for script in read.scripts]
         mistakes += read.mistakes
     refuse(mistakes)
-    if chosen := [each for each in found if choice.takes(*each)]:
-        return chosen
-    # Or a mistyped tag would leave a pipeline green.
+    # Or a mistyped word would leave a pipeline green.
     tags = sorted({tag for _, item in found if isinstance(item, Script) for tag in item.tags})
-    raise UserError(f"no scenario is chosen, of {len(found)}; their tags: {', '.join(tags) or 'none'}")
+    if not (chosen := [each for each in found if choice.takes(*each)]):
+        raise UserError(f"no scenario is chosen, of {len(found)}; their tags: {', '.join(tags) or 'none'}")
+    for typed, alone in choice.each_word():
+        if not any(alone.takes(*each) for each in found):
+            hint = alone.tags and suggestion(alone.tags[0], tags)
+            raise UserError(f"no scenario is chosen by {typed}: {hint or 'mend it, or leave it out'}")
+    return chosen
 
 
 def play(selection: Sequence[Script | History], subject: Subject, logs: Path) -> Iterator[Run]:
@@ -108,10 +124,12 @@ def load_history(file: Path) -> History:
 
 
 def files_of(name: str) -> list[Path]:
+    if not name:
+        raise UserError("the name of a scenario or folder is empty")
     path = Path(name)
     if path.is_file() or path.is_fifo():
         return [path]
-    if found := _scenarios_in(path):
+    if found := _scenarios_in(path, set()):
         return found
     if bundled := library.path(name):
         return [bundled]
@@ -123,12 +141,24 @@ def files_of(name: str) -> list[Path]:
     raise UserError(f"{name!r} is not a file, a folder or a bundled scenario; {hint}")
 
 
-def _scenarios_in(folder: Path) -> list[Path]:
+def _scenarios_in(folder: Path, entered: set[Path], *, of_a_run: bool = False) -> list[Path]:
     """Hidden files and folders are passed over, and so are the copies that earlier runs saved below it."""
     found: list[Path] = []
+    entered.add(folder.resolve())
     for path in sorted(folder.glob("[!.]*")):
+        if of_a_run and _SAVED_BY_A_RUN.fullmatch(path.name):
+            continue
+        if path.is_symlink() and not path.exists() and path.suffix.lower() in ("", *_SUFFIXES):
+            raise UserError(f"{path} is a link that leads nowhere")
         if path.is_file() and path.suffix.lower() in _SUFFIXES:
             found.append(path)
-        elif path.is_dir() and not path.is_symlink() and not (path / "result.json").exists():
-            found += _scenarios_in(path)
+        elif path.is_dir() and path.resolve() not in entered:
+            found += _scenarios_in(path, entered, of_a_run=_holds_a_run(path))
     return found
+
+
+def _holds_a_run(folder: Path) -> bool:
+    if not (result := folder / "result.json").is_file():
+        return False
+    with result.open("rb") as file:
+        return file.read(64).startswith(b'{"verdict":')

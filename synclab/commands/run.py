@@ -1,5 +1,6 @@
 """`synclab run`"""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 from acceptance.harness.running import Subject
 from acceptance.harness.selection import Choice, play, read_files, read_selection
 from scenarios import library
+from simulator.core.errors import UserError
+from simulator.core.history import History
 from synclab.commands import flags
 from synclab.commands.console import again, finish, say
 from synclab.reports.folder import open_folder
@@ -41,10 +44,16 @@ def command(
     """Run scenarios, each on a fresh sync, and judge them. With none named or chosen, list the bundled ones."""
     choice = Choice(tag or (), skip_tag or (), covers or (), name or ())
     names = scenarios or [str(library.path(each)) for each in library.names()]
-    if list_only or not (scenarios or any(choice)):
+    of_a_sync = {"--stack": stack, "--target": target, "--mutant": mutant, "--seed": seed}
+    if not (list_only or scenarios or any(choice)):
+        _refuse_flags(of_a_sync | {"--out": out}, "no scenario is named; name one, or list them with --list")
+        list_only = True
+    if list_only:
         finish(report_listing(read_files(names, seed, choice, steps=False)), as_json)
 
     selection = read_selection(names, seed, choice)
+    if all(isinstance(item, History) for item in selection):
+        _refuse_flags(of_a_sync, "a saved history is only judged again; to test a sync, name a scenario")
     subject = Subject(stack, target, mutant)
     seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
@@ -57,3 +66,8 @@ def command(
     conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
     say("")
     finish(conclusion, as_json)
+
+
+def _refuse_flags(values: Mapping[str, object], why: str) -> None:
+    if given := [flag for flag, value in values.items() if value is not None]:
+        raise UserError(f"{' and '.join(given)} cannot apply: {why}")

@@ -101,7 +101,7 @@ def test_load_is_imported_and_its_locustfile_takes_its_options():
 
 @pytest.mark.parametrize("file", ["typed.yaml", "written.yaml", "history.json"])
 def test_a_scenario_and_its_history_give_the_same_replica(file):
-    result = result_of("run", file, "--stack", "virtual")
+    result = result_of("run", file, *(() if str(file).endswith(".json") else ("--stack", "virtual")))
     assert result["verdict"] == "pass"
     assert holds(result["replica"], RELEASED["replica of typed.yaml"])
 
