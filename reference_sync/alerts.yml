@@ -17,13 +17,14 @@ groups:
           action: handbook-sync dlq list
 
       # Lag is only measured when an event applies, so a stopped or absent consumer needs its own terms.
+      # One instance in trouble is enough: no other reads its partitions.
       - alert: HandbookSyncLagging
         expr: |
           (
             sum(increase(handbook_sync_lag_seconds_count[5m]))
               > sum(increase(handbook_sync_lag_seconds_bucket{le=~"900(.0)?"}[5m]))
           )
-          or (time() - max(handbook_sync_progress_timestamp_seconds) > 900)
+          or (time() - min(handbook_sync_progress_timestamp_seconds) > 900)
           or absent_over_time(handbook_sync_progress_timestamp_seconds[15m])
         labels: {severity: critical}
         annotations:

@@ -1,8 +1,9 @@
-"""The `handbook-sync` command. Exit codes: 0 done, 1 declined, 2 wrong input or set-up."""
+"""The `handbook-sync` command. Exit codes: 0 done, 1 declined or rejected, 2 wrong input or set-up."""
 
 import os
 import re
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace
 from typing import NoReturn
 
@@ -59,3 +60,6 @@ def main(words: list[str] | None = None, parts: Parts = STANDARD) -> NoReturn:
         _leave(2, f"error: cannot use Kafka at {arguments.bootstrap_servers}: {error}")
     except KeyboardInterrupt:
         _leave(130, "interrupted")
+    except Exception:  # Python's own exit code, 1, would read as "declined"
+        print(_SECRET.sub("***", traceback.format_exc()), end="", file=sys.stderr)
+        sys.exit(2)

@@ -92,14 +92,14 @@ class Operations:
         window = self.store.latest_window()
         if window is None:
             raise Declined("there has been no resync: run `handbook-sync resync open` first")
+        if window.closed_at is None:  # records that are yet to come would be listed
+            raise Declined(f"resync {window.id} is still open: run `handbook-sync resync close` first")
         candidates, active = self.store.unseen(window.id), self.store.count_records()
         warnings = [
             f"none of the {count} active {PLURAL[kind]} was seen: the pass probably left that handbook out"
             for kind, count in Counter(record.kind for record in candidates).items()
             if count == active[kind]
         ]
-        if window.closed_at is None:
-            warnings.append("the resync is still open: records that are yet to come are listed too")
         if window.reread:
             warnings.append(REREAD_WARNING)
         return Reconciliation(window, candidates, warnings)

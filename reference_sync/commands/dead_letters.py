@@ -1,4 +1,4 @@
-"""dlq list, show and replay. They read the journal, which also has letters too large for the topic."""
+"""dlq list, show, replay and dismiss. They read the journal, which also has letters too large for the topic."""
 
 from argparse import ArgumentTypeError
 from collections import Counter
@@ -9,7 +9,7 @@ from reference_sync.commands.choosing import add_filters, selection_of
 from reference_sync.commands.context import Context, add_command, add_family
 from reference_sync.commands.output import FORMATS, plain, print_json, print_rows
 from reference_sync.contract import ERROR_CODES
-from reference_sync.model import Origin, Raw, Rejection
+from reference_sync.model import REJECTED, Origin, Raw, Rejection
 from reference_sync.operations import Declined
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.postgres.journal import Journalled, Selection
@@ -51,7 +51,7 @@ def _chosen(context: Context, *, replayed_too: bool = False) -> Iterator[Journal
 
 
 def list_letters(context: Context) -> None:
-    """List dead letters that have not been replayed."""
+    """List dead letters that are neither replayed nor dismissed."""
     rows = list(map(_summary, _chosen(context, replayed_too=context.arguments.all)))
     if context.arguments.format == "json":
         print_json({"dead_letters": rows})
@@ -107,20 +107,33 @@ def replay_messages(context: Context, messages: Iterable[Raw], origin: Origin) -
     return outcomes
 
 
-def print_totals(context: Context, outcomes: Counter[str]) -> None:
+def finish_replay(context: Context, outcomes: Counter[str]) -> int:
+    """Prints the totals. The exit code is 1 if a message was rejected."""
     verb = "Would replay" if context.arguments.dry_run else "Replayed"
     print(
         f"{verb} {outcomes.total()}", *(f"{count} {outcome}" for outcome, count in outcomes.items()), sep=", "
     )
+    return int(any(outcomes[outcome] for outcome in REJECTED))
 
 
-def replay(context: Context) -> None:
-    """Run dead letters through the rules again. Nothing is written to Talent's topics."""
+def _require_open(context: Context) -> None:
     if numbers := context.arguments.numbers:
         still_open = {letter.id for letter in context.journal.dead_letters(Selection(), numbers=numbers)}
         if unknown := set(numbers) - still_open:
             raise Declined(f"there is no open dead letter {min(unknown)}: see `handbook-sync dlq list`")
-    print_totals(context, replay_letters(context, _chosen(context)))
+
+
+def replay(context: Context) -> int:
+    """Run dead letters through the rules again. Nothing is written to Talent's topics."""
+    _require_open(context)
+    return finish_replay(context, replay_letters(context, _chosen(context)))
+
+
+def dismiss(context: Context) -> None:
+    """Close dead letters that can never apply, so that they are pruned like other entries."""
+    _require_open(context)
+    context.journal.close_letters(numbers := set(context.arguments.numbers))
+    print(f"Dismissed {len(numbers)}")
 
 
 def add_dry_run(parser: Any) -> None:
@@ -130,11 +143,12 @@ def add_dry_run(parser: Any) -> None:
 def register(commands: Any) -> None:
     family = add_family(commands, "dlq", "Look at dead letters, and replay them.")
     listing = add_command(family, "list", list_letters)
-    listing.add_argument("--all", action="store_true", help="replayed ones too")
+    listing.add_argument("--all", action="store_true", help="closed ones too")
     listing.add_argument("--format", type=str.lower, choices=FORMATS, default="table")
     showing = add_command(family, "show", show)
     showing.add_argument("number", type=int, help="from `dlq list`")
     showing.add_argument("--json", action="store_true")
+    add_command(family, "dismiss", dismiss).add_argument("numbers", nargs="+", type=int, metavar="number")
     replaying = add_command(family, "replay", replay)
     add_dry_run(replaying)
     for parser in (listing, replaying):

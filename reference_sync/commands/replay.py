@@ -10,8 +10,8 @@ from reference_sync.commands.choosing import add_filters, selection_of, selects
 from reference_sync.commands.context import Context, add_command, add_family
 from reference_sync.commands.dead_letters import (
     add_dry_run,
+    finish_replay,
     place,
-    print_totals,
     replay_letters,
     replay_messages,
 )
@@ -33,7 +33,7 @@ def _from_topics(
     return (raw for raw in onlooker.read(ranges, selection.since) if selects(selection, reader.read(raw)))
 
 
-def network(context: Context) -> None:
+def network(context: Context) -> int:
     """Fetch again what an outage missed.
 
     That is each message that the group has passed but the journal lacks, as after restoring the database
@@ -55,14 +55,14 @@ def network(context: Context) -> None:
             if (raw.topic, raw.partition, raw.offset) not in handled
         )
         outcomes = replay_messages(context, missed, "ReplayNetwork")
-    outcomes += replay_letters(context, context.journal.dead_letters(selection, error_kind="Network"))
-    print_totals(context, outcomes)
+    letters = context.journal.dead_letters(selection_of(context.arguments), error_kind="Network")
+    return finish_replay(context, outcomes + replay_letters(context, letters))
 
 
-def schema(context: Context) -> None:
+def schema(context: Context) -> int:
     """Run invalid and conflicting messages again, after a fix to the service or the data."""
     letters = context.journal.dead_letters(selection_of(context.arguments), error_kind="Schema")
-    print_totals(context, replay_letters(context, letters))
+    return finish_replay(context, replay_letters(context, letters))
 
 
 def _choose(context: Context, selection: Selection) -> list[Reading]:

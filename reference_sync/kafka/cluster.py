@@ -24,6 +24,7 @@ _FETCH_DEFAULTS = {
     "fetch.max.bytes": 32_768,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 10,
+    "check.crcs": True,  # else a damaged batch gives wrong text, or stalls with no error
 }
 
 
@@ -107,10 +108,11 @@ class Cluster:
         """The missing ones of our own, never Talent's."""
         with self._visit(AdminClient, {}, {}) as admin:
             cluster = admin.list_topics(timeout=CALL_SECONDS)
-        policies = {**dict.fromkeys(OUT_TOPIC.values(), "compact"), DEAD_LETTER_TOPIC: "delete"}
+        configs = {topic: {"cleanup.policy": "compact"} for topic in OUT_TOPIC.values()}
+        configs[DEAD_LETTER_TOPIC] = {"cleanup.policy": "delete", "retention.ms": "-1"}
         missing = [
-            NewTopic(self.prefix + topic, partitions, replicas, config={"cleanup.policy": policy})
-            for topic, policy in policies.items()
+            NewTopic(self.prefix + topic, partitions, replicas, config=config)
+            for topic, config in configs.items()
             if self.prefix + topic not in cluster.topics
         ]
         if not missing:

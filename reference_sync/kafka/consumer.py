@@ -43,6 +43,7 @@ class KafkaConsumer:
         newer = cluster.properties.get("group.protocol", "").lower() == "consumer"
         self._hint = "; group.protocol=consumer needs a broker that has it on (Kafka 4)" if newer else ""
         self._held: set[Place] = set()
+        self._unreadable: dict[Place, int] = {}  # each is paused at that offset
         self._fetched: list[Raw] = []  # and not yet polled
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
         self._consumer.subscribe(
@@ -61,6 +62,7 @@ class KafkaConsumer:
             place = (each.topic, each.partition)
             self._held.discard(place)
             self._uncommitted.pop(place, None)
+            self._unreadable.pop(place, None)
         self._fetched = [raw for raw in self._fetched if _place(raw) in self._held]
         _log.info("partitions revoked", extra={"fields": {"count": len(partitions)}})
 
@@ -81,7 +83,7 @@ class KafkaConsumer:
         return messages
 
     def _fetch(self, count: int, seconds: float) -> list[Raw]:
-        messages = []
+        messages, stopped = [], set()
         for message in self._consumer.consume(count, seconds):
             if error := message.error():
                 if error.fatal() or error.code() == KafkaError._FATAL:
@@ -89,9 +91,15 @@ class KafkaConsumer:
                 if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                     self._shut_out = error.str()
                 _log.warning(error.str())
+                place, offset = (message.topic() or "", message.partition() or 0), message.offset()
+                if place in self._held and place not in stopped and offset is not None and offset >= 0:
+                    # The client goes on past some batches that it cannot read, and so would the next commit.
+                    stopped.add(place)
+                    self._pause_at(place, offset)
+                    self._unreadable[place] = offset
                 continue
             raw = self._cluster.raw(message)
-            if _place(raw) in self._held:  # else its next owner reads it
+            if _place(raw) in self._held and _place(raw) not in stopped:  # else it is read later
                 messages.append(raw)
         self._fetched += messages
         return messages
@@ -110,12 +118,15 @@ class KafkaConsumer:
         for place, first in {_place(raw): raw.offset or 0 for raw in reversed(messages)}.items():
             self._uncommitted[place] = first
             self._fetched = [raw for raw in self._fetched if _place(raw) != place]
-            try:
-                self._consumer.pause([TopicPartition(*place)])
-                self._consumer.seek(TopicPartition(*place, first))
-            except KafkaException as error:
-                # Going on would skip these messages; a restart reads them again from the committed offsets.
-                raise OperatorError(f"cannot give polled messages back to Kafka: {error}") from error
+            self._pause_at(place, first)
+
+    def _pause_at(self, place: Place, offset: int) -> None:
+        try:
+            self._consumer.pause([TopicPartition(*place)])
+            self._consumer.seek(TopicPartition(*place, offset))
+        except KafkaException as error:
+            # Going on would skip messages; a restart reads them again from the committed offsets.
+            raise OperatorError(f"cannot give polled messages back to Kafka: {error}") from error
 
     def resume(self) -> None:
         self._consumer.resume([TopicPartition(*place) for place in self._held])
@@ -129,6 +140,23 @@ class KafkaConsumer:
                 if error := self._asker.list_topics(name, timeout=_CHECK_SECONDS).topics[name].error:
                     raise BusDown(f"{name}: {error.str()}")
         self._check_membership()
+        self._check_unreadable()
+
+    def _check_unreadable(self) -> None:
+        """The client tells of a missing right only once, and never of its return, so a new one tries."""
+        troubles = []
+        for place, offset in self._unreadable.copy().items():
+            try:
+                with self._cluster.onlooker() as onlooker:
+                    list(onlooker.read({place: (offset, offset + 1)}))
+            except BusDown as trouble:
+                troubles.append(f"cannot read {place[0]}[{place[1]}]@{offset}: {trouble}")
+            else:
+                if self._unreadable.pop(place, None) is not None:
+                    with bus_errors():
+                        self._consumer.resume([TopicPartition(*place)])
+        if troubles:
+            raise BusDown(min(troubles))
 
     def _check_membership(self) -> None:
         """The client says nothing if it can never join. A member may have no partitions, so the broker is asked."""

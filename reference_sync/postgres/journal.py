@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Engine, column, func, select, table
+from sqlalchemy import ColumnElement, Engine, column, func, select, table, update
 
 from reference_sync.contract import Kind
 from reference_sync.model import REJECTED, Raw
@@ -106,3 +106,9 @@ class Journal:
         if not replayed_too:
             conditions.append(columns.replayed_at.is_(None))
         return self.messages(selection, *conditions)
+
+    def close_letters(self, numbers: Collection[int]) -> None:
+        with begin(self._engine) as connection:
+            connection.execute(
+                update(_journal).where(_journal.c.id.in_(numbers)).values(replayed_at=func.now())
+            )

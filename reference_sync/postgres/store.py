@@ -15,10 +15,13 @@ from reference_sync.postgres.failover import Failover
 from reference_sync.postgres.rows import moment, record_columns, row_record
 from reference_sync.postgres.transaction import PostgresTransaction
 
+_SWEEP_SECONDS = 3600  # between looks at the old dead letters, for those that have been closed
+
 
 class PostgresStore:
     def __init__(self, engine: Engine, failover: type[Failover] = Failover) -> None:
         self.engine, self._failover = engine, failover()
+        self._swept_to, self._sweep_again_at = 0, 0.0  # up to that id, pruning has left only open letters
 
     @contextmanager
     def _begin(self) -> Iterator[Connection]:
@@ -95,17 +98,22 @@ class PostgresStore:
         return dict(row._asdict())
 
     def prune(self, marks_before: float, journal_before: float, limit: int) -> bool:
-        """Remove up to `limit` old rows of each; True if more may be left."""
+        """Remove up to `limit` old rows of each, but no open dead letter; True if more may be left."""
+        if journal_before >= self._sweep_again_at:
+            self._swept_to, self._sweep_again_at = 0, journal_before + _SWEEP_SECONDS
         # The journal's ids rise with time, so only its oldest rows are looked at and it needs no index on age.
-        (removed,) = self._rows(
+        ((marks, entries, last),) = self._rows(
             "WITH old_marks AS (DELETE FROM marks WHERE key IN ("
             "  SELECT key FROM marks WHERE marked_at < :marks LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING 1"
-            "), oldest AS (SELECT id, received_at FROM journal ORDER BY id LIMIT :limit"
-            "), old_entries AS (DELETE FROM journal WHERE id = ANY(ARRAY("
-            "  SELECT id FROM oldest WHERE received_at < :journal)) RETURNING 1"
-            ") SELECT (SELECT count(*) FROM old_marks), (SELECT count(*) FROM old_entries)",
+            "), oldest AS (SELECT id, received_at FROM journal WHERE id > :swept ORDER BY id LIMIT :limit"
+            "), old AS (SELECT id FROM oldest WHERE received_at < :journal"
+            "), removed AS (DELETE FROM journal WHERE id = ANY(ARRAY(SELECT id FROM old))"
+            "  AND (outcome NOT IN ('conflict', 'dead-lettered') OR replayed_at IS NOT NULL)"
+            ") SELECT (SELECT count(*) FROM old_marks), count(*), max(id) FROM old",
             marks=moment(marks_before),
             journal=moment(journal_before),
+            swept=self._swept_to,
             limit=limit,
         )
-        return limit in tuple(removed)
+        self._swept_to = last or self._swept_to
+        return limit in (marks, entries)

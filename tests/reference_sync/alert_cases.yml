@@ -42,3 +42,13 @@ tests:
       - expr: count by (alertname) (ALERTS)
         eval_time: 50m
         exp_samples: [{labels: '{alertname="HandbookSyncLagging"}', value: 1}]
+
+  - name: one instance that is in trouble beside a healthy one
+    interval: 1m
+    input_series:
+      - {series: 'handbook_sync_progress_timestamp_seconds{instance="a"}', values: 0+0x20}
+      - {series: 'handbook_sync_progress_timestamp_seconds{instance="b"}', values: 0+60x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 18m
+        exp_samples: [{labels: '{alertname="HandbookSyncLagging"}', value: 1}]

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 from alembic.script import ScriptDirectory
@@ -15,6 +16,8 @@ from confluent_kafka import Producer
 from reference_sync.cli import main
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.postgres import schema
+from reference_sync.postgres.database import connect
+from reference_sync.postgres.store import PostgresStore
 from simulator.core.waiting import wait_for
 from tests.talent_messages import city, country
 
@@ -40,7 +43,7 @@ def operate(sync, run):
     def operate(*words, exits=0, stdin=""):
         code, out, err = run(*words, env=sync.env, stdin=stdin)
         assert code == exits, err
-        return out if code == 0 else err
+        return out if code == 0 else out + err
 
     return operate
 
@@ -75,6 +78,12 @@ def test_a_wrong_start_is_one_line_without_the_password(run, closed_port, words,
     assert (code, len(err.splitlines())) == (2, 1)
     assert said in err
     assert "hunter2" not in err
+
+
+def test_a_crash_is_not_taken_for_a_refusal(run, monkeypatch):
+    monkeypatch.setattr("reference_sync.cli.Context", lambda *_: 1 / 0)
+    code, _, err = run("status", "--database-url=x", "--bootstrap-servers=x")
+    assert (code, "ZeroDivisionError" in err) == (2, True)
 
 
 def test_the_release_names_its_newest_migration():
@@ -116,6 +125,7 @@ def test_a_ghost_is_found_archived_and_its_successor_replayed(sync, operate):
     assert "no resync is open" in operate("resync", "close", exits=1)
     operate("resync", "open")
     sync.send(norway)
+    assert "is still open" in operate("reconcile", exits=1)
     operate("resync", "close")
     assert [each["id"] for each in json.loads(operate("reconcile", "--format=json"))["candidates"]] == [
         "ghost"
@@ -126,7 +136,8 @@ def test_a_ghost_is_found_archived_and_its_successor_replayed(sync, operate):
     (letter,) = json.loads(operate("dlq", "list", "--code=iso-conflict", "--format=json"))["dead_letters"]
     assert json.loads(operate("dlq", "list", "--type=cities", "--format=json"))["dead_letters"] == []
     assert "XA is held by country 'ghost'" in operate("dlq", "show", str(letter["number"]))
-    assert "1 conflict" in operate("dlq", "replay")
+    assert "Would replay 1, 1 conflict" in operate("replay", "schema", "--dry-run", exits=1)
+    assert "Replayed 1, 1 conflict" in operate("dlq", "replay", exits=1)
     assert [len(each.headers()) for each in sync.read(DEAD_LETTER_TOPIC, 2)] == [6, 6]
 
     operate("archive", "Country", "ghost")
@@ -141,6 +152,7 @@ def test_a_ghost_is_found_archived_and_its_successor_replayed(sync, operate):
 
     operate("resync", "open")
     assert "Reread 4 messages" in operate("resync", "reread")
+    operate("resync", "close")
     assert "reread" in json.loads(operate("reconcile", "--format=json"))["warnings"][-1]
 
 
@@ -166,6 +178,25 @@ def test_a_message_has_one_open_dead_letter_however_it_is_run_again(sync, operat
     assert (cut_short.returncode, cut_short.stderr) == (141, b"")
     (third,) = open_letters(operate)
     assert third["number"] > second["number"]
+
+
+@pytest.mark.servers
+def test_an_open_dead_letter_outlives_the_journal_until_it_is_dismissed(sync, operate):
+    sync.deliver(country("no", "NO"), country("a", "NO"), country("b", "NO"), country("se", "SE"))
+    store, later = PostgresStore(connect(sync.share.database_url)), time.time() + 60
+
+    def left_after_pruning(before):
+        while store.prune(0, before, 1):  # a slice that one letter fills
+            pass
+        return [id for (id,) in sync.sql("SELECT external_id FROM journal ORDER BY id")]
+
+    assert left_after_pruning(later) == ["a", "b"]
+    first, second = open_letters(operate)
+    assert "no open dead letter 99" in operate("dlq", "dismiss", str(first["number"]), "99", exits=1)
+    operate("dlq", "dismiss", str(first["number"]))
+    assert open_letters(operate) == [second]
+    assert left_after_pruning(later + 7200) == ["b"]
+    store.engine.dispose()
 
 
 @pytest.mark.servers

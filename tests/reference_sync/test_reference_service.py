@@ -6,7 +6,7 @@ import time
 from random import Random
 
 import pytest
-from confluent_kafka.admin import AdminClient, ConfigResource
+from confluent_kafka.admin import AdminClient, ConfigResource, ConfigSource
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
@@ -46,6 +46,11 @@ def test_logs_metrics_health_and_a_clean_stop(sync):
         [ConfigResource("topic", sync.share.prefix + OUT_TOPIC["region"])]
     ).values()
     assert described.result(30)["cleanup.policy"].value == "compact"
+    (described,) = admin.describe_configs(
+        [ConfigResource("topic", sync.share.prefix + DEAD_LETTER_TOPIC)]
+    ).values()
+    retention = described.result(30)["retention.ms"]
+    assert (retention.value, retention.source) == ("-1", ConfigSource.DYNAMIC_TOPIC_CONFIG.value)
 
 
 def test_a_reject_at_the_size_limit_is_kept_and_reported_and_the_partition_moves_on(sync):

@@ -182,6 +182,8 @@ def test_reconciliation_names_what_the_window_did_not_see(side):
     side.outcomes(norway := country("no", "NO"), city("oslo", "no", region=("r", "R")), country("pe", "PE"))
     side.operations.open_resync()
     assert side.outcomes(norway) == ["skipped-duplicate"]
+    with pytest.raises(Declined, match="still open"):
+        side.operations.reconcile()
     side.operations.close_resync()
     report = side.operations.reconcile()
     assert [(each.kind, each.id) for each in report.candidates] == [

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.admin import (
@@ -13,6 +15,9 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from reference_sync.kafka.cluster import Cluster
+from reference_sync.kafka.consumer import KafkaConsumer
+from reference_sync.ports import BusDown
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
 from simulator.live import LiveRigs
@@ -121,3 +126,29 @@ def test_the_doctor_names_a_topic_that_it_may_not_read(guarded, tmp_path):
     finished = synclab(*guarded, tmp_path, "doctor")
     assert finished.returncode == 1, finished.stdout
     assert f"denies Read on the topic {guarded[1].topic(SOURCE_TOPIC['country'])}" in finished.stdout
+
+
+def test_the_reference_is_in_trouble_while_it_may_not_read_a_topic(guarded):
+    kafka, sasl = guarded[0], guarded[0].sasl
+    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
+    login |= {"sasl.username": sasl.username, "sasl.password": sasl.password}
+    cluster = Cluster(sasl.bootstrap_servers, "unread.", login)
+    kafka.create_topics(list(cluster.sources))
+    names = SimpleNamespace(group=cluster.group, topic="unread.".__add__)
+    rights = dict.fromkeys((GROUP, *SOURCE_TOPIC.values()), "READ")
+    allow(kafka, names, rights | {SOURCE_TOPIC["city"]: "DESCRIBE"})
+
+    def trouble():
+        consumer.poll(1, 0.05)
+        try:
+            consumer.check()
+        except BusDown as down:
+            return str(down)
+        return ""
+
+    with closing(KafkaConsumer(cluster)) as consumer:
+        said = wait_for(trouble, "the trouble", 20)
+        assert SOURCE_TOPIC["city"] in said
+        assert "authorization failed" in said
+        allow(kafka, names, rights)
+        wait_for(lambda: not trouble(), "recovery, though no message comes", 20)
