@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from acceptance.drafting.clues import HANDBOOK_WORDS, Clues, Seen
 from acceptance.drafting.columns import KEY, SLOT, TIMESTAMP, Column, Place, Sample, columns_of, words_of
-from acceptance.drafting.constants import constant_of, is_secret, is_tracing, may_copy
+from acceptance.drafting.constants import constant_of, is_private_header, is_secret, is_tracing, may_copy
 from acceptance.drafting.forms import form_holding, form_of
 from simulator.core.envelope import ticks_of
 from simulator.core.handbooks import INCOMING_FIELDS, ONE_OF, OUTGOING_FIELDS, REQUIRED, Kind
@@ -153,6 +153,8 @@ def _repeat(column: Column, found: Sketch, clues: Clues) -> Line | None:
         )
         telling |= name == "Id" and len(set(values)) > 1
         if values and telling and (form := form_holding(column, values, _sort(name))) and may_copy(form):
+            if is_private_header(column) and not re.fullmatch("<[^<>]*>", form):
+                return None
             is_plain = name == "Id" and column.place == KEY
             return slot_line(name, form, "" if is_plain else f"it seems to repeat {name}")
     times = [ticks_of(text) for text in found.values.get("CreatedAt", ())]

@@ -42,10 +42,12 @@ def read_captures(
     format: DumpFormat | str | None = None,
     encoding: str | None = None,
     target: Path | None = None,
+    every_header: bool = False,
 ) -> Capture:
     """`topic` is for files that name none: one for all of them, or one for each in turn.
 
-    `target` is the target file of the sync that the dumps are from, if its names or format differ.
+    `target` is the target file of the sync that the dumps are from, if its names or format differ. Only the headers
+    that it needs keep their values, unless `every_header` is set.
     """
     wire = WireFormat(target)
     renamed = wire.renamed
@@ -58,6 +60,8 @@ def read_captures(
     strip_frames(dumps, notes)
     for dump in dumps:
         to_milliseconds(dump, notes)
+        if not every_header:
+            wire.headers.dump(dump)
         dump.messages = wire.decode(dump, notes)
         date_avro_times(dump, notes)
 
@@ -144,7 +148,7 @@ def _name_topics(dumps: list[Dump], given: list[str], renamed: dict[str, str], n
             if ours is None:
                 notes.append(
                     f"{dump.file}: left out {counted(count[name], 'message')} of {name}, which the sync does "
-                    "not use (--topic or --target can say otherwise)"
+                    "not use (--topic or --contract can say otherwise)"
                 )
         dump.messages = [
             message if ours == message.topic else replace(message, topic=ours)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from scenarios.captures.capture import Dump
+from scenarios.captures.headers import HeaderFilter
 from scenarios.captures.topics import recognise
 from simulator.core.envelope import read_envelope, read_object
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, PAYLOAD_FIELDS, SOURCE_KIND, Kind
@@ -36,6 +37,7 @@ class WireFormat:
             self.renamed = self._target.default_topics
             self.step = max(self.step, self._codec.contract.step)
             self.unjudged = {kind: self._codec.contract.unjudged(kind) for kind in SOURCE_KIND.values()}
+        self.headers = HeaderFilter(self._target if target_file else None)
 
     def decode(self, dump: Dump, notes: list[str]) -> list[Message]:
         """Its messages already have the default topic names.
@@ -47,7 +49,7 @@ class WireFormat:
         if self._codec is None:
             if len(sample) > 1 and not as_it_is:
                 notes.append(
-                    f"{dump.file}: is not in the default wire format; --contract or --target can describe another"
+                    f"{dump.file}: is not in the default wire format; --contract can describe another"
                 )
             return dump.messages
         is_json = sum(read_object(message.value) is not None for message in sample) > len(sample) / 2

@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from reference_sync.times import parse_moment
+from scenarios.captures.headers import HeaderFilter
 from scenarios.captures.ranges import parse_offsets
 from scenarios.captures.saving import save_capture
 from scenarios.captures.source import find_source
@@ -75,8 +76,16 @@ def command(
     say(f"Reading {place} from {_moment(start, 'the start')} until {_moment(end, 'now')}")
 
     notes: list[str] = []
-    messages = tap_journal(source, selection) if journal else tap_topics(source, selection, notes)
+    headers = HeaderFilter(source)
+    messages = (
+        map(headers.entry, tap_journal(source, selection))
+        if journal
+        else map(headers.message, tap_topics(source, selection, notes))
+    )
     counts = save_capture(chain(tap_state(source) if state else (), messages), to, overwrite=force)
+    if headers.left_out:
+        names = ", ".join(sorted(headers.left_out))
+        notes.append(f"left out the values of headers that the contract does not read: {names}")
     for note in notes:
         say(f"note: {note}")
     text = "\n".join([f"Wrote {to}", *(f"  {count:>9,}  {name}" for name, count in counts.items())])

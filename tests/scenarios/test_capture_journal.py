@@ -7,6 +7,7 @@ import pytest
 
 from scenarios.captures import read_captures, saving
 from scenarios.captures.capture import Decision, Entry
+from scenarios.captures.headers import LEFT_OUT
 from scenarios.captures.saving import save_capture
 from scenarios.script import Drain
 from simulator.core.actions import Action
@@ -80,7 +81,7 @@ def test_the_documented_lines_of_version_1_are_read_and_written_as_shown(tmp_pat
     lines = page.split("```json\n")[1].split("```")[0]
     (tmp_path / "shown.jsonl").write_text(lines)
     capture = read_captures([tmp_path / "shown.jsonl"])
-    message = Message(SOURCE_TOPIC["language"], b"ka", b"\xff", (("trace", b"a1"),), 1, 7, 1772359201000)
+    message = Message(SOURCE_TOPIC["language"], b"ka", b"\xff", (("trace", LEFT_OUT),), 1, 7, 1772359201000)
     assert [step for _, step in capture.timeline] == [message, Action("archive", "language", "ka")]
 
     decisions = [Decision(**json.loads(line)["journal"]) for line in lines.splitlines()[2:]]

@@ -337,4 +337,4 @@ def test_our_own_lines_keep_every_byte(tmp_path_factory, key, value, headers, ti
     message = Message(COUNTRIES, key, value, tuple(headers), 11, 2**40, timestamp)
     path = tmp_path_factory.getbasetemp() / "own.jsonl"
     path.write_bytes(kcat_line(message))
-    assert read_captures([path]).messages == [message]
+    assert read_captures([path], every_header=True).messages == [message]

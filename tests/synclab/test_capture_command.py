@@ -1,5 +1,6 @@
 """Captures and real tools' dumps of a running reference, and the walk-through of docs/incidents.md."""
 
+import gzip
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from scenarios.captures import read_captures
+from scenarios.captures.headers import LEFT_OUT
 from scenarios.runner import record
 from scenarios.script import Burst, Drain, Script
 from simulator.core.actions import Action
@@ -85,15 +87,18 @@ def production(live_rigs):
         yield rig, sent
 
 
-def test_a_capture_keeps_every_byte_and_replays_as_production_ran(production):
+def test_a_capture_keeps_all_but_unread_headers_and_replays_as_production_ran(production):
     rig, sent = production
     captured = capture(rig, to="capture.jsonl.gz")
-    assert captured.messages == sent
+    hidden = (("trace", LEFT_OUT), ("none", None), ("raw", LEFT_OUT))
+    assert captured.messages == [replace(sent[0], headers=hidden), *sent[1:]]
+    saved = gzip.decompress(Path("capture.jsonl.gz").read_bytes())
+    assert (b"a,b" in saved, b"YSxi" in saved) == (False, False)
     topics = [message.topic for message in captured.outputs]
     assert (topics.count(OUT_TOPIC["country"]), topics.count(DEAD_LETTER_TOPIC)) == (3, 3)
     result = synclab("replay", "capture.jsonl.gz")
     assert result["replica"] == replica(rig)
-    assert result["production"].items() >= {"compared": 8, "differences": 0, "first": None}.items()
+    assert result["production"].items() >= {"compared": 8, "differences": 0}.items()
 
 
 def test_a_capture_joins_no_group_and_moves_no_offset_whatever_the_target_says(production, stack):
@@ -169,7 +174,7 @@ def test_dumps_of_the_real_tools_replay_to_the_same_replica(production, stack, t
         printed = subprocess.run(command, capture_output=True, check=True, timeout=120)
         Path(kind).write_bytes(printed.stdout + printed.stderr)
     files, topics = list(map(Path, handbooks)), [] if names_topics else handbooks
-    assert read_captures(files, topic=topics, encoding="utf-8").messages == sent
+    assert read_captures(files, topic=topics, encoding="utf-8", every_header=True).messages == sent
     result = synclab("replay", *files, "--encoding", "utf-8", *(f"--topic={kind}" for kind in topics))
     assert result["replica"] == replica(rig)
 

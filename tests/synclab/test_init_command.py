@@ -260,6 +260,18 @@ def test_values_that_need_a_registry_are_named(init):
     assert "--registry" in done.err
 
 
+def test_a_header_is_copied_only_if_it_says_what_the_message_is(init):
+    def dressed(e):
+        one, secret = kafkaflow(e), {"x-tenant-pin": "hunter2", "x-route": f"hunter2:{e.id}"}
+        value = json.loads(one.value) | {"Headers": {"Tenant": "hunter2"}}
+        return message(one.topic, one.key, value, secret | {"content-type": "text/json"}, one.timestamp)
+
+    done = init(list(map(dressed, events(CONTRACTS[kafkaflow]))))
+    assert "hunter2" not in DRAFT.read_text() + done.out + done.err
+    assert settings()["messages"]["incoming"]["headers"]["content-type"] == "text/json"
+    assert any("x-tenant-pin" in guess["text"] for guess in done.result["guesses"])
+
+
 def test_no_secret_is_copied(init):
     secrets = ["hunter2", "s3cr3t", "opensesame", "AKIA4XQ7ZP2M9WT1LC8B", "anna@corp.example", "Anna Smith"]
     messages = []
@@ -283,11 +295,17 @@ def test_a_messages_text_stays_text(init):
     e = next(events(uuid))
     one = kafkaflow(e)
     header = odd.partition("\n")[0]  # with control characters it would be taken for binary
-    init([message(one.topic, one.key, json.loads(one.value) | {odd: odd}, {"a b\"'": header}, one.timestamp)])
+    init(
+        [
+            message(
+                one.topic, one.key, json.loads(one.value) | {odd: odd}, {"a b\"' type": header}, one.timestamp
+            )
+        ]
+    )
     assert DRAFT.read_text().replace("\n", "").isprintable()
     codec = Codec(load_contract(DRAFT))
     written = codec.encode(codec.decode(one))
-    assert (json.loads(written.value)[odd], written.header("a b\"'")) == (odd, header)
+    assert (json.loads(written.value)[odd], written.header("a b\"' type")) == (odd, header)
 
 
 def test_no_file_is_destroyed(cli):
