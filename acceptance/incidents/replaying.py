@@ -1,13 +1,46 @@
-"""Replay a capture on a sync."""
+"""Replay a capture on a sync, and give the verdict on that sync and on production."""
 
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from acceptance.checker import judge
-from acceptance.checker.verdict import JudgedInput
+from acceptance.checker.verdict import JudgedInput, Verdict
 from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
+from acceptance.incidents.differences import Comparison
+from acceptance.incidents.telling import Told
 from scenarios.captures import Capture, capture_script
+from scenarios.captures.capture import counted
 from scenarios.runner import record
+
+
+@dataclass(frozen=True)
+class Production:
+    comparison: Comparison | None
+    differences: list[Told]
+    alone: bool  # the sync that was run does not count
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(told.bug for told in self.differences):
+            return "fail"
+        return "pass" if self.comparison and self.comparison.events_compared else "inconclusive"
+
+    @property
+    def decides(self) -> bool:
+        """A bug of production fails any replay. That none could be looked for matters only if it is judged alone."""
+        return self.alone or self.verdict == "fail"
+
+    def verdict_with(self, run: Run) -> Verdict:
+        return self.verdict if self.decides else run.verdict
+
+    @property
+    def summary(self) -> str:
+        if bugs := sum(told.bug for told in self.differences):
+            return f"production breaks the rules {counted(bugs, 'time')}"
+        if self.verdict == "inconclusive":
+            return "none of production's outgoing events could be compared: dump those topics with Talent's"
+        return "production keeps the rules, as far as the dumps show"
 
 
 def replay(

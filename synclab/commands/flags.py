@@ -2,12 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
 from scenarios.captures import DumpFormat
 from simulator.core.durations import duration_seconds
+
+if TYPE_CHECKING:
+    from acceptance.harness.running import Subject
 
 
 class StackName(StrEnum):
@@ -43,6 +46,14 @@ Dumps = Annotated[list[Path], Argument(metavar="FILE...", help=_DUMPS)]
 Topic = Annotated[list[str] | None, Option(help=_TOPIC)]
 Format = Annotated[DumpFormat | None, Option(case_sensitive=False, help="Needed only where it is ambiguous.")]
 Encoding = Annotated[str | None, Option(help="Of a dump that is not in UTF-8.")]
+
+
+def read_subject(stack: str | None, target: Path | None, mutant: str | None) -> "Subject":
+    """Raises UserError at once if these are wrong, so before the run's folder is touched."""
+    from acceptance.harness.running import Subject, target_of  # too slow for the commands that run no sync
+
+    target_of(subject := Subject(stack, target, mutant))
+    return subject
 
 
 def positive_seconds(text: str) -> float:

@@ -6,7 +6,7 @@ import typer
 
 from acceptance.harness.running import Subject
 from acceptance.incidents.production import compare_with_production
-from acceptance.incidents.replaying import replay
+from acceptance.incidents.replaying import Production, replay
 from acceptance.incidents.telling import tell
 from scenarios.captures import Capture
 from simulator.core.errors import UserError
@@ -14,7 +14,7 @@ from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish
 from synclab.commands.dumps import open_incident, read_dumps
 from synclab.reports.folder import open_folder
-from synclab.reports.replayed import Production, report_replay
+from synclab.reports.replayed import report_replay
 from synclab.reports.runs import save_runs
 
 
@@ -27,7 +27,7 @@ def command(
     burst: Annotated[bool, typer.Option("--burst", help="Send all at once, not one at a time.")] = False,
     production: Annotated[
         bool,
-        typer.Option("--production", help="Judge what production published, and not a sync that is run."),
+        typer.Option("--production", help="Judge only what production published."),
     ] = False,
     stack: flags.Stack = None,
     target: flags.Target = None,
@@ -37,7 +37,7 @@ def command(
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Replay topic dumps on a sync, by default on `virtual`. A rightly rejected message is a pass."""
+    """Replay topic dumps on a sync, by default on `virtual`. It fails if that sync, or production, breaks a rule."""
     if production and (burst or mutant or stack not in (None, "virtual")):
         raise UserError(
             "--production judges the dumps and runs no other sync: drop --burst, --mutant and --stack"
@@ -46,7 +46,7 @@ def command(
     subject = (
         Subject("virtual")
         if production
-        else Subject(stack or (None if target else "virtual"), target, mutant)
+        else flags.read_subject(stack or (None if target else "virtual"), target, mutant)
     )
     seed = announce_seed(seed or 0)
     folder = open_folder(out)
@@ -57,10 +57,10 @@ def command(
     finish(report_replay(capture, report, compared, folder), as_json)
 
 
-def _compare(context: typer.Context, capture: Capture, judged: bool) -> Production:
+def _compare(context: typer.Context, capture: Capture, alone: bool) -> Production:
     if not capture.outputs:
-        return Production(None, [], judged)
+        return Production(None, [], alone)
     incident = open_incident(context, capture)
     comparison = compare_with_production(incident)
     differences = comparison.differences if comparison else []
-    return Production(comparison, [tell(incident, each, judged=judged) for each in differences], judged)
+    return Production(comparison, [tell(incident, each, judged=True) for each in differences], alone)

@@ -91,7 +91,7 @@ def test_dead_letters_printed_without_headers_give_the_same_groups(synclab, week
 
 
 def test_a_replay_names_rejected_records_and_opens_with_every_kind_of_bug(synclab, week):
-    lines = synclab("replay", week).splitlines()
+    lines = synclab("replay", week, code=1).splitlines()
     assert any("ISO_CONFLICT" in line and '("Türkiye")  5 times' in line for line in lines)
     first = next(at for at, line in enumerate(lines) if "could be compared" in line)
     assert "Published other values" in lines[first + 2]
@@ -150,14 +150,14 @@ def border(name="Narva"):
     return [*countries, city("c-1", name, "20", "ee"), city("c-1", name, "10", "lv")]
 
 
-def test_every_report_opens_with_productions_bug_and_only_the_flag_makes_it_the_verdict(synclab):
+def test_every_report_opens_with_productions_bug_and_the_replay_fails(synclab):
     file = dump(production("guards-on-broker-time", border()))
     headline = synclab("explain", file, "--name", "NARVA").splitlines()[0]
     assert 'CountryId should be "ee" ("Estonia"), not "lv" ("Latvia")' in headline
-    for flags, code, tag in (([], 0, "skipped"), (["--production"], 1, "failure")):
-        result = synclab("replay", file, *flags, "--out", "run", "--json", code=code)["production"]
+    for flags in ([], ["--production"]):
+        result = synclab("replay", file, *flags, "--out", "run", "--json", code=1)["production"]
         assert (result["differences"], [it["kind"] for it in result["all"]]) == (1, ["stale-applied"])
-        assert "Latvia" in ElementTree.parse("run/junit.xml").find(f".//{tag}").text
+        assert "Latvia" in ElementTree.parse("run/junit.xml").find(".//failure").text
         page = Path("run/report.html").read_text()
         assert "breaks the rules 1 time" in page[page.index("<h1>") : page.index("</h1>")]
 

@@ -263,14 +263,14 @@ def test_a_right_production_shows_no_difference_whatever_was_compacted_away(repl
     compacted = [m for m in topics if m.topic not in OUT_TOPIC.values() or last[m.topic, m.key] is m]
     for kept in (topics, compacted):
         compared = replay(dump(kept))["production"]
-        assert compared["first"] is None
+        assert compared["all"] == []
         assert compared["compared"] > 10
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_right_production_with_a_busy_administrator_shows_no_difference(replay, dump, seed):
     traffic = Traffic(seed, "hostile", size=DENSE, rates={"archive": 0.15, "restore": 0.05})
-    assert replay(dump(production(None, traffic.take(300))))["production"]["first"] is None
+    assert replay(dump(production(None, traffic.take(300))))["production"]["all"] == []
 
 
 def test_archives_and_restores_that_the_outgoing_events_show_are_replayed(replay, dump):
@@ -288,7 +288,7 @@ def test_archives_and_restores_that_the_outgoing_events_show_are_replayed(replay
     sent_again = replace(first_archive, offset=99, timestamp=topics[-1].timestamp)
     for kept in (topics, [*topics, sent_again]):
         result = replay(dump(kept))
-        assert result["production"]["first"] is None
+        assert result["production"]["all"] == []
         assert {id: row["IsArchived"] for id, row in records(result).items()} == {
             "old": True,
             "new": False,
@@ -297,12 +297,14 @@ def test_archives_and_restores_that_the_outgoing_events_show_are_replayed(replay
         assert result["notes"] == ["replayed 3 actions of the administrator, as the outgoing events show"]
 
 
-def test_where_production_first_differs_is_shown_and_is_not_the_verdict(replay, dump):
+def test_where_production_first_differs_is_shown_and_fails_the_replay(replay, dump):
     file = dump(production("tie-applies", CASES["within a microsecond"][0]))
     for flags in ([], ["--burst"]):
-        result = replay(file, *flags)
-        assert (result["verdict"], result["production"]["first"]["rule"]) == ("pass", "R4")
-    text = replay(file, as_json=False)
+        result = replay(file, *flags, code=1)
+        assert (result["verdict"], result["production"]["all"][0]["rule"]) == ("fail", "R4")
+        assert (result["scenarios"][0]["verdict"], "first" in result["production"]) == ("pass", False)
+    text = replay(file, as_json=False, code=1)
+    assert text.splitlines()[-2] == "FAIL: production breaks the rules 1 time"
     assert 'Production applied a stale message about country mm ("Myanmar") (rule R4)' in text
     assert "@2  by the rules: skipped-stale" in text
 
@@ -334,16 +336,16 @@ def without_first(messages, topic):
 def test_each_way_in_which_production_can_differ(replay, dump, tamper, title):
     city = event("c", "C", kind="city", CountryId="p", Region={"Id": "r", "Name": "North"})
     log = production(None, [*(replace(m, partition=0) for m in CASES["iso swap"][0]), city])
-    assert title in replay(dump(tamper(log)))["production"]["first"]["title"]
+    assert title in replay(dump(tamper(log)), code=1)["production"]["all"][0]["title"]
 
 
 def test_an_older_event_after_a_newer_one_is_a_difference_but_one_sent_again_is_not(replay, dump):
     log = production(None, CASES["one key thrice"][0])
     older = next(m for m in log if m.topic == OUT_TOPIC["country"])
     late = replace(older, offset=99, timestamp=T + 99)
-    assert replay(dump([*log, late]))["production"]["first"] is None
+    assert replay(dump([*log, late]))["production"]["all"] == []
     log.remove(older)
-    assert "older state of country sz" in replay(dump([*log, late]))["production"]["first"]["title"]
+    assert "older state of country sz" in replay(dump([*log, late]), code=1)["production"]["all"][0]["title"]
 
 
 def test_a_target_file_gives_a_dump_its_topic_names_and_field_names(dump, tmp_path):
@@ -366,11 +368,11 @@ def test_a_target_file_gives_a_dump_its_topic_names_and_field_names(dump, tmp_pa
 
 def test_a_dump_in_an_unknown_wire_format_gets_a_note(dump):
     foreign = Message(SOURCE_TOPIC["country"], b"fj", b'{"id": "fj"}')
-    assert "--target" in read_captures([dump(logged([foreign, foreign]))]).notes[0]
+    assert "--contract" in read_captures([dump(logged([foreign, foreign]))]).notes[0]
 
 
 def test_a_city_whose_country_is_older_than_the_capture_is_not_a_difference(replay, dump):
     messages = [event("fj", "Fiji", Alpha2="FJ"), event("suva", "Suva", kind="city", CountryId="fj")]
     assert replay(dump(production(None, messages)[2:]))["production"]["differences"] == 0
     log = production("orphan-applied", [event("to", "Tonga", Alpha2="TO"), messages[1]])
-    assert replay(dump(log))["production"]["first"]["rule"] == "R5"
+    assert replay(dump(log), code=1)["production"]["all"][0]["rule"] == "R5"
