@@ -9,6 +9,7 @@ import typer
 from simulator.core.errors import UserError
 from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
+from simulator.stacks.kept import find_kept
 from simulator.talent import Size, Table, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
 from synclab.commands import flags
@@ -40,6 +41,10 @@ def command(
     ] = None,
     to: Annotated[Path | None, typer.Option(help="Write a capture, as `kcat -J` prints it.")] = None,
     broker: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Send to this broker.")] = None,
+    allow_writes: Annotated[
+        bool,
+        typer.Option("--allow-writes", help="Consent to write to a broker that `synclab up` did not start."),
+    ] = False,
     rate: Annotated[
         int | None, typer.Option(min=1, help="Messages a second, to a broker.  [default: 100]")
     ] = None,
@@ -61,6 +66,11 @@ def command(
             "--initial-import has no faults and its own length: drop --events, --profile, --fault"
         )
     rates = _NO_ADMINISTRATOR | _rates(fault or [])
+    if broker and not allow_writes and not ((kept := find_kept()) and kept.bootstrap_servers == broker):
+        raise UserError(
+            f"this would write records with real ISO codes to {broker} and never remove them, and nothing was "
+            "written: add --allow-writes if that is allowed"
+        )
     codec = _codec(contract) if contract else None
     seed = announce_seed(seed)
     profile = flags.ProfileName.clean if initial_import else profile or flags.ProfileName.realistic

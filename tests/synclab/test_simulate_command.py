@@ -70,9 +70,20 @@ def test_a_broker_gets_every_message_and_a_missing_topic_is_named(stack, share):
     flags = ("--events", 300, "--broker", servers, "--topic-prefix", share.prefix, "--rate", 2000)
     topics = [share.prefix + topic for topic in SOURCE_TOPIC.values()]
     stack.kafka.create_topics(topics)
+    with pytest.raises(UserError, match="--allow-writes"):
+        simulate(*flags, "--fault", "contacts=0")
+    flags += ("--allow-writes",)
     with pytest.raises(UserError, match=r"no topic .*contacts.* --fault contacts=0"):
         simulate(*flags)
     simulate(*flags, "--fault", "contacts=0", "--profile", "hostile")
     with Consumer({"bootstrap.servers": servers, "group.id": share.prefix + "counter"}) as consumer:
         partitions = [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
         assert sum(consumer.get_watermark_offsets(it, timeout=30)[1] for it in partitions) == 300
+
+
+@pytest.mark.servers
+def test_the_broker_of_synclab_up_needs_no_consent(stack, share, monkeypatch):
+    monkeypatch.setattr("synclab.commands.simulate.find_kept", lambda: stack.kafka)
+    stack.kafka.create_topics(share.prefix + topic for topic in SOURCE_TOPIC.values())
+    flags = ("--broker", stack.kafka.bootstrap_servers, "--topic-prefix", share.prefix, "--profile", "clean")
+    assert simulate("--events", 3, *flags)["events"] == 3
