@@ -1,7 +1,6 @@
 """The `synclab` command."""
 
 import gc
-import inspect
 import signal
 import sys
 import traceback
@@ -10,8 +9,6 @@ from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
-from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -96,14 +93,9 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         prefer_own_packages()
         build_app(sys.argv[1:])(prog_name="synclab")
-    except SystemExit as stop:
-        if stop.code != 2:
-            raise
     except Exception as error:
         with suppress(Exception):  # not even a closed pipe or a lack of memory may change the exit code
             _tell(error)
-    with suppress(Exception):
-        _clear_out(sys.argv[1:])
     sys.exit(2)
 
 
@@ -123,22 +115,3 @@ def _tell(error: Exception) -> None:
     else:
         print(printable("".join(traceback.format_exception(error))), file=sys.stderr)
         print("error: synclab crashed, which says nothing of the sync", file=sys.stderr)
-
-
-def _clear_out(arguments: list[str]) -> None:
-    """An earlier run's green report must not stand for this one, even if its flags could not be read."""
-    from synclab.reports.folder import RESULT, clear_folder
-
-    name, *rest = arguments
-    # `shrink` adds to a run's folder, and gives no verdict there.
-    if name == "shrink" or (name in COMMANDS and "out" not in inspect.signature(_command(name)).parameters):
-        return
-    words = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    given = [(flag, Path(word)) for flag, word in pairwise(["", *words])]
-    inputs = [
-        path / RESULT if flag == "--baseline" and path.is_dir() else path
-        for flag, path in given
-        if flag != "--out"
-    ]
-    for out in [path for flag, path in given if flag == "--out"][-1:]:
-        clear_folder(out, inputs)

@@ -57,7 +57,6 @@ class Trial:
 
 
 def real_stack(name: str | None) -> str:
-    """Never None, which would let a run fall back to the embedded broker."""
     if name in ("embedded", "virtual"):
         raise UserError(f"timings on the {name} stack would mean nothing: use local or docker")
     return name or "local"

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from acceptance.harness.criteria import choose_criteria
-from acceptance.harness.running import Run, Subject
+from acceptance.harness.running import Run
 from acceptance.harness.suite import run_suite
 from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish, say
@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Judge a sync by the acceptance criteria, AC1 to AC9."""
     chosen = choose_criteria(criteria or ())
-    subject = Subject(stack, target, mutant)
+    subject = flags.read_subject(stack, target, mutant)
     seed = announce_seed(seed)
     folder = open_folder(out)
     runs = run_suite(subject, seed, chosen, logs=folder.logs, on_run=_say_verdict)

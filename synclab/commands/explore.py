@@ -11,7 +11,7 @@ from acceptance.search.explore import explore, summed
 from acceptance.search.live import run_live, smallest
 from scenarios.captures.capture import counted
 from synclab.commands import flags
-from synclab.commands.console import Pulse, again, announce_seed, finish, say
+from synclab.commands.console import Pulse, again, announce_seed, finish, keep_earlier, say
 from synclab.reports.folder import Conclusion, open_folder
 from synclab.reports.shrunk import save_shrunk
 from synclab.reports.text import listed, tally
@@ -73,7 +73,8 @@ def command(
     reached = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
     failures, blocks = [], ["\n".join([*reached, listed("Not reached", missed)])]
     if run:
-        failure, text = save_shrunk(run.script, shrunk, folder.path / f"seed-{run.script.seed}.yaml", subject)
+        keep_earlier(file := folder.path / f"seed-{run.script.seed}.yaml")
+        failure, text = save_shrunk(run.script, shrunk, file, subject)
         failures.append(failure)
         blocks.append(f"{text}\nThe whole run: {again(context, seed=run.script.seed, runs=1, duration=None)}")
     events_sent = counted(found.events, "event")

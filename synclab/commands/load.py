@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.running import Subject
 from load.driver.capacity import find_capacity, needed_rate
 from load.driver.faults import read_faults
 from load.driver.gates import Gates, read_baseline, read_lag_limits
@@ -93,15 +92,13 @@ def command(
         read_address("--listen", listen) if listen else None,
     )
     trial = Trial(plan, gates, workers, faults, web, address, stoppable=not capacity)
-    subject = Subject(stack, target, mutant)
+    subject = flags.read_subject(stack, target, mutant)
     folder = open_folder(out)
     keep_history = partial(folder.put, HISTORY)
     with open_servers(subject, folder.logs) as rigs:
 
         def run_at(other: Plan) -> Result:
-            result = run_trial(
-                rigs, replace(trial, plan=other), folder.path / "locust.log", say, keep_history
-            )
+            result = run_trial(rigs, replace(trial, plan=other), folder.log("locust.log"), say, keep_history)
             if capacity:
                 say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
             return result

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.running import Subject
 from acceptance.harness.selection import Choice, play, read_files, read_selection
 from scenarios import library
 from simulator.core.errors import UserError
@@ -54,7 +53,7 @@ def command(
     selection = read_selection(names, seed, choice)
     if all(isinstance(item, History) for item in selection):
         _refuse_flags(of_a_sync, "a saved history is only judged again; to test a sync, name a scenario")
-    subject = Subject(stack, target, mutant)
+    subject = flags.read_subject(stack, target, mutant)
     seeds = list(dict.fromkeys(item.seed for item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
     folder = open_folder(out, inputs=map(Path, names))

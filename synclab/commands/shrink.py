@@ -57,7 +57,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Cut a scenario or a dump down to the few messages that still fail, or still give a dead letter."""
-    subject = Subject(stack or (None if target else "virtual"), target, mutant)
+    subject = flags.read_subject(stack or (None if target else "virtual"), target, mutant)
     code = code and _error_code(code)
     keeps_dead_letter = bool(id or code)
     if to and to.exists() and any(file.exists() and to.samefile(file) for file in files):
@@ -84,8 +84,7 @@ def command(
             shrunk = shrink_dead_letter(rigs, script, id, code, duration)
         else:
             shrunk = shrink_failure(rigs, run_and_judge(rigs, script), duration)
-    if to:
-        keep_earlier(to)
+    keep_earlier(file)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
     kept = keeps_dead_letter or shrunk.judgement.verdict == "fail"
@@ -101,8 +100,7 @@ def _keep_production_bug(
     with open_rigs(Subject("virtual")) as rigs:
         kept = as_saved(rigs, regression(incident, bug))
     file = to or open_folder(out, keep_verdict=True).path / "shrunk.yaml"
-    if to:
-        keep_earlier(to)
+    keep_earlier(file)
     result, text = save_shrunk(capture_script(incident.capture), kept, file, subject)
     if others := {it.kind for it in comparison.bugs if it.kind != bug.kind} if comparison and not id else ():
         text += (

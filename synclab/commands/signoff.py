@@ -56,7 +56,7 @@ def command(
     wishes = read_wishes(subject, scenarios or (), alerts="observability" in chosen)
     seed = announce_seed(seed)
     trial, folder = read_trial(wishes, seed), open_folder(out, inputs=map(Path, scenarios or ()))
-    load = LoadPart(trial, folder.path / "locust.log", partial(folder.put, "histories/load.json"))
+    load = LoadPart(trial, folder.log("locust.log"), partial(folder.put, "histories/load.json"))
 
     def say_verdict(case: Case) -> None:
         place = f"[{chosen.index(case.part) + 1}/{len(chosen)}] {case.part}"

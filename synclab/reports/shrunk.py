@@ -9,7 +9,6 @@ from acceptance.search.goals import failures
 from acceptance.search.shrink import size_of
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
-from synclab.reports.folder import RunFolder
 from synclab.reports.keys import finding_keys
 from synclab.reports.terminal import FAILURES_A_CASE, finding_lines
 from synclab.reports.text import plain
@@ -21,7 +20,8 @@ def save_shrunk(original: Script, shrunk: Run, file: Path, subject: Subject) -> 
     """Write the scenario, and return the result for a pipeline and the text for a person."""
     again = shlex.join(["synclab", "run", str(file), *subject.flags()])
     scenario = dump_scenario(shrunk.script)
-    RunFolder(file.parent).put(file.name, f"# Again: {plain(again)}\n{scenario}".encode())
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(f"# Again: {plain(again)}\n{scenario}".encode())
     before, steps, found = size_of(original), size_of(shrunk.script), failures(shrunk)
     result = {
         "seed": original.seed,

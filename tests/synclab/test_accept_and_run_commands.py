@@ -44,12 +44,6 @@ def test_the_reference_passes_on_real_servers(python):
     assert [(each["id"], each["verdict"]) for each in result["criteria"]] == [(id, "pass") for id in CRITERIA]
 
 
-def test_a_run_that_breaks_off_leaves_no_earlier_verdict_in_its_folder(python, tmp_path):
-    assert python("synclab", "accept", "AC3", "--stack", "virtual", "--out", "kept").returncode == 0
-    assert python("synclab", "accept", "AC3", "--target", "absent.toml", "--out", "kept").returncode == 2
-    assert [file.name for file in (tmp_path / "kept").iterdir() if file.is_file()] == []
-
-
 def test_output_is_utf8_in_any_locale(python, tmp_path):
     (tmp_path / "euro.yaml").write_text(EURO.replace("Euro", "Евро"), encoding="utf-8")
     done = python("synclab", "run", "euro.yaml", "--stack", "virtual", "--json", PYTHONIOENCODING="ascii")
@@ -109,8 +103,8 @@ def test_plain_pytest_fails_a_planted_bug_in_words(python):
 def test_a_set_up_problem_is_one_message(python):
     done = python("synclab", "accept", "--target", "missing.toml", "--seed", "1", "--json")
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.splitlines()[1].startswith("error: missing.toml")
-    assert len(done.stderr.splitlines()) == 2
+    assert done.stderr.startswith("error: missing.toml")
+    assert len(done.stderr.splitlines()) == 1
 
 
 def test_run_gives_each_scenario_a_fresh_sync_and_takes_the_worst_verdict(python, tmp_path):

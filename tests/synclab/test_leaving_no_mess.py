@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,13 +15,28 @@ import pytest
 
 from acceptance.harness.workers import usable_cores
 from simulator.core.waiting import wait_for
+from synclab.reports.folder import Conclusion, open_folder
+from synclab.reports.own_files import RECORD
+from tests.released.surface import FILES
 
 EURO = "steps:\n  - currency: {id: euro, name: Euro, code: EUR}\n"
 WRONG = EURO + "  - expect: {currency: euro, fields: {name: Evro}}\n"
 
 
 def files_in(folder):
-    return sorted(file.relative_to(folder).as_posix() for file in Path(folder).rglob("*") if file.is_file())
+    files = filter(Path.is_file, Path(folder).rglob("[!.]*"))
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def write(folder, *names):
+    for file in (Path(folder, name) for name in names):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("the team's own")
+    return contents(folder)
 
 
 @pytest.fixture
@@ -32,31 +49,92 @@ def earlier(cli):
 
 
 @pytest.mark.parametrize(
-    ("line", "kept"),
+    "line",
     [
-        ("run mistyped.yaml --out out", []),
-        ("run good.yaml --stak virtual --out=out", []),
-        ("acept --out out", []),
-        ("accept AC10 --out out", []),
-        ("replay absent.jsonl --out out", []),
-        ("load --rate 0 --out out", []),
-        ("run out/again/wrong.yaml --target absent.toml --out out", ["again/wrong.yaml"]),
-        ("run out/again mistyped.yaml --out ./out", ["again/wrong.yaml"]),
-        ("run out/histories/good.json absent.yaml --out out", ["histories/good.json"]),
-        ("load --baseline out --out out", ["result.json"]),
+        "run mistyped.yaml --out out",
+        "run good.yaml --stak virtual --out=out",
+        "run good.yaml --target absent.toml --out out",
+        "acept --out out",
+        "accept AC10 --out out",
+        "accept --stack virtual --mutant no-such --out out",
+        "replay absent.jsonl --out out",
+        "load --rate 0 --out out",
+        "load --target absent.toml --out out",
+        "load --baseline out --out out",
     ],
 )
-def test_exit_2_leaves_nothing_of_an_earlier_run_but_its_own_input(cli, earlier, line, kept):
-    assert cli(line).code == 2
-    assert files_in("out") == sorted([*kept, "notes.txt"])
+def test_wrong_input_leaves_the_folder_as_it_is(cli, earlier, line):
+    before = contents("out")
+    assert (cli(line).code, contents("out")) == (2, before)
 
 
 def test_a_later_run_replaces_the_earlier_one_and_spares_its_input(cli, earlier):
-    Path("out/again/wrong.yaml").write_text(f"name: wrong\n# edited\n{WRONG}")
     assert cli("run out/again/wrong.yaml --stack virtual --out out").code == 1
-    assert "# edited" in Path("out/again/wrong.yaml").read_text()
+    assert Path("out/again/wrong.yaml").exists()
     assert cli("run good.yaml --stack virtual --out out").code == 0
     assert files_in("out") == ["history.json", "junit.xml", "notes.txt", "report.html", "result.json"]
+
+
+def test_a_file_that_was_edited_is_the_team_s(cli, earlier):
+    Path("out/again/wrong.yaml").write_text(f"# edited\n{WRONG}")
+    assert cli("run wrong.yaml --stack virtual --out out").code == 1
+    assert "# edited" in Path("out/again/wrong.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "line", ["run wrong.yaml --stack virtual", "run good.yaml wrong.yaml --stack virtual", "triage a.jsonl"]
+)
+def test_a_run_spares_every_file_that_synclab_did_not_write(cli, earlier, line):
+    shutil.copy(FILES / "capture.jsonl", "a.jsonl")
+    theirs = write("mine", "report.md", "history.json", "again/wrong.yaml", "histories/good.json")
+    assert cli(f"{line} --out mine").code in (0, 1)
+    first = files_in("mine")
+    assert cli(f"{line} --out mine").code in (0, 1)
+    assert theirs.items() <= contents("mine").items()
+    assert files_in("mine") == first
+
+
+@pytest.mark.parametrize("name", ["result.json", "report.html", "junit.xml"])
+def test_a_run_does_not_start_where_its_report_would_replace_another_s(cli, earlier, name):
+    before = write("out", name)
+    done = cli("run good.yaml --stack virtual --out out")
+    assert (done.code, f"out/{name}" in done.err, contents("out")) == (2, True, before)
+
+
+def test_logs_go_beside_the_team_s_own_and_are_replaced_by_the_next_run(tmp_path):
+    theirs = write(tmp_path, "logs/sync-1.log", "locust.log")
+    for broke_off in (True, False, False):
+        folder = open_folder(tmp_path)
+        logs = [folder.logs / "sync-1.log", folder.log("locust.log")]
+        assert logs == [tmp_path / "logs-2/sync-1.log", tmp_path / "locust-2.log"]
+        assert not any(map(Path.exists, logs))
+        write(tmp_path, *logs)
+        if not broke_off:
+            folder.conclude(Conclusion("pass", {}, ""))
+    assert theirs.items() <= contents(tmp_path).items()
+
+
+def test_a_folder_s_record_reaches_nothing_outside_it(cli, earlier):
+    with Path("out", RECORD).open("a") as record:
+        print(json.dumps(["../wrong.yaml", sha256(WRONG.encode()).hexdigest()]), file=record)
+    assert (cli("run good.yaml --stack virtual --out out").code, Path("wrong.yaml").exists()) == (0, True)
+
+
+def test_a_folder_of_the_release_is_used_again(cli):
+    Path("good.yaml").write_text(EURO)
+    shutil.copytree(FILES / "run", "out")
+    write("out", "report.md")
+    assert cli("run good.yaml --stack virtual --out out").code == 0
+    assert json.loads(Path("out/result.json").read_bytes())["verdict"] == "pass"
+    # Its scenario may have been edited, which nothing in such a folder tells.
+    kept = ["again/wrong.yaml", "history.json", "junit.xml", "report.html", "report.md", "result.json"]
+    assert files_in("out") == kept
+
+
+def test_a_shrunk_scenario_replaces_none_in_the_run_s_folder(cli, earlier):
+    write("out", "shrunk.yaml")
+    assert cli("shrink wrong.yaml --out out").code == 0
+    assert Path("out/shrunk.yaml.bak").read_text() == "the team's own"
 
 
 @pytest.mark.parametrize("crash", [MemoryError, RecursionError, EOFError, BrokenPipeError, KeyError])
