@@ -53,14 +53,21 @@ def test_language(check: Check) -> None:
 def test_long_name(check: Check) -> None:
     check(
         """
-        name: a name that is too long is cut
+        name: a name that is too long is cut, and alike in every handbook
         steps:
           - language: {id: welsh, name: $long_name, alpha3: cym}
           - expect: {language: welsh, outcome: created, rule: R3}
           - expect: {language: welsh, fields: {name: $cut_name}, rule: R3, ruling: true}
+          - burst:
+              - language: {id: english, name: $latin_name, alpha3: eng}
+              - currency: {id: pound, name: $long_name, code: GBP}
+              - country: {id: britain, name: $long_name, alpha2: GB}
+          - city: {id: llanfair, name: $long_name, country: britain, region: {id: anglesey, name: $long_name}}
+          - expect: {city: llanfair, outcome: created, rule: R3}
         """,
         long_name="ŵ" * 1200,
         cut_name="ŵ" * 200,
+        latin_name="w" * 1200,
     )
 
 

@@ -48,6 +48,8 @@ CHECKS = {check.name: check for check in (
           "it has its required fields and CreatedAt"),
     Check("code-not-cased", "R3", "step-3", "binding", "An ISO code was kept in the wrong letter case."),
     Check("name-not-cut", "R3", "step-3", "binding", "A name of over 1,000 characters was kept."),
+    Check("name-cut-unevenly", "R3", "step-3", "binding",
+          "Names are not all cut at one length in one unit, or not as the target file declares."),
     Check("time-zone", "R3", "step-6", "binding", "CreatedAt was read in the wrong time zone.",
           "CreatedAt itself is irregular, as a time with no offset is"),
     Check("valid-rejected", "R3", "step-3", "binding", "A valid message was dead-lettered.",

@@ -125,6 +125,16 @@ class RegionNameNotCut(Reader):
         return cut if field == "Name" else str(value).strip()
 
 
+@mutant("city-name-cut-by-bytes", breaks="AC1")
+class CityNameCutByBytes(Reader):
+    """A city's name is cut at 200 bytes, and every other at 200 letters."""
+
+    def name(self, value: object, field: str, reading: Reading) -> str:
+        cut = super().name(value, field, reading)
+        of_a_city = (reading.raw.kind, field) == ("city", "Name")
+        return cut.encode()[:200].decode(errors="ignore").rstrip() if of_a_city else cut
+
+
 @mutant("region-never-renamed", breaks="AC5")
 class RegionNeverRenamed(Rules):
     """A region keeps the name that it was created with."""

@@ -75,6 +75,14 @@ class ComparesWholeSeconds(Rules):
         return event.at // TICKS_PER_SECOND <= current.at // TICKS_PER_SECOND
 
 
+@mutant("compares-whole-milliseconds", breaks="AC2")
+class ComparesWholeMilliseconds(Rules):
+    """Times are kept in full, but two changes within a millisecond are taken for a tie."""
+
+    def is_stale(self, event: Event, current: Record, known: Known) -> bool:
+        return event.at * 1000 // TICKS_PER_SECOND <= current.at * 1000 // TICKS_PER_SECOND
+
+
 @mutant("stale-republished", breaks="AC2")
 class StaleRepublished(Batch):
     """A stale event changes nothing, but the record is published again."""

@@ -26,7 +26,7 @@ from tests.kafka_alone import kafka_alone
 VIRTUAL = Subject("virtual")
 ONE_EVENT = "steps: [currency: {id: euro, code: EUR}]"
 # With Kafka alone on a shared sync nothing is freed, and there are about 40 such codes.
-MOST_COUNTRY_CODES = 18
+MOST_COUNTRY_CODES = 20
 
 
 def judge_suite(subject, seed=0, criteria=()):

@@ -1,6 +1,7 @@
 """All that is known of a run, sorted by record. Inference fills it in; the rules only read it."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import get_args
 
 import acceptance.checker.inference.leftovers as leftovers
@@ -15,6 +16,7 @@ from acceptance.checker.verdict import JudgedInput
 from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
 from simulator.core.history import Acted, History
 from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 # Searching no further for a mark keeps the judge linear when one MessageId comes thousands of times.
 FIRST_REPEATS = 32
@@ -90,6 +92,12 @@ class Facts:
 
     def sent_ticks(self, delivery: Delivery) -> int:
         return self._sent_ticks.get(id(delivery.message), delivery.ticks)
+
+    @cached_property
+    def shows_whole_milliseconds(self) -> bool:
+        """In every outgoing event: a sync that shows a finer time anywhere can tell such times apart."""
+        outputs = (output for record in self.every_record() for output in record.outputs)
+        return not any(output.state.ticks % TICKS_PER_MILLISECOND for output in outputs)
 
     def possible_clocks(self) -> list[Clock]:
         """Those that all outgoing events fit, and that would change a time. One of 1 ms must have shown."""

@@ -45,7 +45,8 @@ def _nearest(facts: Facts, record: RecordFacts, output: Output, candidates: list
     if nearest and not nearest[0].event.problem:
         facts.near_matches.append(NearMatch(record, nearest[0], output))
         sent, kept = nearest[0].event.ticks, output.state.ticks
-        if sent is not None and is_rounding(sent, kept) and abs(sent - kept) >= MICROSECOND:
+        coarse = sent is not None and is_rounding(sent, kept) and abs(sent - kept) >= MICROSECOND
+        if coarse and facts.shows_whole_milliseconds:
             facts.precision = TICKS_PER_MILLISECOND
     return nearest
 

@@ -1,0 +1,62 @@
+"""A sync may have its own precision of times and its own length of names, but only one of each."""
+
+import pytest
+
+from acceptance.harness.running import Subject
+from acceptance.harness.suite import run_suite
+from acceptance.mutants import find
+from tests.acceptance.histories import Tape, time
+
+WORDS = "Санкт Петербург " * 30
+
+
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [("compares-whole-milliseconds", "fresh-skipped"), ("city-name-cut-by-bytes", "name-cut-unevenly")],
+)
+def test_a_bug_within_a_tolerance_fails_a_strangers_sync(name, check):
+    mutant = find(name)
+    runs = run_suite(Subject("virtual", mutant=name), 1, [mutant.breaks])[mutant.breaks]
+    assert not mutant.strict
+    assert check in {each.check for run in runs for each in run.findings if each.severity == "fail"}
+
+
+def times(shown_elsewhere):
+    """It keeps a millisecond of one record, and skips what is newer by less."""
+    tape = Tape()
+    first, other = tape.country("no", "Norway", 1.123111), tape.country("se", "Sweden", 2.123111)
+    tape.round(first, out=[tape.out(first, LastEventAt=time(1.123))])
+    tape.round(tape.country("no", "Norge", 1.123444))
+    tape.round(other, out=[tape.out(other, LastEventAt=time(shown_elsewhere))])
+    return tape
+
+
+def test_a_clock_of_milliseconds_must_be_the_same_for_every_record():
+    assert times(2.123).judge().verdict == "pass"
+    times(2.123111).fails("fresh-skipped", "R4")
+
+
+def names(*sent_and_kept):
+    tape = Tape()
+    for id, (sent, kept) in zip(("no", "se", "dk"), sent_and_kept, strict=False):
+        message = tape.country(id, sent.strip(), 1)
+        tape.round(message, out=[tape.out(message, Name=sent[:kept].strip())])
+    return tape
+
+
+@pytest.mark.parametrize(
+    ("sent_and_kept", "even"),
+    [
+        ([("x" * 300, 100), ("ж" * 300, 100), ("y" * 100, 100)], True),
+        ([("x" * 300, 255), ("ж" * 300, 127), ("語" * 300, 85)], True),
+        ([("x" * 300, 150), ("𝔸" * 300, 75), ("ж" * 300, 150)], True),
+        ([("x" * 300, 100), (WORDS, 95)], True),
+        ([("x" * 300, 100), ("e\u0301" * 300, 200)], True),
+        ([("x" * 300, 200), ("ж" * 300, 200), ("я" * 300, 100)], False),
+        ([("x" * 300, 100), ("y" * 300, 101)], False),
+        ([("x" * 300, 100), ("y" * 101, 101)], False),
+    ],
+    ids=["letters", "bytes", "UTF-16", "words", "accents", "two units", "two lengths", "one is not cut"],
+)
+def test_names_are_cut_at_one_length_in_one_unit(sent_and_kept, even):
+    assert {check for check, _ in names(*sent_and_kept).found()} == (set() if even else {"name-cut-unevenly"})
