@@ -14,7 +14,7 @@ from acceptance.checker.timeline import round_of
 from acceptance.checker.verdict import Difference, Finding, Severity
 from acceptance.checker.wording import clock, gist, place, quoted
 from simulator.core.handbooks import Kind
-from simulator.core.history import Setup
+from simulator.core.history import NO_BUDGET, Setup
 from simulator.core.text import encodable
 from simulator.core.ticks import TICKS_PER_SECOND
 
@@ -59,7 +59,15 @@ def at_losses(
 ) -> Iterator[Draft]:
     for record, delivery, witnesses, excused in facts.losses[cause]:
         title = f"a message about {record} {what}"
-        yield Draft(check, title, delivery.lo, record, witnesses, remark, (), excused, delivery.rule)
+        if may_still_wait(facts, delivery):
+            yield Draft("not-checked", f"{title}: {NO_BUDGET}", delivery.lo, record, witnesses, rule="R5")
+        else:
+            yield Draft(check, title, delivery.lo, record, witnesses, remark, (), excused, delivery.rule)
+
+
+def may_still_wait(facts: Facts, lost: Delivery) -> bool:
+    """Where waiting cities cannot be listed, only a declared budget tells that their retries are over."""
+    return facts.setup.budget_assumed and "waiting" in facts.setup.blind and not lost.in_turn
 
 
 def at_repeats(facts: Facts, check: str, *, duplicate: bool) -> Iterator[Draft]:

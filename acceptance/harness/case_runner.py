@@ -14,8 +14,9 @@ from acceptance.harness.schemas import schema_findings
 from scenarios.loading import parse_scenario
 from scenarios.script import Script
 from simulator.core.expectations import Expectation
+from simulator.core.history import Setup
 from simulator.core.rig import RigFactory
-from simulator.target import TargetLimit
+from simulator.target import ProbeError, TargetLimit
 
 # On a real sync that does not work at all, every case would wait out its own deadline.
 STUCK_CASES_IN_A_ROW = 3
@@ -33,6 +34,7 @@ class CaseRunner:
     on_run: Callable[[str, Run], None] | None = None
     runs: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
     _stuck: list[Run] = field(default_factory=list)
+    _setup: Setup | None = None  # once a case has run, which shows that the probes were set up right
 
     def run_case(self, criterion: str, scenario: str, **values: str) -> Run:
         text = Template(dedent(scenario)).substitute(values)
@@ -56,9 +58,16 @@ class CaseRunner:
         except TargetLimit as limit:
             with self.rigs.rig(seed=script.seed, fresh=False) as rig:
                 return not_run(script, rig.setup, str(limit))
+        except ProbeError as error:
+            if self._setup is None or self.rigs.stack != "target":
+                raise
+            return not_run(script, self._setup, f"the harness could not see the sync: {error}")
+        self._setup = run.history.setup
         if run.not_applicable:
             return run
-        stuck = self.rigs.stack != "virtual" and any(round_.seen.stuck for round_ in run.history.rounds)
+        stuck = self.rigs.stack != "virtual" and any(
+            it.seen.stuck and not it.seen.blameless for it in run.history.rounds
+        )
         self._stuck = [*self._stuck, run] if stuck else []
         return _with_schemas(run) if "AC9" in script.covers else run
 

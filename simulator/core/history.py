@@ -23,6 +23,7 @@ from simulator.core.messages import Message
 FORMAT_VERSIONS = (1, 2)
 MOST_LISTED = 10  # waiting cities; listing more at every look would make a history quadratic
 _ROUNDS_A_PIECE = 500
+NO_BUDGET = "a city may still be retrying; set retry_budget in the target file"
 
 # A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
 Payload = dict[str, Any]
@@ -44,6 +45,8 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     epoch: float = 0  # the sync's clock when the run began, in Unix seconds
     versions: dict[str, str] = {}
     letters_lack: tuple[str, ...] = ()  # headers of a dead letter that this sync's layout has no place for
+    budget_assumed: bool = False  # the target file declares none, so `retry_seconds` binds nobody
+    pages_lack: str = ""  # why the metrics that are read may not be those of every instance
 
 
 class Checkpoint(Struct, frozen=True, gc=False):
@@ -59,6 +62,7 @@ class Acted(Struct, frozen=True, omit_defaults=True, tag="acted"):
     result: Literal["done", "refused", "unavailable", "error"]
     detail: str = ""  # the sync's words, or the missing setting
     candidates: tuple[tuple[Kind, str], ...] = ()  # of a reconcile
+    may_be_broken: bool = False  # a wrong URL or a crash gives the same answer as this refusal
 
 
 class Injected(Struct, frozen=True, omit_defaults=True, tag="injected"):
@@ -82,6 +86,8 @@ class Seen(Struct, omit_defaults=True):
     consumed: bool = True
     flushed: bool = True  # False when outgoing events may still be on their way
     stuck: str = ""  # the barrier whose deadline passed, with evidence; the run ends here
+    blameless: str = ""  # why `stuck` is not held against the sync
+    metrics_fell: bool = False  # on a running sync's page, so that their growth is a guess
     habits: dict[Habit, float] = {}  # that this barrier met, with the seconds that it waited for each
 
     @property

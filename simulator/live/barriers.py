@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from simulator.core.actions import Fault
 from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC, Metric
-from simulator.core.history import Habit
+from simulator.core.history import NO_BUDGET, Habit
 from simulator.core.messages import Message
 from simulator.live.exchange import Exchange, Input
 from simulator.live.outputs import Outputs
@@ -109,7 +109,7 @@ class Barriers:
 
         # A sync that pauses moves on only when a city's retries end.
         more = self._target.commit_seconds + (self._target.retry_seconds[1] if self._could_be_paused() else 0)
-        stalled = self.reach(self._commit_words, remaining, more)
+        stalled = self.reach(self._commit_words, remaining, more, self._if_paused)
         if traced:
             self._uncommitted = self._habits.commits_slowly or not self._commits_promptly()
             self._habits.commits_slowly = self._uncommitted
@@ -265,7 +265,8 @@ class Barriers:
             return left, f"sql.unfinished still gives {left}"
 
         # It may count a city whose country has come, and whose next retry has not.
-        self.reach("the outbox to empty", remaining, self._target.retry_seconds[1] if retrying else 0)
+        more = self._target.retry_seconds[1] if retrying else 0
+        self.reach("the outbox to empty", remaining, more, self._if_retrying if retrying else str)
 
     def drain(self) -> None:
         """Where waiting cities cannot be listed, an early one is awaited until its retries must be over."""
@@ -279,7 +280,18 @@ class Barriers:
                 cities = self._early_cities()
             return len(cities or ()), f"still waiting: {', '.join((cities or [])[:5])}"
 
-        self.reach("waiting cities to be applied or dead-lettered", remaining, budget)
+        self.reach("waiting cities to be applied or dead-lettered", remaining, budget, self._if_retrying)
+
+    def _if_retrying(self) -> str:
+        """The use case sets no limit on retries, so only the target file can."""
+        if self._target.settings.retry_budget:
+            return ""
+        self._habits.retries_long = True
+        return NO_BUDGET
+
+    def _if_paused(self) -> str:
+        held = self._could_be_paused() and all(topic == self._cities for topic, _ in self._behind())
+        return self._if_retrying() if held and (self._habits.retries_long or self._early_cities()) else ""
 
     def waiting(self) -> list[str]:
         """The cities that are seen retrying, in the sync's table or else by its metric."""
@@ -300,7 +312,8 @@ class Barriers:
         return [one.record[1] for one in early if not lacking_country or self._exchange.lacks_country(one)]
 
     def _sees_retries(self) -> bool:
-        return "metrics" not in self._target.blind and "retries" in self._sync.probes.metric_names()
+        sees_all = "metrics" not in self._target.blind and not self._sync.pages_lack
+        return sees_all and "retries" in self._sync.probes.metric_names()
 
     def _retries_last_seen(self) -> float:
         return self._sync.counters.totals().get("retries", 0)

@@ -9,6 +9,7 @@ from simulator.core.waiting import wait_for
 from simulator.live.sync import LiveSync
 from simulator.stacks.cache import say
 from simulator.target import ProbeError
+from simulator.target.errors import PageError
 
 T = TypeVar("T")
 Remaining = Callable[[], tuple[int, str]]  # how much is left, and what
@@ -18,17 +19,25 @@ _SILENT_SECONDS = 30
 class Stuck(Exception):
     """Names the barrier that was not reached, with evidence."""
 
+    def __init__(self, text: str, blameless: str = "") -> None:
+        super().__init__(text)
+        self.blameless = blameless  # why it is not held against the sync
+
 
 class Patience:
     def __init__(self, sync: LiveSync) -> None:
         self._sync, self._target = sync, sync.target
+        self._unread = False  # the last look failed, and not on a page that a started sync must serve
 
-    def reach(self, what: str, remaining: Remaining, more_seconds: float = 0) -> float:
+    def reach(
+        self, what: str, remaining: Remaining, more_seconds: float = 0, blameless: Callable[[], str] = str
+    ) -> float:
         """Wait until nothing remains, and give the longest time without progress. Raises Stuck."""
         seconds = self._target.deadline + more_seconds + math.ceil(self._sync.session_left())
         stalled, evidence = self._wait(what, remaining, seconds)
         if evidence is not None:
-            raise Stuck(f"waited {seconds:g} s for {what}: {evidence}{self._sync.log_tails()}")
+            why = "the harness could not see the sync" if self._unread else blameless()
+            raise Stuck(f"waited {seconds:g} s for {what}: {evidence}{self._sync.log_tails()}", why)
         return stalled
 
     def allow(self, left: Callable[[], int], seconds: float) -> bool:
@@ -61,7 +70,9 @@ class Patience:
                 left, evidence = remaining()
             except ProbeError as error:
                 evidence = str(error)
+                self._unread = not (isinstance(error, PageError) and self._target.starts)
             else:
+                self._unread = False
                 if not left:
                     evidence = None
                     return True

@@ -52,6 +52,8 @@ def _setup(sync: LiveSync) -> Setup:
         time.time(),
         versions,
         sync.letters_lack(),
+        budget_assumed=target.settings.retry_budget is None,
+        pages_lack=sync.pages_lack,
     )
 
 
@@ -195,6 +197,7 @@ class LiveRig:
     def _look(self, seen: Seen) -> Tables:
         tables = self._barriers.look()
         seen.metrics = self._growth(self.sync.metrics())
+        seen.metrics_fell = self.sync.counters.fell and not self.target.starts
         return tables
 
     def _growth(self, totals: dict[Metric, float]) -> dict[Metric, float]:
@@ -207,6 +210,7 @@ class LiveRig:
 
     def _give_up(self, seen: Seen, stuck: Stuck) -> None:
         self.stuck, seen.stuck, seen.flushed = True, str(stuck), False
+        seen.blameless = stuck.blameless
         with suppress(ProbeError):  # what can still be seen is evidence
             self._note(seen, self._look(seen))
 

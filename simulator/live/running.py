@@ -12,6 +12,7 @@ from simulator.target import ProbeError, Target
 # A group is empty for a moment when its only member rejoins.
 _ABSENT_SECONDS = 5
 _QUIET_SECONDS = 1  # of no progress, before the group is looked at
+_BALANCER_READS = 8  # of one address, for a load balancer to give another instance's page
 
 
 class RunningSync(LiveSync):
@@ -33,6 +34,21 @@ class RunningSync(LiveSync):
         except MissedDeadline:
             raise SetupError(self._absence() or f"{self.target.name} keeps leaving its group") from None
         self.try_probes()
+        self._check_pages()
+
+    def _check_pages(self) -> None:
+        """Two members may be two threads or two instances. Only their hosts, or a list in the file, can tell."""
+        self.pages_lack, self.counters.fell = "", False
+        if (metrics := self.target.settings.metrics) is None:
+            return
+        hosts = self.topics.hosts(self.target.group)
+        advice = "make metrics.url a list with the page of each instance"
+        if isinstance(metrics.url, str) and len(hosts) > 1:
+            self.pages_lack = f"the group has {len(hosts)} members; {advice}, even if that is one"
+        elif isinstance(metrics.url, list) and len(set(hosts)) > len(metrics.url):
+            self.pages_lack = f"the group has members on {len(set(hosts))} hosts; {advice}"
+        for _ in range(_BALANCER_READS if self.pages_lack else 0):
+            self.metrics()
 
     def ports(self) -> list[int | None]:
         return [None]
@@ -41,17 +57,30 @@ class RunningSync(LiveSync):
         cure, calls = fault.cure(), self.target.settings.faults
         if cure and fault.name in calls and cure.name not in calls:
             raise Unavailable(f"the target file has no faults.{cure.name} to undo faults.{fault.name}")
-        if reason := self.probes.fault(fault):
-            raise Unavailable(reason)
+        if fault.name not in calls:
+            raise Unavailable(f"the target file has no faults.{fault.name}")
         self._disturbed = True
-        self._cures = [due for due in self._cures if (due.name, due.instance) != (fault.name, fault.instance)]
+        others = [due for due in self._cures if (due.name, due.instance) != (fault.name, fault.instance)]
+        is_cure = others != self._cures
+        self._cures += [cure] if cure else []  # a call that fails or is cut short may still have acted
+        if not (reason := self.probes.fault(fault)):
+            self._cures = others + ([cure] if cure else [])
+            return
+        if is_cure:
+            raise SetupError(reason)  # to go on would be to blame the sync for the outage
         if cure:
-            self._cures.append(cure)
+            self._cure([self._cures.pop()])
+        raise Unavailable(reason)
 
     def heal(self) -> None:
-        """A run that is cut short must not leave someone else's sync or servers stopped."""
-        while self._cures:
-            self.probes.fault(self._cures.pop())
+        """A run that is cut short must not leave someone else's sync or servers stopped. Raises SetupError."""
+        due, self._cures = self._cures, []
+        self._cure(due)
+
+    def _cure(self, cures: list[Fault]) -> None:
+        if failures := [reason for cure in reversed(cures) if (reason := self.probes.fault(cure))]:
+            left = f"{self.target.name} or its servers may be left stopped, so undo the fault by hand"
+            raise SetupError(f"{'; '.join(failures)}. {left}")
 
     def trouble(self, stalled_seconds: float = 0) -> str:
         """After a fault it has the whole deadline to come back."""

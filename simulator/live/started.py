@@ -199,7 +199,7 @@ class StartedSync(LiveSync):
     def _stop(self, instance: _Instance, number: int) -> None:
         if instance.process.pid and not instance.frozen:
             with suppress(ProbeError):  # its counters die with it
-                self.counters.note(instance.port, self.probes.metrics(instance.port) or {})
+                self.counters.note(instance.port, self.probes.metrics(instance.port))
         instance.process.end(number, self.target.deadline)
         instance.frozen = False
 

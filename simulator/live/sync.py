@@ -24,11 +24,13 @@ class Habits:
     commits_early: bool = False  # its work has trailed its offsets
     longest_lag: float = 0  # from an offset to its message's trace, with no fault about
     drops: bool = False  # a trace has been awaited in vain
+    retries_long: bool = False  # a city has outlasted the wait, and may still hold its partition
     disturbed_at: float = -math.inf  # by a fault, on the monotonic clock
 
 
 class LiveSync(ABC):
     stack: Stack | None = None  # None when the servers are the sync's own
+    pages_lack = ""  # why its metrics may not be those of every instance
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -65,7 +67,7 @@ class LiveSync(ABC):
 
     def metrics(self) -> dict[Metric, float]:
         for port in self.ports():
-            self.counters.note(port, self.probes.metrics(port) or {})
+            self.counters.note(port, self.probes.metrics(port))
         return self.counters.totals()
 
     def scrape(self) -> Scrape:

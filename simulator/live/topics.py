@@ -16,7 +16,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, MemberDescription, OffsetSpec
 
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
@@ -199,20 +199,25 @@ class Topics:
 
     def members(self, group: str) -> list[list[Place]]:
         """What each member of a group holds."""
+        held = (member.assignment.topic_partitions for member in self._members(group))
+        return [[(one.topic, one.partition) for one in partitions] for partitions in held]
+
+    def hosts(self, group: str) -> list[str]:
+        """Of each member, as the broker sees it."""
+        return [member.host for member in self._members(group)]
+
+    def _members(self, group: str) -> list[MemberDescription]:
         with self._asking():
             admin = self._new_admin()  # which knows no coordinator that it may have lost
             (answer,) = admin.describe_consumer_groups([group], request_timeout=_REQUEST_SECONDS).values()
             try:
-                members = answer.result().members
+                return list(answer.result().members)
             except KafkaException as error:
                 if group == self._target.group:  # asking for its offsets would only time out
                     self._refuse_denial(error.args[0], "Describe", f"the group {group}")
                 if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
                     raise
                 return []
-        return [
-            [(one.topic, one.partition) for one in member.assignment.topic_partitions] for member in members
-        ]
 
     def read(self, start: Mapping[Place, int], end: Mapping[Place, int]) -> list[Message]:
         """The committed messages from `start` (else the beginning) up to `end`, each partition in order."""

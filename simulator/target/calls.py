@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -38,6 +38,7 @@ class Answer:
     result: Literal["done", "refused", "error"]
     output: bytes = b""
     detail: str = ""
+    may_be_broken: bool = False  # most programs crash with exit code 1, and any wrong URL gives 404
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -99,7 +100,7 @@ def make_call(target: Target, call: Call, values: dict[str, str], ids: Sequence[
         answer = _command(target, call, values, ids) if call.command else _request(target, call, values)
     except ProbeError as error:
         answer = Answer("error", detail=str(error))
-    return Answer(answer.result, answer.output, target.redact(answer.detail.strip())[-_LONGEST_DETAIL:])
+    return replace(answer, detail=target.redact(answer.detail.strip())[-_LONGEST_DETAIL:])
 
 
 def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[str]) -> Answer:
@@ -125,7 +126,7 @@ def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[s
     words = (ended.stderr or ended.stdout).decode(errors="replace")
     refusing = _REFUSING_EXIT_CODES if call.refused is None else call.refused
     if ended.returncode in refusing:
-        return Answer("refused", detail=words)
+        return Answer("refused", detail=words, may_be_broken=call.refused is None)
     return Answer("error", detail=f"{words.strip()} (exit code {ended.returncode})")
 
 
@@ -180,4 +181,6 @@ def _request(target: Target, call: Call, values: dict[str, str]) -> Answer:
         return Answer("done", body)
     refusing = _REFUSING_STATUSES if call.refused is None else call.refused
     detail = f"{body.decode(errors='replace').strip()} (HTTP {status})"
-    return Answer("refused" if status in refusing else "error", detail=detail)
+    if status in refusing:
+        return Answer("refused", detail=detail, may_be_broken=status == 404 and call.refused is None)
+    return Answer("error", detail=detail)

@@ -7,6 +7,10 @@ class ProbeError(SetupError):
     """The target's database, metrics or registry did not answer as its file says."""
 
 
+class PageError(ProbeError):
+    """Of a page of metrics, which the sync serves itself."""
+
+
 class Misconfigured(SetupError):
     """A right or a setting is missing. Trying again is no use, so no barrier waits and no verdict is given."""
 

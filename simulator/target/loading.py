@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _RECORD_PLACEHOLDERS = {
 _CONTRACT_KEYS = ("version", "extends", "name", "topics", "format", "messages", "dead_letters")
 _REQUIRED = (("start", "command"), ("metrics", "url"), ("logs", "command"))
 _ADDRESS_KEYS = ("bootstrap.servers", "metadata.broker.list")
+_PLACES = (("sql", "url"), ("metrics", "url"), ("logs", "command"), ("format", "registry", "url"))
 
 
 def load_target(path: Path | str) -> Target:
@@ -47,6 +49,7 @@ def _load(path: Path, only: Keys) -> Target:
             sources.append(_base(sources[0], only))
         except Wrong as wrong:
             raise InputErrors([sources[0].error(each) for each in (wrong, *sources[0].mistakes)]) from None
+        sources[0].mistakes += _check_environment(sources[1], table)
         table = _extended(sources[1].table, table)
     errors = [source.error(wrong) for source in sources for wrong in source.mistakes]
     lacking = [(key, required) for key, required in _REQUIRED if key in table and required not in table[key]]
@@ -91,6 +94,31 @@ def _base(source: Source, only: Keys) -> Source:
     if "extends" in base.table:
         raise Wrong(("extends",), f"{name} extends a file itself, which only one of the two may do")
     return base
+
+
+def _check_environment(base: Source, own: dict[str, Any]) -> Iterator[Wrong]:
+    """What reaches the base's own environment must not run on the consent that another one gave."""
+    theirs, ours = (
+        [table["kafka"][key] for key in _ADDRESS_KEYS if key in table.get("kafka", {})]
+        for table in (base.table, own)
+    )
+    if not theirs or not ours or theirs == ours:
+        return
+    calls = [(kind, name) for kind in ("actions", "faults") for name in base.table.get(kind, {})]
+    for keys in (*_PLACES, *((*call, key) for call in calls for key in ("command", "url"))):
+        given = _at(base.table, keys)
+        texts = [" ".join(given)] if given and keys[-1] == "command" else given
+        places = [texts] if isinstance(texts, str) else texts or ()
+        if not _at(own, keys) and not all(map(templates.leads_by_variable, places)):
+            problem = (
+                f"{'.'.join(keys)} of {base.path.name} is for another environment, as its Kafka differs: "
+                "give it here too, or let both files extend a third that has only what they share"
+            )
+            yield Wrong(("extends",), problem)
+
+
+def _at(table: dict[str, Any], keys: Keys) -> Any:
+    return reduce(lambda inner, key: inner.get(key, {}), keys, table)
 
 
 def _extended(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
@@ -194,7 +222,7 @@ def _check_times(target: Target) -> Iterator[Wrong]:
         ("session_timeout", settings.session_timeout),
         ("signoff.duration", settings.signoff.duration),
         ("signoff.search", settings.signoff.search),
-        *(("retry_budget", d) for d in settings.retry_budget),
+        *(("retry_budget", d) for d in settings.retry_budget or ()),
     ]:
         try:
             seconds(duration)

@@ -3,7 +3,7 @@
 A read gives None where the target file has no setting for it, and raises ProbeError if it breaks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, cast, get_args
 
 from simulator.core.actions import USUAL_RATE, Action, ActionName, Fault
@@ -15,10 +15,10 @@ from simulator.target.codes import HeldCodes, codes_of
 from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS
 from simulator.target.database import Database
 from simulator.target.documents import dig, read_json
-from simulator.target.errors import ProbeError
+from simulator.target.errors import PageError, ProbeError
 from simulator.target.names import kind_named
 from simulator.target.namespace import Namespace
-from simulator.target.scrapes import Scrape, read_page
+from simulator.target.scrapes import Scrape, joined, read_page
 from simulator.target.settings import Call
 from simulator.target.target import Target
 
@@ -117,25 +117,27 @@ class Probes:
         names = {metric: given.get(metric, f"handbook_sync_{metric}_total") for metric in get_args(Metric)}
         return {metric: name for metric, name in names.items() if name}
 
-    def scrape(self, port: int | None = None) -> Scrape | None:
-        settings, target = self._target.settings.metrics, self._target
-        if settings is None:
-            return None
-        url, headers = (
-            target.fill(settings.url, port=str(port)),
-            target.fill_all(settings.headers, port=str(port)),
-        )
+    def _pages(self, port: int | None) -> Iterator[Scrape]:
+        if (settings := self._target.settings.metrics) is not None:
+            headers = self._target.fill_all(settings.headers, port=str(port))
+            for url in [settings.url] if isinstance(settings.url, str) else settings.url:
+                yield self._page(self._target.fill(url, port=str(port)), headers)
+
+    def _page(self, url: str, headers: dict[str, str]) -> Scrape:
         try:
             status, page = fetch(url, headers, _METRICS_SECONDS)
             if status != 200:
                 raise ProbeError(f"{url} answers with HTTP {status}")
             return read_page(page.decode(errors="replace"))
         except ProbeError as error:
-            raise ProbeError(target.redact(f"metrics.url: {error}")) from None
+            problem = str(error)
         except (ValueError, IndexError):
-            raise ProbeError(
-                target.redact(f"metrics.url: {url} is not in Prometheus's text format")
-            ) from None
+            problem = f"{url} is not in Prometheus's text format"
+        raise PageError(self._target.redact(f"metrics.url: {problem}"))
+
+    def scrape(self, port: int | None = None) -> Scrape | None:
+        pages = list(self._pages(port))
+        return joined(pages) if pages else None
 
     def exposed(self, port: int | None = None) -> dict[str, float] | None:
         scrape = self.scrape(port)
@@ -149,13 +151,13 @@ class Probes:
             raise ProbeError(f"logs.command failed: {answer.detail}")
         return answer.output.decode(errors="replace")
 
-    def metrics(self, port: int | None = None) -> dict[Metric, float] | None:
-        """One instance's totals. Many clients show no counter until it first grows, so an absent one is 0."""
-        if (totals := self.exposed(port)) is None:
-            return None
-        return {
-            metric: totals.get(name.removesuffix("_total"), 0) for metric, name in self.metric_names().items()
-        }
+    def metrics(self, port: int | None = None) -> list[dict[Metric, float]]:
+        """Each page's totals. Many clients show no counter until it first grows, so an absent one is 0."""
+        names = self.metric_names().items()
+        return [
+            {metric: totals.get(name.removesuffix("_total"), 0) for metric, name in names}
+            for totals in map(Scrape.totals, self._pages(port))
+        ]
 
     def act(
         self, action: Action, namespace: Namespace = _EVERYTHING, *, at: float = 0, port: int | None = None
@@ -168,7 +170,7 @@ class Probes:
         message_id = namespace.message_id(action.message_id) if action.message_id else ""
         answer = self._call(call, action.kind, ids, port, message_id=message_id)
         if not (closing or action.name == "reconcile") or answer.result != "done":
-            return Acted(action, at, answer.result, answer.detail)
+            return Acted(action, at, answer.result, answer.detail, may_be_broken=answer.may_be_broken)
         try:
             return Acted(action, at, "done", candidates=self._candidates(call, answer.output, namespace))
         except ProbeError as error:

@@ -34,6 +34,18 @@ class Scrape(NamedTuple):
         return totals
 
 
+def joined(pages: list[Scrape]) -> Scrape:
+    """Of several instances, whose series a label keeps apart."""
+    if len(pages) == 1:
+        return pages[0]
+    values = {}
+    for number, page in enumerate(pages):
+        for series, value in page.values.items():
+            labels = dict(series.labels) | {"instance": str(number)}
+            values[series._replace(labels=tuple(sorted(labels.items())))] = value
+    return Scrape(pages[-1].at, values, tuple({name: None for page in pages for name in page.declared}))
+
+
 def read_page(page: str) -> Scrape:
     """Raises ValueError or IndexError."""
     types, values = dict(_DECLARED.findall(page)), {}

@@ -120,7 +120,7 @@ class Sql(_Table, frozen=True):
 
 
 class Metrics(_Table, frozen=True):
-    url: Name
+    url: Name | Annotated[list[Name], Meta(min_length=1)]  # a list has a page for each instance
     headers: Properties = {}
     names: dict[Literal[Metric, "lag_seconds"], str] = {}  # "" for a metric that the sync does not have
     rules: Name | list[Name] = []  # files of Prometheus rules
@@ -166,7 +166,7 @@ class Settings(_Table, frozen=True):
     name: Name | None = None
     allow_writes: bool = False
     strict: bool = False
-    retry_budget: tuple[Duration, Duration] = ("0s", "60s")
+    retry_budget: tuple[Duration, Duration] | None = None
     deadline: Duration = "30s"
     # The longest that stock libraries have.
     commit_interval: Duration = "60s"

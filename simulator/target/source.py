@@ -121,7 +121,7 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong
         options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
         if len(options) > 1 and isinstance(options[1], inspect.FloatType):
             return str(value)  # a duration, which is checked by reading it
-        return _tidied(value, options[-1 if isinstance(value, dict) else 0], keys, mistakes)
+        return _tidied(value, options[-1 if isinstance(value, dict | list) else 0], keys, mistakes)
     match expected:
         case inspect.StructType(fields=fields):
             return _table(value, {field.name: field.type for field in fields}, keys, mistakes)

@@ -90,7 +90,7 @@ class Target:
 
     @property
     def retry_seconds(self) -> tuple[float, float]:
-        soonest, latest = self.settings.retry_budget
+        soonest, latest = self.settings.retry_budget or ("0s", "60s")
         return seconds(soonest), seconds(latest)
 
     @property
@@ -105,7 +105,7 @@ class Target:
     @property
     def closing_report(self) -> Call | None:
         """The call that both closes a resync and gives its report, if the sync has one."""
-        close, report = map(self.settings.actions.get, ("resync-close", "reconcile"))
+        close, report = self.settings.actions.get("resync-close"), self.settings.actions.get("reconcile")
         if close and close.gives_report:
             return close
         same = ("command", "url", "method", "headers", "body")

@@ -57,6 +57,13 @@ def placeholders(template: str) -> set[str]:
     return {found["placeholder"] for found in _references(template) if found["placeholder"]}
 
 
+def leads_by_variable(template: str) -> bool:
+    """Whether a variable says where an address or a command leads. One that holds a login does not."""
+    place = _SECRET_INSIDE.sub("", template)
+    names = (found["variable"] for found in _references(place) if not _takes_default(found))
+    return any(name and not _SECRET_NAME.search(name) for name in names)
+
+
 def unset_variables(template: str) -> set[str]:
     """Those without which it cannot be filled."""
     needed = REFERENCE.sub(lambda found: found["default"] if _takes_default(found) else found[0], template)

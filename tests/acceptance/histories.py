@@ -45,7 +45,7 @@ class Tape:
 
     def __init__(self, blind=None):
         self.blind = {"checkpoints": "set [checkpoints]"} if blind is None else blind
-        self.stack, self.retry_seconds = "virtual", (31, 39)
+        self.stack, self.retry_seconds, self.budget_assumed = "virtual", (31, 39), False
         self.rounds, self.now = [], 0.0
         self._offsets, self._numbers = Counter(), count(1)
 
@@ -116,6 +116,7 @@ class Tape:
 
     def judge(self, strict=False):
         setup = Setup("by hand", self.stack, strict, self.retry_seconds, self.blind, ORIGIN_SECONDS)
+        setup = structs.replace(setup, budget_assumed=self.budget_assumed)
         end = Round(self.now, self.now, [], Seen(flushed="outbox" not in self.blind), drained=True)
         return judge(History("test", 0, setup, self.rounds + [end] * (not self.rounds[-1].seen.stuck)))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from acceptance.checker.findings import Draft
+from acceptance.checker.findings import Draft, may_still_wait
 from acceptance.checker.inference import standing
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.waiting import country_of, first_version
@@ -33,8 +33,10 @@ _RULE_OF = {
 
 def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator[Draft]:
     """Once the sync has taken its own † choice on a record, which `excused` says, no author can have foreseen it."""
-    lacking = False
+    lacking, lost = False, (loss.delivery for losses in facts.losses.values() for loss in losses)
+    outwaited = min((city.hi for city in lost if may_still_wait(facts, city)), default=NEVER)
     for index, round in enumerate(facts.rounds):
+        lacking |= outwaited <= barrier(index)
         for item in round.done:
             if type(item) is Injected and item.unavailable:
                 title = f"the fault {item.fault.name} could not be caused: {item.unavailable}"
@@ -59,10 +61,20 @@ def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator
 def _why_not_run(facts: Facts, acted: Acted, index: int) -> str:
     if acted.result == "unavailable":
         return f"the target file has no {acted.detail}"
+    if acted.may_be_broken and _unproven(facts, acted, index):
+        setting = f"actions.{acted.action.name}.refused"
+        return f"it never succeeded, so it may be broken; if this is a refusal, set {setting}: {acted.detail}"
     if acted.result == "refused" and _derails(facts, acted, index):
         return "the sync refused it" + f": {acted.detail}" * bool(acted.detail)
     broke = acted.result == "error" and not facts.barriers.had_fault(0, barrier(index))
     return (acted.detail or "it broke") if broke else ""
+
+
+def _unproven(facts: Facts, refused: Acted, index: int) -> bool:
+    """Whether a verdict would rest on the refusal of a call that is not seen to work."""
+    name, expected = refused.action.name, facts.rounds[index].expectations
+    judged = name == "reconcile" or any(isinstance(each, expect.ExpectAction) for each in expected)
+    return judged and not any((each.name, each.result) == (name, "done") for each in facts.actions)
 
 
 def _derails(facts: Facts, refused: Acted, index: int) -> bool:
@@ -162,10 +174,15 @@ def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator
     if not counts:
         setting = f"metrics.names.{expected.metric}"
         yield _unchecked(rule, f"{name} cannot be seen: the target file has no {setting}")
+    elif _counters_fell(facts):
+        why = "a page's counters fell, so an instance restarted or metrics.url leads to a load balancer"
+        yield _unchecked(rule, f"{name} cannot be followed: {why}")
     elif max(counts) < expected.at_least:
         wrong = Difference(expected.metric, f"at least {expected.at_least}", f"{max(counts):g}")
         if facts.barriers.had_fault(0, barrier(index)):
             yield _unchecked(rule, f"{name} may have been reset by a fault", wrong)
+        elif why := facts.setup.pages_lack or facts.rounds[-1].seen.blameless:
+            yield _unchecked(rule, f"{name} may have grown unseen: {why}", wrong)
         else:
             yield _unmet(rule, f"{name} did not grow as expected", wrong)
     elif (most := expected.at_most) is not None and (
@@ -176,6 +193,12 @@ def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator
             yield replace(_unchecked(rule, f"{name} grew by more, as it may: {why}", wrong), optional=True)
         else:
             yield _unmet(rule, f"{name} grew by more than what happened", wrong)
+
+
+def _counters_fell(facts: Facts) -> bool:
+    """A fault explains that only if every instance has a page of its own."""
+    explained = facts.barriers.had_fault(0, barrier(facts.barriers.last)) and not facts.setup.pages_lack
+    return not explained and any(round.seen.metrics_fell for round in facts.rounds)
 
 
 def _count_at(facts: Facts, index: int, metric: Metric) -> float:

@@ -9,6 +9,7 @@ from acceptance.checker.inference.waiting import country_of, first_version, may_
 from acceptance.checker.records import Delivery, Letter, RecordFacts, Version
 from acceptance.checker.timeline import NEVER, Span, barrier, before, round_of
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
+from simulator.core.history import NO_BUDGET
 
 # A busy machine runs a timer late, and takes a while to reach a message.
 LATENESS_SECONDS = 10
@@ -77,7 +78,11 @@ def _within_the_budget(facts: Facts, record: RecordFacts) -> Iterator[Draft]:
             continue
         waited = facts.rounds[index].ended - barriers.latest(begun)
         if waited > limit and not barriers.had_fault(0, barrier(index)) and facts.rounds[index].seen.consumed:
-            title = f"{record} was still waiting after {waited:.0f} s, past its retry budget"
+            title = f"{record} was still waiting after {waited:.0f} s"
+            if facts.setup.budget_assumed:
+                yield Draft("not-checked", f"{title}: {NO_BUDGET}", barrier(index), record, [city], rule="R5")
+                continue
+            title += ", past its retry budget"
             remark = f"should be dead-lettered within {facts.setup.retry_seconds[1]:g} s"
             yield Draft("waited-too-long", title, barrier(index), record, [city], remark)
 

@@ -19,7 +19,10 @@ def check(facts: Facts) -> Iterator[Draft]:
     if stuck := next((seen for seen in looks if seen.stuck), None):
         first, *evidence = stuck.stuck.splitlines()
         rule = "R11" if facts.barriers.outage(end, end) else "R5" if stuck.any_waiting else "R10"
-        yield Draft("stuck", f"the sync got stuck: {first}", end, None, evidence, rule=rule)
+        check, words = (
+            ("not-checked", stuck.blameless) if stuck.blameless else ("stuck", "the sync got stuck")
+        )
+        yield Draft(check, f"{words}: {first}", end, None, evidence, rule=rule)
     elif not any(seen.published or seen.rows or seen.checkpoints or seen.any_waiting for seen in looks):
         title = "the sync showed no sign of life: it published and stored nothing"
         yield Draft("no-sign-of-life", title, end, rule="R10")

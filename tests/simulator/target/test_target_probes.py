@@ -5,9 +5,11 @@ import pytest
 
 from simulator.core.actions import Action, Fault
 from simulator.core.errors import InputError
+from simulator.core.expectations import ExpectAction
 from simulator.core.handbooks import KINDS
 from simulator.core.history import Checkpoint
 from simulator.target import Misconfigured, ProbeError, Probes, RunNamespace, load_target
+from tests.acceptance.histories import Tape, acted
 
 AT = "2026-03-01T10:00:00.7213310Z"
 NOTE_ARGUMENTS = """["{python}", "-c", "import sys; print(sys.argv[1:], file=open('calls', 'a'))", """
@@ -15,7 +17,7 @@ NOTE_ARGUMENTS = """["{python}", "-c", "import sys; print(sys.argv[1:], file=ope
 
 def test_nothing_is_seen_or_done_without_its_setting(running):
     probes = Probes(running())
-    assert [probes.rows(), probes.checkpoints(), probes.waiting(), probes.unfinished(), probes.metrics()] == [
+    assert [probes.rows(), probes.checkpoints(), probes.waiting(), probes.unfinished(), probes.scrape()] == [
         None
     ] * 5
     acted = probes.act(Action("resync-open"))
@@ -92,6 +94,26 @@ def test_an_id_stays_text_in_a_url_and_a_body(running, serve, status, result):
     assert json.loads(body) == {"id": 'a/"б"?'}
 
 
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        ('url = "URL/404/{id}"', "inconclusive"),
+        ('command = ["{python}", "-c", "import no_such_module", "{id}"]', "inconclusive"),
+        ('url = "URL/409/{id}"', "pass"),
+        ('url = "URL/404/{id}"\nrefused = [404]', "pass"),
+    ],
+)
+def test_a_call_that_may_be_broken_proves_no_refusal(running, serve, call, result):
+    url = serve(lambda _, path, *__: (int(path.split("/")[1]), ""))
+    target = running("[actions.restore]\n" + call.replace("URL", url))
+    refused, tape = Probes(target).act(Action("restore", "country", "nowhere")), Tape()
+    tape.apply(tape.country("no", "Norway", 10))
+    tape.round(refused, expect=[ExpectAction(result="refused")])
+    assert tape.judge().verdict == result
+    tape.round(acted("restore", "country", "no"))  # so the call works
+    assert tape.judge().verdict == "pass"
+
+
 def test_a_report_gives_the_run_s_own_candidates(running, serve):
     run = RunNamespace(set())
     entries = [{"kind": "Cities", "id": run.id("oslo")}, {"kind": "city", "id": "someone-else"}]
@@ -107,7 +129,7 @@ def test_metrics_are_summed_over_labels(running, serve):
     page = 'handbook_sync_dlq_total{a="1"} 2\nhandbook_sync_dlq_total{a="2"} 3\nold 7\n'
     url = serve(lambda _, path, *__: (200, page if path == "/" else "<html>a b c</html>"))
     target = running(f'metrics = {{url = "{url}", names = {{stale_events = "old", retries = ""}}}}')
-    assert Probes(target).metrics() == {
+    assert Probes(target).metrics()[0] == {
         "stale_events": 7,
         "dlq": 5,
         "auto_restores": 0,
@@ -115,6 +137,13 @@ def test_metrics_are_summed_over_labels(running, serve):
     }
     with pytest.raises(ProbeError, match="not in Prometheus"):
         Probes(running(f'metrics.url = "{url}/page"')).metrics()
+
+
+def test_each_instance_has_a_page(running, serve):
+    url = serve(lambda _, path, *__: (200, f"handbook_sync_dlq_total {path[1:]}\n"))
+    probes = Probes(running(f'metrics = {{url = ["{url}/2", "{url}/5"], rules = ["a.yml", "b.yml"]}}'))
+    assert [page["dlq"] for page in probes.metrics()] == [2, 5]
+    assert probes.exposed() == {"handbook_sync_dlq": 7}
 
 
 def test_micrometer_s_page_is_read(running, serve):
@@ -128,7 +157,7 @@ kafka_consumer_fetch_manager_records_lag_max{client_id="consumer-1",} NaN
 spring_kafka_listener_seconds_count{exception="none",name="a#0-0",} 3.0
 """
     url = serve(lambda *_: (200, page))
-    metrics = Probes(running(f'metrics.url = "{url}"')).metrics()
+    (metrics,) = Probes(running(f'metrics.url = "{url}"')).metrics()
     assert (metrics["dlq"], metrics["retries"]) == (12, 0)
 
 
