@@ -9,15 +9,17 @@ from functools import partial
 
 from msgspec import structs
 
-from acceptance.doctor.checks import Checks
+from acceptance.doctor.checks import Checks, Untried
 from acceptance.doctor.messages import Samples
 from acceptance.doctor.samples import ARCHIVE, RESTORE, provoke, sample_messages, send_records
 from acceptance.doctor.views import check_calls, check_for_signoff, check_metrics, check_sql, check_waiting
 from simulator.core.actions import Action
 from simulator.core.errors import SetupError, UserError
+from simulator.core.handbooks import OUT_TOPIC
 from simulator.live import LiveRig, open_live_rigs
+from simulator.live.compaction import uncompacted
 from simulator.live.topics import Topics
-from simulator.target import Codec, Probes, Target
+from simulator.target import Codec, ProbeError, Probes, Target
 from simulator.target.names import layout_of
 from simulator.target.settings import Sql
 
@@ -50,6 +52,7 @@ def _running(checks: Checks) -> None:
         if checks.attempt("kafka", connect):
             checks.attempt("topics.group", partial(_group, topics[0], target.group))
             _check_messages(checks, topics[0])
+            checks.attempt("compaction", partial(_compaction, topics[0], target))
     with Probes(target) as probes:
         check_sql(checks, probes)
         check_waiting(checks, probes)
@@ -72,6 +75,9 @@ def _started(checks: Checks, stack: str | None) -> None:
         checks.add("start", "ok", f"started on {rigs.stack}, and joined the group {rig.target.group}")
         answers = checks.attempt("format", partial(send_records, rig))
         _check_messages(checks, rig.sync.topics)
+        checks.add(
+            "compaction", "untried", "the harness made the topics; `synclab signoff` lets the sync make them"
+        )
         port = next(iter(rig.ports), None)
         with Probes(checks.target) as probes:
             check_sql(checks, probes)
@@ -98,6 +104,21 @@ def _group(topics: Topics, group: str) -> str:
     if unread := [topic for topic in topics.incoming if topic not in held]:
         raise SetupError(f"{group} holds no partition of {', '.join(unread)}")
     return f"{group} reads all four topics; members: {len(members)}"
+
+
+def _compaction(topics: Topics, target: Target) -> str:
+    names = [name for name in map(target.topic, OUT_TOPIC.values()) if name in topics.partitions]
+    if not names:
+        raise Untried("the broker has none of the outgoing topics")
+    try:
+        wrong = uncompacted(topics, names)
+    except ProbeError as error:
+        raise Untried(str(error)) from None
+    if wrong:
+        raise SetupError(
+            f"{'; '.join(wrong)}: set cleanup.policy=compact, or records that do not change expire"
+        )
+    return f"compacted outgoing topics: {len(names)}"
 
 
 def _check_messages(checks: Checks, topics: Topics) -> None:

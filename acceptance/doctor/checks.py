@@ -24,7 +24,7 @@ _NEEDS = {
     "AC8": ("actions.resync-open", "actions.resync-close", "actions.reconcile"),
     "AC9": ("sql.replica",),
 }
-_SPARE = ("actions.", "faults.", "metrics.names.", "metrics.rules", "logs")
+_SPARE = ("actions.", "faults.", "metrics.names.", "metrics.rules", "logs", "compaction")
 
 
 class Check(Struct, frozen=True):

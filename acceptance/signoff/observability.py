@@ -13,6 +13,7 @@ from acceptance.checker.verdict import Finding
 from acceptance.harness.fitting import fit_script
 from acceptance.harness.running import play_and_judge
 from acceptance.signoff.alerts import ALERTS, LAG_ALERT, Alerts, not_judged
+from acceptance.signoff.compaction import judge_compaction
 from acceptance.signoff.generated import scenario
 from acceptance.signoff.lag import lag_findings
 from acceptance.signoff.logs import Handled, log_findings
@@ -52,6 +53,7 @@ def observe(session: Session, wishes: Wishes) -> None:
         )
     else:
         _lag_and_alerts(session, wishes)
+    judge_compaction(session)
 
 
 def _patiently(judge: Callable[[], list[Finding]], seconds: float) -> list[Finding]:

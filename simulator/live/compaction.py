@@ -1,9 +1,9 @@
-"""Make the broker's own cleaner compact topics now."""
+"""Whether topics are compacted, and making the broker's own cleaner compact them now."""
 
 from collections import Counter
 from uuid import uuid4
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from simulator.core.actions import Unavailable
@@ -13,6 +13,26 @@ from simulator.target import ProbeError
 
 _EAGER = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
 _SECONDS = 60
+_RETENTION = ("retention.ms", "retention.bytes")
+
+
+def uncompacted(topics: Topics, names: list[str]) -> list[str]:
+    """A line for each topic that is not compacted, or that drops old events too. Raises ProbeError."""
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+    admin, wrong = topics.admin, []
+    for topic, answer in admin.describe_configs(resources, request_timeout=10).items() if names else ():
+        try:
+            settings = {key: str(entry.value) for key, entry in answer.result().items()}
+        except KafkaException as error:
+            denied = error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            why = "the Kafka user needs DescribeConfigs on it" if denied else error.args[0].str()
+            raise ProbeError(f"the settings of {topic.name} cannot be read: {why}") from None
+        if (policy := settings.get("cleanup.policy")) is None:
+            raise ProbeError(f"the broker gives no cleanup.policy for {topic.name}")
+        limits = [f"{key}={settings[key]}" for key in _RETENTION if int(settings.get(key, -1)) >= 0]
+        if "compact" not in policy or ("delete" in policy and limits):
+            wrong.append(f"{topic.name} has {' and '.join([f'cleanup.policy={policy}', *limits])}")
+    return wrong
 
 
 def compact(topics: Topics, names: list[str]) -> None:

@@ -1,0 +1,53 @@
+"""Whether the outgoing topics are compacted, as step 7 asks. In any other, an unchanged record expires."""
+
+from contextlib import suppress
+
+from acceptance.checker.verdict import Finding
+from acceptance.doctor.samples import sample_messages
+from acceptance.signoff.session import Session
+from simulator.core.actions import Fault
+from simulator.core.handbooks import OUT_TOPIC
+from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.live import LiveRig
+from simulator.live.compaction import uncompacted
+from simulator.target import ProbeError
+
+_STEP = "step-7"
+_MAKING_SECONDS = 3  # from joining its group. Most syncs rightly leave their topics to the platform
+
+
+def judge_compaction(session: Session) -> None:
+    with session.live_rig() as rig:
+        findings = compaction_findings(rig)
+    session.start_afresh()  # a started sync may be left without its topics
+    session.count(session.without_a_script("the outgoing topics are compacted", [_STEP], findings))
+
+
+def compaction_findings(rig: LiveRig) -> list[Finding]:
+    stack, names = rig.sync.stack, [rig.target.topic(name) for name in OUT_TOPIC.values()]
+    try:
+        if stack and not stack.kafka.real:
+            raise ProbeError("this broker keeps no settings; use --stack local")
+        wrong = uncompacted(rig.sync.topics, names)
+        if stack and not wrong:
+            wrong = uncompacted(rig.sync.topics, _made_by_the_sync(rig, names))
+    except ProbeError as error:
+        return [Finding("inconclusive", "not-checked", _STEP, f"compaction cannot be seen: {error}")]
+    title = f"{len(wrong)} of the outgoing topics will lose the records that do not change"
+    return [Finding("fail", "topic-not-compacted", _STEP, title, tuple(wrong))] if wrong else []
+
+
+def _made_by_the_sync(rig: LiveRig, names: list[str]) -> list[str]:
+    """The harness made the topics, so it takes them away, and gives a newly started sync a record for each."""
+    topics = rig.sync.topics
+    for deletion in topics.admin.delete_topics(names, request_timeout=30).values():
+        deletion.result()
+    rig.sync.inject(Fault("restart"))
+    rig.send(sample_messages())
+    with suppress(MissedDeadline):
+        wait_for(
+            lambda: rig.sync.trouble() or any(topics.members(rig.target.group)), "it", rig.target.deadline
+        )
+        wait_for(lambda: not topics.find(names), "the sync to make its topics", _MAKING_SECONDS)
+    absent = topics.find(names)
+    return [name for name in names if name not in absent]
