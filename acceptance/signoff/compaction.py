@@ -24,7 +24,8 @@ def judge_compaction(session: Session) -> None:
 
 
 def compaction_findings(rig: LiveRig) -> list[Finding]:
-    stack, names = rig.sync.stack, [rig.target.topic(name) for name in OUT_TOPIC.values()]
+    stack, existing = rig.sync.stack, rig.sync.topics.partitions
+    names = [name for name in map(rig.target.topic, OUT_TOPIC.values()) if name in existing]
     try:
         if stack and not stack.kafka.real:
             raise ProbeError("this broker keeps no settings; use --stack local")
