@@ -69,7 +69,7 @@ def _judge(facts: Facts) -> Judgement:
     found = Findings(facts.setup)
     for rule in RULES:
         found.add(rule(facts))
-    found.add(check_expectations(facts, found.excused))
+    found.add(check_expectations(facts, found.choices))
     findings = found.written(facts.barriers.last)
     verdict = worst(["pass", *(finding.severity for finding in findings if finding.severity != "note")])
     last = facts.rounds[-1].seen if facts.rounds else None

@@ -6,14 +6,14 @@ from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
-from acceptance.checker.catalogue import CHECKS
+from acceptance.checker.catalogue import CHECKS, Changes
+from acceptance.checker.excuses import Choice, Choices
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.records import Delivery, Letter, OperatorAction, Output, RecordFacts, Version, Witness
 from acceptance.checker.timeline import round_of
 from acceptance.checker.verdict import Difference, Finding, Severity
 from acceptance.checker.wording import clock, gist, place, quoted
-from simulator.core.handbooks import Kind
 from simulator.core.history import NO_BUDGET, Setup
 from simulator.core.text import encodable
 from simulator.core.ticks import TICKS_PER_SECOND
@@ -36,6 +36,7 @@ class Draft(Struct):
     rule: str = ""  # to cite, if not the check's own
     optional: bool = False  # the target chose to leave this unchecked
     line: int | None = None  # of the expectation that it is about
+    changes: Changes | None = None  # if not the check's own
 
 
 class Objection(NamedTuple):
@@ -81,7 +82,7 @@ class Findings:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.may_be_late = False  # an output that is still on its way may clear a failure
-        self.excused: set[tuple[Kind, str]] = set()  # records on which the sync took its own † choice
+        self.choices: Choices = {}  # the sync's own, by record
         self.unmet_lines: set[int] = set()
         self._drafts: dict[tuple[Severity, str, str], list[Draft]] = {}
         self._counts: Counter[tuple[Severity, str, str]] = Counter()
@@ -90,9 +91,10 @@ class Findings:
         for draft in drafts:
             check = CHECKS[draft.check]
             severity = check.severity(self._setup, excused=draft.excused, optional=draft.optional)
-            if severity == "note" and draft.record:
-                self.excused.add((draft.record.kind, draft.record.id))
-            self.may_be_late |= check.late and severity == "fail"
+            if severity != "fail" and draft.record and (changes := draft.changes or check.changes):
+                choice = Choice(draft.moment, changes, draft.differences if changes != "last digits" else ())
+                self.choices.setdefault((draft.record.kind, draft.record.id), []).append(choice)
+            self.may_be_late |= check.late and severity != "note"
             if severity == "fail" and check.name == "expectation":
                 self.unmet_lines.add(draft.line or 0)
             key = severity, check.name, draft.rule or check.rule

@@ -6,6 +6,7 @@ from acceptance.checker import judge
 from acceptance.mutants import find
 from scenarios.loading import read_text
 from scenarios.runner import record
+from simulator.core.expectations import ExpectMetric, ExpectRecord
 from simulator.core.handbooks import INVALID_EVENT, ISO_CONFLICT
 from simulator.virtual import VirtualRigs
 from tests.acceptance.histories import CRASH, Tape
@@ -126,3 +127,79 @@ def test_a_region_that_is_renamed_must_be_restored_too():
         "city: {id: cusco, country: pe, region: {id: andes, name: Sierra}, at: 20s}",
     )
     assert found(judgement) == ("fail", {"not-restored"})
+
+
+NORWAY = "country: {id: no, name: Norway, alpha2: NO, at: 10s}"
+FINE = "country: {id: no, name: Norge, at: '2026-03-01T10:00:20.1234567Z'}"
+BROKEN = "country: {id: no, name: '', at: 30s}"
+
+
+def unmet(judgement):
+    failures = [each for each in judgement.findings if each.severity != "note"]
+    assert {each.check for each in failures} <= {"expectation"}
+    return [difference.field for each in failures for difference in each.differences]
+
+
+@pytest.mark.parametrize(
+    ("sync", "steps", "fields"),
+    [
+        ("microsecond-timestamps",
+         ["expect: {country: no, fields: {name: Sweden}, checkpoint: Conflict, published: 99}", FINE],
+         ["Name", "checkpoint", "published"]),
+        ("microsecond-timestamps",
+         [FINE, "expect: {country: no, fields: {name: Sweden, at: '2026-03-01T10:00:20.1234567Z'}}"], ["Name"]),
+        ("microsecond-timestamps", [FINE, "expect: {country: no, fields: {at: 10s}}"], ["LastEventAt"]),
+        ("microsecond-timestamps",
+         [FINE, FINE.replace("567Z", "569Z").replace("Norge", "Noreg"),
+          "expect: {country: no, outcome: updated, fields: {name: Noreg}, published: 3}"], []),
+        ("other-rulings",
+         ["archive: {country: no}", FINE,
+          "expect: {country: no, outcome: conflict, fields: {archived: true, name: Wrong}, published: 3}"],
+         ["outcome", "IsArchived", "Name"]),
+        ("other-rulings", ["expect: {country: no, published: 2}", "archive: {country: no}"], ["published"]),
+        ("other-rulings", [BROKEN, "expect: {country: no, outcome: dead-lettered, dead_letter: INVALID_EVENT}"], []),
+        ("other-rulings", [BROKEN, FINE, "expect: {country: no, outcome: skipped-stale}"], ["outcome"]),
+        ("other-rulings",
+         ["expect: {country: no, published: 2, ruling: true}",
+          "expect: {country: no, published: 2, fields: {name: Wrong}}"], ["Name"]),
+    ],
+)  # fmt: skip
+def test_a_choice_excuses_only_what_it_can_change_and_only_from_then_on(sync, steps, fields):
+    assert unmet(judged(sync, NORWAY, *steps)) == fields
+
+
+@pytest.mark.parametrize(("name", "fields"), [("x" * 200, []), ("Norway", ["Name"])], ids=["ours", "another"])
+def test_a_name_cut_elsewhere_excuses_only_that_name(name, fields):
+    tape = Tape()
+    sent = tape.country("no", "x" * 300, 1)
+    tape.round(
+        sent,
+        out=[tape.out(sent, Name="x" * 100)],
+        expect=[ExpectRecord("country", "no", fields={"Name": name})],
+    )
+    assert unmet(tape.judge()) == fields
+
+
+def test_a_message_that_may_have_been_refused_fails_no_expectation():
+    steps = "country: {id: se, alpha2: SE}", *IN_AN_OUTAGE, "expect: {country: no, exists: true}"
+    assert found(judged("outage-skips-messages", *steps)) == ("inconclusive", {"lost-or-refused"})
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after"),
+    [
+        ("stale_events", NORWAY, "country: {id: no, name: Old, at: 5s}"),
+        ("dlq", "city: {id: oslo, country: no}", "drain"),
+    ],
+)
+def test_later_steps_do_not_meet_an_expected_count(metric, before, after):
+    expected = f"expect: {{metric: {metric}, exactly: 1}}"
+    assert unmet(judged("redelivering-relay", before, expected, after)) == [metric]
+    assert unmet(judged("redelivering-relay", before, after, expected)) == []
+
+
+def test_a_retry_that_is_owed_may_be_counted_later():
+    tape, retries = Tape(), ExpectMetric("retries", 1)
+    tape.round(city := tape.city("oslo", 1), expect=[retries], waiting=["oslo"], metrics={"retries": 0})
+    tape.apply(tape.country("no", "Norway", 1), tape.out(city), metrics={"retries": 1})
+    tape.passes()

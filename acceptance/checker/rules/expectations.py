@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from acceptance.checker.excuses import Choices, explained
 from acceptance.checker.findings import Draft, may_still_wait
 from acceptance.checker.inference import standing
 from acceptance.checker.inference.facts import Facts
@@ -18,7 +19,7 @@ from acceptance.checker.wording import differences, quoted
 from simulator.core import expectations as expect
 from simulator.core.actions import HEALS
 from simulator.core.envelope import ticks_of
-from simulator.core.handbooks import Kind, Metric
+from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks
 
@@ -31,8 +32,8 @@ _RULE_OF = {
 }
 
 
-def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator[Draft]:
-    """Once the sync has taken its own † choice on a record, which `excused` says, no author can have foreseen it."""
+def check_expectations(facts: Facts, choices: Choices) -> Iterator[Draft]:
+    """No author can have foreseen the sync's own † `choices`, nor what follows from them."""
     lacking, lost = False, (loss.delivery for losses in facts.losses.values() for loss in losses)
     outwaited = min((city.hi for city in lost if may_still_wait(facts, city)), default=NEVER)
     for index, round in enumerate(facts.rounds):
@@ -53,9 +54,19 @@ def check_expectations(facts: Facts, excused: set[tuple[Kind, str]]) -> Iterator
                 draft.title += f" (line {expected.line})" if expected.line else ""
                 draft.moment, draft.rule = barrier(index), expected.rule or draft.rule
                 draft.line = expected.line
-                named = draft.record and (draft.record.kind, draft.record.id)
-                draft.excused = expected.ruling or named in excused
+                if expected.ruling:
+                    draft.excused, draft.changes = True, "same fields"
+                elif draft.record:
+                    _excuse(draft, draft.record, choices)
                 yield draft
+
+
+def _excuse(draft: Draft, record: RecordFacts, choices: Choices) -> None:
+    """If any difference is left unexplained, the finding is about those alone."""
+    made = [each for each in choices.get((record.kind, record.id), ()) if each.moment <= draft.moment]
+    last_sent = max((each.lo for each in record.messages if each.lo < draft.moment), default=0)
+    left = tuple(each for each in draft.differences if not explained(each, made, record.kind, last_sent))
+    draft.excused, draft.differences = not left, left or draft.differences
 
 
 def _why_not_run(facts: Facts, acted: Acted, index: int) -> str:
@@ -167,11 +178,14 @@ def _outcome(facts: Facts, index: int, record: RecordFacts, last: Delivery, expe
 
 def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator[Draft]:
     rule, name = _RULE_OF[expected.metric], f"the metric {expected.metric}"
-    # A count may trail its event, and is lost with its process.
-    counts = [it.seen.metrics[expected.metric] for it in facts.rounds if expected.metric in it.seen.metrics]
+    # A count is lost with its process. The run gave a cached page time to show it within this round.
+    looks = [round.seen.metrics for round in facts.rounds]
+    counts = [
+        each.get(expected.metric, 0) for each in looks[: _counted_by(facts, index, expected.metric) + 1]
+    ]
     if not (yield from _sees(facts, "metrics", rule, name)):
         return
-    if not counts:
+    if not any(expected.metric in each for each in looks):
         setting = f"metrics.names.{expected.metric}"
         yield _unchecked(rule, f"{name} cannot be seen: the target file has no {setting}")
     elif _counters_fell(facts):
@@ -199,6 +213,21 @@ def _counters_fell(facts: Facts) -> bool:
     """A fault explains that only if every instance has a page of its own."""
     explained = facts.barriers.had_fault(0, barrier(facts.barriers.last)) and not facts.setup.pages_lack
     return not explained and any(round.seen.metrics_fell for round in facts.rounds)
+
+
+def _counted_by(facts: Facts, index: int, metric: Metric) -> int:
+    """The round that shows the work owed at this one, such as a retry. A city that must still wait owes no outcome."""
+    owed = (each for each in facts.deliveries if each.lo < barrier(index) < each.hi)
+    return max(
+        (
+            round_of(each.hi)
+            for each in owed
+            if metric in ("retries", "contract_mismatch")
+            or not (record := facts.record_of(each))
+            or standing.outcome_at(facts, record, each, index) != "waiting"
+        ),
+        default=index,
+    )
 
 
 def _count_at(facts: Facts, index: int, metric: Metric) -> float:

@@ -50,7 +50,7 @@ def _skipped_by_ruling(facts: Facts) -> Iterator[Draft]:
             else:
                 name, why = "time-rounded", "being newer by less than the sync can tell"
             title = f"a message about {record} was skipped as stale, {why}"
-            yield Draft(name, title, delivery.lo, record, [newer, delivery], rule="R4")
+            yield Draft(name, title, delivery.lo, record, [newer, delivery], rule="R4", changes="anything")
 
 
 def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
