@@ -19,6 +19,9 @@ class Samples:
         self._existing = list(topics.admin.list_topics(timeout=10).topics)
 
     def check(self) -> None:
+        left_out = self._mapping.codec.contract.left_out
+        if reasons := dict.fromkeys(why for each in left_out.values() for why in each):
+            self._checks.add("messages", "wrong", "; ".join(reasons))
         unsent: set[str] = set()
         for side, topics in (("incoming", SOURCE_TOPIC), ("outgoing", OUT_TOPIC)):
             for kind, topic in topics.items():

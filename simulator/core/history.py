@@ -28,6 +28,7 @@ NO_BUDGET = "a city may still be retrying; set retry_budget in the target file"
 # A record as its outgoing payload: Id, every field, IsArchived, and LastEventAt from `format_ticks`.
 Payload = dict[str, Any]
 View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "groups"]
+NameUnit = Literal["characters", "bytes", "utf-16"]
 
 # What a right sync may do that a barrier has to allow for.
 Habit = Literal["commits-slowly", "commits-early", "long-session"]
@@ -45,6 +46,11 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     epoch: float = 0  # the sync's clock when the run began, in Unix seconds
     versions: dict[str, str] = {}
     letters_lack: tuple[str, ...] = ()  # headers of a dead letter that this sync's layout has no place for
+    left_out: dict[
+        Kind, tuple[str, ...]
+    ] = {}  # why fields of a handbook are not judged, unless declared absent
+    compares_milliseconds: bool = False  # as declared, whatever its events show
+    name_limits: dict[Kind, tuple[int, NameUnit]] = {}  # as declared
     budget_assumed: bool = False  # the target file declares none, so `retry_seconds` binds nobody
     pages_lack: str = ""  # why the metrics that are read may not be those of every instance
 

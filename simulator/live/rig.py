@@ -54,6 +54,9 @@ def _setup(sync: LiveSync) -> Setup:
         sync.letters_lack(),
         budget_assumed=target.settings.retry_budget is None,
         pages_lack=sync.pages_lack,
+        left_out=target.contract.left_out,
+        compares_milliseconds=target.settings.time_precision == "1ms",
+        name_limits={kind: (it.length, it.unit) for kind, it in target.settings.name_limits.items()},
     )
 
 

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, defstruct, field
 
 from simulator.core.actions import ActionName, FaultName
 from simulator.core.handbooks import ENVELOPE, KINDS, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
+from simulator.core.history import NameUnit
 
 FORMAT_VERSION = 1
 
@@ -98,6 +99,7 @@ else:
 class Messages(_Table, frozen=True):
     ids: IdStyle | None = None
     message_ids: IdStyle | None = None
+    absent: list[str] = []  # optional fields that Talent's messages do not have, such as `city.TimeZone`
     incoming: Incoming = field(default_factory=Incoming)
     outgoing: Outgoing = field(default_factory=Outgoing)
     dead_letters: LetterTemplate = field(default_factory=LetterTemplate)
@@ -160,12 +162,19 @@ class Call(_Table, frozen=True):
     id_field: Name = "id"
 
 
+class NameLimit(_Table, frozen=True):
+    length: Annotated[int, Meta(ge=50, le=1000)]
+    unit: NameUnit = "characters"
+
+
 class Settings(_Table, frozen=True):
     version: int
     extends: Name | None = None
     name: Name | None = None
     allow_writes: bool = False
     strict: bool = False
+    time_precision: Literal["1us", "1ms"] = "1us"
+    name_limits: dict[Kind, NameLimit] = {}
     retry_budget: tuple[Duration, Duration] | None = None
     deadline: Duration = "30s"
     # The longest that stock libraries have.

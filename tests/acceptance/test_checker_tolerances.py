@@ -1,7 +1,12 @@
 """A sync may have its own precision of times and its own length of names, but only one of each."""
 
-import pytest
+from functools import cache
 
+import pytest
+from msgspec.structs import replace
+
+from acceptance.checker import judge
+from acceptance.checker.verdict import worst
 from acceptance.harness.running import Subject
 from acceptance.harness.suite import run_suite
 from acceptance.mutants import find
@@ -10,15 +15,35 @@ from tests.acceptance.histories import Tape, time
 WORDS = "Санкт Петербург " * 30
 
 
+@cache
+def runs_of(name):
+    criterion = find(name).breaks
+    return run_suite(Subject("virtual", mutant=name), 1, [criterion])[criterion]
+
+
 @pytest.mark.parametrize(
     ("name", "check"),
     [("compares-whole-milliseconds", "fresh-skipped"), ("city-name-cut-by-bytes", "name-cut-unevenly")],
 )
 def test_a_bug_within_a_tolerance_fails_a_strangers_sync(name, check):
-    mutant = find(name)
-    runs = run_suite(Subject("virtual", mutant=name), 1, [mutant.breaks])[mutant.breaks]
-    assert not mutant.strict
+    runs = runs_of(name)
+    assert not find(name).strict
     assert check in {each.check for run in runs for each in run.findings if each.severity == "fail"}
+
+
+@pytest.mark.parametrize(
+    ("name", "declared", "verdict"),
+    [
+        ("compares-whole-milliseconds", {"compares_milliseconds": True}, "pass"),
+        ("city-name-cut-by-bytes", {"name_limits": {"city": (200, "bytes")}}, "pass"),
+        ("city-name-cut-by-bytes", {"name_limits": {"city": (200, "characters")}}, "fail"),
+        ("city-name-cut-by-bytes", {"name_limits": {"city": (199, "bytes")}}, "fail"),
+    ],
+)
+def test_a_sync_is_held_to_what_it_declares(name, declared, verdict):
+    histories = [run.history for run in runs_of(name)]
+    judged = (judge(replace(each, setup=replace(each.setup, **declared))) for each in histories)
+    assert worst(each.verdict for each in judged) == verdict
 
 
 def times(shown_elsewhere):

@@ -35,7 +35,8 @@ class Facts:
         self.inputs: list[Delivery | JudgedInput] = []  # without rereads and fences
         self.actions: list[OperatorAction] = []
         self.by_message_id: dict[tuple[Kind, str | None], list[Delivery]] = {}
-        self.precision = clock.unit if clock else MICROSECOND  # closer times may be equal to the sync
+        declared = TICKS_PER_MILLISECOND if self.setup.compares_milliseconds else MICROSECOND
+        self.precision = max(clock.unit if clock else 0, declared)  # closer times may be equal to the sync
         self.holders = Holders()
         self.accepted: set[tuple[Kind, Oddity]] = set()  # in messages that the sync applied
         self.rejections: list[leftovers.Rejection] = []

@@ -1,6 +1,7 @@
 """R3: where a sync cuts long names is its own choice, but it is one choice.
 
 Each name that was kept shows, for each unit, a range in which the limit lies. In some unit all the ranges must meet.
+A handbook whose limit the target file declares is held to that instead.
 """
 
 import re
@@ -12,8 +13,9 @@ from acceptance.checker.findings import Draft
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.records import RecordFacts, Version
 from acceptance.checker.rules.r03_validity import NAME_LIMITS
+from simulator.core.history import NameUnit
 
-_UNITS: dict[str, Callable[[str], int]] = {
+_UNITS: dict[NameUnit, Callable[[str], int]] = {
     "characters": len,
     "bytes": lambda text: len(text.encode()),
     "utf-16": lambda text: len(text.encode("utf-16-le")) // 2,
@@ -36,7 +38,16 @@ class _Name(NamedTuple):
 
 def check(facts: Facts) -> Iterator[Draft]:
     # A strict sync is held to our own limit, name by name.
-    names = [] if facts.setup.strict else list(_names(facts))
+    names, declared = [] if facts.setup.strict else list(_names(facts)), facts.setup.name_limits
+    for name in (name for name in names if name.record.kind in declared):
+        limit, unit = declared[name.record.kind]
+        if _UNITS[unit](name.kept) > limit or 0 < _UNITS[unit](name.too_long) <= limit:
+            title = f"{name}, but name_limits.{name.record.kind} declares {limit} ({unit})"
+            yield Draft("name-cut-unevenly", title, name.version.lo, name.record, [name.version])
+    yield from _uneven([name for name in names if name.record.kind not in declared])
+
+
+def _uneven(names: list[_Name]) -> Iterator[Draft]:
     cut = [name for name in names if name.too_long]
     clashes = []
     for size in _UNITS.values() if cut else ():
@@ -47,7 +58,11 @@ def check(facts: Facts) -> Iterator[Draft]:
         clashes.append((shortest, longest))
     for shortest, longest in clashes[:1]:
         title = f"names are cut unevenly: {shortest}, but {longest}"
-        shown = longest.version, shortest.version
+        shown = (
+            longest.version,
+            shortest.version,
+            "If each handbook has its own limit, declare them in name_limits.",
+        )
         yield Draft("name-cut-unevenly", title, shortest.version.lo, shortest.record, shown)
 
 

@@ -1,5 +1,6 @@
 """A file's templates for all handbooks, and what follows from them. Raises Wrong, with the key."""
 
+import json
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
@@ -14,7 +15,7 @@ from simulator.core.handbooks import (
     SOURCE_TOPIC,
     Kind,
 )
-from simulator.core.words import fold
+from simulator.core.words import choose, fold
 from simulator.target import settings as file
 from simulator.target.contract.nodes import Default, Node, Path, Slot, Text
 from simulator.target.contract.parsing import Parser
@@ -54,6 +55,7 @@ class Contract:
         self.unversioned = {
             kind for kind, one in self.incoming.items() if ("ContractVersion",) not in one.slots
         }
+        self.left_out = self._left_out(settings.messages.absent)
         # Talent's own messages name no EventType, so one is sent only where a template asks for it.
         self.typed = {kind for kind in SOURCE_TOPIC if _asks_for_event_type(settings.messages.incoming, kind)}
         self.ids = self._id_style("ids", settings.messages.ids, lambda path: path != ("MessageId",))
@@ -67,6 +69,28 @@ class Contract:
     def unjudged(self, kind: Kind) -> list[str]:
         """What it lacks, by the names that events and rows have."""
         return [name + "Id" * (name == "Region") for name in self.lacks.get(kind, ())]
+
+    def _left_out(self, declared: list[str]) -> dict[Kind, tuple[str, ...]]:
+        """For each handbook, why it is not judged in full. Only what never comes in can be declared absent."""
+        unsent: dict[Kind, list[str]] = {}
+        reasons: dict[Kind, list[str]] = {}
+        for kind, template in self.incoming.items():
+            dropped = [name for name in self.lacks[kind] if _paths(name)[0] in template.slots]
+            unsent[kind] = [f"{kind}.{name}" for name in self.lacks[kind] if name not in dropped]
+            unsent[kind] += ["ContractVersion"] * (kind in self.unversioned)
+            reasons[kind] = [
+                f"{kind}.{name} comes in, but messages.outgoing has no slot for it: give it one"
+                for name in dropped
+            ]
+        every = list(dict.fromkeys(name for names in unsent.values() for name in names))
+        absent = {_absent(word, every) for word in declared}
+        for kind, names in unsent.items():
+            if undeclared := [name for name in names if name not in absent]:
+                reasons[kind].append(
+                    f"messages.incoming has no slot for {', '.join(undeclared)}: add it, or if Talent sends "
+                    f"no such field, write `absent = {json.dumps(every)}` in [messages]"
+                )
+        return {kind: tuple(each) for kind, each in reasons.items() if each}
 
     def _lacking(self, kind: Kind) -> list[str]:
         lacking = [
@@ -90,6 +114,15 @@ class Contract:
             keys = ("messages", key if given else "incoming")
             raise Wrong(keys, f"{key} cannot be both {' and '.join(named)}: see the spellings of their slots")
         return named[0] if named else None
+
+
+def _absent(word: str, unsent: list[str]) -> str:
+    try:
+        return choose("field", word, unsent)
+    except ValueError:
+        known = ", ".join(unsent) or "there are none"
+        problem = f"{word[:60]!r} is none of the fields that have no incoming slot: {known}"
+        raise Wrong(("messages", "absent"), problem) from None
 
 
 def _asks_for_event_type(shared: file.Template, kind: Kind) -> bool:
