@@ -194,6 +194,11 @@ class _Watcher:
         known = self.findings.setdefault(requirement, [])
         if all(finding.severity != "fail" for finding in known):  # each failure takes a deadline to stand
             found = _patiently(lambda: list(judge(self._change())), self._rig.target.deadline)
+            if lack := self._rig.setup.pages_lack:  # another instance may have taken the event
+                unseen = (not_judged(requirement, f"{each.title}; but {lack}") for each in found)
+                found = [
+                    new if old.severity == "fail" else old for old, new in zip(found, unseen, strict=True)
+                ]
             known += [finding for finding in found if finding not in known]
             self.tested.append(requirement)
 

@@ -3,15 +3,18 @@
 import sys
 from contextlib import closing
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 
 from acceptance.checker import judge
+from acceptance.signoff.observability import _Watcher
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.actions import Fault, Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.expectations import ExpectMetric
+from simulator.core.history import Round, Seen
 from simulator.live import open_live_rigs
 from simulator.live.running import RunningSync
 from simulator.target import ProbeError, Target
@@ -62,6 +65,18 @@ def test_counts_are_judged_only_with_a_page_for_each_instance(
         counts["/busy"] += 1
         found, said = verdict(rig, NORWAY, ExpectMetric(metric="dlq", at_least=1))
     assert (found, words in said) == (result, True), said
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(("hosts", "result"), [("ab", "inconclusive"), ("a", "fail")])
+def test_a_sign_off_misses_no_lag_on_a_page_that_it_lacks(theirs, serve, monkeypatch, hosts, result):
+    monkeypatch.setattr("simulator.live.topics.Topics.hosts", lambda *_: list(hosts))
+    settings = {"metrics": Metrics(serve(lambda *_: page(0))), "deadline": "0.01s"}
+    with attached(theirs, **settings) as rigs, rigs.rig(seed=0) as rig:
+        watcher = _Watcher(rig, SimpleNamespace(rules=None))
+        for _ in watcher.causes:
+            watcher.after_round(Round(0, 0, [], Seen()))
+    assert {each.severity for found in watcher.findings.values() for each in found} == {result}
 
 
 @pytest.mark.servers
