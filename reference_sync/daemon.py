@@ -9,12 +9,13 @@ from contextlib import suppress
 from random import Random
 from threading import Event, Lock, Thread
 
+from reference_sync.downstream import Downstream
 from reference_sync.kafka.cluster import Cluster
 from reference_sync.kafka.consumer import KafkaConsumer
 from reference_sync.kafka.publisher import KafkaPublisher
 from reference_sync.parts import Parts
 from reference_sync.policy import DAY
-from reference_sync.ports import BusDown, OperatorError, StoreDown
+from reference_sync.ports import BusDown, OperatorError, StoreDown, Topics
 from reference_sync.postgres.outbox import PostgresOutbox
 from reference_sync.postgres.stalls import Stalls
 from reference_sync.postgres.store import PostgresStore
@@ -37,13 +38,16 @@ class Daemon:
         store: PostgresStore,
         outbox: PostgresOutbox,
         cluster: Cluster,
+        topics: Topics,
         telemetry: Telemetry,
     ) -> None:
         self._writer, self._store, self._telemetry = writer, store, telemetry
         self._consumer = KafkaConsumer(cluster)
         self._outbox, self._publisher = outbox, KafkaPublisher(cluster)
         self._service = parts.service(self._consumer, writer)
-        self._relay = parts.relay(self._outbox, self._publisher, time.time, Random(), telemetry)
+        # A writer serves one thread.
+        downstream = Downstream(topics, outbox, Writer(store, writer.policy, time.time, Random(), telemetry))
+        self._relay = parts.relay(self._outbox, self._publisher, downstream, time.time, Random(), telemetry)
         self._stopping, self._consumer_done, self._outbox_grew = Event(), Event(), Event()
         self._consumer_in_use = Lock()  # closing it under another thread's call would crash
         self._exit_code = 0

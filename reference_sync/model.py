@@ -27,6 +27,7 @@ Outcome = Literal[
 REJECTED: tuple[Outcome, ...] = ("conflict", "dead-lettered")
 Counted = Literal["stale_events", "dlq", "auto_restores", "contract_mismatch", "retries"]
 IsoCode = tuple[Kind, str, str]  # handbook, field, value
+Place = tuple[str, int]  # topic and partition
 
 _by_kind: partial[defaultdict[Kind, Any]] = partial(defaultdict, dict)
 ROW_OVERHEAD = 64  # so that empty messages and headers count too
@@ -54,6 +55,10 @@ class Raw(Struct, gc=False):
     origin: Origin = "ThirdParty"
     attempt: int = 1
     waiting_id: int | None = None  # its place in the queue, once it has waited
+
+    @property
+    def place(self) -> Place:
+        return self.topic or "", self.partition or 0
 
     @property
     def size(self) -> int:
@@ -122,6 +127,50 @@ class Outgoing(Struct, gc=False):
         return _size(self)
 
 
+class Sent(Struct, gc=False):
+    """An event as its topic holds it."""
+
+    row: Outgoing
+    partition: int
+    time: int
+
+
+class Topic(Struct, frozen=True):
+    """An outgoing topic as the broker describes it."""
+
+    id: str = ""  # a topic that is made again has another
+    partitions: int = 0
+    problem: str = ""  # why nothing may be published to it
+    expires: bool = False  # it is not compacted, so it may have lost records
+
+
+class Published(Struct, frozen=True):
+    """An outgoing topic as the database knows it."""
+
+    topic_id: str
+    ends: tuple[int, ...]  # by partition
+
+    def is_of(self, topic: Topic) -> bool:
+        return (self.topic_id, len(self.ends)) == (topic.id, topic.partitions)
+
+
+class Position(Struct, frozen=True, gc=False):
+    """How far a partition of Talent's is stored; see positions.py."""
+
+    lap: int
+    offset: int  # the next to read
+    lap_start: int = 0  # kept only in the group's signature
+
+
+class Gap(Struct, frozen=True):
+    """Offsets that had left a partition when the consumer came to them."""
+
+    kind: Kind
+    place: Place
+    start: int | None  # None if the group had no offset
+    end: int
+
+
 class Waiting(Struct, gc=False):
     raw: Raw  # as it will be tried next
     city_id: str
@@ -179,6 +228,8 @@ class Changes(Struct):
     records: defaultdict[Kind, dict[str, Record]] = field(default_factory=_by_kind)
     checkpoints: defaultdict[Kind, dict[str, Checkpoint]] = field(default_factory=_by_kind)
     marks: list[str] = []
+    kept_marks: list[str] = []  # never expire: their messages would undo an overwrite
+    positions: dict[Place, Position] = {}
     outbox: list[Outgoing] = []
     waiting: list[Waiting] = []
     done_waiting: list[int] = []

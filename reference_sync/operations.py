@@ -1,14 +1,15 @@
 """What an operator can do to the replica: archive and restore (R12), resync (R13), replay and overwrite."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reference_sync.batch import wanted_by
 from reference_sync.contract import PLURAL, Kind
 from reference_sync.model import Changes, Entry, Origin, Raw, Reading, Record, Wanted, Window
+from reference_sync.outgoing import note_overruled
 from reference_sync.pace import MOST_BYTES, Pace, take
 from reference_sync.ports import Transaction
 from reference_sync.rules import iso_codes
@@ -114,22 +115,26 @@ class Operations:
                 changes = self.writer.process(chunk, dry_run=dry_run)
             yield from changes.entries
 
-    def republish(self, kind: Kind) -> int:
-        """Publish every record as it stands, and return how many.
+    def republish(self, kind: Kind, choose: Callable[[list[Record]], Iterable[Record]] = iter) -> int:
+        """Publish every record as it stands, or those chosen from each slice, and return how many.
 
         Each slice is read and put in the outbox under the writers' lock, so it never follows a newer event.
         """
+        count, last_id = 0, ""
+        records: list[Record] = []
 
-        def publish_slice(transaction: Transaction, after: str) -> Changes:
+        def publish_slice(transaction: Transaction) -> Changes:
             batch = self.writer.begin(transaction, Wanted())
-            for record in transaction.records(kind, after, REPUBLISH_SLICE):
+            records[:] = transaction.records(kind, last_id, REPUBLISH_SLICE)
+            for record in choose(records):
                 batch.publish(record)
             return batch.changes
 
-        count, last_id = 0, ""
-        while rows := self.writer.transact((kind,), partial(publish_slice, after=last_id)).outbox:
-            count, last_id = count + len(rows), (rows[-1].key or b"").decode()
-        return count
+        while True:
+            count += len(self.writer.transact((kind,), publish_slice).outbox)
+            if not records:
+                return count
+            last_id = records[-1].id
 
     def choose_overwrite(
         self, kind: Kind, record_id: str, messages: Iterable[Raw], message_id: str | None = None
@@ -150,16 +155,38 @@ class Operations:
             )
         return max(usable, key=lambda timed: timed[0])[1]
 
-    def overwrite(self, chosen: Sequence[Reading], *, dry_run: bool = False) -> Changes:
-        """Apply past R2 and R4, all or none. The other rules still hold."""
+    def overwrite(
+        self, chosen: Sequence[Reading], messages: Iterable[Raw], *, dry_run: bool = False
+    ) -> Changes:
+        """Apply past R2 and R4, all or none. The other rules still hold.
+
+        Those of `messages` that R4 stops today, and would let through afterwards, stay marked for ever.
+        """
+        wanted = wanted_by(chosen, self.writer.rules())
+        readings = map(self.writer.reader.read, messages)
+        rivals = [
+            event for each in readings if (event := each.event) and event.id in wanted.ids.get(event.kind, ())
+        ]
         forced = [replace(reading, raw=_anew(reading.raw, "ReplayOverwrite")) for reading in chosen]
 
         def force(transaction: Transaction) -> Changes:
+            before = self.writer.begin(transaction, wanted)
             changes = self.writer.fold(transaction, forced)
             for entry in changes.entries:
                 if entry.rejection:
                     record = f"{entry.reading.raw.kind} {entry.reading.id!r}"
                     raise Declined(f"{record} cannot be overwritten: {entry.rejection.text}")
+            overruled = [
+                event
+                for event in rivals
+                if (old := before.known.records[event.kind].get(event.id))
+                and changes.records[event.kind].get(event.id, old).at < event.at <= old.at
+            ]
+            changes.kept_marks = [before.rules.mark(event.kind, event.message_id) for event in overruled]
+            for row in changes.outbox:
+                key = (row.key or b"").decode()
+                if own := [each for each in overruled if key in (each.id, each.fields.get("RegionId"))]:
+                    note_overruled(row, {each.message_id: each.at for each in own})
             return changes
 
         return self.writer.transact({reading.raw.kind for reading in forced}, force, dry_run=dry_run)

@@ -2,12 +2,17 @@
 
 from typing import Any
 
+import msgspec
+
 from reference_sync.contract import DEAD_LETTER_TOPIC, time_text
+from reference_sync.incoming import ID_LIMIT
 from reference_sync.model import Outgoing, Raw, Record, Rejection
 
 ERROR_HEADERS = ("ErrorCode", "ErrorMessage", "SourceTopic", "SourcePartition", "SourceOffset", "Attempts")
 OMITTED_HEADER = "ValueOmitted"
 _STUB_KEY_LIMIT = 1024
+OVERRULED_HEADER = "Overruled"
+_MOST_OVERRULED = 1000  # in a header, which must fit the broker's limit
 
 
 def snapshot(record: Record) -> dict[str, Any]:
@@ -17,6 +22,20 @@ def snapshot(record: Record) -> dict[str, Any]:
         "IsArchived": record.archived,
         "LastEventAt": time_text(record.at),
     }
+
+
+def note_overruled(event: Outgoing, times: dict[str, int]) -> None:
+    """An overwrite's event names the messages that it set aside, so that it outlasts a loss of the database."""
+    newest = sorted(times.items(), key=lambda each: each[1])[-_MOST_OVERRULED:]
+    event.headers = ((OVERRULED_HEADER, msgspec.json.encode(dict(newest))),)
+
+
+def overruled_by(event: Outgoing) -> dict[str, int]:
+    try:
+        times = msgspec.json.decode(dict(event.headers).get(OVERRULED_HEADER) or b"{}", type=dict[str, int])
+    except ValueError:
+        return {}
+    return {each: at for each, at in times.items() if len(each) <= ID_LIMIT and "\0" not in each}
 
 
 def dead_letter(raw: Raw, rejection: Rejection) -> Outgoing:

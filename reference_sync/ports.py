@@ -5,12 +5,26 @@ tried again at once, and an `Outage` is waited out. Neither ever causes a dead l
 Where a call takes a `limit` and a `size`, it gives at most `limit` rows and stops once they reach `size` bytes.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from reference_sync.contract import Kind
-from reference_sync.model import Changes, Known, Outgoing, Raw, Record, Wanted, Window
+from reference_sync.model import (
+    Changes,
+    Gap,
+    Known,
+    Outgoing,
+    Place,
+    Position,
+    Published,
+    Raw,
+    Record,
+    Sent,
+    Topic,
+    Wanted,
+    Window,
+)
 
 Clock = Callable[[], float]  # Unix seconds
 
@@ -53,6 +67,9 @@ class Transaction(Protocol):
     def records(self, kind: Kind, after: str, limit: int) -> list[Record]:
         """The next ones by id, archived ones too."""
 
+    def advance(self, positions: Mapping[Place, Position]) -> dict[Place, Position]:
+        """Store each that is further than the stored one. Returns those that were stored before."""
+
     def save(self, changes: Changes) -> None: ...
 
 
@@ -72,7 +89,18 @@ class Outbox(Protocol):
         The lead then lasts through `seconds` of silence.
         """
 
-    def delete(self, rows: Sequence[Outgoing]) -> None: ...
+    def delete(
+        self, rows: Sequence[Outgoing], moves: Mapping[str, tuple[Published, Published]] = ...
+    ) -> None:
+        """In the same commit, each topic that is stored as the first of its pair becomes the second."""
+
+    def rows_of(self, topic: str, keys: Sequence[bytes]) -> list[Outgoing]: ...
+
+    def keys_of(self, topic: str) -> set[bytes]: ...
+
+    def published(self) -> dict[str, Published]: ...
+
+    def save_published(self, topic: str, published: Published) -> None: ...
 
 
 class Store(Protocol):
@@ -90,6 +118,9 @@ class Store(Protocol):
     def next_due(self) -> float | None:
         """When the first waiting city is due. Also the cheapest way to see that the store answers."""
 
+    def positions(self) -> dict[Place, Position]:
+        """Only from a database that takes writes: a standby that lags has lost nothing."""
+
     def latest_window(self) -> Window | None: ...
 
     def save_window(self, window: Window) -> None: ...
@@ -104,11 +135,21 @@ class Store(Protocol):
 class Consumer(Protocol):
     """A member of the group. Offsets move only through `commit`."""
 
+    # For its partitions, what the group's last commit was signed with, or `sign` was given since.
+    signed: dict[Place, Position]
+    gaps: list[Gap]  # that polls have found; whoever reports them empties it
+
     def poll(self, limit: int, seconds: float, size: int = ...) -> list[Raw]:
         """What has arrived, waiting that long at most for the first message. Never raises for an outage."""
 
     def commit(self) -> None:
         """Commit past all that was polled and not given back. On BusDown, call it again later."""
+
+    def sign(self, positions: Mapping[Place, Position]) -> None:
+        """The database has committed these. Commits carry them from now on."""
+
+    def rewind(self, place: Place, offset: int) -> None:
+        """Read on from there, unsigned. On BusDown nothing has changed."""
 
     def give_back(self, messages: Sequence[Raw]) -> None:
         """Rewind their partitions to the first of them, and fetch nothing from those until `resume`."""
@@ -126,11 +167,26 @@ class Publisher(Protocol):
         From then on, a flush may take `seconds`.
         """
 
-    def publish(self, rows: Sequence[Outgoing]) -> None:
-        """In order, and all or none. Returns only when readers can see them; raises BusDown or Refused."""
+    def publish(self, rows: Sequence[Outgoing]) -> dict[Place, int]:
+        """In order, and all or none. Raises BusDown or Refused, and never makes the broker create a topic.
+
+        Returns only when readers can see them, with the new ends of their partitions.
+        """
 
     def resign(self) -> None:
         """Drop whatever is unsent. `take_over` must come before the next `publish`."""
+
+
+class Topics(Protocol):
+    """The outgoing ones. Every method may raise BusDown."""
+
+    def describe(self, partitions: Mapping[str, int]) -> dict[str, Topic]:
+        """All of them. One that is missing has a problem for now, and is created, with its former `partitions`."""
+
+    def ends(self, topic: str, partitions: int) -> tuple[int, ...]: ...
+
+    def read(self, topic: str, starts: Sequence[int], ends: Sequence[int]) -> Iterator[Sent]:
+        """Committed events. A partition that has no start is read from its first."""
 
 
 class Watcher(Protocol):
@@ -139,6 +195,11 @@ class Watcher(Protocol):
     def consumed(self, messages: Sequence[Raw]) -> None: ...
 
     def committed(self, changes: Changes) -> None: ...
+
+    def missed(self, gap: Gap, offsets: range) -> None:
+        """The broker dropped these before they were read."""
+
+    def repaired(self, what: str, **facts: object) -> None: ...
 
     def state(self, part: str, trouble: Exception | None) -> None:
         """Told again and again how a part is doing: "database" (the breaker), "kafka" or "relay"."""

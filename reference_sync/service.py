@@ -12,6 +12,7 @@ from reference_sync.model import Changes, Raw
 from reference_sync.pace import Pace
 from reference_sync.policy import Backoff
 from reference_sync.ports import BusDown, Consumer, StoreDown
+from reference_sync.positions import first_lost, is_behind, never_read
 from reference_sync.writer import Writer
 
 Steps = Iterator[str | float]
@@ -22,6 +23,8 @@ LOOK_FOR_WAITING_SECONDS = 0.5
 # A database that answers may still refuse writes. The breaker closes when the batch that failed is saved,
 # or after this long if another instance has taken it.
 HALF_OPEN_SECONDS = 10.0
+# A batch notices at once that the database has lost its partitions' messages. This is for the quiet ones.
+LOOK_FOR_LOSS_SECONDS = 2.0
 
 
 class Service:
@@ -32,12 +35,14 @@ class Service:
         self._pace = Pace(self.clock, BATCH_SECONDS)
         self._retry_at = 0.0
         self._doubt_until = 0.0
+        self._compare_at = 0.0
 
     def steps(self) -> Steps:
         while True:
             try:
                 yield from self.turn()
             except StoreDown as trouble:
+                self._compare_at = 0.0
                 yield from self.sit_out(trouble)
             else:
                 if self.clock() < self._doubt_until:
@@ -46,12 +51,15 @@ class Service:
                 self.watcher.state("database", None)
 
     def turn(self) -> Steps:
+        if self.consumer.signed and self.clock() >= self._compare_at:
+            self.go_back_for_losses()
         patience = min(POLL_SECONDS, max(0.0, self._retry_at - self.clock()))
         messages = self.consumer.poll(self.writer.policy.batch_size, patience, self._pace.size)
         if messages:
             self.watcher.consumed(messages)
             yield "polled"
             try:
+                self.report_gaps()
                 with self._pace.timing(messages):
                     yield from self.handle(messages)
             except StoreDown:
@@ -60,6 +68,7 @@ class Service:
                 raise
             self._doubt_until = 0.0
         else:
+            self.report_gaps()
             self.commit_offsets()  # one that failed earlier
         if self.clock() >= self._retry_at:
             yield from self.retry_waiting()
@@ -67,10 +76,34 @@ class Service:
             yield self._retry_at
 
     def handle(self, messages: list[Raw]) -> Steps:
-        self.plan_retry(self.writer.process(messages))
+        changes = self.writer.process(messages, signed=self.consumer.signed)
+        self.consumer.sign(changes.positions)
+        self.plan_retry(changes)
         yield "committed"
         self.commit_offsets()
         yield "offsets-committed"
+
+    def go_back_for_losses(self) -> None:
+        stored = self.writer.store.positions()
+        for place, signed in list(self.consumer.signed.items()):
+            if is_behind(stored.get(place), signed):
+                offset = first_lost(stored.get(place), signed)
+                try:
+                    self.consumer.rewind(place, offset)
+                except BusDown as trouble:
+                    self.watcher.state("kafka", trouble)
+                    return
+                facts = {"topic": place[0], "partition": place[1], "from": signed.offset, "to": offset}
+                self.watcher.repaired("went back for messages that the database had lost", **facts)
+        self._compare_at = self.clock() + LOOK_FOR_LOSS_SECONDS
+
+    def report_gaps(self) -> None:
+        if self.consumer.gaps:
+            stored = self.writer.store.positions()
+            for gap in self.consumer.gaps:
+                if offsets := never_read(gap, stored.get(gap.place)):
+                    self.watcher.missed(gap, offsets)
+            self.consumer.gaps.clear()
 
     def commit_offsets(self) -> None:
         try:

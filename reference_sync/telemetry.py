@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from reference_sync.contract import ERROR_CODES, KINDS, SOURCE_TOPIC, TICKS_PER_SECOND, time_text
 from reference_sync.logs import log_time, write_lines
-from reference_sync.model import Changes, Counted, Raw, Reading
+from reference_sync.model import Changes, Counted, Gap, Raw, Reading
 
 _log = logging.getLogger("handbook_sync")
 _COUNTERS: dict[Counted, str] = {
@@ -47,6 +47,10 @@ class Telemetry:
         lag = Histogram("lag_seconds", "Apply time less CreatedAt", ["type"], buckets=_LAG_BUCKETS, **common)
         self._lag = {kind: lag.labels(kind) for kind in SOURCE_TOPIC}
         self._consumed = Counter("consumed", "Messages polled", **common)
+        missed = Counter(
+            "missed", "Offsets that the broker dropped before they were read", ["type"], **common
+        )
+        self._missed = {kind: missed.labels(kind) for kind in SOURCE_TOPIC}
         self._open_work = {name: Gauge(name, text, **common) for name, text in _OPEN_WORK.items()}
         self._trouble = Gauge("trouble", "1 while a part cannot do its work", ["part"], **common)
         Gauge("breaker_open", "1 while consumption is paused for the database", **common).set_function(
@@ -70,6 +74,14 @@ class Telemetry:
                 self._lag[event.kind].observe(max(0.0, self.lag(entry.reading, event.at, now)))
         if _log.isEnabledFor(logging.WARNING):
             write_lines(_log_lines(changes, log_time(now), _log.isEnabledFor(logging.INFO)))
+
+    def missed(self, gap: Gap, offsets: range) -> None:
+        self._missed[gap.kind].inc(len(offsets))
+        facts = {"topic": gap.place[0], "partition": gap.place[1], "first": offsets[0], "last": offsets[-1]}
+        _log.error("messages were dropped before they were read", extra={"fields": facts})
+
+    def repaired(self, what: str, **facts: object) -> None:
+        _log.warning(what, extra={"fields": facts})
 
     def lag(self, reading: Reading, created_at: int, now: float) -> float:
         return now - created_at / TICKS_PER_SECOND

@@ -1,6 +1,6 @@
 """R10: one transaction that loads what a batch needs, folds the rules and saves all that changed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from random import Random
 from uuid import UUID
@@ -8,10 +8,11 @@ from uuid import UUID
 from reference_sync.batch import Batch, wanted_by
 from reference_sync.contract import Kind
 from reference_sync.incoming import Reader
-from reference_sync.model import Changes, Raw, Reading, Wanted
+from reference_sync.model import Changes, Place, Position, Raw, Reading, Wanted
 from reference_sync.pace import MOST_BYTES
 from reference_sync.policy import DAY, Policy
 from reference_sync.ports import Clock, Contention, Store, Transaction, Watcher, Work
+from reference_sync.positions import advance
 from reference_sync.rules import Rules
 
 IMMEDIATE_TRIES = 3  # R11
@@ -37,11 +38,26 @@ class Writer:
         self.reader = self.reader_type()
         self._new_ids = _message_ids(random)
 
-    def process(self, messages: Sequence[Raw], *, dry_run: bool = False) -> Changes:
+    def process(
+        self,
+        messages: Sequence[Raw],
+        *,
+        signed: Mapping[Place, Position] | None = None,
+        dry_run: bool = False,
+    ) -> Changes:
+        """The group's own messages come with its `signed` positions, and move the stored ones."""
         # Parsed before the locks are taken, so other instances can write meanwhile.
         readings = list(map(self.reader.read, messages))
-        work = partial(self.fold, readings=readings)
-        return self.transact({raw.kind for raw in messages}, work, dry_run=dry_run, rehearse=not dry_run)
+        fold = partial(self.fold, readings=readings)
+
+        def work(transaction: Transaction) -> Changes:
+            changes = fold(transaction)
+            if signed is not None:
+                changes.positions = advance(transaction, messages, signed)
+            return changes
+
+        kinds = {raw.kind for raw in messages}
+        return self.transact(kinds, work, dry_run=dry_run, rehearsal=None if dry_run else fold)
 
     def retry_due(self, size: int = MOST_BYTES) -> Changes:
         """R5. Each retry runs all the rules again."""
@@ -53,18 +69,18 @@ class Writer:
         return self.transact(["city"], retry)
 
     def transact(
-        self, kinds: Collection[Kind], work: Work, *, dry_run: bool = False, rehearse: bool = False
+        self, kinds: Collection[Kind], work: Work, *, dry_run: bool = False, rehearsal: Work | None = None
     ) -> Changes:
         tries_left = IMMEDIATE_TRIES
         while True:
             try:
-                with self.store.transaction(kinds, work if rehearse else None) as transaction:
+                with self.store.transaction(kinds, rehearsal) as transaction:
                     changes = work(transaction)
                     if dry_run:
                         return changes
                     transaction.save(changes)
             except Contention:
-                tries_left, rehearse = tries_left - 1, False
+                tries_left, rehearsal = tries_left - 1, None
                 if not tries_left:
                     raise
             else:

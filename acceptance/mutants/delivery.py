@@ -26,7 +26,14 @@ class OffsetBeforeCommit(Service):
         yield "committed"
 
 
-class _LendsItsPublisher(Relay):
+class _NeverLooks(Relay):
+    """The reference would find on its topics the events that these bugs send unrecorded, and mend their keys."""
+
+    def look_at_topics(self) -> None:
+        pass
+
+
+class _LendsItsPublisher(_NeverLooks):
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
         self._in_use = Lock()
@@ -87,7 +94,7 @@ class RelayReorders(Relay):
 
 
 @mutant("relay-skips", breaks="R10")
-class RelaySkips(Relay):
+class RelaySkips(_NeverLooks):
     """Rows are deleted when they are handed to the producer, not when the broker has them."""
 
     def carry(self, rows: list[Outgoing]) -> Steps:

@@ -17,8 +17,8 @@ from reference_sync.commands.dead_letters import (
 )
 from reference_sync.commands.output import plain
 from reference_sync.contract import SOURCE_TOPIC, time_text
-from reference_sync.kafka.cluster import Onlooker, Place
-from reference_sync.model import Raw, Reading
+from reference_sync.kafka.cluster import Onlooker
+from reference_sync.model import Place, Raw, Reading
 from reference_sync.operations import Declined
 from reference_sync.policy import DAY
 from reference_sync.ports import OperatorError
@@ -36,9 +36,8 @@ def _from_topics(
 def network(context: Context) -> int:
     """Fetch again what an outage missed.
 
-    That is each message that the group has passed but the journal lacks, as after restoring the database
-    from a backup or moving offsets by hand, and each city whose retries ran out. Without --since it
-    looks back as far as the journal does.
+    That is each message that the group has passed but the journal lacks, as after moving offsets by hand,
+    and each city whose retries ran out. Without --since it looks back as far as the journal does.
     """
     selection = selection_of(context.arguments)
     if selection.since is None:  # else all that was pruned from the journal would look missed
@@ -65,12 +64,17 @@ def schema(context: Context) -> int:
     return finish_replay(context, replay_letters(context, letters))
 
 
-def _choose(context: Context, selection: Selection) -> list[Reading]:
+def _messages(context: Context, selection: Selection) -> list[Raw]:
     messages = [entry.raw for entry in context.journal.messages(selection)]
     with context.cluster.onlooker() as onlooker:
         messages += _from_topics(context, onlooker, onlooker.ranges(), selection)
+    return messages
+
+
+def _choose(context: Context, selection: Selection, messages: list[Raw]) -> list[Reading]:
+    selected = [raw for raw in messages if selects(selection, context.writer.reader.read(raw))]
     return [
-        context.operations.choose_overwrite(context.arguments.type, record_id, messages)
+        context.operations.choose_overwrite(context.arguments.type, record_id, selected)
         for record_id in dict.fromkeys(context.arguments.id)
     ]
 
@@ -84,12 +88,14 @@ def overwrite(context: Context) -> None:
     arguments, selection = context.arguments, selection_of(context.arguments)
     if arguments.type not in SOURCE_TOPIC:
         raise OperatorError("a region has no messages of its own: overwrite one of its cities")
-    chosen = _choose(context, selection)
+    of_the_records = Selection(selection.kind, selection.ids)
+    messages = _messages(context, of_the_records)
+    chosen = _choose(context, selection, messages)
     for reading in chosen:
         assert reading.event is not None
         becomes = f"{reading.event.fields}, LastEventAt {time_text(reading.event.at)}"
         print(plain(f"{arguments.type} {reading.id} becomes {becomes}, from {place(reading.raw)}"))
-    for region in context.operations.overwrite(chosen, dry_run=True).records["region"].values():
+    for region in context.operations.overwrite(chosen, messages, dry_run=True).records["region"].values():
         becomes = f"{region.fields}, LastEventAt {time_text(region.at)}"
         print(
             plain(f"region {region.id} becomes {becomes}; if another city has a newer name, overwrite it too")
@@ -97,10 +103,11 @@ def overwrite(context: Context) -> None:
     if not (arguments.dry_run or arguments.yes):
         if not _confirmed():
             raise Declined("nothing was overwritten: answer yes, or pass --yes")
-        if _choose(context, selection) != chosen:
+        messages = _messages(context, of_the_records)
+        if _choose(context, selection, messages) != chosen:
             raise Declined("a newer message came meanwhile, so nothing was overwritten: run this again")
     if not arguments.dry_run:
-        context.operations.overwrite(chosen)
+        context.operations.overwrite(chosen, messages)
     print(f"{'Would overwrite' if arguments.dry_run else 'Overwrote'} {len(chosen)}")
 
 

@@ -7,6 +7,7 @@ from reference_sync.commands.context import Context, add_command
 from reference_sync.commands.output import print_json, print_rows
 from reference_sync.contract import KINDS
 from reference_sync.daemon import Daemon
+from reference_sync.kafka.topics import KafkaTopics
 from reference_sync.logs import log_time
 from reference_sync.postgres import schema
 from reference_sync.postgres.database import connect
@@ -28,8 +29,11 @@ def run(context: Context) -> int:
     context.store = PostgresStore(new_engine(), failover)
     outbox = PostgresOutbox(new_engine(), failover)
     context.cluster.create_topics(arguments.partitions, arguments.replicas)
+    topics = KafkaTopics(context.cluster, arguments.partitions, arguments.replicas)
     with serving(arguments.http_host, arguments.http_port, context.telemetry):
-        return Daemon(parts, context.writer, context.store, outbox, context.cluster, context.telemetry).run()
+        return Daemon(
+            parts, context.writer, context.store, outbox, context.cluster, topics, context.telemetry
+        ).run()
 
 
 def migrate(context: Context) -> None:

@@ -10,11 +10,14 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
-from reference_sync.model import Headers, Raw
+from reference_sync.model import Headers, Place, Raw
 from reference_sync.ports import BusDown, OperatorError
 
 CALL_SECONDS = 5.0
-Place = tuple[str, int]  # topic and partition
+OWN_TOPICS = {
+    **{topic: {"cleanup.policy": "compact"} for topic in OUT_TOPIC.values()},
+    DEAD_LETTER_TOPIC: {"cleanup.policy": "delete", "retention.ms": "-1"},
+}
 _log = getLogger("handbook_sync.kafka")
 # The newer group protocol leaves these to the broker, and refuses them.
 _CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
@@ -37,7 +40,7 @@ def bus_errors() -> Iterator[None]:
         raise BusDown(reason.str() if isinstance(reason, KafkaError) else str(reason)) from error
 
 
-def _headers(message: Message) -> Headers:
+def headers_of(message: Message) -> Headers:
     try:
         return tuple(message.headers() or ())  # type: ignore[arg-type]
     except (UnicodeDecodeError, SystemError):
@@ -66,6 +69,8 @@ class Cluster:
         if client_type is Consumer:
             # The client refuses a fetch below this, which otherwise matters only to a producer.
             base, required = base | _FETCH_DEFAULTS, {**required, "message.max.bytes": 1000}
+        # A topic that the broker makes by itself is not compacted.
+        required = {**required, "allow.auto.create.topics": False}
         try:
             return client_type({**base, **defaults, **self.properties, **required})
         except KafkaException as error:
@@ -101,18 +106,19 @@ class Cluster:
             broker_time if has_time else None,
             message.key(),
             message.value(),
-            _headers(message),
+            headers_of(message),
         )
+
+    def new_topic(self, name: str, partitions: int, replicas: int) -> NewTopic:
+        return NewTopic(self.prefix + name, partitions, replicas, config=OWN_TOPICS[name])
 
     def create_topics(self, partitions: int, replicas: int) -> None:
         """The missing ones of our own, never Talent's."""
         with self._visit(AdminClient, {}, {}) as admin:
             cluster = admin.list_topics(timeout=CALL_SECONDS)
-        configs = {topic: {"cleanup.policy": "compact"} for topic in OUT_TOPIC.values()}
-        configs[DEAD_LETTER_TOPIC] = {"cleanup.policy": "delete", "retention.ms": "-1"}
         missing = [
-            NewTopic(self.prefix + topic, partitions, replicas, config=config)
-            for topic, config in configs.items()
+            self.new_topic(topic, partitions, replicas)
+            for topic in OWN_TOPICS
             if self.prefix + topic not in cluster.topics
         ]
         if not missing:
@@ -138,7 +144,7 @@ class Cluster:
 
 
 class Onlooker:
-    """Reads Talent's topics and the group's offsets without joining the group or moving them."""
+    """Reads topics and the group's offsets without joining the group or moving them."""
 
     def __init__(self, cluster: Cluster, consumer: Consumer) -> None:
         self._cluster, self._consumer = cluster, consumer
@@ -181,9 +187,10 @@ class Onlooker:
                     each for each in self._consumer.offsets_for_times(times, CALL_SECONDS) if each.offset >= 0
                 ]
             if starts:
-                yield from self._read_to({each.partition: ends[each.partition] for each in starts}, starts)
+                ends = {each.partition: ends[each.partition] for each in starts}
+                yield from map(self._cluster.raw, self.read_to(ends, starts))
 
-    def _read_to(self, ends: dict[int, int], starts: list[TopicPartition]) -> Iterator[Raw]:
+    def read_to(self, ends: dict[int, int], starts: list[TopicPartition]) -> Iterator[Message]:
         self._consumer.assign(starts)
         while ends:
             message = self._consumer.poll(3 * CALL_SECONDS)
@@ -193,6 +200,6 @@ class Onlooker:
             if error is not None and error.code() != KafkaError._PARTITION_EOF:
                 raise BusDown(error.str())
             if error is None and offset < ends.get(number, 0):
-                yield self._cluster.raw(message)
+                yield message
             if error is not None or offset + 1 >= ends.get(number, 0):
                 ends.pop(number, None)

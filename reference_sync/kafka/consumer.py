@@ -1,13 +1,14 @@
 """A member of the sync's consumer group."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from logging import getLogger
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from reference_sync.kafka.cluster import Cluster, Place, bus_errors
-from reference_sync.model import Raw
+from reference_sync.kafka.cluster import Cluster, bus_errors
+from reference_sync.model import Gap, Place, Position, Raw
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, OperatorError
 
@@ -24,17 +25,17 @@ _DEFAULTS = {
     "queued.min.messages": 10_000,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
-
-
-def _place(raw: Raw) -> Place:
-    return raw.topic or "", raw.partition or 0
+# A commit's metadata: its own offset, so that a copy on another offset is void, and then a position.
+_SIGNATURE = re.compile(r"handbook-sync/1 (\d{1,18}) (\d{1,18}) (\d{1,18}) (\d{1,18})")
 
 
 class KafkaConsumer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         required = {"group.id": cluster.group, "enable.auto.commit": False}
-        self._consumer: Consumer = cluster.client(Consumer, _DEFAULTS, required)
+        self._consumer: Consumer = cluster.client(
+            Consumer, _DEFAULTS, required | {"enable.partition.eof": True}
+        )
         # It never subscribes. On the member's own connection each question would wait behind a fetch.
         self._asker: Consumer = cluster.client(Consumer, {}, required)
         self._flowing = False
@@ -44,8 +45,14 @@ class KafkaConsumer:
         self._hint = "; group.protocol=consumer needs a broker that has it on (Kafka 4)" if newer else ""
         self._held: set[Place] = set()
         self._unreadable: dict[Place, int] = {}  # each is paused at that offset
+        self._arrived: list[Message] = []  # while the group could not be asked for its commits
         self._fetched: list[Raw] = []  # and not yet polled
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
+        # The offset that should be fetched next, once the group has been asked; None if it has none.
+        self._expected: dict[Place, int | None] = {}
+        self._ends: dict[Place, int] = {}  # reached past offsets that hold no message
+        self.signed: dict[Place, Position] = {}
+        self.gaps: list[Gap] = []
         self._consumer.subscribe(
             list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
         )
@@ -61,9 +68,9 @@ class KafkaConsumer:
         for each in partitions:
             place = (each.topic, each.partition)
             self._held.discard(place)
-            self._uncommitted.pop(place, None)
-            self._unreadable.pop(place, None)
-        self._fetched = [raw for raw in self._fetched if _place(raw) in self._held]
+            for state in (self._uncommitted, self._expected, self._ends, self._unreadable, self.signed):
+                state.pop(place, None)
+        self._drop(lambda place: place not in self._held)
         _log.info("partitions revoked", extra={"fields": {"count": len(partitions)}})
 
     def poll(self, limit: int, seconds: float, size: int = MOST_BYTES) -> list[Raw]:
@@ -79,19 +86,31 @@ class KafkaConsumer:
         messages = take(self._fetched, limit, size)
         del self._fetched[: len(messages)]
         self._flowing = len(messages) > 1
-        self._uncommitted.update({_place(raw): (raw.offset or 0) + 1 for raw in messages})
+        self._uncommitted.update({raw.place: (raw.offset or 0) + 1 for raw in messages})
+        if not self._fetched:
+            # Or a transaction's marker would look like an unread message once it has expired.
+            self._uncommitted |= self._ends
+            self._ends.clear()
         return messages
 
     def _fetch(self, count: int, seconds: float) -> list[Raw]:
-        messages, stopped = [], set()
-        for message in self._consumer.consume(count, seconds):
+        self._arrived += self._consumer.consume(count, seconds)
+        if not self._know_commits():
+            return []
+        arrived, self._arrived, messages = self._arrived, [], []
+        stopped: set[Place] = set()
+        for message in arrived:
             if error := message.error():
+                place, offset = (message.topic() or "", message.partition() or 0), message.offset()
+                if error.code() == KafkaError._PARTITION_EOF:
+                    if place not in stopped:
+                        self._reach_end(place, offset or 0)
+                    continue
                 if error.fatal() or error.code() == KafkaError._FATAL:
                     raise OperatorError(f"Kafka ended this consumer: {error.str()}{self._hint}")
                 if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                     self._shut_out = error.str()
                 _log.warning(error.str())
-                place, offset = (message.topic() or "", message.partition() or 0), message.offset()
                 if place in self._held and place not in stopped and offset is not None and offset >= 0:
                     # The client goes on past some batches that it cannot read, and so would the next commit.
                     stopped.add(place)
@@ -99,15 +118,78 @@ class KafkaConsumer:
                     self._unreadable[place] = offset
                 continue
             raw = self._cluster.raw(message)
-            if _place(raw) in self._held and _place(raw) not in stopped:  # else it is read later
+            place, offset = raw.place, raw.offset or 0
+            if place in self._held and place not in stopped:  # else it is read later
+                if self._expected[place] != offset:
+                    self._note_gap(place, offset)
+                self._expected[place] = offset + 1
+                self._ends.pop(place, None)
                 messages.append(raw)
         self._fetched += messages
         return messages
 
+    def _know_commits(self) -> bool:
+        """No message is handed on before the signature of its partition is known."""
+        if len(self._expected) == len(self._held):
+            return True
+        asked = [TopicPartition(*place) for place in self._held - self._expected.keys()]
+        try:
+            commits = self._consumer.committed(asked, _CHECK_SECONDS)
+        except KafkaException as error:
+            _log.warning(error.args[0].str())
+            return False
+        for commit in commits:
+            place = (commit.topic, commit.partition)
+            if commit.error and commit.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return False
+            self._expected[place] = commit.offset if commit.offset >= 0 else None
+            if (found := _SIGNATURE.fullmatch(commit.metadata or "")) and int(found[1]) == commit.offset:
+                self.signed[place] = Position(*map(int, found.groups()[1:]))
+        return True
+
+    def _note_gap(self, place: Place, offset: int) -> None:
+        """Markers and compaction leave gaps too, but not before the partition's first offset."""
+        first, _ = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
+        start, end = self._expected[place], min(first, offset)
+        if (start or 0) < end:
+            self.gaps.append(Gap(self._cluster.sources[place[0]], place, start, end))
+
+    def _reach_end(self, place: Place, offset: int) -> None:
+        if place in self._held and (self._expected[place] or 0) < offset:
+            self._note_gap(place, offset)
+            self._expected[place] = self._ends[place] = offset
+
+    def sign(self, positions: Mapping[Place, Position]) -> None:
+        self.signed |= positions
+
+    def _signature(self, place: Place, offset: int) -> str:
+        at = self.signed.get(place)
+        return f"handbook-sync/1 {offset} {at.lap} {at.offset} {at.lap_start}" if at else ""
+
+    def rewind(self, place: Place, offset: int) -> None:
+        with bus_errors():
+            self._consumer.seek(TopicPartition(*place, offset or OFFSET_BEGINNING))
+        self._read_again(place, offset)
+        del self.signed[place]
+
+    def _read_again(self, place: Place, offset: int) -> None:
+        self._uncommitted[place] = self._expected[place] = offset
+        self._ends.pop(place, None)
+        self._drop(lambda other: other == place)
+
+    def _drop(self, unwanted: Callable[[Place], bool]) -> None:
+        self._fetched = [raw for raw in self._fetched if not unwanted(raw.place)]
+        self._arrived = [
+            each for each in self._arrived if not unwanted((str(each.topic()), each.partition() or 0))
+        ]
+
     def commit(self) -> None:
         if not self._uncommitted:
             return
-        offsets = [TopicPartition(*place, offset) for place, offset in self._uncommitted.items()]
+        offsets = [
+            TopicPartition(*place, offset, self._signature(place, offset))
+            for place, offset in self._uncommitted.items()
+        ]
         with bus_errors():
             for result in self._consumer.commit(offsets=offsets, asynchronous=False):
                 if result.error:
@@ -115,9 +197,8 @@ class KafkaConsumer:
         self._uncommitted.clear()
 
     def give_back(self, messages: Sequence[Raw]) -> None:
-        for place, first in {_place(raw): raw.offset or 0 for raw in reversed(messages)}.items():
-            self._uncommitted[place] = first
-            self._fetched = [raw for raw in self._fetched if _place(raw) != place]
+        for place, first in {raw.place: raw.offset or 0 for raw in reversed(messages)}.items():
+            self._read_again(place, first)
             self._pause_at(place, first)
 
     def _pause_at(self, place: Place, offset: int) -> None:

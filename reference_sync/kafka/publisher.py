@@ -9,7 +9,7 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Message,
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from reference_sync.kafka.cluster import CALL_SECONDS, Cluster, bus_errors
-from reference_sync.model import Outgoing
+from reference_sync.model import Outgoing, Place
 from reference_sync.ports import BusDown, Refused
 
 _DEFAULTS = {
@@ -69,7 +69,7 @@ class KafkaPublisher:
         # A new one each time: an old admin client does not get over a broker's restart.
         self._producer, self._admin = producer, self._cluster.client(AdminClient, {}, {})
 
-    def publish(self, rows: Sequence[Outgoing]) -> None:
+    def publish(self, rows: Sequence[Outgoing]) -> dict[Place, int]:
         producer, prefix = self._producer, self._cluster.prefix
         assert producer is not None, "take_over comes first"
         self._last_offsets.clear()
@@ -94,7 +94,10 @@ class KafkaPublisher:
                     raise self._blame() from None
                 raise
             producer.flush(0)
-            self._await_markers()
+            return {
+                (topic.removeprefix(prefix), number): end
+                for (topic, number), end in self._await_markers().items()
+            }
 
     def _blame(self) -> BusDown:
         """The broker's size limit is on a batch of records. A record is at fault only if it went alone."""
@@ -104,27 +107,26 @@ class KafkaPublisher:
         self._batch_bytes = max(self._batch_bytes // 4, 1)
         return BusDown(f"{first}; batch.size is now {self._batch_bytes}")
 
-    def _await_markers(self) -> None:
-        """Until readers can see the whole flush.
+    def _await_markers(self) -> dict[Place, int]:
+        """Until readers can see the whole flush. Returns the ends that they see.
 
         A commit is acknowledged before it is marked on each partition. If the broker stops in between, the
         abort of the next transaction can take this one's records with it, so their rows must still be there.
         """
         assert self._admin is not None
         deadline = time.monotonic() + CALL_SECONDS
-        unmarked = {TopicPartition(*place): OffsetSpec.latest() for place in self._last_offsets}
-        while unmarked:
+        ends = dict.fromkeys(self._last_offsets, 0)
+        while unmarked := [place for place, last in self._last_offsets.items() if ends[place] <= last]:
             if time.monotonic() > deadline:
                 raise BusDown("a committed flush did not become visible")
             time.sleep(_MARKER_POLL_SECONDS)
             stable = self._admin.list_offsets(
-                unmarked, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=CALL_SECONDS
+                {TopicPartition(*place): OffsetSpec.latest() for place in unmarked},
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=CALL_SECONDS,
             )
-            unmarked = {
-                place: OffsetSpec.latest()
-                for place, end in stable.items()
-                if end.result().offset <= self._last_offsets[place.topic, place.partition]
-            }
+            ends |= {(place.topic, place.partition): end.result().offset for place, end in stable.items()}
+        return ends
 
     def resign(self) -> None:
         producer, self._producer = self._producer, None

@@ -86,7 +86,8 @@ def connect(url: str, *, serving: bool = False, session: str | None = None) -> E
         raise OperatorError("--database-url: write an @ in the password as %40")
     defaults = _CONNECTION_LIMITS | ({"target_session_attrs": session} if session else {})
     address = address.set(drivername="postgresql+psycopg", query={**defaults, **address.query})
-    engine = create_engine(address, pool_timeout=5, hide_parameters=True)
+    # A writer must see what was committed while it waited for its lock, whatever the server's default.
+    engine = create_engine(address, pool_timeout=5, hide_parameters=True, isolation_level="READ COMMITTED")
 
     @event.listens_for(engine, "do_connect")
     def open_with_limits(_: object, __: object, arguments: Any, parameters: Any) -> _Connection:

@@ -1,12 +1,13 @@
 """A relay's connection to the outbox. The lead is a session lock, so it ends with the connection."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any
 
 from sqlalchemy import Connection, Engine
 
-from reference_sync.model import Outgoing
+from reference_sync.model import Outgoing, Published
 from reference_sync.ports import StoreDown
 from reference_sync.postgres.database import LOCK_SPACE, RELAY_LOCK, driver, store_errors
 from reference_sync.postgres.failover import Failover
@@ -15,6 +16,18 @@ from reference_sync.postgres.stalls import STALL_SECONDS, may_take
 
 _LEAD = f"SELECT pg_try_advisory_lock({LOCK_SPACE}, {RELAY_LOCK})"
 _OLDEST = first_rows("topic, key, value, headers, id", "outbox WHERE topic <> ALL(%s::text[])", "id")
+# A database that went back meanwhile keeps its old ends, which is how the next look finds out.
+_DELETE = """
+    WITH moved AS (
+        UPDATE published SET ends = move.after::int8[]
+        FROM unnest(%s::text[], %s::text[], %s::text[]) AS move (topic, before, after)
+        WHERE published.topic = move.topic AND ends = move.before::int8[]
+    )
+    DELETE FROM outbox WHERE id = ANY(%b::int8[])"""
+
+
+def _array(published: Published) -> str:
+    return "{" + ",".join(map(str, published.ends)) + "}"
 
 
 class PostgresOutbox:
@@ -55,8 +68,33 @@ class PostgresOutbox:
             for topic, key, value, headers, row_id in rows
         ]
 
-    def delete(self, rows: Sequence[Outgoing]) -> None:
-        self._run("DELETE FROM outbox WHERE id = ANY(%b::int8[])", [row.id for row in rows])
+    def delete(
+        self,
+        rows: Sequence[Outgoing],
+        moves: Mapping[str, tuple[Published, Published]] = MappingProxyType({}),
+    ) -> None:
+        before, after = ([_array(move[side]) for move in moves.values()] for side in (0, 1))
+        self._run(_DELETE, list(moves), before, after, [row.id for row in rows])
+
+    def rows_of(self, topic: str, keys: Sequence[bytes]) -> list[Outgoing]:
+        query = "SELECT key, value FROM outbox WHERE topic = %s AND key = ANY(%b) ORDER BY id"
+        return [Outgoing(topic, key, value) for key, value in self._run(query, topic, list(keys))]
+
+    def keys_of(self, topic: str) -> set[bytes]:
+        return {key for (key,) in self._run("SELECT DISTINCT key FROM outbox WHERE topic = %s", topic)}
+
+    def published(self) -> dict[str, Published]:
+        rows = self._run(self._if_writable + "SELECT topic, topic_id, ends FROM published")
+        return {topic: Published(topic_id, tuple(ends)) for topic, topic_id, ends in rows}
+
+    def save_published(self, topic: str, published: Published) -> None:
+        self._run(
+            "INSERT INTO published VALUES (%s, %s, %s::text::int8[])"
+            " ON CONFLICT (topic) DO UPDATE SET topic_id = excluded.topic_id, ends = excluded.ends",
+            topic,
+            published.topic_id,
+            _array(published),
+        )
 
     def close(self) -> None:
         connection, self._connection, self._leading = self._connection, None, False

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, text
 
 from reference_sync.contract import PLURAL, Kind
-from reference_sync.model import Record, Window
+from reference_sync.model import Place, Position, Record, Window
 from reference_sync.ports import Contention, StoreDown, Transaction, Work
 from reference_sync.postgres.database import begin, driver
 from reference_sync.postgres.early_cities import EarlyCities
@@ -50,6 +50,12 @@ class PostgresStore:
     def next_due(self) -> float | None:
         due_at: float | None = self._rows("SELECT min(due_at) FROM waiting")[0][0]
         return due_at
+
+    def positions(self) -> dict[Place, Position]:
+        rows = self._rows(
+            self._failover.if_writable + "SELECT topic, partition, lap, next_offset FROM positions"
+        )
+        return {(topic, partition): Position(lap, offset) for topic, partition, lap, offset in rows}
 
     def latest_window(self) -> Window | None:
         for number, opened, closed, reread in self._rows(

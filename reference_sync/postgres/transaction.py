@@ -1,13 +1,13 @@
 """A batch's few reads and few writes: new rows go in by COPY, changed ones by one UPDATE a table."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import psycopg
 
 from reference_sync.contract import HANDBOOKS, ISO_FIELDS, KINDS, PLURAL, Kind
-from reference_sync.model import Changes, Checkpoint, Entry, Known, Raw, Record, Wanted
+from reference_sync.model import Changes, Checkpoint, Entry, Known, Place, Position, Raw, Record, Wanted
 from reference_sync.postgres.database import EARLY_LOCK, FIRST_HANDBOOK_LOCK, LOCK_SPACE
 from reference_sync.postgres.rows import (
     COLUMNS,
@@ -49,6 +49,19 @@ _CLOSE_LETTERS = """
     WHERE outcome IN ('conflict', 'dead-lettered') AND replayed_at IS NULL
     AND (topic, partition, "offset", coalesce(broker_time, 0))
         IN (SELECT * FROM unnest(%s::text[], %s::int4[], %s::int8[], %s::int8[]))"""
+# The outer query sees the table as it was before.
+_ADVANCE = """
+    WITH new (topic, partition, lap, next_offset) AS (
+        SELECT * FROM unnest(%s::text[], %s::int4[], %s::int8[], %s::int8[])
+    ), moved AS (
+        INSERT INTO positions AS old SELECT * FROM new
+        ON CONFLICT (topic, partition) DO UPDATE SET lap = excluded.lap, next_offset = excluded.next_offset
+        WHERE (old.lap, old.next_offset) < (excluded.lap, excluded.next_offset)
+    )
+    SELECT topic, partition, positions.lap, positions.next_offset FROM positions JOIN new USING (topic, partition)"""
+_KEEP_MARKS = """
+    INSERT INTO marks SELECT DISTINCT unnest(%s::text[]), timestamptz 'infinity'
+    ON CONFLICT (key) DO UPDATE SET marked_at = excluded.marked_at"""
 _NO_ERROR = (None, None, None)
 
 
@@ -140,6 +153,11 @@ class PostgresTransaction:
                 if not record.archived:
                     known.holders.update(dict.fromkeys(iso_codes(kind, record.fields), record.id))
 
+    def advance(self, positions: Mapping[Place, Position]) -> dict[Place, Position]:
+        rows = [(*place, each.lap, each.offset) for place, each in positions.items()]
+        before = self._run(_ADVANCE, *map(list, zip(*rows, strict=True))).fetchall()
+        return {(topic, partition): Position(lap, offset) for topic, partition, lap, offset in before}
+
     def save(self, changes: Changes) -> None:
         for kind in KINDS:
             if kind in changes.records:
@@ -148,6 +166,8 @@ class PostgresTransaction:
         self._save_waiting(changes)
         now = moment(changes.now)
         self._insert("marks", _MARK, ((mark, now) for mark in changes.marks))
+        if changes.kept_marks:
+            self._run(_KEEP_MARKS, changes.kept_marks)
         outbox = ((row.topic, row.key, row.value, pack_headers(row.headers)) for row in changes.outbox)
         self._insert("outbox", _OUTBOX, outbox)
         self._close_letters(changes.entries, now)

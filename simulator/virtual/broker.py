@@ -1,10 +1,10 @@
 """The reference's bus, in memory. The contract tests hold it to the Kafka one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from reference_sync.model import Outgoing, Raw
+from reference_sync.model import Gap, Outgoing, Position, Raw, Sent, Topic
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, Clock, Refused
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PARTITIONS, SOURCE_KIND
@@ -36,6 +36,8 @@ class Broker:
         self.logs: defaultdict[Place, list[Message]] = defaultdict(list)
         self.published: list[Message] = []  # since an observer last emptied it
         self.committed: defaultdict[Place, int] = defaultdict(int)
+        self.signatures: dict[Place, Position] = {}  # of those commits
+        self.topics = dict.fromkeys(OUT_KIND, Topic("first", PARTITIONS))
         self.behind: dict[Place, None] = {}  # partitions with uncommitted messages, in a repeatable order
         self.generation = 0
         self.publisher: MemoryPublisher | None = None  # all others are fenced
@@ -52,7 +54,8 @@ class Broker:
         timestamp: int | None = None,
     ) -> Message:
         if partition < 0:
-            partition = self.random.randrange(PARTITIONS) if key is None else partition_for(key, PARTITIONS)
+            count = self.topics[topic].partitions if topic in self.topics else PARTITIONS
+            partition = self.random.randrange(count) if key is None else partition_for(key, count)
         log = self.logs[topic, partition]
         offset = log[-1].offset + 1 if log else 0
         timestamp = int(self.clock() * 1000) if timestamp is None else timestamp
@@ -68,6 +71,10 @@ class Broker:
         return [
             one for place in partitions for one in self.logs[place] if one.offset >= start.get(place[1], 0)
         ]
+
+    def end(self, place: Place) -> int:
+        log = self.logs.get(place)
+        return log[-1].offset + 1 if log else 0
 
     def compact(self) -> None:
         for (topic, _), log in self.logs.items():
@@ -108,6 +115,8 @@ class MemoryConsumer:
         self._positions: dict[Place, int] = {}
         self._uncommitted: dict[Place, int] = {}
         self._generation = -1
+        self.signed: dict[Place, Position] = {}
+        self.gaps: list[Gap] = []  # nothing expires here
 
     def forget(self) -> None:
         for state in (self.unread, self.paused, self._positions, self._uncommitted):
@@ -126,6 +135,9 @@ class MemoryConsumer:
         if self._generation != broker.generation:
             broker.set_member(self, True)
             self._generation = broker.generation
+            self.signed = {
+                place: at for place, at in broker.signatures.items() if broker.owner(place) is self
+            }
         places = [place for place in self.unread if place not in self.paused]
         if len(places) > 1:
             broker.random.shuffle(places)
@@ -150,17 +162,30 @@ class MemoryConsumer:
         broker = self._broker
         for place, offset in self._uncommitted.items():
             broker.committed[place] = offset
+            if place in self.signed:
+                broker.signatures[place] = self.signed[place]
+            else:
+                broker.signatures.pop(place, None)
             if offset < len(broker.logs[place]):
                 broker.behind[place] = None
             else:
                 broker.behind.pop(place, None)
         self._uncommitted.clear()
 
+    def sign(self, positions: Mapping[Place, Position]) -> None:
+        self.signed |= positions
+
+    def rewind(self, place: Place, offset: int) -> None:
+        if self._generation == self._broker.generation:  # else the next owner goes back
+            self._positions[place] = self._uncommitted[place] = offset
+            self.unread[place] = self._broker.behind[place] = None
+        del self.signed[place]
+
     def give_back(self, messages: Sequence[Raw]) -> None:
         if self._generation != self._broker.generation:
             return  # the rebalance has rewound everything
         for raw in reversed(messages):
-            place = (raw.topic or "", raw.partition or 0)
+            place = raw.place
             self._positions[place] = self._uncommitted[place] = raw.offset or 0
             self.unread[place] = self.paused[place] = None
 
@@ -175,6 +200,26 @@ class MemoryConsumer:
         self._broker.set_member(self, False)
 
 
+class MemoryTopics:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    def describe(self, partitions: Mapping[str, int]) -> dict[str, Topic]:
+        if not self._broker.up:
+            raise BusDown("the broker is down")
+        return dict(self._broker.topics)
+
+    def ends(self, topic: str, partitions: int) -> tuple[int, ...]:
+        return tuple(self._broker.end((topic, number)) for number in range(partitions))
+
+    def read(self, topic: str, starts: Sequence[int], ends: Sequence[int]) -> Iterator[Sent]:
+        for one in self._broker.read(topic, dict(enumerate(starts))) if starts != ends else ():
+            if one.offset < ends[one.partition]:
+                yield Sent(
+                    Outgoing(topic, one.key, one.value, one.headers), one.partition, one.timestamp or 0
+                )
+
+
 class MemoryPublisher:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
@@ -187,14 +232,16 @@ class MemoryPublisher:
             raise BusDown("the broker is down")
         self._broker.publisher, self._active = self, True
 
-    def publish(self, rows: Sequence[Outgoing]) -> None:
+    def publish(self, rows: Sequence[Outgoing]) -> dict[Place, int]:
         broker = self._broker
         if not broker.up or broker.publisher is not self:
             raise BusDown("fenced by a newer publisher" if broker.up else "the broker is down")
         for row in rows:
             if row.topic == DEAD_LETTER_TOPIC and row.size > RECORD_LIMIT:
                 raise Refused(row, "too large", too_large=True)
-        broker.published += [broker.append(row.topic, row.key, row.value, row.headers) for row in rows]
+        sent = [broker.append(row.topic, row.key, row.value, row.headers) for row in rows]
+        broker.published += sent
+        return {(message.topic, message.partition): message.offset + 1 for message in sent}
 
     def resign(self) -> None:
         self._active = False

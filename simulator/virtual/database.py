@@ -1,11 +1,12 @@
 """The reference's store and outbox, in memory. The contract tests hold them to the PostgreSQL ones."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from heapq import heappop, heappush
 from itertools import count
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +18,9 @@ from reference_sync.model import (
     IsoCode,
     Known,
     Outgoing,
+    Place,
+    Position,
+    Published,
     Raw,
     Record,
     Waiting,
@@ -25,6 +29,7 @@ from reference_sync.model import (
 )
 from reference_sync.pace import take
 from reference_sync.ports import StoreDown
+from reference_sync.positions import is_behind
 from reference_sync.rules import iso_codes
 
 
@@ -40,6 +45,8 @@ class Database:
         self.waiting: dict[int, Waiting] = {}
         self.waiting_rows: Counter[str] = Counter()  # by city
         self.journal: list[tuple[str | None, Raw]] = []  # each message, with its record's id
+        self.positions: dict[Place, Position] = {}
+        self.published: dict[str, Published] = {}
         self.window: Window | None = None
         self.leader: MemoryOutbox | None = None
         # Since an observer last emptied them, so that a look costs no more than what changed.
@@ -99,6 +106,8 @@ class Database:
                 self.changed_checkpoints[kind, key] = checkpoint
         for mark in changes.marks:
             self.marks[mark] = changes.now
+        for mark in changes.kept_marks:
+            self.marks[mark] = math.inf
         for row in changes.outbox:
             row.id = next(self._row_ids)
             self.outbox[row.id] = row
@@ -157,9 +166,23 @@ class MemoryStore(_Connection):
     def transaction(self, kinds: Collection[Kind], rehearsal: object = None) -> Iterator[Any]:
         database = self.use()
         saved: list[Changes] = []
+        moved: dict[Place, Position] = {}
+
+        def advance(positions: Mapping[Place, Position]) -> dict[Place, Position]:
+            stored = database.positions | moved
+            for place, position in positions.items():
+                if is_behind(stored.get(place), position):
+                    moved[place] = Position(position.lap, position.offset)
+            return {place: stored[place] for place in positions if place in stored}
+
         yield SimpleNamespace(
-            due=database.due, load=database.load, records=database.records_after, save=saved.append
+            advance=advance,
+            due=database.due,
+            load=database.load,
+            records=database.records_after,
+            save=saved.append,
         )
+        database.positions |= moved
         for changes in saved:
             database.commit(changes)
         if self.cut_at_commit:
@@ -168,6 +191,9 @@ class MemoryStore(_Connection):
 
     def next_due(self) -> float | None:
         return self.use().next_due()
+
+    def positions(self) -> dict[Place, Position]:
+        return dict(self.use().positions)
 
     def latest_window(self) -> Window | None:
         return self.use().window
@@ -199,12 +225,32 @@ class MemoryOutbox(_Connection):
         rows = self.use().outbox.values()
         return take((row for row in rows if row.topic not in skip_topics), limit, size)
 
-    def delete(self, rows: Sequence[Outgoing]) -> None:
-        outbox = self.use().outbox
+    def delete(
+        self,
+        rows: Sequence[Outgoing],
+        moves: Mapping[str, tuple[Published, Published]] = MappingProxyType({}),
+    ) -> None:
+        outbox, published = self.use().outbox, self.database.published
+        published |= {
+            topic: after for topic, (before, after) in moves.items() if published.get(topic) == before
+        }
         for row in rows:
             outbox.pop(row.id, None)
         if not outbox:
             outbox.clear()  # or each read would walk the slots of all the deleted rows
+
+    def rows_of(self, topic: str, keys: Sequence[bytes]) -> list[Outgoing]:
+        wanted = set(keys)
+        return [row for row in self.use().outbox.values() if row.topic == topic and row.key in wanted]
+
+    def keys_of(self, topic: str) -> set[bytes]:
+        return {row.key or b"" for row in self.use().outbox.values() if row.topic == topic}
+
+    def published(self) -> dict[str, Published]:
+        return dict(self.use().published)
+
+    def save_published(self, topic: str, published: Published) -> None:
+        self.use().published[topic] = published
 
     def close(self) -> None:
         """As when the server ends the session."""

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
-from reference_sync.model import Changes, Counted, Raw
+from reference_sync.downstream import Downstream
+from reference_sync.model import Changes, Counted, Gap, Raw
 from reference_sync.parts import Parts
 from reference_sync.policy import Policy
 from reference_sync.service import Steps
-from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher
+from reference_sync.writer import Writer
+from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher, MemoryTopics
 from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
 
 _APPETITES = (1, 3, 10, 30, 100, 1000, 1000)
@@ -27,6 +29,12 @@ class Tally:
     def committed(self, changes: Changes) -> None:
         for (metric, _, _), count in changes.counts.items():
             self._totals[metric] += count
+
+    def missed(self, gap: Gap, offsets: range) -> None:
+        pass
+
+    def repaired(self, what: str, **facts: object) -> None:
+        pass
 
     def state(self, part: str, trouble: Exception | None) -> None:
         if part == "database":
@@ -51,8 +59,12 @@ class Instance:
         self.watcher = watcher = Tally(totals)
         writer = parts.writer(self.store, Policy(), broker.clock, random, watcher)
         self.service = Loop(parts.service(self.consumer, writer).steps())
+        repairer = Writer(self.store, Policy(), broker.clock, random, watcher)
+        downstream = Downstream(MemoryTopics(broker), self.outbox, repairer)
         self.relay = Loop(
-            parts.relay(self.outbox, MemoryPublisher(broker), broker.clock, random, watcher).steps()
+            parts.relay(
+                self.outbox, MemoryPublisher(broker), downstream, broker.clock, random, watcher
+            ).steps()
         )
         self.alive, self.frozen = True, False
 

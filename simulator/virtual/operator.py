@@ -41,9 +41,9 @@ class Operator:
                 operations.set_archived(kind, [record_id], action.name == "archive")
             case Action(name="overwrite", kind=str() as kind, id=str() as record_id):
                 sent = map(raw_of, world.broker.read(SOURCE_TOPIC.get(kind, ""), {}))
-                handled = [raw for id, raw in world.database.journal if id == record_id]
-                chosen = operations.choose_overwrite(kind, record_id, [*handled, *sent], action.message_id)
-                operations.overwrite([chosen])
+                messages = [*(raw for id, raw in world.database.journal if id == record_id), *sent]
+                chosen = operations.choose_overwrite(kind, record_id, messages, action.message_id)
+                operations.overwrite([chosen], messages)
             case Action(name="resync-open"):
                 operations.open_resync()
             case Action(name="resync-reread"):

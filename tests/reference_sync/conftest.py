@@ -120,28 +120,33 @@ class Deployment:
         return self.get("/healthz")[0] == 200
 
     def limit_size(self, topic, size):
+        self.configure(topic, "max.message.bytes", str(size))
+
+    def configure(self, topic, name, value):
         admin, topic = self.stack.kafka.admin, self.share.prefix + topic
-        entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
+        entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
         change = ConfigResource("topic", topic, incremental_configs=[entry])
         admin.incremental_alter_configs([change])[change].result(30)
 
         def in_force():
             (described,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
-            return described.result(30)["max.message.bytes"].value == str(size)
+            return described.result(30)[name].value == value
 
-        wait_for(in_force, "the limit", 30)
+        wait_for(in_force, name, 30)
 
-    def published(self, topic):
+    def published(self, topic, partitions=3):
         """All that a reader of committed records finds now."""
         found, ended = [], set()
         settings = {"bootstrap.servers": self.servers, "group.id": "reader", "enable.auto.commit": False}
         with closing(Consumer(settings | {"enable.partition.eof": True, "fetch.wait.max.ms": 10})) as reader:
-            reader.assign([TopicPartition(self.share.prefix + topic, number, 0) for number in range(3)])
+            reader.assign(
+                [TopicPartition(self.share.prefix + topic, number, 0) for number in range(partitions)]
+            )
 
             def at_the_end():
                 for message in reader.consume(10_000, 0.05):
                     ended.add(message.partition()) if message.error() else found.append(message)
-                return len(ended) == 3
+                return len(ended) == partitions
 
             wait_for(at_the_end, f"the end of {topic}", 60)
         return found

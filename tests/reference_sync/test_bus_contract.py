@@ -12,11 +12,12 @@ from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from reference_sync.kafka.cluster import Cluster
 from reference_sync.kafka.consumer import KafkaConsumer
 from reference_sync.kafka.publisher import KafkaPublisher
-from reference_sync.model import Outgoing
+from reference_sync.kafka.topics import KafkaTopics
+from reference_sync.model import Outgoing, Position
 from reference_sync.ports import BusDown, Refused
 from simulator.core.messages import partition_for
 from simulator.core.waiting import wait_for
-from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher
+from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher, MemoryTopics
 from tests.talent_messages import raw
 
 CITIES = OUT_TOPIC["city"]
@@ -31,6 +32,7 @@ def memory():
         ],
         consumer=lambda: MemoryConsumer(broker),
         publisher=lambda: MemoryPublisher(broker),
+        topics=MemoryTopics(broker),
         read=lambda topic, _: [(each.key, each.value, each.partition) for each in broker.read(topic, {})],
     )
 
@@ -43,6 +45,7 @@ def kafka(sync):
         send=sync.send,
         consumer=lambda: KafkaConsumer(cluster),
         publisher=lambda: KafkaPublisher(cluster),
+        topics=KafkaTopics(cluster, 3, -1),
         read=lambda topic, count: [
             (each.key(), each.value(), each.partition()) for each in sync.read(topic, count)
         ],
@@ -136,6 +139,32 @@ def test_a_poll_stops_at_its_size_and_the_rest_is_neither_lost_nor_committed(bus
         assert numbers(take(second, 3)) == [3, 4, 5]
 
 
+def test_a_signature_reaches_the_next_owner_who_can_go_back(bus):
+    bus.send(*numbered(1, 2, 3))
+    with closing(bus.consumer()) as first:
+        signed = {take(first, 2)[0].place: Position(4, 2, 1)}
+        first.sign(signed)
+        first.commit()
+    with closing(bus.consumer()) as second:
+        (third,) = take(second, 1)
+        assert second.signed == signed
+        second.rewind(third.place, 1)
+        second.commit()
+        assert numbers(take(second, 2)) == [2, 3]
+    with closing(bus.consumer()) as last:
+        assert (numbers(take(last, 2)), last.signed) == ([2, 3], {})
+
+
+def test_a_topic_is_read_from_where_a_flush_left_it(bus):
+    publisher, partition = in_charge(bus), partition_for(b"k", 3)
+    ends = publisher.publish([Outgoing(CITIES, b"k", b"A")])
+    starts = bus.topics.ends(CITIES, bus.topics.describe({})[CITIES].partitions)
+    assert ends == {(CITIES, partition): starts[partition]}
+    publisher.publish([later := Outgoing(CITIES, b"k", b"B", (("name", b"value"),))])
+    found = bus.topics.read(CITIES, starts, bus.topics.ends(CITIES, 3))
+    assert [(each.row, each.partition) for each in found] == [(later, partition)]
+
+
 def test_events_keep_their_order_on_the_partition_that_java_would_choose(bus):
     in_charge(bus).publish([Outgoing(CITIES, "Казань".encode(), value) for value in (b"A", b"B")])
     partition = partition_for("Казань".encode(), 3)
@@ -223,3 +252,14 @@ def test_every_consumer_takes_a_poll_interval_that_suits_the_member(sync):
     with closing(KafkaConsumer(cluster)) as consumer, cluster.onlooker() as onlooker:
         assert numbers(take(consumer, 1)) == [1]
         assert onlooker.backlog(onlooker.ranges()) == 1
+
+
+def test_a_broker_that_creates_topics_on_demand_is_not_asked_to():
+    with Producer({"test.mock.num.brokers": 1, "log_level": 0}) as host:
+        (broker,) = host.list_topics(timeout=30).brokers.values()
+        cluster = Cluster(f"{broker.host}:{broker.port}", "", {"topic.metadata.propagation.max.ms": "1"})
+        publisher = in_charge(SimpleNamespace(publisher=lambda: KafkaPublisher(cluster)))
+        with pytest.raises(Refused):
+            publisher.publish([Outgoing(CITIES, b"k", b"A")])
+        publisher.resign()
+        assert CITIES not in host.list_topics(timeout=30).topics

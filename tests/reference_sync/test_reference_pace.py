@@ -5,10 +5,14 @@ from random import Random
 
 import pytest
 
+from reference_sync.downstream import Downstream
 from reference_sync.model import Changes, Outgoing
+from reference_sync.policy import Policy
 from reference_sync.ports import BusDown
 from reference_sync.relay import Relay
-from simulator.virtual.database import Database, MemoryOutbox
+from reference_sync.writer import Writer
+from simulator.virtual.broker import Broker, MemoryTopics
+from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
 
 
@@ -18,7 +22,9 @@ class Wire:
     def __init__(self):
         self.now, self.rate, self.delay, self.flushes, self.failures = 0.0, 10**9, 0.0, [], 0
         self._database = Database()
-        relay = Relay(MemoryOutbox(self._database), self, lambda: self.now, Random(1), Tally(Counter()))
+        outbox, rest = MemoryOutbox(self._database), (lambda: self.now, Random(1), Tally(Counter()))
+        writer = Writer(MemoryStore(self._database), Policy(), *rest)
+        relay = Relay(outbox, self, Downstream(MemoryTopics(Broker(*rest[:2])), outbox, writer), *rest)
         self._steps = relay.steps()
 
     def take_over(self, seconds):
@@ -31,6 +37,7 @@ class Wire:
             self.failures += 1
             raise BusDown("timed out")
         self.flushes.append(len(rows))
+        return {}
 
     def resign(self):
         pass
@@ -67,7 +74,7 @@ def test_flushes_that_fail_at_once_shrink_only_if_that_recurs(wire):
         sizes.append(len(rows))
         if len(rows) > 1000:
             raise BusDown("connection reset")
-        publish(rows)
+        return publish(rows)
 
     sizes, wire.publish = [], cut_off_large_ones
     wire.carry(5000, 400)

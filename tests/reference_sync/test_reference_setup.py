@@ -1,4 +1,4 @@
-"""Set-ups that the service cannot work in, and a topic that was made again."""
+"""Set-ups that the service cannot work in, and a topic that was deleted."""
 
 import shutil
 from urllib.parse import urlsplit
@@ -17,7 +17,7 @@ from tests.talent_messages import city, country
 pytestmark = pytest.mark.servers
 
 
-def test_a_topic_that_was_made_again_is_refilled_beside_live_traffic(sync):
+def test_a_topic_that_was_deleted_is_refilled_beside_live_traffic(sync):
     def cities(second):
         return [city(f"c{n}", "no", second, region=("r", "R")) for n in range(0, 1200, second)]
 
@@ -27,20 +27,18 @@ def test_a_topic_that_was_made_again_is_refilled_beside_live_traffic(sync):
     wait_for(lambda: sync.journalled() == 1201 and not sync.unsent(), "the cities", 60)
     assert sync.command("archive", "city", "c1").returncode == 0
     sync.flushed()
-    kafka, topic = sync.stack.kafka, sync.share.prefix + OUT_TOPIC["city"]
-    kafka.admin.delete_topics([topic])[topic].result(30)
-    wait_for(lambda: topic not in kafka.topics(), "the topic to go", 30)
-    kafka.create_topics([], [topic])
+    topic = sync.share.prefix + OUT_TOPIC["city"]
+    sync.stack.kafka.admin.delete_topics([topic])[topic].result(30)
 
     sync.send(*cities(2))
+    wait_for(lambda: sync.journalled() == 1802 and not sync.unsent(), "the topic to be refilled", 60)
+    found = {(key, each["LastEventAt"], each["IsArchived"]) for key, each in sync.downstream("city").items()}
+    assert found == set(sync.sql("SELECT id, event_time(last_event_ticks), is_archived FROM cities"))
     done = sync.command("republish", "Cities", "region")
     assert (done.returncode, done.stdout) == (
         0,
         "regions: 1 queued for publishing\ncities: 1200 queued for publishing\n",
     )
-    wait_for(lambda: sync.journalled() == 1802 and not sync.unsent(), "the topic to be refilled", 60)
-    found = {(key, each["LastEventAt"], each["IsArchived"]) for key, each in sync.downstream("city").items()}
-    assert found == set(sync.sql("SELECT id, event_time(last_event_ticks), is_archived FROM cities"))
 
 
 def test_a_broker_without_the_chosen_group_protocol_ends_the_service(deploy, tmp_path, monkeypatch):
