@@ -37,3 +37,13 @@ groups:
         annotations:
           summary: "Talent sent a {{ $labels.type }} message whose ContractVersion is not 2"
           action: Compare Talent's new contract with the fields that the sync reads
+
+      # Most are found as the service starts, before the first scrape, where `increase` sees nothing.
+      - alert: HandbookSyncMessagesMissed
+        expr: |
+          increase(handbook_sync_missed_total[15m]) > 0
+          or (handbook_sync_missed_total > 0 unless handbook_sync_missed_total offset 15m)
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka dropped {{ $labels.type }} messages before the sync had read them"
+          action: Have Talent re-emit its records

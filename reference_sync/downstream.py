@@ -42,7 +42,7 @@ class Downstream:
                 if topic.expires and before and before.topic_id:
                     self._outbox.save_published(name, replace(before, topic_id=""))
             elif not (before and before == self._checked.get(name) and before.is_of(topic)):
-                if name in self._checked:
+                if before and not before.is_of(topic):
                     publisher.resign()  # its producer knows the old partitions
                 self._checked[name] = self._put_right(kind, topic, before)
         return {name: topic.problem for name, topic in topics.items() if topic.problem}

@@ -33,6 +33,11 @@ def _from_topics(
     return (raw for raw in onlooker.read(ranges, selection.since) if selects(selection, reader.read(raw)))
 
 
+def _identity(raw: Raw) -> tuple[object, ...]:
+    """The time tells apart two messages at one offset, should a topic have been made again."""
+    return raw.place, raw.offset, raw.broker_time
+
+
 def network(context: Context) -> int:
     """Fetch again what an outage missed.
 
@@ -42,16 +47,12 @@ def network(context: Context) -> int:
     selection = selection_of(context.arguments)
     if selection.since is None:  # else all that was pruned from the journal would look missed
         selection = replace(selection, since=int((time.time() - context.arguments.journal_days * DAY) * 1000))
-    handled = {
-        (raw.topic, raw.partition, raw.offset) for raw in (e.raw for e in context.journal.messages(selection))
-    }
+    handled = {_identity(entry.raw) for entry in context.journal.messages(selection)}
     with context.cluster.onlooker() as onlooker:
         held = onlooker.ranges()
         passed = {place: (held[place][0], offset) for place, offset in onlooker.committed(held).items()}
         missed = (
-            raw
-            for raw in _from_topics(context, onlooker, passed, selection)
-            if (raw.topic, raw.partition, raw.offset) not in handled
+            raw for raw in _from_topics(context, onlooker, passed, selection) if _identity(raw) not in handled
         )
         outcomes = replay_messages(context, missed, "ReplayNetwork")
     letters = context.journal.dead_letters(selection_of(context.arguments), error_kind="Network")

@@ -52,3 +52,15 @@ tests:
       - expr: count by (alertname) (ALERTS)
         eval_time: 18m
         exp_samples: [{labels: '{alertname="HandbookSyncLagging"}', value: 1}]
+
+  - name: messages are missed while it runs, and as it starts
+    interval: 1m
+    input_series:
+      - {series: 'handbook_sync_missed_total{type="city"}', values: 0+0x19 4+0x30}
+      - {series: 'handbook_sync_missed_total{type="country"}', values: _x20 2+0x30}
+      - {series: 'handbook_sync_missed_total{type="currency"}', values: 0+0x50}
+    promql_expr_test:
+      - expr: count by (type) (ALERTS{alertname="HandbookSyncMessagesMissed"})
+        eval_time: 22m
+        exp_samples: [{labels: '{type="city"}', value: 1}, {labels: '{type="country"}', value: 1}]
+      - {expr: 'ALERTS{alertname="HandbookSyncMessagesMissed"}', eval_time: 45m, exp_samples: []}

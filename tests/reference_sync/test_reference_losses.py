@@ -119,6 +119,9 @@ def test_a_loss_is_found_in_a_topic_that_talent_made_again(sync):
     assert not told(sync, "went back")
     restore()
     wait_for(lambda: journalled_offsets(sync) == [0, 1, 2, 0], "the lost message", 30)
+    await_commit(sync, 1)
+    sync.sql("DELETE FROM journal WHERE id = (SELECT max(id) FROM journal)")
+    assert "Would replay 1," in sync.command("replay", "network", "--dry-run").stdout
 
 
 def expire(sync, offset):

@@ -17,6 +17,7 @@ from confluent_kafka.admin import (
 
 from reference_sync.kafka.cluster import Cluster
 from reference_sync.kafka.consumer import KafkaConsumer
+from reference_sync.kafka.topics import KafkaTopics
 from reference_sync.ports import BusDown
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
@@ -128,11 +129,24 @@ def test_the_doctor_names_a_topic_that_it_may_not_read(guarded, tmp_path):
     assert f"denies Read on the topic {guarded[1].topic(SOURCE_TOPIC['country'])}" in finished.stdout
 
 
-def test_the_reference_is_in_trouble_while_it_may_not_read_a_topic(guarded):
-    kafka, sasl = guarded[0], guarded[0].sasl
+def limited_cluster(kafka, prefix):
+    sasl = kafka.sasl
     login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
     login |= {"sasl.username": sasl.username, "sasl.password": sasl.password}
-    cluster = Cluster(sasl.bootstrap_servers, "unread.", login)
+    return Cluster(sasl.bootstrap_servers, prefix, login)
+
+
+def test_the_reference_takes_no_topic_for_compacted_whose_policy_it_may_not_see(guarded):
+    kafka, target = guarded
+    cities, countries = OUT_TOPIC["city"], OUT_TOPIC["country"]
+    allow(kafka, target, {cities: "WRITE"})
+    topics = KafkaTopics(limited_cluster(kafka, target.topic(cities).removesuffix(cities)), 3, -1)
+    assert all("DescribeConfigs" in topics.describe({})[name].problem for name in (cities, countries))
+
+
+def test_the_reference_is_in_trouble_while_it_may_not_read_a_topic(guarded):
+    kafka = guarded[0]
+    cluster = limited_cluster(kafka, "unread.")
     kafka.create_topics(list(cluster.sources))
     names = SimpleNamespace(group=cluster.group, topic="unread.".__add__)
     rights = dict.fromkeys((GROUP, *SOURCE_TOPIC.values()), "READ")
