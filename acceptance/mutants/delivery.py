@@ -27,7 +27,7 @@ class OffsetBeforeCommit(Service):
 
 
 class _NeverLooks(Relay):
-    """The reference would find on its topics the events that these bugs send unrecorded, and mend their keys."""
+    """The reference compares its topics with the database, which would stop or mend these bugs."""
 
     def look_at_topics(self) -> None:
         pass
@@ -114,7 +114,7 @@ class OutageSkipsMessages(Service):
             self.commit_offsets()
 
 
-@mutant("publishes-from-standby", breaks="R10", on_servers="durability")
+@mutant("publishes-from-standby", breaks="R10", also=(_NeverLooks,), on_servers="durability")
 class PublishesFromStandby(Failover):
     """The relay trusts the outbox of whatever server answers, even a lagging standby. Needs real servers."""
 

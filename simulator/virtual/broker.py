@@ -135,9 +135,7 @@ class MemoryConsumer:
         if self._generation != broker.generation:
             broker.set_member(self, True)
             self._generation = broker.generation
-            self.signed = {
-                place: at for place, at in broker.signatures.items() if broker.owner(place) is self
-            }
+            self.signed = dict(broker.signatures)  # of all, since owners are drawn only when needed
         places = [place for place in self.unread if place not in self.paused]
         if len(places) > 1:
             broker.random.shuffle(places)
@@ -176,7 +174,7 @@ class MemoryConsumer:
         self.signed |= positions
 
     def rewind(self, place: Place, offset: int) -> None:
-        if self._generation == self._broker.generation:  # else the next owner goes back
+        if self._generation == self._broker.generation and self._broker.owner(place) is self:
             self._positions[place] = self._uncommitted[place] = offset
             self.unread[place] = self._broker.behind[place] = None
         del self.signed[place]
