@@ -47,8 +47,8 @@ def setup_of(tmp_path):
         ),
         ("v<ContractVersion>", "v2", CURRENCY, "no slot for ContractVersion"),
         (
-            '], "sign": "<Symbol>"',
-            "]",
+            ', "sign": "<Symbol>"}',
+            "}",
             CURRENCY,
             "currency.Symbol comes in, but messages.outgoing has no slot for it",
         ),
