@@ -18,8 +18,10 @@ from gevent.event import Event
 from locust import LoadTestShape, User, events, runners, task
 from locust.argument_parser import LocustArgumentParser
 from locust.env import Environment
+from locust.rpc.zmqrpc import BaseSocket
 from locust.runners import MasterRunner, WorkerRunner
 
+from load.worker.channel import lock
 from load.worker.events import read_profile
 from load.worker.ledger import Ends, Ledger, Page, collect, post
 from load.worker.link import Order, link_to
@@ -35,6 +37,15 @@ log = logging.getLogger("synclab")
 hooks: Any = events  # locust gives them no types
 # Setting a worker up blocks its heartbeat, on a busy machine for longer than the usual 3 s.
 runners.HEARTBEAT_LIVENESS = max(runners.HEARTBEAT_LIVENESS, 30)
+_open_socket: Any = BaseSocket.__init__
+
+
+def open_locked_socket(self: BaseSocket, *arguments: Any) -> None:
+    _open_socket(self, *arguments)
+    lock(self.socket)
+
+
+BaseSocket.__init__ = open_locked_socket  # type: ignore[method-assign]  # locust has no hook for it
 
 
 def add_options(parser: LocustArgumentParser, **_: Any) -> None:
@@ -46,7 +57,6 @@ def add_options(parser: LocustArgumentParser, **_: Any) -> None:
     add("--shape", choices=[shape.value for shape in Shape], default=Shape.steady.value)
     add("--seed", default="", help="Repeat an earlier run's traffic")
     add("--linger", default="10s", help="How long to go on watching once nothing more arrives")
-    # Whoever can open the web UI should not be able to name files.
     add("--target", default="", include_in_web_ui=False, help="A target file; else the reference")
     add("--ledger", default="", include_in_web_ui=False, help="Set by `synclab load`")
 
@@ -63,6 +73,9 @@ class Conductor(LoadTestShape):
         self._ledger: Ledger | None = None  # of `synclab load`
 
     def listen(self) -> None:
+        # A request to the web UI can set any option, even one that it does not show. It must not name files.
+        options = self.runner.environment.parsed_options
+        self._target_file, self._ledger_folder = options.target, options.ledger
         self.runner.register_message("ready", self._on_ready)
         self.runner.register_message("done", self._on_done)
         self.runner.register_message("page", self._on_page)
@@ -101,6 +114,7 @@ class Conductor(LoadTestShape):
 
     def _order(self) -> Order:
         options: Any = self.runner.environment.parsed_options
+        options.target, options.ledger = self._target_file, self._ledger_folder
         if options.ledger:
             self._ledger = Ledger(Path(options.ledger), self._workers)
             return collect(Path(options.ledger, "order"), Order)

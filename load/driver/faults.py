@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from simulator.core.actions import HEALED_BY, Fault, read_fault
+from simulator.core.actions import HEALED_BY, HEALS, Fault, read_fault
 from simulator.core.errors import UserError
 
 TimedFault = tuple[float, Fault]
@@ -17,6 +17,11 @@ def read_faults(texts: Iterable[str], duration: float) -> list[TimedFault]:
         except ValueError as error:
             raise UserError(f"--fault {text!r}: {error}") from None
     return sorted(timed, key=lambda fault: fault[0])
+
+
+def seconds_in_force(faults: Iterable[TimedFault]) -> float:
+    """Of the lasting ones, added up."""
+    return sum(at * ((fault.name in HEALS) - (fault.name in HEALED_BY)) for at, fault in faults)
 
 
 def _read(text: str, duration: float) -> list[TimedFault]:

@@ -1,14 +1,16 @@
 """From measurements to a verdict: what a release must meet, and when the harness cannot tell."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from acceptance.checker.verdict import Finding, Verdict
+from load.driver.faults import TimedFault, seconds_in_force
 from load.driver.histogram import PERCENTILES, Percentile, Percentiles
 from load.driver.result import Check, Result, read_result
 from load.worker.plan import Plan, read_seconds
 from simulator.core.errors import InputError, UserError
+from simulator.target import Target
 
 # The generator and the observer kept up if 99% of the events waited no longer than this for each.
 SLACK_MS = 100
@@ -39,6 +41,18 @@ def read_lag_limits(texts: Iterable[str]) -> dict[Percentile, float]:
             raise UserError(f"--max-lag {text!r}: give the unit, as in 250ms or 2s")
         limits[percentile] = read_seconds("--max-lag", limit) * 1000
     return limits
+
+
+def usual_lag_limits(target: Target, faults: Sequence[TimedFault]) -> dict[Percentile, float]:
+    """Those of a sign-off. A right sync does nothing during a fault, nor until a lost member's session ends."""
+    asked = target.settings.signoff.max_lag
+    try:
+        limits = read_lag_limits([asked] if isinstance(asked, str) else asked)
+    except UserError as error:
+        problem = str(error).removeprefix("--max-lag").lstrip(": ")
+        raise InputError(problem, target.file, field="signoff.max_lag") from None
+    excused = seconds_in_force(faults) + target.session_seconds if faults else 0
+    return {percentile: limit + excused * 1000 for percentile, limit in limits.items()}
 
 
 def read_baseline(path: Path, plan: Plan, *, of_a_search: bool = False) -> Result:

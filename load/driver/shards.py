@@ -4,7 +4,6 @@ Each shard's traffic has records, MessageIds and ISO codes of its own, so it can
 the whole run. Memory then holds one shard, and a little for each record, however long the run was.
 """
 
-import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -142,7 +141,7 @@ class Shards:
 
     def read(self, shard: int, outline: History) -> tuple[History, list[int]]:
         """With the number of each of its inputs. `outline` is the whole run's history, but for the traffic."""
-        wire = Wire(self._rig.wire.codec, pickle.loads(self._link.namespace))
+        wire = Wire(self._rig.wire.codec, self._link.namespace(self._rig.target))
         sent = list(self._inputs.read(shard))
         first, *fences = (self._own_part(shard, each) for each in outline.rounds)
         first.done[:0] = inputs = [_noted(wire, one.message) for one in sent]

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from load.worker.channel import given_key
 from load.worker.ledger import Ledger, post
 from load.worker.link import TARGET_VARIABLE, Order
 from simulator.core.errors import SetupError, UserError
@@ -25,7 +26,9 @@ def read_address(flag: str, text: str) -> Address:
     host, _, port = text.strip().rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
         raise UserError(f"{flag} {text!r}: write it as HOST:PORT, like 10.0.0.5:5557")
-    return host.strip("[]"), int(port)
+    if (host := host.strip("[]")) not in (LOOPBACK, "localhost", "::1"):
+        given_key()  # else the two machines would wait for each other in vain
+    return host, int(port)
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,6 @@ from simulator.live import LiveRig
 from simulator.stacks import cache
 from simulator.target import ProbeError
 
-# A sync that retries for longer is not waited out, and its cities are accounted for as waiting.
-_LONGEST_RETRIES = 60
 _LOCUST_SECONDS = 180
 _LOOK_SECONDS = 0.1
 _SILENT_SECONDS = 30
@@ -183,10 +181,11 @@ def _let_catch_up(rig: LiveRig) -> None:
 def _settle(rig: LiveRig, shards: Shards, watch: Watch, seed: int) -> History:
     """The whole run is one burst. Its traffic stays with the shards."""
     started = rig.now() - watch.now()
-    drain = rig.setup.retry_seconds[1] <= _LONGEST_RETRIES
-    seen = rig.settle(drain=drain)
+    seen = rig.settle(
+        drain=True
+    )  # however long the retries: until they end, a lost city looks like a waiting one
     faults = [replace(injected, at=started + injected.at) for injected in watch.faults]
-    rounds = [Round(started, rig.now(), [*faults], seen, drained=drain)]
+    rounds = [Round(started, rig.now(), [*faults], seen, drained=True)]
     shards.round = 1
     if not seen.stuck and (fence := rig.fence()):
         rounds.append(fence)

@@ -18,7 +18,7 @@ from simulator.core.history import Injected
 from simulator.live import LiveRig
 from simulator.target import ProbeError
 
-_LAG_METRIC = "handbook_sync_lag_seconds"
+_HISTOGRAM_PARTS = ("_count", "_sum", "_bucket")
 _SAMPLES = 120
 
 
@@ -95,17 +95,19 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
 
 
 def lag_metric(rig: LiveRig) -> Counter[str]:
-    """The samples of the sync's lag histogram, summed over its instances."""
+    """The samples of the sync's lag histogram, summed over its instances, by what follows its name."""
     samples: Counter[str] = Counter()
-    for port in rig.ports:
+    metric = rig.target.lag_metric
+    for port in rig.ports if metric else ():
         with suppress(ProbeError):  # the checker says so where it matters
-            exposed = rig.probes.exposed(port) or {}
-            samples.update({name: value for name, value in exposed.items() if name.startswith(_LAG_METRIC)})
+            for name, value in (rig.probes.exposed(port) or {}).items():
+                if name.partition(" ")[0] in (metric + part for part in _HISTOGRAM_PARTS):
+                    samples.update({name.removeprefix(metric): value})
     return samples
 
 
 def sync_lag(before: Mapping[str, float], after: Mapping[str, float]) -> SyncLag | None:
-    growth = {name.removeprefix(_LAG_METRIC): value - before.get(name, 0) for name, value in after.items()}
+    growth = {name: value - before.get(name, 0) for name, value in after.items()}
     count = growth.get("_count", 0)
     if count <= 0:
         return None

@@ -2,7 +2,6 @@
 
 import math
 import os
-import pickle
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,8 +12,9 @@ from load.worker.plan import Plan, Shard
 from simulator.core.messages import Message
 from simulator.talent import Size, Table
 from simulator.talent.catalogue import catalogue
-from simulator.target import Codec, Namespace, Sasl, Site, Target, Wire, load_target
+from simulator.target import Codec, Namespace, RunNamespace, Sasl, Site, Target, Wire, load_target
 from simulator.target.contract.fitting import Fitter
+from simulator.target.namespace import RunChoices
 from simulator.target.reference import REFERENCE_FILE
 
 # A shared sync has about forty country codes free for tests, and other runs need some too.
@@ -32,17 +32,25 @@ class Link(Struct, frozen=True):
     bootstrap_servers: str | None  # of the harness's own stack, as are the next two
     prefix: str
     sasl: Sasl | None
-    namespace: bytes
+    choices: RunChoices | None  # on a sync that others use too
     size: Size  # of each shard
     shards: int  # a multiple of the workers
     registry_url: str = ""
+
+    def namespace(self, target: Target) -> Namespace:
+        """A new one, as the run's was when it began."""
+        return (
+            RunNamespace.resumed(self.choices, target.contract)
+            if self.choices
+            else Namespace(target.contract)
+        )
 
     def open(self) -> tuple[Target, Wire]:
         target = load_target(Path(os.environ.get(TARGET_VARIABLE) or self.target_file or REFERENCE_FILE))
         if self.bootstrap_servers:
             target = target.at(Site(self.bootstrap_servers, "", self.prefix, self.sasl, self.registry_url))
         target.require_consent()
-        namespace = pickle.loads(self.namespace)
+        namespace = self.namespace(target)
         namespace.forgetful = True
         return target, Wire(Codec(target), namespace)
 
@@ -93,7 +101,7 @@ def link_to(target: Target, namespace: Namespace, plan: Plan, workers: int) -> L
         site.bootstrap_servers if site else None,
         site.prefix if site else "",
         site.sasl if site and target.wants_sasl else None,
-        pickle.dumps(namespace),
+        namespace.choices() if isinstance(namespace, RunNamespace) else None,
         size,
         shards,
         site.registry_url if site else "",

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product
 from random import SystemRandom
 from string import ascii_uppercase, digits
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from simulator.core.envelope import read_payload
 from simulator.core.handbooks import HANDBOOKS, ISO_FIELDS, OUT_KIND, PLURAL, Field, Kind
@@ -75,12 +75,30 @@ def codes_held_by(events: Iterable[Message]) -> HeldCodes:
     return codes_of((kind, read_payload(value, lenient=True)) for (kind, _), value in latest.items())
 
 
+class ChosenCodes(NamedTuple):
+    held: HeldCodes
+    any_code: bool
+    real: list[tuple[Kind, str, str, str]]  # handbook, field, the scenario's code and the one sent for it
+
+
 class Codes:
     def __init__(self, held: HeldCodes, *, any_code: bool) -> None:
         self._taken = set(held)
         self._any_code = any_code
         self._real: dict[tuple[Kind, str, str], str] = {}
         self._own: dict[tuple[Kind, str, str], str] = {}
+
+    def chosen(self) -> ChosenCodes:
+        return ChosenCodes(
+            set(self._taken), self._any_code, [(*own, real) for own, real in self._real.items()]
+        )
+
+    @classmethod
+    def resumed(cls, chosen: ChosenCodes) -> Self:
+        codes = cls(chosen.held, any_code=chosen.any_code)
+        for kind, field, own, real in chosen.real:
+            codes._real[kind, field, own], codes._own[kind, field, real] = real, own
+        return codes
 
     def outward(self, kind: Kind, field: str, value: Any) -> Any:
         if (code := _canonical(kind, field, value)) is None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
 from uuid import UUID, uuid4, uuid5
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from simulator.core.envelope import Json, object_in, read_object
 from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-from simulator.target.codes import Codes, HeldCodes
+from simulator.target.codes import ChosenCodes, Codes, HeldCodes
 from simulator.target.contract.contract import Contract
 from simulator.target.contract.validity import UNSTORABLE
 from simulator.target.documents import is_integer, write_json
@@ -141,6 +142,14 @@ class Namespace:
         return (1 + digest % (_HALF * 7 // 8 // shards)) * shards + shard
 
 
+class RunChoices(NamedTuple):
+    """As plain data, for another process that sends in the same run."""
+
+    run: UUID
+    own_ids: dict[str, str]
+    codes: ChosenCodes
+
+
 class RunNamespace(Namespace):
     """For a shared sync. `any_code` is for the harness's own servers, where no real record wants a code."""
 
@@ -151,6 +160,16 @@ class RunNamespace(Namespace):
         self._run = uuid4()
         self._codes = Codes(held_codes, any_code=any_code)
         self._record_ids: set[str] = set()
+
+    def choices(self) -> RunChoices:
+        return RunChoices(self._run, dict(self._own), self._codes.chosen())
+
+    @classmethod
+    def resumed(cls, choices: RunChoices, contract: Contract) -> Self:
+        namespace = cls(set(), contract)
+        namespace._run, namespace._own = choices.run, dict(choices.own_ids)
+        namespace._codes = Codes.resumed(choices.codes)
+        return namespace
 
     def send_words_as_uuids(self, but_for: Iterable[Message]) -> None:
         """Every id is replaced anyway."""

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from acceptance.harness.running import Subject, target_of
 from load.driver.capacity import find_capacity, needed_rate
 from load.driver.faults import read_faults
-from load.driver.gates import Gates, read_baseline, read_lag_limits
+from load.driver.gates import Gates, read_baseline, read_lag_limits, usual_lag_limits
 from load.driver.result import Result
 from load.driver.swarm import MOST_WORKERS, join, read_address
 from load.driver.trial import Trial, open_servers, real_stack, run_trial
@@ -45,7 +46,10 @@ def command(
     ] = None,
     web: Annotated[bool, typer.Option("--web", help="Serve locust's web UI during the run.")] = False,
     max_lag: Annotated[
-        list[str] | None, typer.Option(help="A gate such as p99=250ms, on p50, p95, p99 or max. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            help="A gate such as p99=250ms, on p50, p95, p99 or max; else a sign-off's. Repeatable."
+        ),
     ] = None,
     max_lost: Annotated[int, typer.Option(min=0, help="How many events may be lost.")] = 0,
     baseline: Annotated[
@@ -86,13 +90,16 @@ def command(
     plan = read_plan(rate, duration, warm_up, shape, read_profile(profile), announce_seed(seed))
     limits = max_lag or ([_USUAL_OBJECTIVE] if capacity else [])
     earlier = read_baseline(baseline, plan, of_a_search=capacity) if baseline else None
-    gates = Gates(read_lag_limits(limits), max_lost, None if capacity else earlier)
     faults, address = (
         read_faults(fault or (), plan.duration),
         read_address("--listen", listen) if listen else None,
     )
+    subject = Subject(stack, target, mutant)
+    sync = target_of(subject)
+    assert sync  # the stack is real
+    lag_ms = read_lag_limits(limits) or usual_lag_limits(sync, faults)
+    gates = Gates(lag_ms, max_lost, None if capacity else earlier)
     trial = Trial(plan, gates, workers, faults, web, address, stoppable=not capacity)
-    subject = flags.read_subject(stack, target, mutant)
     folder = open_folder(out)
     keep_history = partial(folder.put, HISTORY)
     with open_servers(subject, folder.logs) as rigs:

@@ -4,15 +4,18 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from unittest.mock import Mock
 
 import msgspec
 import psutil
 import psycopg
 import pytest
+from typer.testing import CliRunner
 
 from acceptance.checker import judge
 from acceptance.harness.running import Subject
+from acceptance.mutants import find
 from load.bench.ground import fresh_ground
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
@@ -20,8 +23,8 @@ from load.driver.result import Check, Result, read_result
 from load.driver.shards import Shards
 from load.driver.signoff import LoadPart
 from load.driver.swarm import LOCUSTFILE
-from load.driver.trial import Trial, _let_catch_up, open_servers, run_trial
-from load.driver.watching import sync_lag
+from load.driver.trial import Trial, _let_catch_up, _settle, open_servers, run_trial
+from load.driver.watching import lag_metric, sync_lag
 from load.worker.ledger import appended
 from load.worker.link import Order, link_to
 from load.worker.plan import Plan, Shape
@@ -32,8 +35,10 @@ from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History
 from simulator.core.messages import Message
 from simulator.core.waiting import wait_for
+from simulator.live import LiveRigs
 from simulator.stacks.processes import Owner
-from simulator.target import Namespace
+from simulator.target import Namespace, reference_target
+from synclab.cli import build_app
 
 
 def verdicts(result):
@@ -63,8 +68,11 @@ def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_p
 
 @pytest.mark.servers
 def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monkeypatch):
+    """However long it retries. It says that it has no lag metric, so none is read."""
     monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 3000)
-    with open_servers(Subject(mutant="drops-rare-city")) as rigs:
+    changes = {"retry_budget": ["1s", "10m"], "metrics": {"names": {"lag_seconds": ""}}}
+    target = reference_target(program=find("drops-rare-city").program, strict=False, changes=changes)
+    with LiveRigs(stack, target) as rigs:
         result = run_trial(
             rigs,
             Trial(Plan(10_200, 1, shape=Shape.initial_import)),
@@ -72,7 +80,7 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monke
             print,
             (tmp_path / "history.json").write_bytes,
         )
-    assert (result.verdict, result.sent, result.lost) == ("fail", 10_200, 1)
+    assert (result.verdict, result.sent, result.lost, result.sync_lag_ms) == ("fail", 10_200, 1, None)
     kept = msgspec.json.decode((tmp_path / "history.json").read_bytes(), type=History)
     assert (len(kept.rounds[0].done), judge(kept).findings) == (10_200 / 4, result.findings)
 
@@ -217,14 +225,38 @@ def test_a_run_does_not_replace_its_own_baseline(tmp_path, baseline):
     assert (tmp_path / "good/result.json").read_text() == "kept"
 
 
-def test_the_syncs_own_lag_is_the_growth_of_its_histogram():
+def test_the_syncs_own_lag_is_the_growth_of_the_histogram_that_its_target_names():
     def samples(*values):
         names = ("_count", "_sum", "_bucket le=0.1", "_bucket le=10.0", "_bucket le=+Inf")
-        return {f"handbook_sync_lag_seconds{name}": value for name, value in zip(names, values, strict=True)}
+        page = {f"delay{name}": value for name, value in zip(names, values, strict=True)}
+        page |= {"delay_of_another_bucket le=0.001": 1000 * values[0]}
+        target = reference_target(changes={"metrics": {"names": {"lag_seconds": "delay"}}})
+        return lag_metric(Mock(ports=[1], target=target, **{"probes.exposed.return_value": page}))
 
     lag = sync_lag(samples(50, 500, 0, 50, 50), samples(150, 550, 60, 148, 150))
     assert (lag.count, lag.mean, lag.p50, lag.p99) == (100, 500, 100, None)
     assert sync_lag({}, {}) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "limits"),
+    [
+        ([], {"p99": 3000}),  # as the reference is signed off
+        (["--target=plain.toml"], {"p99": 5000}),
+        (["--max-lag=p50=1m"], {"p50": 60_000}),
+        (["--target=slow.toml"], {"p95": 9000}),
+        # The fault's 4 s, and the reference's session of 10 s.
+        (["--fault=freeze at 1s for 4s"], {"p99": 17_000}),
+    ],
+)
+def test_lag_is_gated_as_in_a_sign_off_unless_told_otherwise(tmp_path, monkeypatch, flags, limits):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "plain.toml").write_text(plain := 'version = 1\nstart.command = ["sync"]\n')
+    (tmp_path / "slow.toml").write_text(plain + 'signoff.max_lag = "p95=9s"')
+    monkeypatch.setattr("synclab.commands.load.open_servers", lambda *_: nullcontext())
+    monkeypatch.setattr("synclab.commands.load.run_trial", run := Mock(side_effect=InterruptedError))
+    CliRunner().invoke(build_app(["load"]), ["load", *flags])
+    assert run.call_args.args[1].gates.lag_ms == limits
 
 
 def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp_path):
@@ -239,6 +271,12 @@ def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp
         "fail",
         "lag p99: 900 ms, 250 ms allowed",
     )
+
+
+def test_the_longest_retries_are_waited_out_so_that_no_lost_city_counts_as_waiting():
+    rig = Mock(**{"setup.retry_seconds": (600, 3600), "now.return_value": 0, "fence.return_value": None})
+    (round,) = _settle(rig, Mock(), Mock(faults=[], **{"now.return_value": 0}), 1).rounds
+    assert (rig.settle.call_args.kwargs, round.drained) == ({"drain": True}, True)
 
 
 def test_a_long_drain_says_how_much_is_left(capsys):

@@ -65,6 +65,13 @@ class Registry:
                 f"format.schemas.{kind} is no version of {subject}, and a running sync's subjects are "
                 "never changed: leave the setting out to use the latest version"
             )
+        site = self._target.site
+        is_ours = site is not None and self._target.registry["url"] == site.registry_url
+        if not (is_ours or self._target.settings.allow_writes):
+            raise ProbeError(
+                f"format.schemas.{kind} is no version of {subject}, and synclab did not start this registry: "
+                "put `allow_writes = true` at the top of the file if it may be registered there"
+            )
         return self._ask(lambda: self.client.register_schema(subject, given)), given
 
     def schema_of(self, value: BytesIO) -> Schema | None:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from simulator.core.errors import InputError
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
-from simulator.target import Codec, Namespace, ProbeError, TargetLimit, Wire
+from simulator.target import Codec, Namespace, ProbeError, Site, TargetLimit, Wire, load_target
 
 AT = "2026-03-01T10:00:00.7213317Z"
 NORWAY = "6f1c0b5e-6c59-4c2a-9d3e-0a1b2c3d4e5f"
@@ -165,6 +165,28 @@ def test_no_schema_is_registered_for_a_running_sync(codec_for, registry, tmp_pat
     with pytest.raises(ProbeError, match="never changed"):
         codec.encode(country())
     assert f"{codec.target.topic(SOURCE_TOPIC['country'])}-value" not in registry.get_subjects()
+
+
+def test_a_started_sync_registers_nothing_in_another_s_registry_without_consent(serve, tmp_path):
+    paths = []
+
+    def respond(method, path, *_):
+        paths.append(path)
+        return (200, {"id": 7}) if "/versions" in path else (404, {"error_code": 40401, "message": "none"})
+
+    (tmp_path / "c.avsc").write_text(json.dumps(event_schema()))
+    format = f'format = {{encoding = "avro", schemas.country = "c.avsc", registry.url = "{serve(respond)}"}}'
+
+    def encode(consent):
+        (file := tmp_path / "t.toml").write_text(
+            f'version = 1\n{consent}\nstart.command = ["sync"]\n{format}'
+        )
+        return Codec(load_target(file).at(Site("", ""))).encode(country())
+
+    with pytest.raises(ProbeError, match="allow_writes"):
+        encode("")
+    assert not any("/versions" in path for path in paths)
+    assert encode("allow_writes = true").value.startswith(b"\0\0\0\0\7")
 
 
 PROTO = """
