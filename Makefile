@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick slow soak memory contracts variants oldest lint docs install pins
+.PHONY: accept test quick long slow soak memory contracts variants oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not long and not alone" $(ARGS)
+	$(BIN)/pytest -m alone $(ARGS)
 
 # The tests that need no server.
 quick: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers and not long" $(ARGS)
+
+# The tests that `make test` leaves out: the benchmarks, and most of the bundled scenarios on real servers.
+long: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m long $(ARGS)
 
 # The bundled scenarios that take minutes on real servers.
 slow: install

@@ -1,22 +1,25 @@
-"""The suite under pytest: its options, and the `check` fixture that each case calls."""
+"""The criteria under pytest: its options, and the `check` fixture that each criterion's file calls."""
 
 import secrets
 import shlex
 import traceback
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
-from acceptance.checker.verdict import Finding
-from acceptance.harness.case_runner import CaseRunner, Check
-from acceptance.harness.remarks import remark_lines
-from acceptance.harness.running import Subject, open_rigs
-from acceptance.harness.suite import CASE_RUNNER
+from acceptance.engine.case import Case
+from acceptance.engine.criteria import waived
+from acceptance.engine.jobs import Engine
+from acceptance.engine.remarks import remark_lines
+from acceptance.engine.running import Run, Subject, open_worlds, target_of
 from simulator.core.errors import UserError
 
-_NOTES = pytest.StashKey[list[tuple[str, Finding]]]()
+_RUNS = pytest.StashKey[list[Run]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,70 +31,78 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--seed", type=int, default=secrets.randbelow(1_000_000), help="Repeat an earlier run.")
 
 
-@pytest.hookimpl(optionalhook=True)
+def pytest_make_parametrize_id(val: object) -> str | None:
+    return val.script.name if isinstance(val, Case) else None
+
+
 def pytest_report_header(config: pytest.Config) -> str:
     return f"Seed: {config.option.seed}"
 
 
-@pytest.hookimpl(optionalhook=True)
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    for note in remark_lines(config.stash.get(_NOTES, [])):
+    runs = config.stash.get(_RUNS, [])
+    for note in remark_lines((run.part, it) for run in runs for it in run.findings if it.severity == "note"):
         terminalreporter.write_line(note)
 
 
 @pytest.fixture(scope="session")
-def case_runner(
+def play(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator[CaseRunner]:
-    if CASE_RUNNER in pytestconfig.stash:
-        yield pytestconfig.stash[CASE_RUNNER]
-        return
+) -> Iterator[Callable[[Case], Run]]:
+    subject, runs = _subject(pytestconfig), pytestconfig.stash.setdefault(_RUNS, [])
     with ExitStack() as opened:
         try:
-            logs = tmp_path_factory.mktemp("logs")
-            rigs = opened.enter_context(open_rigs(_subject(pytestconfig), logs, quick_retries=True))
+            target = target_of(subject, quick_retries=True)
+            engine = Engine(
+                opened.enter_context(open_worlds(subject, tmp_path_factory.mktemp("logs"), target=target))
+            )
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
-        yield CaseRunner(rigs, pytestconfig.option.seed)
+
+        def play_case(case: Case) -> Run:
+            script = structs.replace(case.script, seed=pytestconfig.option.seed)
+            runs.extend(waived(run, target) for run in engine.play(replace(case, script=script)))
+            return runs[-1]
+
+        yield play_case
+    counted: dict[str, bool] = defaultdict(bool)
+    for run in runs:
+        counted[run.part] |= run.counts
+    if untested := [criterion for criterion, any_case in counted.items() if not any_case]:
+        pytest.fail(f"{', '.join(untested)} inconclusive: every case was skipped", pytrace=False)
 
 
 @pytest.fixture
-def check(request: pytest.FixtureRequest, case_runner: CaseRunner) -> Check:
-    config = request.config
-    criterion = request.path.stem.split("_")[1].upper()
+def check(pytestconfig: pytest.Config, play: Callable[[Case], Run]) -> Callable[[Case], None]:
+    """Runs a case, and fails the test unless it passes."""
 
-    def keep(scenario: str, **values: str) -> None:
-        case_runner.run_case(criterion, scenario, **values)
-
-    def require_pass(scenario: str, **values: str) -> None:
+    def require_pass(case: Case) -> None:
         try:
-            run = case_runner.run_case(criterion, scenario, **values)
+            run = play(case)
         except UserError as error:
             pytest.exit(f"error: {error}", returncode=2)
         except Exception:  # a failed test would say that the sync is wrong
             pytest.exit(
                 f"synclab crashed, which says nothing of the sync\n{traceback.format_exc()}", returncode=2
             )
-        if run.not_applicable:
-            pytest.skip(f"not applicable: {run.not_applicable}")
-        judgement = run.judgement
-        notes = [(criterion, each) for each in judgement.findings if each.severity == "note"]
-        config.stash.setdefault(_NOTES, []).extend(notes)
+        if not run.counts:
+            pytest.skip(f"{run.status}: {run.waiver or run.not_applicable}")
         # An inconclusive case fails too, because a skipped one would look green.
-        if judgement.verdict != "pass":
-            reasons = [each for each in judgement.findings if each.severity == judgement.verdict]
+        if run.verdict != "pass":
+            lines = [
+                line for it in run.findings if it.severity == run.verdict for line in it.lines(case.part)
+            ]
             again = [
                 "synclab",
                 "accept",
-                criterion,
-                *_subject(config).flags(),
+                case.part,
+                *_subject(pytestconfig).flags(),
                 "--seed",
-                str(case_runner.seed),
+                str(run.script.seed),
             ]
-            lines = [line for reason in reasons for line in reason.lines(criterion)]
             pytest.fail("\n".join([*lines, f"  Again: {shlex.join(again)}"]), pytrace=False)
 
-    return keep if CASE_RUNNER in config.stash else require_pass
+    return require_pass
 
 
 def _subject(config: pytest.Config) -> Subject:

@@ -120,7 +120,7 @@ class Conductor(LoadTestShape):
             return collect(Path(options.ledger, "order"), Order)
 
         # Slow to import, and of no use to a worker.
-        from acceptance.harness.running import Subject
+        from acceptance.engine.running import Subject
         from load.driver.trial import claim_records, open_rig, open_servers
 
         read_seconds("--linger", options.linger)
@@ -130,10 +130,10 @@ class Conductor(LoadTestShape):
             float(options.rate), options.duration, options.warm_up, Shape(options.shape), profile, seed
         )
         log.info("Seed: %d", plan.seed)
-        rigs = self._opened.enter_context(
+        worlds = self._opened.enter_context(
             open_servers(Subject(target=Path(options.target) if options.target else None))
         )
-        rig = self._opened.enter_context(open_rig(rigs, plan.seed))
+        rig = self._opened.enter_context(open_rig(worlds, plan.seed))
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan, self._workers))
         self._opened.callback(claim_records, rig, order, self._workers)
         return order

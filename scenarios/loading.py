@@ -12,6 +12,7 @@ from scenarios.format.covers import unknown_covers
 from scenarios.format.examples import expand
 from scenarios.format.grammar import SCENARIO
 from scenarios.format.nodes import Node, Wrong, Wrongs, names_in, read_tree
+from scenarios.format.repeats import written_out
 from scenarios.format.shapes import Fields
 from scenarios.format.slips import Doubt, blank_values, unsent_records
 from scenarios.format.steps import StepBuilder
@@ -100,9 +101,8 @@ class _Reader:
         if not isinstance(tree.value, dict):
             raise Wrong("a scenario is a mapping with `name:` and `steps:`", tree.line)
         self.slips += blank_values(tree)
-        rows = [
-            (label, self._script(Node(pairs, tree.line))) for label, pairs in expand(tree.value, self.slips)
-        ]
+        examples = expand(written_out(tree.value, self.mistakes), self.slips)
+        rows = [(label, self._script(Node(pairs, tree.line))) for label, pairs in examples]
         names = Counter(script.name for _, script in rows)
         self.scripts = [
             replace(script, name=f"{script.name} [{label}]") if names[script.name] > 1 else script

@@ -70,11 +70,11 @@ class Script(Struct, frozen=True):
 
     @property
     def faults(self) -> list[Fault]:
-        return [part for part in self._parts() if isinstance(part, Fault)]
+        return [part for part in self.parts() if isinstance(part, Fault)]
 
     @property
     def messages(self) -> list[Message]:
-        return [part for part in self._parts() if isinstance(part, Message)]
+        return [part for part in self.parts() if isinstance(part, Message)]
 
-    def _parts(self) -> Iterator[Step]:
+    def parts(self) -> Iterator[Step]:
         return (part for step in self.steps for part in (step.steps if isinstance(step, Burst) else (step,)))

@@ -20,10 +20,10 @@ def share(stack):
 
 
 @pytest.fixture(scope="session")
-def live_rigs(stack, tmp_path_factory):
+def live_worlds(stack, tmp_path_factory):
     """The reference, with retries short enough to wait out."""
-    from simulator.live import LiveRigs
+    from simulator.live import LiveWorlds
     from simulator.target import reference_target
 
-    with LiveRigs(stack, reference_target(quick_retries=True), tmp_path_factory.mktemp("sync")) as rigs:
-        yield rigs
+    with LiveWorlds(stack, reference_target(quick_retries=True), tmp_path_factory.mktemp("sync")) as worlds:
+        yield worlds

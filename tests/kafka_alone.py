@@ -8,7 +8,7 @@ from reference_sync.parts import STANDARD
 from simulator.core.history import Acted, Round, Seen
 from simulator.live.exchange import Exchange
 from simulator.live.fence import Fence
-from simulator.virtual.rig import VirtualRig, VirtualRigs
+from simulator.virtual.rig import VirtualRig, VirtualWorlds
 
 BLIND = {
     "replica": "sql.replica",
@@ -51,4 +51,4 @@ class KafkaAloneRig(VirtualRig):
 
 
 def kafka_alone(parts=STANDARD, name="reference"):
-    return VirtualRigs(parts, name, strict=False, rig_type=KafkaAloneRig)
+    return VirtualWorlds(parts, name, strict=False, rig_type=KafkaAloneRig)

@@ -36,6 +36,10 @@ has a reason, and m4 is a `conflict`. The round passes. It would also pass with 
 letter about m3. With events of both, the two records surely hold SE at once, and R6 yields `code-shared`.
 """
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
 from acceptance.checker.findings import Findings
 from acceptance.checker.inference import infer
 from acceptance.checker.inference.facts import Facts
@@ -43,14 +47,26 @@ from acceptance.checker.records import Delivery
 from acceptance.checker.rules import RULES
 from acceptance.checker.rules.expectations import check_expectations
 from acceptance.checker.timeline import barrier, round_of
-from acceptance.checker.verdict import JudgedInput, Judgement, worst
+from acceptance.checker.verdict import Finding, JudgedInput, Judgement, verdict_of
+from simulator.core.expectations import ExpectMetric
 from simulator.core.handbooks import KINDS, Kind
 from simulator.core.history import History, Payload
 
-__all__ = ["judge"]
+__all__ = ["adding", "judge"]
 
 
 def judge(history: History) -> Judgement:
+    if history.findings is not None and not history.rounds:  # its case sent nothing that a history holds
+        return adding(Judgement("pass", [], [], {}), history.findings)
+    return adding(_judge_rounds(history), history.findings or ())
+
+
+def adding(judgement: Judgement, findings: Sequence[Finding]) -> Judgement:
+    together = [*judgement.findings, *findings]
+    return replace(judgement, verdict=verdict_of(together), findings=together)
+
+
+def _judge_rounds(history: History) -> Judgement:
     facts = infer(history)
     best = _judge(facts)
     # A coarser clock makes ties of times that differ, so which message an event came from is easily mistaken.
@@ -71,7 +87,16 @@ def _judge(facts: Facts) -> Judgement:
         found.add(rule(facts))
     found.add(check_expectations(facts, found.choices))
     findings = found.written(facts.barriers.last)
-    verdict = worst(["pass", *(finding.severity for finding in findings if finding.severity != "note")])
+    # A limit on a count may go unchecked. A scenario that expects nothing else has then tested nothing.
+    unchecked = [each for each in findings if each.check == "not-checked"]
+    expected = [each for round in facts.rounds for each in round.expectations]
+    if len(unchecked) >= len(expected) and not any(
+        type(it) is ExpectMetric and it.at_least for it in expected
+    ):
+        findings = [
+            replace(each, severity="inconclusive") if each in unchecked else each for each in findings
+        ]
+    verdict = verdict_of(findings)
     last = facts.rounds[-1].seen if facts.rounds else None
     trailing = last is not None and not last.stuck and ("outbox" in facts.setup.blind or not last.flushed)
     inputs = [_judged_input(item) if isinstance(item, Delivery) else item for item in facts.inputs]

@@ -21,6 +21,7 @@ class Check(NamedTuple):
     unless: str = ""  # when a binding check rests on a ruling after all
     needs: View | None = None  # beside Kafka
     late: bool = False  # an output that is still on its way may clear it
+    timed: bool = False  # it rests on how long something took, so a crowded machine may cause it
     changes: Changes | None = None  # of its record from then on, where it is no failure; see `excuses.py`
 
     def severity(self, setup: Setup, *, excused: bool = False, optional: bool = False) -> Severity:
@@ -96,9 +97,11 @@ CHECKS = {check.name: check for check in (
           _ODD, late=True, changes="anything"),
     Check("gave-up-early", "R5", "A2", "binding", "A city was dead-lettered before its retry budget was spent."),
     Check("country-existed", "R5", "A2", "binding", "A city was dead-lettered though its country was there in time.",
-          "the country was archived", changes="anything"),
-    Check("waited-too-long", "R5", "A2", "binding", "A city still waited well past its retry budget.", needs="waiting"),
-    Check("released-late", "R5", "A2", "ruling", "A city waited for its next retry after its country had come."),
+          "the country was archived", changes="anything", timed=True),
+    Check("waited-too-long", "R5", "A2", "binding", "A city still waited well past its retry budget.", needs="waiting",
+          timed=True),
+    Check("released-late", "R5", "A2", "ruling", "A city waited for its next retry after its country had come.",
+          timed=True),
     Check("retried-out-of-order", "R5", "A2", "ruling", "Waiting messages were not retried in the order they came.",
           changes="anything"),
     Check("partition-paused", "R5", "A2", "remark", "A waiting city held up the messages behind it."),
@@ -188,6 +191,8 @@ CHECKS = {check.name: check for check in (
           "it is marked `ruling`, or an earlier choice of the sync's own explains each difference", late=True),
     Check("not-checked", "", "", "untested", "What a scenario expects could not be seen."),
     Check("field-left-out", "", "", "untested", "A field has no slot in the contract, and is not declared absent."),
+    Check("retries-ran-out", "R5", "", "untested", "A city's retries ended before the scenario got to its next step.",
+          timed=True),
     Check("unavailable", "", "", "untested", "A fault or an action could not be done."),
     Check("no-sign-of-life", "", "", "untested", "The sync published and stored nothing."),
     Check("not-run", "", "", "untested", "A case was not run, for the reason given."),

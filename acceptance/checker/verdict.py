@@ -5,13 +5,24 @@ from typing import Literal
 
 from msgspec import Struct
 
+from simulator.core.findings import Difference, Finding, Severity
 from simulator.core.handbooks import Kind, Outcome
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 
+__all__ = [
+    "EXIT_CODE",
+    "Difference",
+    "Finding",
+    "JudgedInput",
+    "Judgement",
+    "Severity",
+    "Verdict",
+    "verdict_of",
+    "worst",
+]
+
 Verdict = Literal["pass", "fail", "inconclusive"]
-# A note is a difference on a † ruling, or something that was left unchecked by the target's choice.
-Severity = Literal["fail", "inconclusive", "note"]
 EXIT_CODE: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -23,31 +34,8 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return "pass" if found == {"pass"} else "inconclusive"
 
 
-class Difference(Struct, frozen=True):
-    field: str
-    expected: str
-    found: str
-
-
-class Finding(Struct, frozen=True):
-    severity: Severity
-    check: str  # its name in the catalogue, such as "stale-applied"
-    rule: str  # "R4"
-    title: str  # "an older event rolled country NO back"
-    evidence: tuple[str, ...] = ()  # the messages involved, a line each, oldest first
-    differences: tuple[Difference, ...] = ()
-    record: tuple[Kind, str] | None = None
-    round: int | None = None
-
-    def lines(self, label: str) -> list[str]:
-        """The title with its rule, then the evidence, then expected against found."""
-        word = "failed" if self.severity == "fail" else self.severity
-        rule = f" (rule {self.rule})" if self.rule else ""
-        return [
-            f"{label} {word}: {self.title}{rule}",
-            *(f"  {line}" for evidence in self.evidence for line in evidence.split("\n")),
-            *(f"  {each.field}: expected {each.expected}, found {each.found}" for each in self.differences),
-        ]
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    return worst(["pass", *(finding.severity for finding in findings if finding.severity != "note")])
 
 
 class JudgedInput(Struct, gc=False):

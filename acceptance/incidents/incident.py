@@ -16,7 +16,7 @@ from acceptance.checker.inputs import Event, read_event
 from acceptance.checker.model import Decision, Held, Model
 from acceptance.checker.wording import quoted
 from acceptance.incidents.outputs import Key, Letter, Outputs
-from scenarios.captures import Capture
+from scenarios.dumps import Capture
 from scenarios.script import Step
 from simulator.core.actions import Action
 from simulator.core.envelope import read_payload

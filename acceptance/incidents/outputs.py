@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from acceptance.checker.model import Held
-from scenarios.captures import Capture
-from scenarios.captures.letters import original_of
+from scenarios.dumps import Capture
+from scenarios.dumps.letters import original_of
 from simulator.core.envelope import read_envelope, read_json, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, Kind
 from simulator.core.history import Payload

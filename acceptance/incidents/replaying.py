@@ -6,11 +6,11 @@ from pathlib import Path
 
 from acceptance.checker import judge
 from acceptance.checker.verdict import JudgedInput, Verdict
-from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
+from acceptance.engine.running import Run, Subject, open_worlds, run_and_judge
 from acceptance.incidents.differences import Comparison
 from acceptance.incidents.telling import Told
-from scenarios.captures import Capture, capture_script
-from scenarios.captures.capture import counted
+from scenarios.dumps import Capture, capture_script
+from scenarios.dumps.capture import counted
 from scenarios.runner import record
 
 
@@ -48,11 +48,11 @@ def replay(
 ) -> Run:
     script = capture_script(capture, seed=seed, burst=burst, virtual=subject.stack == "virtual")
     # A journal has each city where it was decided, so none needs the full budget to wait for its country.
-    with open_rigs(subject, logs, quick_retries=capture.from_journal and not burst) as rigs:
+    with open_worlds(subject, logs, quick_retries=capture.from_journal and not burst) as worlds:
         if subject.stack != "virtual":
-            return run_and_judge(rigs, script)
+            return run_and_judge(worlds, script)
         began = time.monotonic()
-        with rigs.rig(seed=seed) as rig:
+        with worlds.rig(seed=seed) as rig:
             history = record(script, rig)
     # Only now, so that the checker gets the memory of the virtual servers.
     return Run(script, history, judge(history), time.monotonic() - began)

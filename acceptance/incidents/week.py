@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from acceptance.mutants import find
-from scenarios.captures.saving import save_capture
+from scenarios.dumps.saving import save_capture
 from scenarios.runner import record
 from scenarios.script import Script, Step, Wait
 from simulator.core.errors import UserError
@@ -20,7 +20,7 @@ from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND
 from simulator.talent import Size, Traffic, event, message_ids
 from simulator.talent.encoding import uuids
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 
 _STEPS, _GAP_SECONDS = 2016, 300
 
@@ -68,7 +68,7 @@ def write_week(file: Path) -> int:
     """Returns how many messages the capture holds."""
     first, second = find("guards-on-broker-time").parts, find("nulls-keep-old-values").parts
     writer = type("Faulty", (first.writer,), {"rules_type": second.writer.rules_type})
-    with VirtualRigs(replace(first, writer=writer)).rig(seed=0) as rig:
+    with VirtualWorlds(replace(first, writer=writer)).rig(seed=0) as rig:
         history = record(Script("week", tuple(_steps())), rig)
     return save_capture(topics_of(history), file, overwrite=False).total()
 

@@ -13,8 +13,8 @@ from random import Random
 from typing import get_args
 
 from acceptance.checker.verdict import Verdict, worst
-from acceptance.harness.running import Run, Subject, open_rigs, run_and_judge
-from acceptance.harness.workers import worker_pool
+from acceptance.engine.running import Run, Subject, open_worlds, run_and_judge
+from acceptance.engine.workers import worker_pool
 from acceptance.search.scripts import POINTS, random_script
 from simulator.core.actions import FaultName, kind_of
 from simulator.core.handbooks import Outcome
@@ -105,9 +105,9 @@ def _collecting_garbage_afterwards() -> Iterator[None]:
 @_collecting_garbage_afterwards()
 def explore_once(mutant: str | None, profile: str, events: int, seed: int) -> Exploration:
     script, injected = random_script(seed, profile, events)
-    with open_rigs(Subject("virtual", mutant=mutant)) as rigs:
+    with open_worlds(Subject("virtual", mutant=mutant)) as worlds:
         try:
-            run = run_and_judge(rigs, script)
+            run = run_and_judge(worlds, script)
         except Exception as error:
             error.add_note(f"In the run with seed {seed}")
             raise

@@ -5,13 +5,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from acceptance.engine.lag import COMPARED, allowed_lag
 from simulator.core.errors import InputError
 
 FORMAT_VERSION = 1
 _LARGEST_FILE = 50_000_000
-# A figure counts as slower once it is above by this share, plus the noise.
-_LAG = (0.25, 10)  # as in `load --baseline`, in milliseconds
-_PART = (0.5, 10)  # in seconds
+# A part counts as slower once it takes this share longer, plus these seconds. That changes no verdict.
+_PART = (0.5, 10)
 
 
 class _Row(Struct):
@@ -19,10 +19,15 @@ class _Row(Struct):
     verdict: str
 
 
+class _Named(Struct):
+    name: str
+
+
 class _Part(Struct):
     name: str
     verdict: str
     seconds: float
+    cases: list[_Named] = []
 
 
 class Summary(Struct):
@@ -36,6 +41,14 @@ class Summary(Struct):
     sync_version: str = ""
     date: str = ""
     lag_ms: dict[str, float] = {}
+
+    def lag_of(self, case: str) -> dict[str, float] | str:
+        """Of the load case with that name, which says its rate and duration; or why there is none to go by."""
+        load = next((part for part in self.parts if part.name == "load" and part.cases), None)
+        if not load or load.verdict == "inconclusive" or not self.lag_ms:
+            return "it has no load run that was timed as asked"
+        ran = load.cases[0].name.partition(", lag ")[0]
+        return self.lag_ms if ran == case else f"it ran {ran}"
 
 
 class Comparison(Struct):
@@ -65,11 +78,16 @@ def compare(before: Summary, now: Summary) -> Comparison:
     was = {row.id: row.verdict for row in before.requirements}
     moves = [(row.id, was.get(row.id), row.verdict) for row in now.requirements]
     took = {part.name: part.seconds for part in before.parts if part.verdict == "pass"}
-    figures = [(f"lag {name}", before.lag_ms.get(name), lag, "ms", _LAG) for name, lag in now.lag_ms.items()]
+    share, noise = _PART
+    figures = [
+        (f"lag {name}", lag, earlier, "ms", allowed_lag(earlier))
+        for name, lag in now.lag_ms.items()
+        if name in COMPARED and (earlier := before.lag_ms.get(name)) is not None
+    ]
     figures += [
-        (part.name, took.get(part.name), part.seconds, "s", _PART)
+        (part.name, part.seconds, took[part.name], "s", took[part.name] * (1 + share) + noise)
         for part in now.parts
-        if part.verdict == "pass"
+        if part.verdict == "pass" and part.name in took
     ]
     warnings = {
         f"the baseline is of another sync, {before.sync}": before.sync != now.sync,
@@ -84,8 +102,8 @@ def compare(before: Summary, now: Summary) -> Comparison:
         [id for id, old, new in moves if old in ("pass", "fail") and new in ("inconclusive", "waived")],
         [
             f"{name}: {new:,.0f} {unit}, was {old:,.0f} {unit}"
-            for name, old, new, unit, (share, noise) in figures
-            if old is not None and new > old * (1 + share) + noise
+            for name, new, old, unit, allowed in figures
+            if new > allowed
         ],
         [warning for warning, holds in warnings.items() if holds],
     )

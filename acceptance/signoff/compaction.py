@@ -1,12 +1,15 @@
 """Whether the outgoing topics are compacted, as step 7 asks. In any other, an unchanged record expires."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from acceptance.checker.verdict import Finding
-from acceptance.doctor.samples import sample_messages
-from acceptance.signoff.session import Session
+from acceptance.engine.case import Case
+from acceptance.engine.running import Run, without_traffic
+from acceptance.setup.doctor.samples import sample_messages
 from simulator.core.actions import Fault
 from simulator.core.handbooks import OUT_TOPIC
+from simulator.core.rig import Worlds
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
 from simulator.live.compaction import uncompacted
@@ -16,11 +19,11 @@ _STEP = "step-7"
 _MAKING_SECONDS = 3  # from joining its group. Most syncs rightly leave their topics to the platform
 
 
-def judge_compaction(session: Session) -> None:
-    with session.live_rig() as rig:
-        findings = compaction_findings(rig)
-    session.start_afresh()  # a started sync may be left without its topics
-    session.count(session.without_a_script("the outgoing topics are compacted", [_STEP], findings))
+def play_compaction(case: Case, worlds: Worlds) -> Iterator[Run]:
+    """A started sync may be left without its topics, so the case needs one of its own."""
+    with case.rig(worlds) as rig:
+        assert isinstance(rig, LiveRig)
+        yield without_traffic(case.script, rig.setup, compaction_findings(rig))
 
 
 def compaction_findings(rig: LiveRig) -> list[Finding]:

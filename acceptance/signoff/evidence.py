@@ -1,4 +1,4 @@
-"""How often a run really put each requirement to the test. A scenario's intentions count for nothing here."""
+"""How often a run really put each requirement to the test."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,8 +7,11 @@ from acceptance.checker.inference import infer
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.records import APPLIED, STALE, Delivery
 from acceptance.checker.timeline import round_of
+from acceptance.engine.running import Run
+from acceptance.signoff.requirements import meant, named
 from simulator.core.actions import FAULTS
 from simulator.core.envelope import read_payload
+from simulator.core.expectations import ExpectMetric
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, ISO_CONFLICT, ISO_FIELDS
 from simulator.core.history import History, Injected
 from simulator.core.messages import Message
@@ -21,7 +24,23 @@ _OF_LETTER: dict[str | None, tuple[str, ...]] = {
 _RACED: dict[str | None, str] = {ISO_CONFLICT: "INV-HND-2", GEO_MISMATCH: "INV-HND-3"}
 
 
-def times_tested(history: History, *, raced: bool = False) -> Counter[str]:
+def times_tested(run: Run, *, own: bool) -> Counter[str]:
+    """Our cases count by what they caused. A criterion's case, and a team's `own` scenario, count by their word."""
+    tested, script = Counter(run.tested), run.script
+    if run.judgement.verdict == "inconclusive" or not run.history.rounds:
+        return tested
+    if not run.failed_as_expected:
+        raced = script.instances > 1 and any(id.startswith("INV-") for id in script.covers)
+        tested += _in_history(run.history, raced=raced)
+        covered = dict.fromkeys(filter(None, map(meant, script.covers)))
+        tested.update([id for id in covered if not tested[id] and (own or id.startswith("AC"))])
+    for expected in (each for round in run.history.rounds for each in round.expectations):
+        if isinstance(expected, ExpectMetric) and (id := named(expected.rule or "")):
+            tested[id] = max(tested[id], expected.at_least)
+    return tested
+
+
+def _in_history(history: History, *, raced: bool) -> Counter[str]:
     """`raced` says that its bursts set instances against each other. Elsewhere a conflict is seldom a race."""
     facts = infer(history)
     sent = [each for each in facts.inputs if isinstance(each, Delivery)]

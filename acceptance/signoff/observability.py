@@ -1,8 +1,11 @@
 """The use case's last section: counters and logs, then the lag metric and the alerts."""
 
+import json
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,21 +13,21 @@ from acceptance.checker.inference import infer
 from acceptance.checker.records import Delivery
 from acceptance.checker.timeline import before
 from acceptance.checker.verdict import Finding
-from acceptance.harness.fitting import fit_script
-from acceptance.harness.running import play_and_judge
+from acceptance.engine.case import Case
+from acceptance.engine.fitting import fit_script
+from acceptance.engine.running import Run, not_run, play_and_judge, with_findings
 from acceptance.signoff.alerts import ALERTS, LAG_ALERT, Alerts, not_judged
-from acceptance.signoff.compaction import judge_compaction
-from acceptance.signoff.generated import scenario
 from acceptance.signoff.lag import lag_findings
 from acceptance.signoff.logs import Handled, log_findings
+from acceptance.signoff.promtool import AlertRules
 from acceptance.signoff.requirements import LAG
 from acceptance.signoff.series import Change
-from acceptance.signoff.session import Session, with_findings
-from acceptance.signoff.settings import Wishes, bundled
+from scenarios.loading import parse_scenario
 from scenarios.script import Script
 from simulator.core.actions import Fault
 from simulator.core.handbooks import PLURAL
 from simulator.core.history import History, Round
+from simulator.core.rig import Worlds
 from simulator.core.ticks import TICKS_PER_SECOND, format_ticks
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
@@ -32,28 +35,6 @@ from simulator.target import ProbeError
 
 LATE_SECONDS = 20 * 60
 _LOG_SECONDS = 5  # before a started sync is stopped, to make it empty its buffers
-_LOGGED = ("counters-and-logs", "versions-counted", "restores-counted")
-
-
-def observe(session: Session, wishes: Wishes) -> None:
-    scripts = [bundled(name, "", session.seed) for name in _LOGGED]
-    target = session.target
-    if target is None:
-        for script in scripts:
-            session.run(script)
-        why = "the `virtual` stack has no log and no metrics page; use --stack local"
-        session.cannot(Script("logs, lag and alerts", (), covers=("logs", LAG, *ALERTS)), why)
-        return
-    session.start_afresh()
-    for script in scripts:
-        _with_logs(session, script)
-    if target.settings.metrics is None:
-        session.cannot(
-            Script("lag and alerts", (), covers=(LAG, *ALERTS)), "add metrics.url to the target file"
-        )
-    else:
-        _lag_and_alerts(session, wishes)
-    judge_compaction(session)
 
 
 def _patiently(judge: Callable[[], list[Finding]], seconds: float) -> list[Finding]:
@@ -69,9 +50,10 @@ def _patiently(judge: Callable[[], list[Finding]], seconds: float) -> list[Findi
     return found
 
 
-def _with_logs(session: Session, script: Script) -> None:
-    with session.live_rig() as rig:
-        run = play_and_judge(script, rig)
+def play_with_logs(case: Case, worlds: Worlds) -> Iterator[Run]:
+    with case.rig(worlds) as rig:
+        assert isinstance(rig, LiveRig)
+        run = play_and_judge(case.script, rig)
         handled = list(_handled(run.history, rig))
 
         def judge() -> list[Finding]:
@@ -85,7 +67,7 @@ def _with_logs(session: Session, script: Script) -> None:
         if findings and own_output and not rig.stuck:
             rig.inject(Fault("restart"))
             findings = judge()
-    session.count(with_findings(run, findings), ["logs"] * len(handled))
+    yield replace(with_findings(run, findings), tested={"logs": len(handled)})
 
 
 def _handled(history: History, rig: LiveRig) -> Iterator[Handled]:
@@ -157,10 +139,10 @@ def _causes(now: int) -> list[_Cause]:
 class _Watcher:
     """Scrapes after each round, and judges the change since the last cause."""
 
-    def __init__(self, rig: LiveRig, wishes: Wishes) -> None:
-        self._rig, self._rules, self._now = rig, wishes.rules, int(time.time())
+    def __init__(self, rig: LiveRig, rules: AlertRules | None) -> None:
+        self._rig, self._rules, self._now = rig, rules, int(time.time())
         self.causes = [
-            it for it in _causes(self._now) if not fit_script(scenario("", [it.step]), rig.wire.codec)[1]
+            it for it in _causes(self._now) if not fit_script(_scenario("", [it.step]), rig.wire.codec)[1]
         ]
         self._left = iter(self.causes)
         self._before = rig.sync.scrape()
@@ -203,11 +185,19 @@ class _Watcher:
             self.tested.append(requirement)
 
 
-def _lag_and_alerts(session: Session, wishes: Wishes) -> None:
-    session.start_afresh()
-    with session.live_rig() as rig:
-        watcher = _Watcher(rig, wishes)
-        script = scenario(
+def _scenario(name: str, steps: list[Any]) -> Script:
+    return parse_scenario(json.dumps({"name": name, "steps": steps}), name)
+
+
+def play_lag_and_alerts(rules: AlertRules | None, case: Case, worlds: Worlds) -> Iterator[Run]:
+    if setting := worlds.setup.blind.get("metrics"):
+        script = Script("lag and alerts", (), covers=(LAG, *ALERTS))
+        yield not_run(script, worlds.setup, f"add {setting} to the target file")
+        return
+    with case.rig(worlds) as rig:
+        assert isinstance(rig, LiveRig)
+        watcher = _Watcher(rig, rules)
+        script = _scenario(
             "lag is measured from CreatedAt, and each alert fires on its cause alone",
             [cause.step for cause in watcher.causes],
         )
@@ -215,7 +205,7 @@ def _lag_and_alerts(session: Session, wishes: Wishes) -> None:
     findings = [finding for found in watcher.findings.values() for finding in found]
     if not rig.target.lag_metric:
         findings.append(not_judged(LAG, "the target file has no metrics.names.lag_seconds"))
-    if not wishes.rules:
+    if not rules:
         findings += [not_judged(alert, "add metrics.rules to the target file") for alert in ALERTS]
     tested = [requirement for requirement in watcher.tested if not watcher.findings[requirement]]
-    session.count(with_findings(run, findings), tested)
+    yield replace(with_findings(run, findings), tested=Counter(tested))

@@ -1,56 +1,35 @@
-"""The parts of a sign-off, but for `load`, which the folder above adds."""
+"""The cases of a sign-off. A bundled scenario joins a part by carrying its name as a tag."""
 
-import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from confluent_kafka import Consumer
 from msgspec import structs
 
-from acceptance.harness.criteria import CRITERIA
-from acceptance.harness.running import Run, Subject, open_rigs
-from acceptance.harness.suite import run_criteria
-from acceptance.search.live import search_on
-from acceptance.signoff import generated
-from acceptance.signoff.observability import observe
-from acceptance.signoff.requirements import Part
-from acceptance.signoff.results import Case, SignOff
-from acceptance.signoff.session import Session
-from acceptance.signoff.settings import DOWNSTREAM, Wishes, bundled
+from acceptance.engine.case import Case
+from acceptance.engine.criteria import CRITERIA
+from acceptance.engine.jobs import run_cases
+from acceptance.engine.running import Run, Subject, open_worlds
+from acceptance.search.live import search
+from acceptance.signoff.alerts import ALERTS
+from acceptance.signoff.compaction import play_compaction
+from acceptance.signoff.observability import play_lag_and_alerts, play_with_logs
+from acceptance.signoff.requirements import LAG, Part, named
+from acceptance.signoff.results import SignOff
+from acceptance.signoff.settings import Plan
+from scenarios import library
 from scenarios.script import Burst, Script
 from simulator.core.actions import Fault, FaultName
-from simulator.core.handbooks import OUT_TOPIC
-from simulator.core.waiting import wait_for
+from simulator.target import Target
 
-# Each case, with the requirement that it is there for. Those of cases/ say so themselves.
-_FLOWS = {
-    **dict.fromkeys(("country-flow", "city-flow", "currency-flow", "language-flow"), "step-6"),
-    **dict.fromkeys(("broken-messages", "codes-that-look-like-values"), "step-3"),
-    **dict.fromkeys(("stale-event", "time-offsets", "guard-on-the-replica", "one-key-thrice"), "A1"),
-    **dict.fromkeys(("city-before-country", "overtaken-while-waiting"), "A2"),
-    **dict.fromkeys(("auto-restore", "archived-geography"), "A3"),
-    **dict.fromkeys(("iso-conflict", "iso-swap"), "A4"),
-    "geo-mismatch": "A5",
-    "delete-gap": "A6",
-    "region-flow": "step-7",
-    "duplicate-message": "step-2",
-    "contract-drift": "error-contract-version",
-    "administrator-race": "error-admin-race",
-    **dict.fromkeys(
-        ("every-handbook-twice", "ties-below-a-microsecond", "second-wait", "second-restore"), ""
-    ),
-    **dict.fromkeys(("second-replay", "second-mismatch", "second-resync"), ""),
+# A case with one of these tags is left out of the sign-off of a sync that it does not suit.
+_SUITS: dict[str, Callable[[Target], bool]] = {
+    # It would leave too many records on a shared environment.
+    "bulk": lambda target: target.starts,
+    # A command takes so long to start that it seldom meets an event.
+    "quick-archive": lambda target: not ((call := target.settings.actions.get("archive")) and call.command),
 }
-_DURABILITY = {
-    **dict.fromkeys(("crash-with-marks", "crash-with-unsaved-messages", "crash-with-unsent-events"), ""),
-    "slow-links": "",
-    "soak-short": "step-8",
-    "long-outages": "",
-}
-_OPTIONAL: dict[FaultName, str] = {"read-only-postgres": "read-only-database", "standby-postgres": "standby"}
 # In memory, a server that does not answer is one that is stopped.
 _ON_VIRTUAL: dict[FaultName, FaultName] = {
     "black-hole-postgres": "stop-postgres",
@@ -59,127 +38,77 @@ _ON_VIRTUAL: dict[FaultName, FaultName] = {
     "reach-kafka": "start-kafka",
 }
 
-Runner = Callable[[Session, Wishes], None]
+
+def sign_off(
+    subject: Subject,
+    plan: Plan,
+    cases: Sequence[Case],
+    *,
+    logs: Path | None = None,
+    jobs: int | None = None,
+    fail_fast: bool = False,
+    on_case: Callable[[Case, list[Run]], object] = lambda *_: None,
+) -> SignOff:
+    result = SignOff(plan.waivers, cases, {file for file, _ in plan.scenarios})
+
+    def count(case: Case, runs: list[Run]) -> None:
+        result.add(case, runs)
+        on_case(case, runs)
+
+    with open_worlds(subject, logs, target=plan.target) as worlds:
+        run_cases(cases, worlds, jobs, count, fail_fast=fail_fast)
+    return result
 
 
-def _criteria(session: Session, _: Wishes) -> None:
-    def count(criterion: str, run: Run) -> None:
-        # `accept` passes a case that had nothing to check. A sign-off must not.
-        unchecked = [each for each in run.findings if each.check == "not-checked" and each.severity == "note"]
-        if run.checked_nothing:
-            findings = [structs.replace(each, severity="inconclusive") for each in unchecked]
-            run = replace(
-                run, judgement=structs.replace(run.judgement, verdict="inconclusive", findings=findings)
-            )
-        session.count(run)
-
-    session.runner.on_run = count
-    run_criteria(session.runner, [each for each in CRITERIA if each != "AC9"])
-    with _downstream(session):
-        run_criteria(session.runner, ["AC9"])
+def cases_of(part: Part, plan: Plan, seed: int) -> list[Case]:
+    """Those of `load` come from the folder above."""
+    cases = (*_bundled(part, plan, seed), *_others(part, plan, seed))
+    return [replace(case, part=part) for case in cases]
 
 
-@contextmanager
-def _downstream(session: Session) -> Iterator[None]:
-    if not session.target or session.target.settings.topics.downstream_groups != [DOWNSTREAM]:
-        yield
-        return
-    with session.live_rig() as rig:
-        topics, (group,) = rig.sync.topics, rig.target.downstream_groups
-    with closing(Consumer(topics.settings | {"group.id": group})) as consumer:
-        consumer.subscribe([rig.target.topic(name) for name in OUT_TOPIC.values()])
-        wait_for(
-            lambda: (consumer.poll(0), consumer.assignment())[1], "a downstream to join", rig.target.deadline
+def _bundled(part: Part, plan: Plan, seed: int) -> Iterator[Case]:
+    target = plan.target
+    for file, script in library.tagged(part, seed):
+        if target and not all(suits(target) for tag, suits in _SUITS.items() if tag in script.tags):
+            continue
+        # The criteria and rules that it covers besides are judged by cases of their own.
+        own = [
+            id for word in script.covers if (id := named(word)) and (id in CRITERIA) == (part == "criteria")
+        ]
+        script = structs.replace(script if target else _in_memory(script), covers=tuple(own))
+        fresh = part not in ("criteria", "flows")
+        case = Case(script, file=file, fresh=fresh, waiver=plan.waivers.get(file.stem, ""))
+        yield replace(case, play=play_with_logs) if target and part == "observability" else case
+
+
+def _others(part: Part, plan: Plan, seed: int) -> Iterator[Case]:
+    """The team's scenarios, and the cases that make their own traffic."""
+
+    def case(name: str, *covers: str) -> Case:
+        return Case(Script(name, (), seed, covers=covers))
+
+    if part == "flows":
+        yield from (Case(script, file=file) for file, script in plan.scenarios)
+    elif part == "observability":
+        # Some counters appear only with their first count, which an alert must not miss.
+        watched = replace(
+            case("logs, lag and alerts", "logs", LAG, *ALERTS), fresh="always", needs=("a process",)
         )
-        yield
-
-
-def _flows(session: Session, _: Wishes) -> None:
-    for script in (
-        *(bundled(name, covers, session.seed) for name, covers in _FLOWS.items()),
-        generated.every_letter(),
-    ):
-        session.run(script)
-    for script in session.own:
-        session.run(script, fresh=True)
-
-
-def _durability(session: Session, _: Wishes) -> None:
-    session.start_afresh()  # a sync that idles beside these would only take the processor
-    start = session.target and session.target.settings.start
-    asked = (name for fault, name in _OPTIONAL.items() if start and fault in start.optional_faults)
-    for name, covers in (*((name, "error-infrastructure") for name in asked), *_DURABILITY.items()):
-        script = bundled(name, covers, session.seed)
-        session.run(script if session.target else _in_memory(script), fresh=True)
-    if start or not session.target:  # too many records to leave on a shared environment
-        session.run(bundled("large-import", "step-8", session.seed), fresh=True)
+        yield replace(watched, play=partial(play_lag_and_alerts, plan.rules), seconds=60)
+        if plan.target:
+            topics = case("the outgoing topics are compacted", "step-7")
+            yield replace(topics, fresh="always", play=play_compaction, seconds=10)
+    elif part == "search":
+        seconds = plan.search_seconds
+        yield replace(case("search"), play=partial(search, plan.target, seconds), seconds=2 * seconds)
 
 
 def _in_memory(script: Script) -> Script:
     def swap(step: object) -> object:
         if isinstance(step, Burst):
             return structs.replace(step, steps=tuple(map(swap, step.steps)))
-        return (
-            structs.replace(step, name=_ON_VIRTUAL.get(step.name, step.name))
-            if isinstance(step, Fault)
-            else step
-        )
+        if isinstance(step, Fault):
+            return structs.replace(step, name=_ON_VIRTUAL.get(step.name, step.name))
+        return step
 
     return structs.replace(script, steps=tuple(map(swap, script.steps)))
-
-
-def _concurrency(session: Session, _: Wishes) -> None:
-    archive = session.target and session.target.settings.actions.get("archive")
-    # A command takes so long to start that it seldom meets an event.
-    session.run(generated.races_with_an_administrator(1 if archive and archive.command else 10))
-    session.start_afresh()
-    session.run(structs.replace(generated.races(), seed=session.seed), fresh=True)
-
-
-def _search(session: Session, wishes: Wishes) -> None:
-    for run in search_on(session.runner, session.target, session.seed, wishes.search_seconds):
-        session.count(run)
-
-
-PARTS: dict[Part, Runner] = {
-    "criteria": _criteria,
-    "flows": _flows,
-    "observability": observe,
-    "durability": _durability,
-    "concurrency": _concurrency,
-    "search": _search,
-}
-
-
-class _Failed(Exception):
-    pass
-
-
-def sign_off(
-    subject: Subject,
-    wishes: Wishes,
-    parts: Mapping[Part, Runner],
-    seed: int,
-    *,
-    logs: Path | None = None,
-    fail_fast: bool = False,
-    on_case: Callable[[Case], None] = lambda _: None,
-) -> SignOff:
-    result = SignOff(wishes.waivers)
-
-    def keep(run: Run, tested: Counter[str]) -> None:
-        result.cases.append(case := Case(next(reversed(result.seconds)), run, tested))
-        on_case(case)
-        if fail_fast and run.verdict == "fail":
-            raise _Failed
-
-    with open_rigs(subject, logs, target=wishes.target) as rigs, suppress(_Failed):
-        session = Session(rigs, wishes.target, seed, wishes.scenarios, keep)
-        for part, run_part in parts.items():
-            began = result.seconds[part] = time.monotonic()
-            try:
-                run_part(session, wishes)
-            finally:
-                result.seconds[part] = time.monotonic() - began
-            result.finished.add(part)
-    return result

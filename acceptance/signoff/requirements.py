@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Finding
-from acceptance.harness.criteria import CRITERIA
+from acceptance.engine.criteria import CRITERIA
 from simulator.core.words import fold
 
 Part = Literal["criteria", "flows", "observability", "durability", "concurrency", "search", "load"]

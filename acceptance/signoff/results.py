@@ -1,43 +1,40 @@
 """From the cases of a sign-off to a result for each requirement, each part and the whole."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from acceptance.checker.verdict import Finding, Verdict, worst
-from acceptance.harness.running import Run
-from acceptance.signoff.requirements import REQUIREMENTS, Part, Requirement, meant, named, of_finding
+from acceptance.engine.case import Case
+from acceptance.engine.running import Run
+from acceptance.signoff.evidence import times_tested
+from acceptance.signoff.requirements import REQUIREMENTS, Requirement, meant, named, of_finding
 
 
-class Case(NamedTuple):
-    part: Part
+class Reason(NamedTuple):
+    """Why a run keeps a requirement from passing."""
+
     run: Run
-    tested: Counter[str]  # how often it put each requirement to the test
-
-
-class Objection(NamedTuple):
-    """Why a case keeps a requirement from passing."""
-
-    case: Case
     finding: Finding
 
 
 @dataclass
 class Row:
     requirement: Requirement
-    tested: Counter[Part] = field(default_factory=Counter)
-    objections: list[Objection] = field(default_factory=list)
-    known_failures: list[str] = field(default_factory=list)
+    tested: Counter[str] = field(default_factory=Counter)
+    reasons: list[Reason] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     waiver: str = ""
     due: bool = True  # False if its part was not run
 
     @property
     def verdict(self) -> Verdict | Literal["waived"]:
         """A waiver stands in for a test that could not be made, never for one that failed."""
-        if any(objection.finding.severity == "fail" for objection in self.objections):
+        if any(reason.finding.severity == "fail" for reason in self.reasons):
             return "fail"
-        if self.tested.total() and not self.objections and self.due:
+        if self.tested.total() and not self.reasons and self.due:
             return "pass"
         return "waived" if self.waiver else "inconclusive"
 
@@ -46,9 +43,9 @@ class Row:
         requirement, times = self.requirement, self.tested.total()
         if self.verdict == "waived":
             said = f"Waived: {self.waiver}"
-        elif self.objections:
-            first, *others = self.objections
-            cases = len({id(objection.case) for objection in others} - {id(first.case)})
+        elif self.reasons:
+            first, *others = self.reasons
+            cases = len({id(reason.run) for reason in others} - {id(first.run)})
             said = first.finding.title + (f" (and in {cases} more cases)" if cases else "")
         elif not self.due:
             said = f"Not judged: the part `{requirement.part}` was not run to its end"
@@ -58,55 +55,84 @@ class Row:
             said = f"Held for all {requirement.counted} ({times:,}), in {where}"
         else:
             said = f"Never tested: the run had no {requirement.counted}"
-        return "; ".join(
-            [said, *(f"known failure {ticket}" for ticket in dict.fromkeys(self.known_failures))]
-        )
+        return "; ".join([said, *dict.fromkeys(self.remarks)])
 
 
-def _objections(run: Run) -> Iterator[tuple[str, Finding]]:
+def _reasons(run: Run) -> Iterator[tuple[str, Finding]]:
     """A case speaks for what it covers. A failure also speaks against the requirement that it breaks."""
     covered = [id for word in run.script.covers if (id := meant(word))]
-    for finding in run.findings if run.verdict != "pass" and not run.not_applicable else ():
-        if finding.severity == run.verdict:
+    for finding in run.findings if run.verdict != "pass" and run.counts else ():
+        if finding.severity != "note":
             broken = finding.severity == "fail" or named(finding.rule) or not covered
             yield from (
                 (id, finding) for id in dict.fromkeys([*covered, *[of_finding(finding)] * bool(broken)])
             )
 
 
-@dataclass
 class SignOff:
-    waivers: Mapping[str, str] = field(default_factory=dict)
-    cases: list[Case] = field(default_factory=list)
-    seconds: dict[Part, float] = field(default_factory=dict)  # of each part that was begun
-    finished: set[Part] = field(default_factory=set)
+    def __init__(self, waivers: Mapping[str, str], cases: Sequence[Case], own: Collection[Path] = ()) -> None:
+        """`own` are the files of the team's scenarios."""
+        self._waivers, self._cases, self._own = waivers, cases, own
+        self._ended: dict[int, list[tuple[Run, Counter[str]]]] = {}  # by the id of the case
+
+    def add(self, case: Case, runs: Sequence[Run]) -> None:
+        self._ended[id(case)] = [(run, times_tested(run, own=case.file in self._own)) for run in runs]
+
+    def _counted(self) -> list[tuple[Run, Counter[str]]]:
+        return [pair for case in self._cases for pair in self._ended.get(id(case), ())]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run, _ in self._counted()]
+
+    @property
+    def finished(self) -> set[str]:
+        """The parts that ran to their end."""
+        return {case.part for case in self._cases} - {
+            it.part for it in self._cases if id(it) not in self._ended
+        }
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Of each part that was begun: the sum of its runs, which may have gone side by side."""
+        seconds: dict[str, float] = {}
+        for run in self.runs:
+            seconds[run.part] = seconds.get(run.part, 0) + run.seconds
+        return seconds
 
     def rows(self) -> list[Row]:
+        finished = self.finished
         rows = {
-            id: Row(requirement, waiver=self.waivers.get(id, ""), due=requirement.part in self.finished)
+            id: Row(requirement, waiver=self._waivers.get(id, ""), due=requirement.part in finished)
             for id, requirement in REQUIREMENTS.items()
         }
-        for case in self.cases:
-            for id, finding in _objections(case.run):
-                rows[id].objections.append(Objection(case, finding))
-            for id, times in case.tested.items():
-                rows[id].tested[case.part] += times
-            for id in filter(None, map(meant, case.run.script.covers if case.run.failed_as_expected else ())):
-                rows[id].known_failures.append(case.run.script.known_failure)
+        for run, tested in self._counted():
+            for id, finding in _reasons(run):
+                rows[id].reasons.append(Reason(run, finding))
+            for id, times in tested.items():
+                rows[id].tested[run.part] += times
+            for id in filter(None, map(meant, run.script.covers)):
+                if run.failed_as_expected:
+                    rows[id].remarks.append(f"known failure {run.script.known_failure}")
+                elif run.waiver and run.file:
+                    rows[id].remarks.append(f"{run.file.stem} is waived: {run.waiver}")
         for row in rows.values():
-            inherited = (each for id in row.requirement.fails_with for each in rows[id].objections)
-            row.objections += [each for each in inherited if each.finding.severity == "fail"]
-            row.objections.sort(key=lambda objection: objection.finding.severity)
+            inherited = (each for id in row.requirement.fails_with for each in rows[id].reasons)
+            row.reasons += [each for each in inherited if each.finding.severity == "fail"]
+            row.reasons.sort(key=lambda reason: reason.finding.severity)
         return list(rows.values())
 
-    def parts(self) -> dict[Part, Verdict]:
+    def parts(self) -> dict[str, Verdict]:
         """A part answers for its own cases, and for the requirements that it had to put to the test."""
-        verdicts: dict[Part, list[Verdict]] = {part: ["pass"] for part in self.seconds}
+        finished = self.finished
+        verdicts: dict[str, list[Verdict]] = {
+            part: ["pass" if part in finished else "inconclusive"] for part in self.seconds
+        }
         for row in self.rows():
             if row.verdict != "waived":
-                for case, finding in row.objections:
-                    verdicts[case.part].append("fail" if finding.severity == "fail" else "inconclusive")
-                if row.due and not row.tested.total() and not row.objections:
+                for run, finding in row.reasons:
+                    verdicts[run.part].append("fail" if finding.severity == "fail" else "inconclusive")
+                if row.due and not row.tested.total() and not row.reasons:
                     verdicts[row.requirement.part].append("inconclusive")
         return {part: worst(each) for part, each in verdicts.items()}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from acceptance.checker.verdict import Verdict
-from load.driver.gates import TOLERANCE
+from acceptance.engine.lag import TOLERANCE
 from load.driver.result import Result
 from load.worker.plan import Plan
 

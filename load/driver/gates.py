@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acceptance.checker.verdict import Finding, Verdict
+from acceptance.engine.lag import COMPARED, allowed_lag
 from load.driver.faults import TimedFault, seconds_in_force
 from load.driver.histogram import PERCENTILES, Percentile, Percentiles
 from load.driver.result import Check, Result, read_result
@@ -16,10 +17,6 @@ from simulator.target import Target
 SLACK_MS = 100
 # A sync that was held up publishes thousands of events at once. Reading them may take this share of their lag.
 OBSERVER_SHARE = 0.1
-# Lag counts as worse than the baseline's once it is above by this share, plus the noise.
-TOLERANCE = 0.25
-NOISE_MS = 10
-_COMPARED: tuple[Percentile, ...] = ("p50", "p95", "p99")
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ def _pace(result: Result) -> Check:
         ("sending", result.generator_delay_ms, 0),
         ("reading", result.observer_delay_ms, OBSERVER_SHARE),
     ):
-        for percentile in reversed(_COMPARED):
+        for percentile in reversed(COMPARED):
             delay, lag = delays.at(percentile) or 0, result.lag_ms.at(percentile) or 0
             if delay > max(SLACK_MS, lag * share):
                 waited = f"{100 - PERCENTILES[percentile]}% of events waited {delay:,.0f} ms for it"
@@ -132,9 +129,9 @@ def _limits(gates: Gates) -> Iterator[tuple[str, Percentile, float]]:
     for percentile, limit in gates.lag_ms.items():
         yield f"lag {percentile}", percentile, limit
     before = gates.baseline.lag_ms if gates.baseline else Percentiles()
-    for percentile in _COMPARED:
+    for percentile in COMPARED:
         if (earlier := before.at(percentile)) is not None:
-            yield f"baseline {percentile}", percentile, earlier * (1 + TOLERANCE) + NOISE_MS
+            yield f"baseline {percentile}", percentile, allowed_lag(earlier)
 
 
 def _lag(name: str, percentile: Percentile, limit: float, result: Result, pace: Check) -> Check:

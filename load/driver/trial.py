@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from acceptance.checker import judge
 from acceptance.checker.verdict import Finding
-from acceptance.harness.running import Subject, open_rigs
+from acceptance.engine.running import Subject, open_worlds
 from load.driver.accounting import Book
 from load.driver.faults import TimedFault
 from load.driver.gates import Gates, apply_gates
@@ -29,7 +29,7 @@ from simulator.core.errors import UserError
 from simulator.core.history import History, Round
 from simulator.core.machine import describe_machine
 from simulator.core.messages import Message
-from simulator.core.rig import RigFactory
+from simulator.core.rig import Worlds
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
@@ -61,15 +61,15 @@ def real_stack(name: str | None) -> str:
 
 
 @contextmanager
-def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[RigFactory]:
+def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[Worlds]:
     subject = Subject(real_stack(subject.stack), subject.target, subject.mutant)
-    with open_rigs(subject, logs, quick_retries=True) as rigs:
-        yield rigs
+    with open_worlds(subject, logs, quick_retries=True) as worlds:
+        yield worlds
 
 
 @contextmanager
-def open_rig(rigs: RigFactory, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
-    with rigs.rig(seed=seed, faults=[fault for _, fault in faults]) as rig:
+def open_rig(worlds: Worlds, seed: int, faults: Sequence[TimedFault] = ()) -> Iterator[LiveRig]:
+    with worlds.rig(seed=seed, faults=[fault for _, fault in faults]) as rig:
         assert isinstance(rig, LiveRig)
         try:
             yield rig
@@ -91,14 +91,14 @@ def claim_records(rig: LiveRig, order: Order, workers: int) -> None:
 
 
 def run_trial(
-    rigs: RigFactory,
+    worlds: Worlds,
     trial: Trial,
     log: Path,
     say: Callable[[str], None],
     keep_history: Callable[[bytes], object],
 ) -> Result:
     plan, book, workers = trial.plan, Book(trial.plan), trial.workers or 1
-    with open_rig(rigs, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
+    with open_rig(worlds, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan, workers))
         if_cut_short.callback(claim_records, rig, order, workers)
         metric_before = lag_metric(rig)

@@ -19,7 +19,7 @@ def expand(pairs: dict[str, Node], slips: list[Wrong]) -> Iterator[tuple[str, di
         yield "", pairs
         return
     rows = _rows(table)
-    filler = _Filler(slips)
+    filler = Filler(slips)
     for row in rows:
         label = ", ".join(str(cell.value) for cell in row.values() if cell.value)
         yield label, filler.pairs({key: node for key, node in pairs.items() if node is not table}, row)
@@ -49,10 +49,10 @@ def _rows(table: Node) -> list[Row]:
     return rows
 
 
-class _Filler:
-    def __init__(self, slips: list[Wrong]) -> None:
+class Filler:
+    def __init__(self, slips: list[Wrong], table: str = "examples") -> None:
         self.used: set[str] = set()
-        self._slips = slips
+        self._slips, self._table = slips, table
         self._values = self._characters = 0
 
     def pairs(self, pairs: dict[str, Node], row: Row) -> dict[str, Node]:
@@ -60,14 +60,14 @@ class _Filler:
         for written, child in pairs.items():
             if (key := self._text(written, child.line, row)) in filled:
                 raise Wrong("given twice, once the example is filled in", child.line, key)
-            filled[key] = self._node(child, row)
+            filled[key] = self.node(child, row)
         return filled
 
-    def _node(self, node: Node, row: Row) -> Node:
+    def node(self, node: Node, row: Row) -> Node:
         self._count(1, 0, node.line)
         match node.value:
             case list(items):
-                return Node([self._node(item, row) for item in items], node.line)
+                return Node([self.node(item, row) for item in items], node.line)
             case dict(pairs):
                 return Node(self.pairs(pairs, row), node.line)
             case str(written):
@@ -81,7 +81,7 @@ class _Filler:
         def fill(found: re.Match[str]) -> str:
             if (column := found[1].casefold()) not in row:
                 self._slips.append(
-                    slip(f"`examples` has no column for {found[0]}", suggestion(column, row), line)
+                    slip(f"`{self._table}` has no column for {found[0]}", suggestion(column, row), line)
                 )
                 return found[0]
             self.used.add(column)
@@ -97,4 +97,4 @@ class _Filler:
         self._characters += characters
         if self._values > limits.VALUES or self._characters > limits.FILE_BYTES:
             limit = f"{limits.VALUES:,} values or {limits.FILE_BYTES:,} characters"
-            raise Wrong(f"over the limit of {limit}, with every example written out", line)
+            raise Wrong(f"over the limit of {limit}, with every example and repeat written out", line)

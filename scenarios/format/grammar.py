@@ -273,6 +273,10 @@ _AT_BARRIER = {
     "subscriber": _SUBSCRIBER,
     "expect": _EXPECT,
 }
+# Written out before the steps are read, so it is here only for editors and for hints. Its steps may hold <columns>.
+_IN_BURST["repeat"] = _described(
+    "Its `steps`, once for each value of the columns in `for`", Shape(TEXT.read, {"type": "object"})
+)
 _BURST = list_of(_defined("step-in-burst", step(_IN_BURST, elsewhere=[*_AT_BARRIER, "burst"])))
 
 _VERSIONS = [str(number) for number in range(1, VERSION + 1)]

@@ -9,4 +9,5 @@ RANDOM_FAULTS = 200  # of one kind, in one traffic step
 ALL_RANDOM_FAULTS = 2_000
 INSTANCES = 3
 EXAMPLES = 200
+REPEATS = 10_000  # of one `repeat`
 MISTAKES = 100  # that are told of one file

@@ -16,11 +16,12 @@ from msgspec.structs import asdict
 
 from simulator.core.actions import Action, Fault
 from simulator.core.expectations import Expectation, SubscriptionState
+from simulator.core.findings import Finding
 from simulator.core.handbooks import Kind, Metric, Status
 from simulator.core.messages import Message
 
-# Version 2 adds `Seen.waiting_changes`.
-FORMAT_VERSIONS = (1, 2)
+# Version 2 adds `Seen.waiting_changes`. Version 3 adds `History.findings`, and more that changes a verdict.
+FORMAT_VERSIONS = (1, 2, 3)
 MOST_LISTED = 10  # waiting cities; listing more at every look would make a history quadratic
 _ROUNDS_A_PIECE = 500
 NO_BUDGET = "a city may still be retrying; set retry_budget in the target file"
@@ -29,6 +30,8 @@ NO_BUDGET = "a city may still be retrying; set retry_budget in the target file"
 Payload = dict[str, Any]
 View = Literal["replica", "checkpoints", "waiting", "outbox", "metrics", "groups"]
 NameUnit = Literal["characters", "bytes", "utf-16"]
+# Each downstream group, with the Talent partitions that it holds; None if it has no member.
+Readers = dict[str, list[str] | None]
 
 # What a right sync may do that a barrier has to allow for.
 Habit = Literal["commits-slowly", "commits-early", "long-session"]
@@ -46,11 +49,11 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     epoch: float = 0  # the sync's clock when the run began, in Unix seconds
     versions: dict[str, str] = {}
     letters_lack: tuple[str, ...] = ()  # headers of a dead letter that this sync's layout has no place for
-    left_out: dict[
-        Kind, tuple[str, ...]
-    ] = {}  # why fields of a handbook are not judged, unless declared absent
+    # Why fields of a handbook are not judged, unless declared absent.
+    left_out: dict[Kind, tuple[str, ...]] = {}
     compares_milliseconds: bool = False  # as declared, whatever its events show
     name_limits: dict[Kind, tuple[int, NameUnit]] = {}  # as declared
+    logs: tuple[str, ...] = ()  # the files of its instances' output, in the run's folder of logs
     budget_assumed: bool = False  # the target file declares none, so `retry_seconds` binds nobody
     pages_lack: str = ""  # why the metrics that are read may not be those of every instance
 
@@ -136,7 +139,7 @@ class Round(Struct, omit_defaults=True):
     fence: bool = False  # the harness's own closing events, which prove that nothing more will come
     expectations: list[Expectation] = []  # hold at the end of this round
     subscribers: list[Subscriber] = []  # present where an expectation needs them, and at the end
-    talent_readers: dict[str, list[str]] | None = None  # downstream group: Talent partitions it holds
+    talent_readers: Readers | None = None
 
 
 class History(Struct):
@@ -145,13 +148,16 @@ class History(Struct):
     setup: Setup
     rounds: list[Round] = []
     version: int = FORMAT_VERSIONS[-1]
+    # Made from what the rounds do not hold, such as a log or a timing. They count again at each judging.
+    findings: list[Finding] | None = None
 
     def encode(self) -> bytes:
         return b"".join(self.pieces())
 
     def pieces(self) -> Iterator[bytes]:
         """Its JSON, so that a long one need not be in memory twice."""
-        head, _, tail = _json({**asdict(self), "rounds": []}).rpartition(b"[]")
+        others = {name: value for name, value in asdict(self).items() if name != "rounds"}
+        head, _, tail = _json({**others, "rounds": []}).rpartition(b"[]")
         yield head + b"["
         for start in range(0, len(self.rounds), _ROUNDS_A_PIECE):
             yield b"," * bool(start) + _json(self.rounds[start : start + _ROUNDS_A_PIECE])[1:-1]

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Literal, Protocol
 
 from simulator.core.actions import Action, Fault
 from simulator.core.handbooks import Metric
-from simulator.core.history import Acted, Injected, Round, Seen, Setup
+from simulator.core.history import Acted, Injected, Readers, Round, Seen, Setup
 from simulator.core.messages import Message
+
+Fresh = bool | Literal["always"]
+# A process has a log and a page of metrics. Timings need a real broker too.
+Need = Literal["a process", "timings"]
 
 
 class Rig(Protocol):
@@ -57,21 +61,32 @@ class Rig(Protocol):
     def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
         """What a new consumer would now read from an outgoing topic, from these offsets (else its start)."""
 
-    def talent_readers(self) -> dict[str, list[str]] | None:
-        """The Talent partitions that each named downstream group holds; None if that cannot be seen."""
+    def talent_readers(self) -> Readers | None:
+        """None if the downstream groups cannot be seen."""
 
 
-class RigFactory(Protocol):
-    """Open servers, or none, that give out one rig after another."""
+class Worlds(Protocol):
+    """Open servers, or none, that give each run a world: a sync with its topics and database, as a rig."""
 
     stack: str
+    setup: Setup  # as far as it is known with no sync started
+
+    def jobs(self, asked: int | None) -> int:
+        """How many rigs may be out at once, each in a thread of its own. None asks what suits the machine."""
+
+    def lacks(self, needs: Sequence[Need], faults: Sequence[Fault], instances: int) -> str:
+        """Why a run with these should not even begin, with what to do about it; empty if it can."""
+
+    def close_idle(self) -> None:
+        """End the syncs that wait for another run, so that they take nothing from one that is timed."""
 
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
+        self, *, seed: int, instances: int = 1, fresh: Fresh = True, faults: Sequence[Fault] = ()
     ) -> AbstractContextManager[Rig]:
         """A sync that knows none of the run's records.
 
-        `fresh` asks for an empty sync of its own. Without it, or where the target cannot give one, runs
-        share a sync and are kept apart by unique ids and codes. `faults` are those that the run will
-        inject, since some need servers or links of their own, which are made before the sync starts.
+        `fresh` asks for an empty sync of its own. Without it, runs take turns on a sync and are kept apart
+        by unique ids and codes. So they do on one that is already running, and on one that takes no prefix,
+        unless "always" pays for a Kafka of its own. `faults` are those that the run will inject, since some
+        need servers or links of their own, which are made before the sync starts.
         """

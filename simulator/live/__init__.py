@@ -1,6 +1,6 @@
 """Any sync on real Kafka, seen only as its target file allows."""
 
-from simulator.live.factory import AttachedRigs, LiveRigs, open_live_rigs
 from simulator.live.rig import LiveRig
+from simulator.live.worlds import LiveWorlds, RunningWorld, open_live_worlds
 
-__all__ = ["AttachedRigs", "LiveRig", "LiveRigs", "open_live_rigs"]
+__all__ = ["LiveRig", "LiveWorlds", "RunningWorld", "open_live_worlds"]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from simulator.core.waiting import wait_for
+from simulator.core.waiting import is_over, wait_for
 from simulator.live.sync import LiveSync
 from simulator.stacks.cache import say
 from simulator.target import ProbeError
@@ -83,7 +83,7 @@ class Patience:
                 say(
                     f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {seconds:.0f} s."
                 )
-            return time.monotonic() - since > seconds
+            return is_over(time.monotonic() - since, seconds)
 
         wait_for(over, what, math.inf)
         return longest, evidence

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from simulator.core.actions import Action, Fault, Unavailable
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import CONTACTS_TOPIC, KINDS, SOURCE_KIND, Kind, Metric
-from simulator.core.history import Acted, Checkpoint, Injected, Payload, Round, Seen, Setup
+from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind, Metric
+from simulator.core.history import Acted, Checkpoint, Injected, Payload, Readers, Round, Seen, Setup
 from simulator.core.messages import Message
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.barriers import Barriers
@@ -18,10 +18,11 @@ from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs, Sink
 from simulator.live.patience import Stuck
+from simulator.live.readers import talent_readers
 from simulator.live.sync import LiveSync
-from simulator.live.topics import place_name
 from simulator.live.traces import Tables
-from simulator.target import Namespace, ProbeError, RunNamespace, Wire
+from simulator.stacks import Stack
+from simulator.target import Namespace, ProbeError, RunNamespace, Target, Wire
 
 T = TypeVar("T")
 
@@ -37,8 +38,7 @@ def _changes(before: dict[Record, T], after: dict[Record, T]) -> list[tuple[Kind
     return sorted(changed, key=lambda change: change[:2])
 
 
-def _setup(sync: LiveSync) -> Setup:
-    target, stack = sync.target, sync.stack
+def setup_of(target: Target, stack: Stack | None) -> Setup:
     blind = target.blind
     if stack and not stack.kafka.real and "groups" not in blind:
         blind["groups"] = "--stack local"
@@ -51,13 +51,16 @@ def _setup(sync: LiveSync) -> Setup:
         blind,
         time.time(),
         versions,
-        sync.letters_lack(),
         budget_assumed=target.settings.retry_budget is None,
-        pages_lack=sync.pages_lack,
         left_out=target.contract.left_out,
         compares_milliseconds=target.settings.time_precision == "1ms",
         name_limits={kind: (it.length, it.unit) for kind, it in target.settings.name_limits.items()},
     )
+
+
+def _setup(sync: LiveSync) -> Setup:
+    known = setup_of(sync.target, sync.stack)
+    return replace(known, letters_lack=sync.letters_lack(), pages_lack=sync.pages_lack, logs=sync.log_names())
 
 
 class LiveRig:
@@ -258,21 +261,8 @@ class LiveRig:
     def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
         return self._outputs.log(topic, start)
 
-    def talent_readers(self) -> dict[str, list[str]] | None:
-        if "groups" in self.setup.blind:
-            return None
-        talent = {*self.sync.topics.incoming, self.target.topic(CONTACTS_TOPIC)}
-        with suppress(ProbeError):
-            return {
-                group: sorted(
-                    place_name(place)
-                    for member in self.sync.topics.members(group)
-                    for place in member
-                    if place[0] in talent
-                )
-                for group in self.target.downstream_groups
-            }
-        return None
+    def talent_readers(self) -> Readers | None:
+        return None if "groups" in self.setup.blind else talent_readers(self.sync)
 
     def archive_own_records(self) -> bool:
         """Which also frees their ISO codes. False if some may be left active."""

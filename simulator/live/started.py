@@ -61,6 +61,7 @@ class StartedSync(LiveSync):
         self._owner = Owner()
         self._folder = self._owner.folder()
         self._instances: list[_Instance] = []
+        self._kept_logs: dict[Path, Path] = {}
         self.surroundings = Surroundings(stack, share, self._owner, self.target, faults)
         self._lock = RLock()
 
@@ -69,15 +70,17 @@ class StartedSync(LiveSync):
             super().close()
             for instance in self._instances:
                 instance.process.end()
-            for log in sorted(self._folder.iterdir(), key=lambda path: int(path.stem)):
-                self._keep(log)
+            for log, kept in self._kept_logs.items():
+                self._keep(log, kept)
 
-    def _keep(self, log: Path) -> None:
+    def _keep(self, log: Path, file: Path) -> None:
         """A sync may well print its connection string, so its output is kept only without the secrets."""
-        if self._logs:
-            with log.open(errors="replace") as raw, next(self._logs).open("w") as kept:
-                while lines := raw.readlines(1 << 20):
-                    kept.write(self.target.redact("".join(lines)))
+        with log.open(errors="replace") as raw, file.open("w") as kept:
+            while lines := raw.readlines(1 << 20):
+                kept.write(self.target.redact("".join(lines)))
+
+    def log_names(self) -> tuple[str, ...]:
+        return tuple(file.name for file in self._kept_logs.values())
 
     def create_topics(self) -> None:
         plain = [*self.topics.incoming, self.target.topic(CONTACTS_TOPIC), *self.target.letter_topics]
@@ -187,6 +190,8 @@ class StartedSync(LiveSync):
         port = self._owner.port()
         launch = self.surroundings.target.launch(port)
         log = self._folder / f"{len(list(self._folder.iterdir()))}.log"
+        log.touch()
+        self._kept_logs |= {log: next(self._logs)} if self._logs else {}
         process = self._owner.child(self.target.name, launch.argv, log, launch.env, cwd=launch.folder)
         self._instances.append(_Instance(port, process, launch.ready_url))
         self._start(self._instances[-1])
@@ -241,6 +246,7 @@ class StartedSync(LiveSync):
                 return False
 
         try:
-            wait_for(holds, f"{self.target.name} {what}", max(self.target.deadline, _LEAST_START_SECONDS))
+            seconds = max(self.target.deadline, _LEAST_START_SECONDS)
+            wait_for(holds, f"{self.target.name} {what}", seconds, lenient=True)
         except MissedDeadline as missed:
             raise SetupError(self.target.redact(f"{missed}{problem}") + self.log_tails()) from None

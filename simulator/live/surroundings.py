@@ -14,8 +14,8 @@ from simulator.core.actions import (
     kind_of,
     require_stack,
 )
+from simulator.proxy.link import Link
 from simulator.stacks import Share, Stack
-from simulator.stacks.link import Link
 from simulator.stacks.local_postgres import LocalPostgres
 from simulator.stacks.processes import LOOPBACK, Owner
 from simulator.stacks.standby import Standby
@@ -65,7 +65,8 @@ class Surroundings:
             site = replace(site, database_url=self._stack.postgres.url(self._database, link.port))
         if "kafka" in servers:
             direct = site.sasl.bootstrap_servers if site.sasl and sasl else site.bootstrap_servers
-            address = f"{LOOPBACK}:{self._link('kafka', *self._stack.kafka.link_ports[direct]).port}"
+            ports = self._opened.enter_context(self._stack.kafka.link_ports(direct))
+            address = f"{LOOPBACK}:{self._link('kafka', *ports).port}"
             site = replace(
                 site,
                 bootstrap_servers=address,
@@ -112,11 +113,6 @@ class Surroundings:
         ):
             self._read_only = not self._read_only
             postgres.set_read_only(self._database, self._read_only)
-
-    def heal(self) -> None:
-        for name, kind in FAULTS.items():
-            if kind.cure and name in self.in_force:
-                self.inject(Fault(kind.cure))
 
     def close(self) -> None:
         self._opened.close()

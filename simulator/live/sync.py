@@ -62,6 +62,9 @@ class LiveSync(ABC):
     def pids(self) -> list[int]:
         return []
 
+    def log_names(self) -> tuple[str, ...]:
+        return ()
+
     def log_tails(self) -> str:
         return ""
 

@@ -24,3 +24,14 @@ def open_local(logs: Path | None) -> Iterator[Stack]:
     with Owner() as owner:
         folder = owner.folder(temporary_parent())
         yield Stack("local", *start_servers(owner, folder, logs or folder))
+
+
+@contextmanager
+def open_postgres(logs: Path | None) -> Iterator[LocalPostgres]:
+    with Owner() as owner:
+        folder = owner.folder(temporary_parent())
+        if logs:
+            logs.mkdir(parents=True, exist_ok=True)
+        postgres = LocalPostgres(owner, folder / "postgres", logs or folder)
+        postgres.start()
+        yield postgres

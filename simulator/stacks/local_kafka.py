@@ -42,6 +42,7 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "log.initial.task.delay.ms": 1000,
     "log.segment.delete.delay.ms": 1000,
 }
+_LINKS = 6  # worlds that can reach it through a link at once; another waits its turn
 # The broker then competes with the sync for the processor, and its own work shows as lag.
 _FEW_CORES = (os.cpu_count() or 1) <= 4
 _JAVA_FLAGS = (
@@ -64,16 +65,18 @@ class LocalKafka(Broker):
         self._port, sasl_port, controller_port = owner.port(), owner.port(), owner.port()
         sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", secrets.token_hex(12))
         super().__init__(f"{LOOPBACK}:{self._port}", f"Apache Kafka {KAFKA_VERSION}", sasl)
-        linked, linked_sasl = (owner.port(), owner.port()), (owner.port(), owner.port())
-        self.link_ports = {self.bootstrap_servers: linked, sasl.bootstrap_servers: linked_sasl}
         # Each with its protocol, the port that it advertises and the one that it listens on.
         listeners = {
             "PLAINTEXT": ("PLAINTEXT", self._port, self._port),
             "SASL_PLAINTEXT": ("SASL_PLAINTEXT", sasl_port, sasl_port),
-            "LINKED": ("PLAINTEXT", *linked),
-            "LINKED_SASL": ("SASL_PLAINTEXT", *linked_sasl),
             "CONTROLLER": ("PLAINTEXT", controller_port, controller_port),
         }
+        for kind, address in {
+            "PLAINTEXT": self.bootstrap_servers,
+            "SASL_PLAINTEXT": sasl.bootstrap_servers,
+        }.items():
+            links = self._free_links[address] = [(owner.port(), owner.port()) for _ in range(_LINKS)]
+            listeners |= {f"LINKED_{kind}_{number}": (kind, *ports) for number, ports in enumerate(links)}
         self.tls_port = owner.port() if tls_key else 0
         listeners |= {"SSL": ("SSL", self.tls_port, self.tls_port)} if tls_key else {}
         login = "org.apache.kafka.common.security.plain.PlainLoginModule required "
@@ -92,8 +95,16 @@ class LocalKafka(Broker):
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
             "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
-            "listener.name.linked_sasl.plain.sasl.jaas.config": login,
+            **{
+                f"listener.name.{name.lower()}.plain.sasl.jaas.config": login
+                for name in listeners
+                if "SASL" in name
+            },
+            **{
+                f"listener.name.{name.lower()}.num.network.threads": 1
+                for name in listeners
+                if "LINKED" in name
+            },
             "num.network.threads": 2,
             "num.io.threads": 4,
             "log.dirs": "data",

@@ -1,8 +1,9 @@
 """A broker and a database server as their clients see them, wherever they run."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -42,12 +43,28 @@ class _Server:
 class Broker(_Server):
     # librdkafka's broker is not real: it cannot create topics, describe groups or compact.
     real = True
-    # For each listener's address, a port that the broker tells clients to use and the port that serves them.
-    # A link between the two is the only way to a listener of that kind.
-    link_ports: Mapping[str, tuple[int, int]] = {}
 
     def __init__(self, bootstrap_servers: str, version: str, sasl: Sasl | None = None) -> None:
         self.bootstrap_servers, self.version, self.sasl = bootstrap_servers, version, sasl
+        self._free_links: dict[str, list[tuple[int, int]]] = {}
+
+    @contextmanager
+    def link_ports(self, address: str) -> Iterator[tuple[int, int]]:
+        """A listener like the one at `address`, for one world: the port that it tells clients to use, and its own.
+
+        A link between the two is the only way to it.
+        """
+
+        def take() -> tuple[int, int] | None:
+            with suppress(IndexError):
+                return self._free_links[address].pop()
+            return None
+
+        ports = wait_for(take, "a listener to be free", math.inf)
+        try:
+            yield ports
+        finally:
+            self._free_links[address].insert(0, ports)
 
     @cached_property
     def admin(self) -> AdminClient:

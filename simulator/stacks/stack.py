@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from threading import Lock
 
 import psutil
 
@@ -25,27 +26,35 @@ class Share:
 
 
 @dataclass
+class _Registry:
+    opened: ExitStack = field(default_factory=ExitStack)
+    starting: Lock = field(default_factory=Lock)
+    url: str = ""
+
+
+@dataclass
 class Stack:
     name: str
     kafka: Broker
     postgres: Postgres
     kept: bool = False  # by `synclab up`: others use it too, and it outlives this run
-    _plain_names_taken: bool = False
-    _registry: ExitStack = field(default_factory=ExitStack)
-    _registry_url: str = ""
+    _plain_names: Lock = field(default_factory=Lock)  # taken once, for good
+    _registry: _Registry = field(default_factory=_Registry)
 
     def registry_url(self) -> str:
         """Of a Schema Registry, which is started when it is first asked for."""
-        self._registry_url = self._registry_url or self._registry.enter_context(open_registry())
-        return self._registry_url
+        registry = self._registry
+        with registry.starting:
+            registry.url = registry.url or registry.opened.enter_context(open_registry())
+        return registry.url
 
     def close(self) -> None:
-        self._registry.close()
+        self._registry.opened.close()
 
     @property
     def plain_names_free(self) -> bool:
         """Whether the next share can have the topics' own names, with no prefix."""
-        return not self.kept and not self._plain_names_taken
+        return not self.kept and not self._plain_names.locked()
 
     @property
     def versions(self) -> dict[str, str]:
@@ -55,8 +64,7 @@ class Stack:
     def share(self, *, prefixed: bool = False) -> Iterator[Share]:
         """The first share of a private stack has the topics' own names, unless `prefixed` is set."""
         name = f"run{os.getpid()}x{secrets.token_hex(3)}"
-        plain = self.plain_names_free and not prefixed
-        self._plain_names_taken |= plain
+        plain = not (self.kept or prefixed) and self._plain_names.acquire(blocking=False)
         try:
             yield Share("" if plain else f"{name}.", name, self.postgres.create_database(name))
         finally:

@@ -12,6 +12,8 @@ from simulator.target.settings import Settings
 from simulator.target.target import Target
 
 REFERENCE_FILE = Path(__file__).with_name("reference.toml")
+# The group of the downstream that synclab runs beside the reference, for AC9 to look at.
+DOWNSTREAM = "{prefix}synclab-chessboard"
 _PROGRAM = ["{python}", "-m", "reference_sync"]
 _QUICK_RETRY_BASE = 0.25
 
@@ -35,6 +37,7 @@ def reference_target(
     settings = target.settings
     if changes:
         settings = msgspec.convert(_changed(msgspec.to_builtins(settings), changes), Settings)
+    settings = replace(settings, topics=replace(settings.topics, downstream_groups=[DOWNSTREAM]))
     start = settings.start
     assert start is not None
 

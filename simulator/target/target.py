@@ -171,8 +171,12 @@ class Target:
     @cached_property
     def isolated(self) -> bool:
         """It puts `{prefix}` before its topics and group, so several can share one broker."""
-        start = msgspec.to_builtins(self.settings.start)
-        return any("prefix" in templates.placeholders(text) for _, text in templates.texts(start))
+        return self.takes("prefix")
+
+    def takes(self, *placeholders: str) -> bool:
+        """Whether it is started with one of these."""
+        texts = templates.texts(msgspec.to_builtins(self.settings.start))
+        return any(not templates.placeholders(text).isdisjoint(placeholders) for _, text in texts)
 
     @property
     def blind(self) -> dict[View, str]:

@@ -1,5 +1,5 @@
 """The `virtual` stack: the reference's own loops on an in-memory store and bus, in seeded, virtual time."""
 
-from simulator.virtual.rig import VirtualRigs
+from simulator.virtual.rig import VirtualWorlds
 
-__all__ = ["VirtualRigs"]
+__all__ = ["VirtualWorlds"]

@@ -14,9 +14,10 @@ from reference_sync.model import Event
 from reference_sync.outgoing import snapshot
 from reference_sync.parts import STANDARD, Parts
 from simulator.core.actions import Action, Fault, Unavailable
-from simulator.core.handbooks import Metric
-from simulator.core.history import MOST_LISTED, Acted, Checkpoint, Injected, Round, Seen, Setup, View
+from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_KIND, Metric
+from simulator.core.history import MOST_LISTED, Acted, Checkpoint, Injected, Readers, Round, Seen, Setup, View
 from simulator.core.messages import Message
+from simulator.core.rig import Fresh, Need
 from simulator.virtual.broker import Place, raw_of
 from simulator.virtual.operator import Operator
 from simulator.virtual.world import Spinning, World
@@ -24,13 +25,14 @@ from simulator.virtual.world import Spinning, World
 RETRY_SECONDS = (31.0, 39.0)
 DEADLINE_SECONDS = 120  # of virtual time without progress
 _METRICS: tuple[Metric, ...] = get_args(Metric)
-_BLIND: dict[View, str] = {"groups": "--stack local"}
+_LACKS: dict[Need, str] = {"a process": "log and no page of metrics", "timings": "real time"}
 
 
 class VirtualRig:
     def __init__(self, world: World, name: str, strict: bool) -> None:
         self.world = world
-        self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, _BLIND, world.now)
+        self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, {}, world.now)
+        self._read_by_subscribers: set[str] = set()
         self._clock_is_set = False
         self._held: list[str] = []  # at the last look
         self._metrics: dict[Metric, float] = {}
@@ -171,13 +173,16 @@ class VirtualRig:
         return []
 
     def read_log(self, topic: str, start: Mapping[int, int]) -> list[Message]:
+        self._read_by_subscribers.add(topic)
         return self.world.broker.read(topic, start)
 
-    def talent_readers(self) -> dict[str, list[str]] | None:
-        return None
+    def talent_readers(self) -> Readers | None:
+        """The only downstream here is the simulated one."""
+        talent: list[str] = sorted(self._read_by_subscribers & {*SOURCE_KIND, CONTACTS_TOPIC})
+        return None if "groups" in self.setup.blind else {"subscribers": talent}
 
 
-class VirtualRigs:
+class VirtualWorlds:
     stack = "virtual"
 
     def __init__(
@@ -191,10 +196,21 @@ class VirtualRigs:
     ) -> None:
         self._blind = dict(blind or {})
         self._parts, self._name, self._strict, self._rig_type = parts, name, strict, rig_type
+        self.setup = Setup(name, "virtual", strict, RETRY_SECONDS, self._blind)
+
+    def jobs(self, asked: int | None) -> int:
+        """Nothing waits here."""
+        return 1
+
+    def lacks(self, needs: Sequence[Need], faults: Sequence[Fault], instances: int) -> str:
+        return f"the `virtual` stack has no {_LACKS[needs[0]]}; use --stack local" if needs else ""
+
+    def close_idle(self) -> None:
+        """None outlives its run."""
 
     @contextmanager
     def rig(
-        self, *, seed: int, instances: int = 1, fresh: bool = True, faults: Sequence[Fault] = ()
+        self, *, seed: int, instances: int = 1, fresh: Fresh = True, faults: Sequence[Fault] = ()
     ) -> Iterator[VirtualRig]:
         """Every rig is a new world."""
         rig = self._rig_type(World(self._parts, seed, instances), self._name, self._strict)

@@ -4,13 +4,11 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.criteria import choose_criteria
-from acceptance.harness.running import Run
-from acceptance.harness.suite import run_suite
+from acceptance.engine.criteria import cases_of, choose_criteria, run_criteria
 from synclab.commands import flags
-from synclab.commands.console import again, announce_seed, finish, say
-from synclab.reports.folder import open_folder
-from synclab.reports.runs import report_criteria
+from synclab.commands.console import Progress, again, announce_seed, finish, say
+from synclab.render.folder import open_folder
+from synclab.render.runs import report_criteria
 
 
 def command(
@@ -21,6 +19,7 @@ def command(
     stack: flags.Stack = None,
     target: flags.Target = None,
     mutant: flags.Mutant = None,
+    jobs: flags.Jobs = None,
     seed: flags.Seed = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
@@ -30,11 +29,8 @@ def command(
     subject = flags.read_subject(stack, target, mutant)
     seed = announce_seed(seed)
     folder = open_folder(out)
-    runs = run_suite(subject, seed, chosen, logs=folder.logs, on_run=_say_verdict)
+    progress = Progress(len(cases_of(chosen, seed)))
+    runs = run_criteria(subject, seed, chosen, logs=folder.logs, jobs=jobs, on_case=progress)
     conclusion = report_criteria(runs, folder, subject, seed, again(context, seed=seed))
     say("")
     finish(conclusion, as_json)
-
-
-def _say_verdict(criterion: str, run: Run) -> None:
-    say(f"{criterion}  {run.status}  {run.script.name}")

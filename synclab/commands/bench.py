@@ -9,8 +9,8 @@ from load.driver.trial import real_stack
 from simulator.stacks import open_stack
 from synclab.commands import flags
 from synclab.commands.console import finish, say
-from synclab.reports.bench import report_bench
-from synclab.reports.folder import open_folder
+from synclab.render.bench import report_bench
+from synclab.render.folder import open_folder
 
 
 def command(

@@ -9,16 +9,16 @@ from typing import Annotated, TypeVar
 import typer
 
 from reference_sync.times import parse_moment
-from scenarios.captures.headers import HeaderFilter
-from scenarios.captures.ranges import parse_offsets
-from scenarios.captures.saving import save_capture
-from scenarios.captures.source import find_source
-from scenarios.captures.tapping import Selection, tap_journal, tap_state, tap_topics
-from scenarios.captures.topics import named_topic
+from scenarios.dumps.headers import HeaderFilter
+from scenarios.dumps.ranges import parse_offsets
+from scenarios.dumps.saving import save_capture
+from scenarios.dumps.source import find_source
+from scenarios.dumps.tapping import Selection, tap_journal, tap_state, tap_topics
+from scenarios.dumps.topics import named_topic
 from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import finish, say
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.checking import check_files
+from acceptance.engine.checking import check_files
 from synclab.commands import flags
 from synclab.commands.console import finish
-from synclab.reports.checked import report_checked
+from synclab.render.checked import report_checked
 
 
 def command(

@@ -13,9 +13,12 @@ from typing import NoReturn
 import typer
 
 from acceptance.checker.verdict import EXIT_CODE
-from scenarios.captures import Capture
+from acceptance.engine.case import Case
+from acceptance.engine.running import Run
+from scenarios.dumps import Capture
 from simulator.core.text import printable
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
+from synclab.render.text import clipped
 
 _PROGRESS_SECONDS = 2
 
@@ -55,6 +58,18 @@ class Pulse:
         if time.monotonic() - self._last >= _PROGRESS_SECONDS:
             self._last = time.monotonic()
             say(template.format(*values))
+
+
+class Progress:
+    """A line for each run, as its case ends."""
+
+    def __init__(self, cases: int) -> None:
+        self._cases, self._ended = cases, count(1)
+
+    def __call__(self, case: Case, runs: list[Run]) -> None:
+        place = f"[{next(self._ended)}/{self._cases}] {case.part}".strip()
+        for run in runs if self._cases > 1 else ():
+            say(f"{place}  {run.status}  {clipped(run.history.name, 120)}")
 
 
 def again(context: typer.Context, **changed: object) -> str:

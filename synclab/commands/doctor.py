@@ -3,14 +3,14 @@
 import shlex
 from textwrap import indent
 
-from acceptance.doctor import diagnose
-from acceptance.harness.criteria import CRITERIA
-from acceptance.harness.running import Subject
+from acceptance.engine.criteria import CRITERIA
+from acceptance.engine.running import Subject
+from acceptance.setup.doctor import diagnose
 from simulator.core.errors import UserError
 from simulator.target import load_target, reference_target
 from synclab.commands import flags
 from synclab.commands.console import finish
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
 
 
 def command(target: flags.Target = None, stack: flags.Stack = None, as_json: flags.Json = False) -> None:

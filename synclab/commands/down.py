@@ -3,7 +3,7 @@
 from simulator.stacks.kept import take_down
 from synclab.commands import flags
 from synclab.commands.console import finish
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
 
 
 def command(as_json: flags.Json = False) -> None:

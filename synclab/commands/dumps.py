@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 from acceptance.incidents.incident import Incident
-from scenarios.captures import Capture, read_captures
+from scenarios.dumps import Capture, read_captures
 from simulator.core.memory import within_memory
 from synclab.commands.console import announce_notes
 

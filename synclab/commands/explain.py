@@ -11,8 +11,8 @@ from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import again, finish
 from synclab.commands.dumps import open_incident
-from synclab.reports.folder import open_folder
-from synclab.reports.story import story_ticket
+from synclab.render.folder import open_folder
+from synclab.render.story import story_ticket
 
 
 def command(

@@ -4,17 +4,17 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.case_runner import CaseRunner
-from acceptance.harness.running import Subject, open_rigs, target_of
-from acceptance.harness.workers import usable_cores
+from acceptance.engine.jobs import Engine
+from acceptance.engine.running import Subject, open_worlds, target_of
 from acceptance.search.explore import explore, summed
 from acceptance.search.live import run_live, smallest
-from scenarios.captures.capture import counted
+from scenarios.dumps.capture import counted
+from simulator.core.machine import usable_cores
 from synclab.commands import flags
 from synclab.commands.console import Pulse, again, announce_seed, finish, keep_earlier, say
-from synclab.reports.folder import Conclusion, open_folder
-from synclab.reports.shrunk import save_shrunk
-from synclab.reports.text import listed, tally
+from synclab.render.folder import Conclusion, open_folder
+from synclab.render.shrunk import save_shrunk
+from synclab.render.text import listed, tally
 
 _DEFAULT_RUNS = 500
 _DEFAULT_LIVE_RUNS = 10
@@ -53,8 +53,8 @@ def command(
     subject = Subject(stack or (None if target else "virtual"), target, mutant)
     sync = target_of(subject, quick_retries=True)
     folder = open_folder(out) if out or sync else None  # one that cannot be made must not cost a long search
-    with open_rigs(subject, folder.logs if folder and sync else None, target=sync) as rigs:
-        runner = CaseRunner(rigs, seed)
+    with open_worlds(subject, folder.logs if folder and sync else None, target=sync) as worlds:
+        engine = Engine(worlds)
         found = explore(
             mutant,
             seed,
@@ -64,11 +64,11 @@ def command(
             events=events,
             workers=1 if sync else usable_cores(),
             progress=lambda so_far: pulse.say("Run {:,}, {:,} events so far", so_far.runs, so_far.events),
-            play=(lambda each: summed(*run_live(runner, sync, each, profile, events))) if sync else None,
+            play=(lambda each: summed(*run_live(engine, sync, each, profile, events))) if sync else None,
         )
         if run := found.failure:
             say(f"Run {found.runs:,} did not pass; its seed is {run.script.seed}")
-            shrunk = smallest(rigs, run) if found.verdict == "fail" else run
+            shrunk = smallest(worlds, run) if found.verdict == "fail" else run
     folder, missed = folder or open_folder(out), found.not_reached(profile, with_faults=not sync)
     reached = [tally(name.replace("_", " ").capitalize(), counts) for name, counts in found.reached.items()]
     failures, blocks = [], ["\n".join([*reached, listed("Not reached", missed)])]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from scenarios.captures import DumpFormat
+from scenarios.dumps import DumpFormat
 from simulator.core.durations import duration_seconds
 
 if TYPE_CHECKING:
-    from acceptance.harness.running import Subject
+    from acceptance.engine.running import Subject
 
 
 class StackName(StrEnum):
@@ -35,6 +35,14 @@ Contract = Annotated[
     Path | None, Option(help="A target file of which only the topics and the form of the messages are used.")
 ]
 Mutant = Annotated[str | None, Option(help="Run a planted bug or a legal variant from `synclab mutants`.")]
+Jobs = Annotated[
+    int | None,
+    Option(
+        min=1,
+        max=64,
+        help="How many cases may run side by side on real servers; else what suits the machine.",
+    ),
+]
 Seed = Annotated[int | None, Option(min=0, help="Repeat an earlier run.")]
 Out = Annotated[Path | None, Option(help="The run's folder; else a new one in runs/.")]
 TicketOut = Annotated[Path | None, Option("--out", help="Write report.html and report.md to this folder.")]
@@ -50,7 +58,7 @@ Encoding = Annotated[str | None, Option(help="Of a dump that is not in UTF-8.")]
 
 def read_subject(stack: str | None, target: Path | None, mutant: str | None) -> "Subject":
     """Raises UserError at once if these are wrong, so before the run's folder is touched."""
-    from acceptance.harness.running import Subject, target_of  # too slow for the commands that run no sync
+    from acceptance.engine.running import Subject, target_of  # too slow for the commands that run no sync
 
     target_of(subject := Subject(stack, target, mutant))
     return subject

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from acceptance.drafting import Draft, draft
-from acceptance.drafting.sources import Source, read_broker, read_dumps
+from acceptance.setup.drafting import Draft, draft
+from acceptance.setup.drafting.sources import Source, read_broker, read_dumps
 from scenarios.format.grammar import schema_text
 from simulator.core.errors import UserError
 from simulator.target import load_target
 from synclab.commands import flags
 from synclab.commands.console import finish, keep_earlier, say
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
 
 _SCHEMA = "scenario.schema.json"
 _UNSEEN = {"incoming": "Talent's messages", "outgoing": "the sync's events", "dead_letters": "dead letters"}

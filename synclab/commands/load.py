@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.running import Subject, target_of
+from acceptance.engine.running import Subject, target_of
 from load.driver.capacity import find_capacity, needed_rate
 from load.driver.faults import read_faults
 from load.driver.gates import Gates, read_baseline, read_lag_limits, usual_lag_limits
@@ -19,8 +19,8 @@ from load.worker.plan import Plan, Shape, read_plan
 from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish, say
-from synclab.reports.folder import HISTORY, open_folder
-from synclab.reports.load import report_load, summary_of
+from synclab.render.folder import HISTORY, open_folder
+from synclab.render.load import report_load, summary_of
 
 _USUAL_OBJECTIVE = "p99=250ms"
 
@@ -102,10 +102,12 @@ def command(
     trial = Trial(plan, gates, workers, faults, web, address, stoppable=not capacity)
     folder = open_folder(out)
     keep_history = partial(folder.put, HISTORY)
-    with open_servers(subject, folder.logs) as rigs:
+    with open_servers(subject, folder.logs) as worlds:
 
         def run_at(other: Plan) -> Result:
-            result = run_trial(rigs, replace(trial, plan=other), folder.log("locust.log"), say, keep_history)
+            result = run_trial(
+                worlds, replace(trial, plan=other), folder.log("locust.log"), say, keep_history
+            )
             if capacity:
                 say(f"{other.rate:,.10g} events/s: {result.verdict}; {summary_of(result)}")
             return result

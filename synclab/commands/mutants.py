@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from acceptance.mutants.matrix import build_matrix, choose_rows
+from acceptance.proof import build_matrix, choose_rows
 from synclab.commands import flags
 from synclab.commands.console import announce_seed, finish, say
-from synclab.reports.folder import Conclusion, open_folder
-from synclab.reports.matrix import report_matrix
+from synclab.render.folder import Conclusion, open_folder
+from synclab.render.matrix import report_matrix
 
 
 def command(

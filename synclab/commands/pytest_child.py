@@ -13,16 +13,18 @@ from typing import Annotated, Any
 
 import typer
 
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
-from acceptance.harness.selection import files_of
+from acceptance.engine.case import Case
+from acceptance.engine.jobs import run_cases
+from acceptance.engine.running import Subject, open_worlds
+from acceptance.engine.selection import files_of
 from scenarios.loading import read_file, read_text
 from simulator.core.errors import UserError, refuse
-from simulator.core.rig import RigFactory
+from simulator.core.rig import Worlds
 from simulator.core.text import printable
 from synclab.commands import flags
-from synclab.reports.folder import RunFolder, open_folder
-from synclab.reports.runs import report_runs
-from synclab.reports.text import plain
+from synclab.render.folder import RunFolder, open_folder
+from synclab.render.runs import report_runs
+from synclab.render.text import plain
 
 Json = dict[str, Any]
 
@@ -49,7 +51,7 @@ def command(
 class _Session:
     def __init__(self, subject: Subject, folder: RunFolder, opened: ExitStack) -> None:
         self._subject, self._folder, self._opened = subject, folder, opened
-        self._rigs: RigFactory | UserError | None = None
+        self._worlds: Worlds | UserError | None = None
         self._stems: Counter[str] = Counter()
 
     def find(self, folders: list[str]) -> Json:
@@ -73,22 +75,21 @@ class _Session:
         stem = "-".join(re.findall("[a-z0-9]+", test.lower()))[-80:]
         self._stems[stem] += 1
         folder = open_folder(self._folder.path / f"{stem}-{self._stems[stem]}")
-        runs = [
-            run_and_judge(self._started(), each) for each in ([read.scripts[row]] if file else read.scripts)
-        ]
+        cases = [Case(read.scripts[row], file=Path(file))] if file else list(map(Case, read.scripts))
+        runs = run_cases(cases, self._started())
         source = file or str(folder.put("again/as-given.yaml", text.encode()))
         again = shlex.join(["synclab", "run", source, *self._subject.flags()])
         conclusion = report_runs(runs, folder, self._subject, runs[0].script.seed, again)
         result = json.loads(conclusion.json())
         return {"result": result, "text": conclusion.text}
 
-    def _started(self) -> RigFactory:
+    def _started(self) -> Worlds:
         """Servers that could not be had are not tried again for each test."""
-        if self._rigs is None:
+        if self._worlds is None:
             try:
-                self._rigs = self._opened.enter_context(open_rigs(self._subject, self._folder.logs))
+                self._worlds = self._opened.enter_context(open_worlds(self._subject, self._folder.logs))
             except UserError as error:
-                self._rigs = error
-        if isinstance(self._rigs, UserError):
-            raise self._rigs
-        return self._rigs
+                self._worlds = error
+        if isinstance(self._worlds, UserError):
+            raise self._worlds
+        return self._worlds

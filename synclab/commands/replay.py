@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.running import Subject
+from acceptance.engine.running import Subject
 from acceptance.incidents.production import compare_with_production
 from acceptance.incidents.replaying import Production, replay
 from acceptance.incidents.telling import tell
-from scenarios.captures import Capture
+from scenarios.dumps import Capture
 from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish
 from synclab.commands.dumps import open_incident, read_dumps
-from synclab.reports.folder import open_folder
-from synclab.reports.replayed import report_replay
-from synclab.reports.runs import save_runs
+from synclab.render.folder import open_folder
+from synclab.render.replayed import report_replay
+from synclab.render.runs import save_runs
 
 
 def command(

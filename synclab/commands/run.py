@@ -6,16 +6,15 @@ from typing import Annotated
 
 import typer
 
-from acceptance.harness.selection import Choice, play, read_files, read_selection
+from acceptance.engine.selection import Choice, play, read_files
 from scenarios import library
 from simulator.core.errors import UserError
 from simulator.core.history import History
 from synclab.commands import flags
-from synclab.commands.console import again, finish, say
-from synclab.reports.folder import open_folder
-from synclab.reports.listing import report_listing
-from synclab.reports.runs import report_runs
-from synclab.reports.text import clipped
+from synclab.commands.console import Progress, again, finish, say
+from synclab.render.folder import open_folder
+from synclab.render.listing import report_listing
+from synclab.render.runs import report_runs
 
 
 def command(
@@ -36,6 +35,7 @@ def command(
     stack: flags.Stack = None,
     target: flags.Target = None,
     mutant: flags.Mutant = None,
+    jobs: flags.Jobs = None,
     seed: flags.Seed = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
@@ -50,18 +50,14 @@ def command(
     if list_only:
         finish(report_listing(read_files(names, seed, choice, steps=False)), as_json)
 
-    selection = read_selection(names, seed, choice)
-    if all(isinstance(item, History) for item in selection):
+    selection = read_files(names, seed, choice)
+    if all(isinstance(item, History) for _, item in selection):
         _refuse_flags(of_a_sync, "a saved history is only judged again; to test a sync, name a scenario")
     subject = flags.read_subject(stack, target, mutant)
-    seeds = list(dict.fromkeys(item.seed for item in selection))
+    seeds = list(dict.fromkeys(item.seed for _, item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
     folder = open_folder(out, inputs=map(Path, names))
-    runs = []
-    for run in play(selection, subject, folder.logs):
-        runs.append(run)
-        if len(selection) > 1:
-            say(f"[{len(runs)}/{len(selection)}] {run.status}  {clipped(run.history.name, 120)}")
+    runs = play(selection, subject, folder.logs, jobs, Progress(len(selection)))
     conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
     say("")
     finish(conclusion, as_json)

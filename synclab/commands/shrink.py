@@ -1,12 +1,13 @@
 """`synclab shrink`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import replace
 
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.incidents.finding import find_records
 from acceptance.incidents.production import compare_with_production
 from acceptance.incidents.regression import choose_bug, regression
@@ -14,15 +15,15 @@ from acceptance.incidents.telling import tell
 from acceptance.search.goals import SECONDS, as_saved, shrink_dead_letter, shrink_failure
 from acceptance.search.shrink import size_of
 from scenarios import library
-from scenarios.captures import capture_script
+from scenarios.dumps import capture_script
 from scenarios.format.values import ERROR_CODES
 from scenarios.loading import load_scenario
 from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import finish, keep_earlier, say
 from synclab.commands.dumps import open_incident, read_dumps
-from synclab.reports.folder import Conclusion, open_folder
-from synclab.reports.shrunk import save_shrunk
+from synclab.render.folder import Conclusion, open_folder
+from synclab.render.shrunk import save_shrunk
 
 
 def command(
@@ -79,11 +80,11 @@ def command(
 
     script = replace(script, covers=(), description="", tags=(), known_failure="")
     say(f"Shrinking {size_of(script):,} messages, faults and actions")
-    with open_rigs(subject, folder.logs if folder else None) as rigs:
+    with open_worlds(subject, folder.logs if folder else None) as worlds:
         if keeps_dead_letter:
-            shrunk = shrink_dead_letter(rigs, script, id, code, duration)
+            shrunk = shrink_dead_letter(worlds, script, id, code, duration)
         else:
-            shrunk = shrink_failure(rigs, run_and_judge(rigs, script), duration)
+            shrunk = shrink_failure(worlds, run_and_judge(worlds, script), duration)
     keep_earlier(file)
     result, text = save_shrunk(script, shrunk, file, subject)
     # On real servers a race may not fall the same way twice.
@@ -97,8 +98,8 @@ def _keep_production_bug(
     incident = open_incident(context)
     comparison = compare_with_production(incident)
     bug = choose_bug(comparison, None if id is None else find_records(incident, id))
-    with open_rigs(Subject("virtual")) as rigs:
-        kept = as_saved(rigs, regression(incident, bug))
+    with open_worlds(Subject("virtual")) as worlds:
+        kept = as_saved(partial(run_and_judge, worlds), regression(incident, bug))
     file = to or open_folder(out, keep_verdict=True).path / "shrunk.yaml"
     keep_earlier(file)
     result, text = save_shrunk(capture_script(incident.capture), kept, file, subject)

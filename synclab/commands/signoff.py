@@ -6,20 +6,18 @@ from typing import Annotated, get_args
 
 import typer
 
-from acceptance.harness.running import Subject
+from acceptance.engine.running import Subject
 from acceptance.signoff.baseline import read_baseline
-from acceptance.signoff.parts import PARTS, sign_off
+from acceptance.signoff.parts import cases_of, sign_off
 from acceptance.signoff.requirements import Part
-from acceptance.signoff.results import Case
-from acceptance.signoff.settings import read_wishes
-from load.driver.signoff import LoadPart, read_trial
+from acceptance.signoff.settings import read_plan
+from load.driver.case import load_case, read_trial
 from simulator.core.errors import UserError
 from simulator.core.words import choose
 from synclab.commands import flags
-from synclab.commands.console import again, announce_seed, finish, say
-from synclab.reports.folder import open_folder
-from synclab.reports.signoff import report_signoff
-from synclab.reports.text import clipped
+from synclab.commands.console import Progress, again, announce_seed, finish, say
+from synclab.render.folder import open_folder
+from synclab.render.signoff import report_signoff
 
 _ALL: tuple[Part, ...] = get_args(Part)
 
@@ -37,11 +35,12 @@ def command(
         bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")
     ] = False,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="An earlier sign-off's folder, to compare with.")
+        Path | None, typer.Option(metavar="DIR", help="An earlier sign-off's folder, whose lag must be held.")
     ] = None,
     stack: flags.Stack = None,
     target: flags.Target = None,
     mutant: flags.Mutant = None,
+    jobs: flags.Jobs = None,
     seed: flags.Seed = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
@@ -53,22 +52,22 @@ def command(
     if scenarios and "flows" not in chosen:
         raise UserError("your own scenarios run in the part `flows`: add --only flows")
     earlier = read_baseline(baseline) if baseline else None
-    wishes = read_wishes(subject, scenarios or (), alerts="observability" in chosen)
+    plan = read_plan(subject, scenarios or (), alerts="observability" in chosen)
     seed = announce_seed(seed)
-    trial, folder = read_trial(wishes, seed), open_folder(out, inputs=map(Path, scenarios or ()))
-    load = LoadPart(trial, folder.log("locust.log"), partial(folder.put, "histories/load.json"))
-
-    def say_verdict(case: Case) -> None:
-        place = f"[{chosen.index(case.part) + 1}/{len(chosen)}] {case.part}"
-        say(f"{place}  {case.run.status}  {clipped(case.run.script.name, 120)}")
-
-    parts = {part: PARTS.get(part, load) for part in chosen}
+    trial, folder = read_trial(plan.target, seed), open_folder(out, inputs=map(Path, scenarios or ()))
+    cases = [case for part in chosen for case in cases_of(part, plan, seed)]
+    if "load" in chosen:
+        keep = partial(folder.put, "histories/load.json")
+        cases.append(load_case(trial, folder.log("locust.log"), keep, earlier.lag_of if earlier else None))
+    progress = Progress(len(cases))
     result = sign_off(
-        subject, wishes, parts, seed, logs=folder.logs, fail_fast=fail_fast, on_case=say_verdict
+        subject, plan, cases, logs=folder.logs, jobs=jobs, fail_fast=fail_fast, on_case=progress
     )
     say("")
-    repeat = partial(again, context, seed=seed)
-    finish(report_signoff(result, wishes, load.lag_ms, earlier, folder, subject, seed, repeat), as_json)
+    finish(
+        report_signoff(result, plan, earlier, folder, subject, seed, partial(again, context, seed=seed)),
+        as_json,
+    )
 
 
 def _parts(typed: list[str] | tuple[Part, ...]) -> list[Part]:

@@ -14,8 +14,8 @@ from simulator.talent import Size, Table, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
 from synclab.commands import flags
 from synclab.commands.console import Pulse, announce_seed, finish, keep_earlier
-from synclab.reports.folder import Conclusion
-from synclab.reports.text import tally
+from synclab.render.folder import Conclusion
+from synclab.render.text import tally
 
 if TYPE_CHECKING:
     from simulator.target import Codec

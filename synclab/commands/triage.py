@@ -7,8 +7,8 @@ from acceptance.incidents.triage import triage
 from synclab.commands import flags
 from synclab.commands.console import again, finish, say
 from synclab.commands.dumps import open_incident
-from synclab.reports.causes import causes_ticket, group_keys
-from synclab.reports.folder import open_folder
+from synclab.render.causes import causes_ticket, group_keys
+from synclab.render.folder import open_folder
 
 
 def command(

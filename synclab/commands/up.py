@@ -5,7 +5,7 @@ import shlex
 from simulator.stacks.kept import TOPICS, bring_up
 from synclab.commands import flags
 from synclab.commands.console import finish
-from synclab.reports.folder import Conclusion
+from synclab.render.folder import Conclusion
 
 
 def command(as_json: flags.Json = False) -> None:

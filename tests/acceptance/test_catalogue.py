@@ -10,7 +10,7 @@ from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.inference import infer
 from acceptance.checker.page import page
 from acceptance.checker.rules import RULES
-from acceptance.harness.running import Subject, open_rigs
+from acceptance.engine.running import Subject, open_worlds
 from acceptance.search.scripts import random_script
 from scenarios.runner import record
 from simulator.core.history import Setup
@@ -54,8 +54,8 @@ def test_severity(name, excused, blind, theirs, ours):
 def test_the_rules_change_no_fact_and_need_no_order(mutant):
     script, _ = random_script(3)
     with (
-        open_rigs(Subject("virtual", mutant=mutant)) as rigs,
-        rigs.rig(seed=3, instances=script.instances) as rig,
+        open_worlds(Subject("virtual", mutant=mutant)) as worlds,
+        worlds.rig(seed=3, instances=script.instances) as rig,
     ):
         facts = infer(history := record(script, rig))
     known = repr((facts.records, facts.precision, facts.gaps, facts.losses))

@@ -2,13 +2,13 @@
 
 import pytest
 
-from acceptance.harness.case_runner import CaseRunner
+from acceptance.engine.jobs import Engine
 from simulator.core.expectations import ExpectMetric, ExpectRecord
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.target import ProbeError
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 from tests.acceptance.histories import KAFKA_ALONE, Tape
-from tests.acceptance.test_suite_cases import ONE_EVENT
+from tests.acceptance.test_engine import ONE_EVENT
 
 
 def judged(tape):
@@ -59,18 +59,18 @@ def test_a_last_look_that_broke_halfway_blames_nobody():
 
 
 def test_a_probe_that_is_lost_between_cases_leaves_the_rest_inconclusive():
-    class Attached:
+    class Attached(VirtualWorlds):
         stack, answers = "target", True
 
         def rig(self, **choices):
             if not self.answers:
                 raise ProbeError("sql.url: connection refused")
-            return VirtualRigs().rig(**choices)
+            return super().rig(**choices)
 
-    case_runner = CaseRunner(rigs := Attached(), 0)
-    assert case_runner.run_case("AC1", ONE_EVENT).judgement.verdict == "pass"
-    rigs.answers = False
-    judgement = case_runner.run_case("AC1", ONE_EVENT).judgement
-    assert (judgement.verdict, "connection refused" in judgement.findings[0].title) == ("inconclusive", True)
+    engine, case = Engine(worlds := Attached()), ONE_EVENT
+    assert engine.play(case)[0].verdict == "pass"
+    worlds.answers = False
+    (run,) = engine.play(case)
+    assert (run.verdict, "connection refused" in run.findings[0].title) == ("inconclusive", True)
     with pytest.raises(ProbeError):  # from the start, it is a mistake of the set-up
-        CaseRunner(rigs, 0).run_case("AC1", ONE_EVENT)
+        Engine(worlds).play(case)

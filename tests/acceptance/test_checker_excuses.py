@@ -8,14 +8,14 @@ from scenarios.loading import read_text
 from scenarios.runner import record
 from simulator.core.expectations import ExpectMetric, ExpectRecord
 from simulator.core.handbooks import INVALID_EVENT, ISO_CONFLICT
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 from tests.acceptance.histories import CRASH, Tape
 
 
 def judged(sync, *steps):
     read = read_text("steps:\n" + "".join(f"  - {step}\n" for step in steps), "scenario")
     assert read.mistakes == []
-    with VirtualRigs(find(sync).parts, sync, strict=False).rig(seed=0) as rig:
+    with VirtualWorlds(find(sync).parts, sync, strict=False).rig(seed=0) as rig:
         return judge(record(read.scripts[0], rig))
 
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from simulator.core.actions import Fault
-from simulator.core.expectations import ExpectMetric
+from simulator.core.expectations import ExpectMetric, ExpectRecord
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, INVALID_EVENT
 from simulator.core.history import Injected
 from tests.acceptance.histories import CRASH, Tape
@@ -60,3 +60,27 @@ def test_a_count_is_exact_where_nothing_else_can_have_raised_it(tape, metric, co
     stale = tape.country("no", "Old", 1)
     tape.round(*fault, stale, expect=[ExpectMetric(metric, 1, 1)], metrics={metric: count})
     assert [(finding.severity, finding.check) for finding in tape.judge().findings] == found
+
+
+def test_a_scenario_whose_only_expectation_goes_unchecked_is_no_pass(tape):
+    tape.apply(tape.country("no", "Norge", 5))
+    tape.round(
+        CRASH,
+        tape.country("no", "Old", 1),
+        expect=[ExpectMetric("stale_events", 0, 0)],
+        metrics={"stale_events": 1},
+    )
+    assert tape.judge().verdict == "inconclusive"
+
+
+def test_retries_that_end_before_the_next_step_are_not_held_against_the_sync(tape):
+    tape.stack = "local"
+    tape.apply(tape.country("se", "Sverige", 1))
+    city = tape.city("oslo", 2)
+    tape.round(
+        city,
+        out=[tape.letter(city, COUNTRY_NOT_FOUND)],
+        seconds=35,
+        expect=[ExpectRecord("city", "oslo", "waiting")],
+    )
+    assert ("retries-ran-out", "R5") in tape.found(severity="inconclusive")

@@ -398,7 +398,8 @@ def test_a_subscriber_that_caught_up_equals_the_replica(tape):
 
 
 @pytest.mark.parametrize(
-    ("readers", "severities"), [(None, ["note"]), ({"g": []}, []), ({"g": ["t[0]"]}, ["fail"])]
+    ("readers", "severities"),
+    [(None, ["inconclusive"]), ({"g": None}, ["inconclusive"]), ({"g": []}, []), ({"g": ["t[0]"]}, ["fail"])],
 )
 def test_no_downstream_reads_talent(tape, readers, severities):
     tape.round(expect=[ExpectNoTalentReaders()], more={"talent_readers": readers})

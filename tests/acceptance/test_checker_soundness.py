@@ -7,26 +7,26 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.checker import judge
-from acceptance.harness.running import Subject
+from acceptance.engine.running import Subject
 from acceptance.mutants import find
 from acceptance.search.scripts import random_script
-from acceptance.signoff.parts import PARTS, sign_off
-from acceptance.signoff.settings import Wishes
+from acceptance.signoff.parts import cases_of, sign_off
+from acceptance.signoff.settings import Plan
 from scenarios.runner import record
 from scenarios.script import Burst
 from simulator.core.actions import Action
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, SOURCE_KIND
 from simulator.core.messages import Message
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 
 VIEWS = ("replica", "checkpoints", "waiting", "outbox", "source-headers")
 
 
 def hostile_history(seed, variant=None):
     other = variant and find(variant)
-    rigs = VirtualRigs(other.parts, other.name, strict=False) if other else VirtualRigs()
+    worlds = VirtualWorlds(other.parts, other.name, strict=False) if other else VirtualWorlds()
     script, _ = random_script(seed)
-    with rigs.rig(seed=seed, instances=script.instances) as rig:
+    with worlds.rig(seed=seed, instances=script.instances) as rig:
         return record(replace(script, steps=with_overwrites(script.steps, Random(seed))), rig)
 
 
@@ -88,10 +88,10 @@ def test_a_right_sync_never_fails_whatever_is_hidden(variant):
 @pytest.mark.parametrize("variant", [None, "other-rulings"])
 def test_no_expectation_of_a_sign_off_fails_whatever_is_hidden(variant):
     subject = Subject("virtual", mutant=variant)
-    parts = {part: PARTS[part] for part in ("criteria", "flows")}
-    for case in sign_off(subject, Wishes(None), parts, seed=1).cases:
+    cases = [case for part in ("criteria", "flows") for case in cases_of(part, Plan(None), 1)]
+    for run in sign_off(subject, Plan(None), cases).runs:
         for views in ("outbox",), VIEWS[:4], ("replica", "waiting", "source-headers"):
-            assert failures(without(case.run.history, views, Random(1))) == [], (case.run.script.name, views)
+            assert failures(without(run.history, views, Random(1))) == [], (run.script.name, views)
 
 
 def test_nearly_any_missing_output_is_noticed():

@@ -5,9 +5,9 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from acceptance.harness.case_runner import CaseRunner
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
-from acceptance.harness.suite import run_criteria
+from acceptance.engine.criteria import cases_of
+from acceptance.engine.jobs import run_cases
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.mutants import MUTANTS
 from scenarios.loading import parse_scenario
 from scenarios.script import Burst, Script
@@ -15,8 +15,8 @@ from simulator.core.expectations import ExpectRecord
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, INVALID_EVENT, ISO_CONFLICT
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
-from simulator.virtual import VirtualRigs
-from synclab.reports.text import clipped
+from simulator.virtual import VirtualWorlds
+from synclab.render.text import clipped
 from tests.acceptance.histories import KAFKA_ALONE, Tape, checkpoint, row_of, time
 
 
@@ -42,8 +42,8 @@ def close_times(seed):
 
 @pytest.mark.parametrize("variant", ["rounded-timestamps", "microsecond-timestamps"])
 def test_a_coarser_clock_never_fails_however_close_the_times(variant):
-    with open_rigs(Subject("virtual", mutant=variant)) as rigs:
-        verdicts = {seed: run_and_judge(rigs, close_times(seed)).judgement.verdict for seed in range(150)}
+    with open_worlds(Subject("virtual", mutant=variant)) as worlds:
+        verdicts = {seed: run_and_judge(worlds, close_times(seed)).judgement.verdict for seed in range(150)}
     assert [seed for seed, verdict in verdicts.items() if verdict != "pass"] == []
 
 
@@ -60,8 +60,8 @@ def test_a_coarser_clock_never_fails_however_close_the_times(variant):
 )
 def test_an_invalid_message_may_mark_a_checkpoint_whatever_its_key(steps):
     script = parse_scenario(f"steps: [currency: {{id: a, code: XAA, at: 5s}}, {steps}]", "s.yaml")
-    with open_rigs(Subject("virtual", mutant="invalid-marks-the-checkpoint")) as rigs:
-        judgement = run_and_judge(rigs, script).judgement
+    with open_worlds(Subject("virtual", mutant="invalid-marks-the-checkpoint")) as worlds:
+        judgement = run_and_judge(worlds, script).judgement
     assert judgement.verdict == "pass", judgement.findings
     assert "checkpoint-status" in {finding.check for finding in judgement.findings}
 
@@ -133,8 +133,8 @@ def test_a_city_that_waits_unseen_is_judged_by_what_comes_out(retried, verdict):
 
 @pytest.mark.parametrize("mutant", [it for it in MUTANTS if it.breaks == "AC4"], ids=lambda it: it.name)
 def test_a_bug_in_waiting_is_caught_where_waiting_cannot_be_seen(mutant):
-    rigs = VirtualRigs(mutant.parts, mutant.name, strict=mutant.strict, blind={"waiting": "sql.waiting"})
-    runs = run_criteria(CaseRunner(rigs, 1), ["AC4"])["AC4"]
+    worlds = VirtualWorlds(mutant.parts, mutant.name, strict=mutant.strict, blind={"waiting": "sql.waiting"})
+    runs = run_cases(cases_of(["AC4"], 1), worlds)
     assert "fail" in {run.judgement.verdict for run in runs}
 
 

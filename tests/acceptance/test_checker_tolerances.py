@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from acceptance.checker import judge
 from acceptance.checker.verdict import worst
-from acceptance.harness.running import Subject
-from acceptance.harness.suite import run_suite
+from acceptance.engine.criteria import run_criteria
+from acceptance.engine.running import Subject
 from acceptance.mutants import find
 from tests.acceptance.histories import Tape, time
 
@@ -18,7 +18,7 @@ WORDS = "Санкт Петербург " * 30
 @cache
 def runs_of(name):
     criterion = find(name).breaks
-    return run_suite(Subject("virtual", mutant=name), 1, [criterion])[criterion]
+    return run_criteria(Subject("virtual", mutant=name), 1, [criterion])[criterion]
 
 
 @pytest.mark.parametrize(

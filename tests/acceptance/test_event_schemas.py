@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from acceptance.harness.schemas import schema_findings
+from acceptance.engine.schemas import schema_findings
 from simulator.core.handbooks import OUT_TOPIC
 from simulator.core.history import History, Round, Seen, Setup
 from simulator.core.messages import Message

@@ -8,11 +8,11 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from acceptance.harness.running import run_and_judge
+from acceptance.engine.running import run_and_judge
 from acceptance.incidents.explain import explain
 from acceptance.incidents.finding import find_records
 from acceptance.incidents.incident import Incident
-from scenarios.captures.capture import Capture, Row
+from scenarios.dumps.capture import Capture, Row
 from scenarios.script import Drain, Script
 from simulator.core.actions import Action
 from simulator.core.errors import UserError
@@ -21,7 +21,7 @@ from simulator.core.kcat import kcat_line
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.talent import DENSE, Traffic
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 from tests.acceptance.histories import Tape, time
 
 tape = Tape()
@@ -106,7 +106,7 @@ def test_the_way_out_repairs_the_reference(hole):
     steps = followed(remedy, HOLES[hole])
     assert story("a", *steps).record["Name"] == "Right"
     sent = (replace(step, partition=-1) if isinstance(step, Message) else step for step in steps)
-    countries = run_and_judge(VirtualRigs(), Script(hole, tuple(sent))).judgement.replica["country"]
+    countries = run_and_judge(VirtualWorlds(), Script(hole, tuple(sent))).judgement.replica["country"]
     assert countries["a"]["Name"] == "Right"
     assert [id for id, country in countries.items() if country["IsArchived"]] == ["ghost"] * (
         hole == "iso-held"
@@ -125,7 +125,7 @@ def test_the_way_out_for_a_frozen_region_keeps_the_newest_name_that_any_city_bro
     sent = (
         replace(step, partition=-1) if isinstance(step, Message) else step for step in followed(remedy, steps)
     )
-    replica = run_and_judge(VirtualRigs(), Script("repair", tuple(sent))).judgement.replica
+    replica = run_and_judge(VirtualWorlds(), Script("repair", tuple(sent))).judgement.replica
     assert (replica["region"]["east"]["Name"], replica["city"]["oslo"]["LastEventAt"]) == ("Newest", time(1))
 
 
@@ -173,7 +173,7 @@ def test_the_model_and_the_reference_end_alike(seed):
     steps = []
     for step in Traffic(seed, "hostile", size=DENSE, plain_ids=True).take(300):
         steps += [step, Drain()] if len(steps) % 40 == 0 else [step]
-    replica = run_and_judge(VirtualRigs(), Script("alike", tuple(steps))).judgement.replica
+    replica = run_and_judge(VirtualWorlds(), Script("alike", tuple(steps))).judgement.replica
     model = Incident(capture(*steps)).model
     assert {key: held.state.payload(*key) for key, held in model.records.items()} == {
         (kind, id): row for kind, rows in replica.items() for id, row in rows.items()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from acceptance.harness.running import Subject, open_rigs
+from acceptance.engine.running import Subject, open_worlds
 from acceptance.search.explore import explore
 from acceptance.search.goals import failures, shrink_failure
 from acceptance.search.scripts import random_script
@@ -58,9 +58,9 @@ def test_the_result_does_not_depend_on_the_workers():
 def test_a_seed_gives_the_same_histories_in_another_process():
     code = (
         "from acceptance.search.scripts import random_script\n"
-        "from acceptance.harness.running import run_and_judge\n"
-        "from simulator.virtual import VirtualRigs\n"
-        "for seed in range(12): print(run_and_judge(VirtualRigs(), random_script(seed)[0]).history.sha256())"
+        "from acceptance.engine.running import run_and_judge\n"
+        "from simulator.virtual import VirtualWorlds\n"
+        "for seed in range(12): print(run_and_judge(VirtualWorlds(), random_script(seed)[0]).history.sha256())"
     )
     one, other = (
         subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": salt})
@@ -82,8 +82,8 @@ def test_a_seed_gives_the_same_histories_in_another_process():
 )
 def test_a_planted_bug_is_found_and_shrunk(mutant, needs_a_fault):
     run = explore(mutant, 1, runs=100).failure
-    with open_rigs(Subject("virtual", mutant=mutant)) as rigs:
-        shrunk = shrink_failure(rigs, run)
+    with open_worlds(Subject("virtual", mutant=mutant)) as worlds:
+        shrunk = shrink_failure(worlds, run)
     assert size_of(shrunk.script) <= 6
     assert failures(run)[0].check in {finding.check for finding in failures(shrunk)}
     assert any(isinstance(part, Fault) for part in parts_of(shrunk.script)) == needs_a_fault

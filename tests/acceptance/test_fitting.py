@@ -2,8 +2,8 @@
 
 import pytest
 
+from acceptance.engine.fitting import fit_script
 from acceptance.example import TARGET_FILE
-from acceptance.harness.fitting import fit_script
 from scenarios.loading import parse_scenario
 from simulator.core.envelope import read_envelope
 from simulator.target import Codec, load_contract

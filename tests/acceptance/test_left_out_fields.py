@@ -1,7 +1,5 @@
 """A field with no slot is not judged, so a run passes only if the target file declares it absent."""
 
-from types import SimpleNamespace
-
 import pytest
 from msgspec.structs import replace
 
@@ -10,9 +8,9 @@ from acceptance.example import TARGET_FILE
 from scenarios.loading import parse_scenario
 from scenarios.runner import record
 from simulator.core.errors import InputError
-from simulator.live.rig import _setup
+from simulator.live.rig import setup_of as live_setup
 from simulator.target import load_target
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 
 NESTED = TARGET_FILE.with_name("nested.toml").read_text()
 ABSENT = 'absent = ["country.Alpha3", "city.TimeZone"]'
@@ -25,11 +23,7 @@ def setup_of(tmp_path):
         assert old in NESTED
         (tmp_path / "target.toml").write_text(TARGET_FILE.read_text())
         (tmp_path / "theirs.toml").write_text(NESTED.replace(old, new))
-        return _setup(
-            SimpleNamespace(
-                target=load_target(tmp_path / "theirs.toml"), stack=None, letters_lack=tuple, pages_lack=dict
-            )
-        )
+        return live_setup(load_target(tmp_path / "theirs.toml"), None)
 
     return setup_of
 
@@ -56,7 +50,7 @@ def setup_of(tmp_path):
     ids=["declared", "another handbook", "undeclared", "the version", "comes in only"],
 )
 def test_a_run_is_inconclusive_unless_the_field_is_declared_absent(setup_of, old, new, step, said):
-    with VirtualRigs().rig(seed=0) as rig:
+    with VirtualWorlds().rig(seed=0) as rig:
         history = record(parse_scenario(f"steps: [{step}]", "s.yaml"), rig)
     judgement = judge(replace(history, setup=setup_of(old, new)))
     found = [(each.check, said in each.title) for each in judgement.findings]

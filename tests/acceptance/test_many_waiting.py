@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from acceptance.checker import judge
-from acceptance.harness.selection import load_history
+from acceptance.engine.selection import load_history
 from scenarios.runner import record
 from scenarios.script import Script, Wait
 from simulator.core.expectations import ExpectRecord
 from simulator.core.history import MOST_LISTED, WaitingCities
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 from simulator.virtual.rig import VirtualRig
 
 
@@ -26,7 +26,7 @@ NORWAY = event("country", {"Id": "no", "Name": "Norway", "Alpha2": "NO"}, "m-no"
 
 
 def history_of(*steps):
-    with VirtualRigs().rig(seed=0) as rig:
+    with VirtualWorlds().rig(seed=0) as rig:
         return record(Script("many", steps), rig)
 
 
@@ -43,9 +43,9 @@ def test_four_times_the_cities_give_four_times_the_history():
     assert large < 4.2 * small
 
 
-def test_every_history_is_written_as_version_2(tmp_path):
+def test_every_history_is_written_in_the_newest_version(tmp_path):
     few, many = (history_of(*cities(count)) for count in (MOST_LISTED, MOST_LISTED + 1))
-    assert (few.version, many.version) == (2, 2)
+    assert (few.version, many.version) == (3, 3)
     (file := tmp_path / "history.json").write_bytes(many.encode())
     assert load_history(file) == many
 
@@ -78,7 +78,7 @@ def test_a_rig_that_lists_them_all_as_real_servers_do_gives_the_same_history():
             return replace(seen, waiting=waiting, waiting_changes=None)
 
     steps = (*cities(50), NORWAY)
-    with VirtualRigs(rig_type=Listing).rig(seed=0) as rig:
+    with VirtualWorlds(rig_type=Listing).rig(seed=0) as rig:
         history = record(Script("many", steps), rig)
     assert max(len(round.seen.waiting) for round in history.rounds) == MOST_LISTED
     assert listed(history) == listed(history_of(*steps))

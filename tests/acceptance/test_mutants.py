@@ -5,17 +5,17 @@ from collections import Counter
 
 import pytest
 
-from acceptance.harness.criteria import CRITERIA
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.engine.criteria import CRITERIA
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.mutants import MUTANTS, find
-from acceptance.mutants.matrix import Row
+from acceptance.proof import Row
 from scenarios import library
 from scenarios.loading import load_scenario
 from scenarios.script import Burst, Script
 from simulator.core.errors import UserError
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
-from synclab.reports.matrix import matrix_text
+from synclab.render.matrix import matrix_text
 
 
 @pytest.mark.servers
@@ -49,8 +49,8 @@ def test_a_misspelt_name_gets_the_near_one():
 
 
 def test_no_outbox_is_not_caught_merely_for_having_two_instances():
-    with open_rigs(Subject("virtual", mutant="no-outbox")) as rigs:
-        assert run_and_judge(rigs, load_scenario(library.path("iso-race"))).judgement.verdict == "pass"
+    with open_worlds(Subject("virtual", mutant="no-outbox")) as worlds:
+        assert run_and_judge(worlds, load_scenario(library.path("iso-race"))).judgement.verdict == "pass"
 
 
 def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
@@ -59,6 +59,6 @@ def test_the_rare_city_is_dropped_even_if_it_had_to_wait():
         for n in range(10_000)
     ]
     country = event("country", {"Id": "late", "Name": "Late", "Alpha2": "XL"}, "m", ORIGIN_TICKS)
-    with open_rigs(Subject("virtual", mutant="drops-rare-city")) as rigs:
-        judgement = run_and_judge(rigs, Script("late country", (Burst(tuple(cities)), country))).judgement
+    with open_worlds(Subject("virtual", mutant="drops-rare-city")) as worlds:
+        judgement = run_and_judge(worlds, Script("late country", (Burst(tuple(cities)), country))).judgement
     assert [judged.outcome for judged in judgement.judged_inputs].count("lost") == 1

@@ -1,11 +1,12 @@
 """The comparison with production: no false alarm in any window, and a regression test for each bug found."""
 
+from functools import partial
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.production import compare_with_production
 from acceptance.incidents.regression import choose_bug, regression
@@ -13,13 +14,13 @@ from acceptance.incidents.telling import tell
 from acceptance.incidents.week import topics_of
 from acceptance.search.goals import as_saved
 from acceptance.search.shrink import size_of
-from scenarios.captures import read_captures
+from scenarios.dumps import read_captures
 from scenarios.runner import record
 from scenarios.script import Burst, Script, Wait
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND
 from simulator.core.kcat import kcat_line
 from simulator.talent import DENSE, Size, Traffic
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 
 
 def topics(sync, seed, burst=1):
@@ -28,7 +29,10 @@ def topics(sync, seed, burst=1):
     for start in range(0, len(traffic), burst):
         steps += [Burst(tuple(traffic[start : start + burst])), Wait(random.choice([0.002, 1, 20, 100]))]
     instances = min(burst, 2)
-    with open_rigs(Subject("virtual", mutant=sync)) as rigs, rigs.rig(seed=seed, instances=instances) as rig:
+    with (
+        open_worlds(Subject("virtual", mutant=sync)) as worlds,
+        worlds.rig(seed=seed, instances=instances) as rig,
+    ):
         return topics_of(record(Script("production", tuple(steps), seed, instances), rig))
 
 
@@ -73,7 +77,7 @@ def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics(opened, sync, seed,
 @pytest.mark.parametrize("cut", ["talent.", "pin.", ""])
 def test_a_dump_of_one_partition_shows_no_bug(opened, cut, partition):
     traffic = Traffic(0, "clean", size=Size(cities=100)).take(600)
-    with VirtualRigs().rig(seed=0) as rig:
+    with VirtualWorlds().rig(seed=0) as rig:
         log = topics_of(record(Script("production", tuple(s for m in traffic for s in (m, Wait(5)))), rig))
     assert opened(log)[0].capture.notes == []
     incident, comparison = opened([m for m in log if m.partition == partition or not m.topic.startswith(cut)])
@@ -116,8 +120,8 @@ def test_a_bug_becomes_a_few_messages_that_fail_the_faulty_sync_and_pass_correct
     assert bug.kind == kind
     assert size_of(script) <= 6
     for tried, verdict in ((sync, "fail"), (None, "pass"), ("microsecond-timestamps", "pass")):
-        with open_rigs(Subject("virtual", mutant=tried)) as rigs:
-            assert as_saved(rigs, script).judgement.verdict == verdict
+        with open_worlds(Subject("virtual", mutant=tried)) as worlds:
+            assert as_saved(partial(run_and_judge, worlds), script).judgement.verdict == verdict
 
 
 def test_a_bug_in_a_window_keeps_the_country_that_is_older_than_it(opened):
@@ -126,5 +130,5 @@ def test_a_bug_in_a_window_keeps_the_country_that_is_older_than_it(opened):
     assert cities
     for bug in cities:
         for tried, verdict in (("guards-on-broker-time", "fail"), (None, "pass")):
-            with open_rigs(Subject("virtual", mutant=tried)) as rigs:
-                assert run_and_judge(rigs, regression(incident, bug)).judgement.verdict == verdict
+            with open_worlds(Subject("virtual", mutant=tried)) as worlds:
+                assert run_and_judge(worlds, regression(incident, bug)).judgement.verdict == verdict

@@ -1,44 +1,42 @@
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 
 import pytest
 from confluent_kafka import Consumer
+from msgspec.json import decode
 
-from acceptance import test_ac9_downstream as ac9
+from acceptance.checker import judge
 from acceptance.checker.verdict import worst
-from acceptance.harness import case_runner as case_running
-from acceptance.harness import suite
-from acceptance.harness.case_runner import STUCK_CASES_IN_A_ROW, CaseRunner
-from acceptance.harness.criteria import CRITERIA, choose_criteria
-from acceptance.harness.running import Subject
-from acceptance.harness.suite import run_suite
+from acceptance.engine import criteria, schemas
+from acceptance.engine.criteria import CRITERIA, cases_of, choose_criteria, run_criteria, waived
+from acceptance.engine.jobs import run_cases
+from acceptance.engine.running import Subject
 from acceptance.mutants import find
 from simulator.core.errors import UserError
 from simulator.core.handbooks import OUT_KIND, SOURCE_KIND, SOURCE_TOPIC
-from simulator.core.history import Seen
+from simulator.core.history import History
 from simulator.core.messages import Message
 from simulator.core.waiting import wait_for
-from simulator.live import LiveRigs
-from simulator.target import TargetLimit, load_target
+from simulator.live import LiveWorlds
+from simulator.target import load_target
 from simulator.target.reference import REFERENCE_FILE
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 from tests.kafka_alone import kafka_alone
 
 VIRTUAL = Subject("virtual")
-ONE_EVENT = "steps: [currency: {id: euro, code: EUR}]"
 # With Kafka alone on a shared sync nothing is freed, and there are about 40 such codes.
 MOST_COUNTRY_CODES = 20
 
 
-def judge_suite(subject, seed=0, criteria=()):
+def judge_suite(subject, seed=0, chosen=()):
     return {
         criterion: worst(run.judgement.verdict for run in runs)
-        for criterion, runs in run_suite(subject, seed, criteria).items()
+        for criterion, runs in run_criteria(subject, seed, chosen).items()
     }
 
 
 @pytest.fixture(scope="module")
 def runs():
-    return run_suite(VIRTUAL, seed=1)
+    return run_criteria(VIRTUAL, seed=1)
 
 
 def test_the_reference_passes_again_and_again():
@@ -61,21 +59,31 @@ def test_the_suite_is_frugal_with_country_codes(runs):
     assert sum(map(len, countries)) <= MOST_COUNTRY_CODES
 
 
-def test_with_no_group_named_ac9_says_so(runs):
-    notes = [each.title for run in runs["AC9"] for each in run.judgement.findings]
-    assert ["not checked" in note for note in notes] == [True]
+def test_with_no_group_named_ac9_is_inconclusive_unless_it_is_waived(tmp_path):
+    runs = run_cases(cases_of(["AC9"]), VirtualWorlds(blind={"groups": "topics.downstream_groups"}))
+    assert [run.status for run in runs] == ["inconclusive", "pass", "pass"]
+    assert "give topics.downstream_groups, or waive AC9" in runs[0].findings[0].title
+    (file := tmp_path / "target.toml").write_text(REFERENCE_FILE.read_text() + '[signoff.waive]\nac9 = "why"')
+    assert [waived(run, load_target(file)).status for run in runs] == ["waived", "pass", "pass"]
+
+
+def test_a_history_that_is_judged_again_keeps_its_schemas_failures(monkeypatch):
+    monkeypatch.setattr(schemas, "event_problems", lambda *_: [("Payload.Name: too long", True)])
+    for run in run_criteria(VIRTUAL, 1, ["AC9"])["AC9"]:
+        again = judge(decode(run.history.encode(), type=History))
+        assert (again.verdict, again.findings) == ("fail", run.findings)
 
 
 def test_with_kafka_alone_what_cannot_be_seen_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(suite, "open_rigs", lambda *_, **__: nullcontext(kafka_alone()))
+    monkeypatch.setattr(criteria, "open_worlds", lambda *_, **__: nullcontext(kafka_alone()))
     assert judge_suite(VIRTUAL) == dict.fromkeys(CRITERIA, "inconclusive") | {"AC5": "pass"}
 
 
 @pytest.mark.parametrize("name", ["stale-republished", "no-dedup"])
 def test_with_kafka_alone_what_shows_there_still_fails(monkeypatch, name):
     mutant = find(name)
-    monkeypatch.setattr(suite, "open_rigs", lambda *_, **__: nullcontext(kafka_alone(mutant.parts)))
-    assert judge_suite(VIRTUAL, criteria=[mutant.breaks]) == {mutant.breaks: "fail"}
+    monkeypatch.setattr(criteria, "open_worlds", lambda *_, **__: nullcontext(kafka_alone(mutant.parts)))
+    assert judge_suite(VIRTUAL, chosen=[mutant.breaks]) == {mutant.breaks: "fail"}
 
 
 def test_criteria_are_read_as_people_type_them():
@@ -84,55 +92,15 @@ def test_criteria_are_read_as_people_type_them():
         choose_criteria(["AC10"])
 
 
-@pytest.mark.parametrize("error", [KeyError("a bug"), UserError("no server"), KeyboardInterrupt()])
-def test_an_error_in_a_case_reaches_the_caller(monkeypatch, error):
-    calls = []
-
-    def broken(*arguments, **keywords):
-        calls.append(arguments)
-        raise error
-
-    monkeypatch.setattr(case_running, "run_and_judge", broken)
-    with pytest.raises(type(error)):
-        judge_suite(VIRTUAL)
-    assert len(calls) == 1
-
-
-def test_a_case_with_no_free_code_is_inconclusive(monkeypatch):
-    def exhausted(*arguments, **keywords):
-        raise TargetLimit("no country Alpha2 is free")
-
-    monkeypatch.setattr(case_running, "run_and_judge", exhausted)
-    judgement = CaseRunner(VirtualRigs(), 0).run_case("AC1", ONE_EVENT).judgement
-    assert (judgement.verdict, judgement.findings[0].check) == ("inconclusive", "not-run")
-    assert "no country Alpha2 is free" in judgement.findings[0].title
-
-
-def test_a_sync_that_is_always_stuck_is_not_waited_for_in_every_case():
-    class StuckRigs:
-        stack = "local"
-
-        @contextmanager
-        def rig(self, **choices):
-            with VirtualRigs().rig(**choices) as rig:
-                rig.settle = lambda drain: Seen(stuck="no offset was committed")
-                yield rig
-
-    case_runner = CaseRunner(StuckRigs(), 0)
-    verdicts = [
-        case_runner.run_case("AC1", ONE_EVENT).judgement.verdict for _ in range(STUCK_CASES_IN_A_ROW + 2)
-    ]
-    assert verdicts == ["fail"] * STUCK_CASES_IN_A_ROW + ["inconclusive"] * 2
-
-
 @pytest.mark.servers
 def test_a_downstream_group_that_holds_a_talent_partition_fails_ac9(stack, tmp_path):
     file = tmp_path / "target.toml"
     file.write_text(REFERENCE_FILE.read_text() + '\n[topics]\ndownstream_groups = ["chessboard"]\n')
-    with LiveRigs(stack, load_target(file)) as rigs:
-        with rigs.rig(seed=0, fresh=False) as rig:
+    with LiveWorlds(stack, load_target(file)) as worlds:
+        with worlds.rig(seed=0, fresh=False) as rig:
             target = rig.target
-        case_runner = CaseRunner(rigs, 0)
+        cases = cases_of(["AC9"])[:1]
+        runs = run_cases(cases, worlds)
         settings = {"group.id": target.downstream_groups[0], "group.protocol": "consumer"}
         with closing(Consumer(target.kafka | settings)) as consumer:
             for topic in ("pin.handbook.cities.v1", SOURCE_TOPIC["city"]):
@@ -144,9 +112,10 @@ def test_a_downstream_group_that_holds_a_talent_partition_fails_ac9(stack, tmp_p
                     return real in {partition.topic for partition in consumer.assignment()}
 
                 wait_for(holds_it, "the downstream's partitions", 60)
-                ac9.test_no_downstream_reads_talent(lambda scenario: case_runner.run_case("AC9", scenario))
+                runs += run_cases(cases, worlds)
 
-    allowed, forbidden = (run.judgement for run in case_runner.runs["AC9"])
+    absent, allowed, forbidden = (run.judgement for run in runs)
+    assert (absent.verdict, "chessboard has no member" in absent.findings[0].title) == ("inconclusive", True)
     assert (allowed.verdict, allowed.findings) == ("pass", [])
     assert forbidden.verdict == "fail"
     assert "chessboard reads Talent" in forbidden.findings[0].title

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acceptance.checker.inputs import read_event
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from reference_sync.incoming import Reader
 from reference_sync.model import Raw
 from scenarios.script import Script
@@ -105,5 +105,5 @@ def test_odd_envelopes_are_read_as_r3_says_and_the_reference_passes(field, value
     body = a_good_body("country") | {field: value}
     message = Message(SOURCE_TOPIC["country"], b"7", json.dumps(body).encode())
     assert (not assert_same_reading("country", message).problem) == valid
-    with open_rigs(Subject("virtual")) as rigs:
-        assert run_and_judge(rigs, Script("odd", (message,))).judgement.verdict == "pass"
+    with open_worlds(Subject("virtual")) as worlds:
+        assert run_and_judge(worlds, Script("odd", (message,))).judgement.verdict == "pass"

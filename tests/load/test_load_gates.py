@@ -5,7 +5,10 @@ from xml.etree import ElementTree
 import msgspec
 import pytest
 
+from acceptance.checker import judge
 from acceptance.checker.verdict import Finding
+from acceptance.signoff.baseline import Summary
+from load.driver import case as load_cases
 from load.driver.capacity import MOST_TRIALS, find_capacity, needed_rate
 from load.driver.gates import Gates, apply_gates, read_baseline, read_lag_limits
 from load.driver.histogram import Percentiles
@@ -13,9 +16,10 @@ from load.driver.result import Result, Slice
 from load.worker.plan import Plan
 from simulator.core.actions import Fault
 from simulator.core.errors import InputError, UserError
-from simulator.core.history import Injected
-from synclab.reports.folder import RunFolder
-from synclab.reports.load import report_load
+from simulator.core.history import History, Injected
+from simulator.virtual import VirtualWorlds
+from synclab.render.folder import RunFolder
+from synclab.render.load import report_load
 
 OBJECTIVE = Gates({"p99": 250})
 DROPPED = Finding("fail", "lost", "R10", "city <b>x</b> was lost", record=("city", "x"))
@@ -207,3 +211,28 @@ def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):
     assert page.count("<svg") == 4 and page.count(">freeze</text>") == 3
     assert "city &lt;b&gt;x&lt;/b&gt; was lost" in page
     assert not re.search(r"<script|src=|href=|url\(", page)
+
+
+def signed_off(
+    lag=None, verdict="pass", name="100 events a second for 20 s, lag p99 9 ms, 5,000.0 ms allowed"
+):
+    part = {"name": "load", "verdict": verdict, "seconds": 1, "cases": [{"name": name}]}
+    keys = {"verdict": verdict, "sync": "pin", "requirements": [], "parts": [part], "lag_ms": lag or {}}
+    return msgspec.convert(keys, Summary)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "verdict", "said"),
+    [
+        (signed_off({"p50": 1000, "p95": 1000, "p99": 1000, "max": 1}), "pass", ""),
+        (signed_off({"p50": 1000, "p95": 1000, "p99": 1}), "fail", "baseline p99"),
+        (signed_off({"p99": 1000}, "inconclusive"), "inconclusive", "no load run"),
+        (signed_off({"p99": 1000}, name="50 events a second for 20 s"), "inconclusive", "it ran 50 events"),
+    ],
+)
+def test_a_sign_offs_baseline_gates_its_lag(monkeypatch, tmp_path, baseline, verdict, said):
+    monkeypatch.setattr(load_cases, "run_trial", lambda _, trial, *__: judged(trial.gates))
+    case = load_cases.load_case(load_cases.read_trial(None, 1), tmp_path, print, baseline.lag_of)
+    (run,) = case.play(case, VirtualWorlds())
+    assert (run.verdict, said in "".join(each.title for each in run.findings)) == (verdict, True)
+    assert judge(msgspec.json.decode(run.history.encode(), type=History)).verdict == verdict

@@ -14,14 +14,14 @@ import pytest
 from typer.testing import CliRunner
 
 from acceptance.checker import judge
-from acceptance.harness.running import Subject
+from acceptance.engine.running import Subject
 from acceptance.mutants import find
 from load.bench.ground import fresh_ground
+from load.driver.case import load_case
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
 from load.driver.result import Check, Result, read_result
 from load.driver.shards import Shards
-from load.driver.signoff import LoadPart
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, _let_catch_up, _settle, open_servers, run_trial
 from load.driver.watching import lag_metric, sync_lag
@@ -35,9 +35,10 @@ from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History
 from simulator.core.messages import Message
 from simulator.core.waiting import wait_for
-from simulator.live import LiveRigs
+from simulator.live import LiveWorlds
 from simulator.stacks.processes import Owner
 from simulator.target import Namespace, reference_target
+from simulator.virtual import VirtualWorlds
 from synclab.cli import build_app
 
 
@@ -51,11 +52,11 @@ def synclab(folder, *words):
 
 
 @pytest.mark.servers
-def test_two_workers_account_for_every_event_and_a_freeze_shows(live_rigs, tmp_path):
+def test_two_workers_account_for_every_event_and_a_freeze_shows(live_worlds, tmp_path):
     plan = Plan(100, 3, profile="clean", seed=5)
     trial = Trial(plan, workers=2, faults=read_faults(["freeze at 0.5s for 2s"], 3))
     result = run_trial(
-        live_rigs, trial, tmp_path / "locust.log", print, (tmp_path / "history.json").write_bytes
+        live_worlds, trial, tmp_path / "locust.log", print, (tmp_path / "history.json").write_bytes
     )
     assert (result.scheduled, result.sent, result.outcomes["applied"], result.untimed) == (300, 300, 300, 0)
     assert verdicts(result)["correctness"] == verdicts(result)["loss"] == "pass"
@@ -72,9 +73,9 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monke
     monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 3000)
     changes = {"retry_budget": ["1s", "10m"], "metrics": {"names": {"lag_seconds": ""}}}
     target = reference_target(program=find("drops-rare-city").program, strict=False, changes=changes)
-    with LiveRigs(stack, target) as rigs:
+    with LiveWorlds(stack, target) as worlds:
         result = run_trial(
-            rigs,
+            worlds,
             Trial(Plan(10_200, 1, shape=Shape.initial_import)),
             tmp_path / "locust.log",
             print,
@@ -90,15 +91,15 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monke
 def test_hostile_traffic_is_judged_in_shards_with_no_false_alarm(stack, tmp_path, monkeypatch, sync):
     monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 500)
     said, trial = [], Trial(Plan(1500, 2, profile="hostile", seed=3), workers=2)
-    with open_servers(Subject(mutant=sync)) as rigs:
-        result = run_trial(rigs, trial, tmp_path / "locust.log", said.append, print)
+    with open_servers(Subject(mutant=sync)) as worlds:
+        result = run_trial(worlds, trial, tmp_path / "locust.log", said.append, print)
     assert [finding.title for finding in result.findings if finding.severity != "note"] == []
     assert (sum(result.outcomes.values()), result.outcomes["unknown"], result.lost) == (3000, 0, 0)
     assert result.outcomes["dead-lettered"] > 100 and "Judging shard 6 of 6 ..." in said
 
 
 @pytest.mark.servers
-def test_events_that_are_compacted_away_before_the_judging_are_not_lost(live_rigs, tmp_path, monkeypatch):
+def test_events_that_are_compacted_away_before_the_judging_are_not_lost(live_worlds, tmp_path, monkeypatch):
     take_inputs = Shards.take_inputs
 
     def compact_first(shards, note):
@@ -114,7 +115,9 @@ def test_events_that_are_compacted_away_before_the_judging_are_not_lost(live_rig
         take_inputs(shards, note)
 
     monkeypatch.setattr(Shards, "take_inputs", compact_first)
-    result = run_trial(live_rigs, Trial(Plan(600, 1, profile="clean")), tmp_path / "locust.log", print, print)
+    result = run_trial(
+        live_worlds, Trial(Plan(600, 1, profile="clean")), tmp_path / "locust.log", print, print
+    )
     assert (result.outcomes["applied"], verdicts(result)["correctness"]) == (600, "pass")
 
 
@@ -165,17 +168,17 @@ def describe_running(target, file, consent):
 
 
 @pytest.mark.servers
-def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs, tmp_path, monkeypatch):
+def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_worlds, tmp_path, monkeypatch):
     monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 20)
-    with live_rigs.rig(seed=0, fresh=False) as theirs:
+    with live_worlds.rig(seed=0, fresh=False) as theirs:
         refusing = Subject(target=describe_running(theirs.target, tmp_path / "no.toml", False))
         with pytest.raises(InputError, match="allow_writes"), open_servers(refusing):
             pass
         with open_servers(
             Subject(target=describe_running(theirs.target, tmp_path / "yes.toml", True))
-        ) as rigs:
+        ) as worlds:
             result = run_trial(
-                rigs,
+                worlds,
                 Trial(Plan(100, 0.5, profile="clean"), workers=2),
                 tmp_path / "locust.log",
                 print,
@@ -186,8 +189,8 @@ def test_a_running_sync_needs_consent_and_can_be_judged_by_kafka_alone(live_rigs
 
 
 @pytest.mark.servers
-def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_rigs, tmp_path):
-    with live_rigs.rig(seed=0) as theirs, Owner() as owner:
+def test_plain_locust_with_workers_shares_a_running_sync_and_tidies_up(live_worlds, tmp_path):
+    with live_worlds.rig(seed=0) as theirs, Owner() as owner:
         port = str(owner.port())
         command = [sys.executable, "-m", "locust", "-f", LOCUSTFILE, "--headless", "--processes", "2"]
         command += ["--master-bind-port", port, "--master-port", port, "--json-file", "stats"]
@@ -262,10 +265,9 @@ def test_lag_is_gated_as_in_a_sign_off_unless_told_otherwise(tmp_path, monkeypat
 def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp_path):
     checks = [Check("loss", "pass", "0 lost"), Check("lag p99", "fail", "900 ms, 250 ms allowed")]
     result = Result(plan=Plan(9, 1), scheduled=9, sent=9, lost=0, lag_ms=Percentiles(), checks=checks)
-    monkeypatch.setattr("load.driver.signoff.run_trial", lambda *_: result)
-    session = Mock(**{"rigs.stack": "local"})
-    LoadPart(Trial(result.plan), tmp_path / "locust.log", print)(session, None)
-    (finding,) = session.without_a_script.call_args.args[2]
+    monkeypatch.setattr("load.driver.case.run_trial", lambda *_: result)
+    case = load_case(Trial(result.plan), tmp_path / "locust.log", print)
+    ((finding,),) = (run.findings for run in case.play(case, VirtualWorlds()))
     assert (finding.check, finding.severity, finding.title) == (
         "load-gate",
         "fail",
@@ -290,7 +292,7 @@ def test_a_long_drain_says_how_much_is_left(capsys):
 
 
 @pytest.mark.servers
-def test_the_judge_shares_memory_with_no_worker_and_few_dead_letters(live_rigs, tmp_path, monkeypatch):
+def test_the_judge_shares_memory_with_no_worker_and_few_dead_letters(live_worlds, tmp_path, monkeypatch):
     read, found = Shards.read, []
 
     def look_first(shards, shard, outline):
@@ -301,7 +303,7 @@ def test_the_judge_shares_memory_with_no_worker_and_few_dead_letters(live_rigs, 
 
     monkeypatch.setattr(Shards, "read", look_first)
     trial = Trial(Plan(1500, 2, profile="hostile", seed=3))
-    result = run_trial(live_rigs, trial, tmp_path / "locust.log", print, print)
+    result = run_trial(live_worlds, trial, tmp_path / "locust.log", print, print)
     workers, letters = found[0]
     assert (workers, verdicts(result)["correctness"]) == (0, "pass")
     assert 0 < letters < result.outcomes["dead-lettered"] * 0.8

@@ -14,7 +14,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from reference_sync.contract import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
-from simulator.stacks.link import Link
+from simulator.proxy.link import Link
 from simulator.stacks.processes import Owner, listening
 
 
@@ -48,7 +48,8 @@ class Deployment:
         return link
 
     def kafka_link(self):
-        link = self._opened.enter_context(closing(Link(*self.stack.kafka.link_ports[self.servers])))
+        ports = self._opened.enter_context(self.stack.kafka.link_ports(self.servers))
+        link = self._opened.enter_context(closing(Link(*ports)))
         self.env["HANDBOOK_SYNC_BOOTSTRAP_SERVERS"] = f"127.0.0.1:{link.port}"
         return link
 

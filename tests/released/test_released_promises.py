@@ -12,15 +12,15 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from acceptance.harness.selection import load_history
-from acceptance.mutants.matrix import EXAMPLE, choose_rows
+from acceptance.engine.selection import load_history
+from acceptance.proof import EXAMPLE, choose_rows
 from load.driver.gates import Gates, read_baseline
 from load.worker.plan import Plan
 from reference_sync.cli import main
 from simulator.stacks.cache import cache_folder
-from synclab.reports.folder import RunFolder
-from synclab.reports.load import report_load
-from synclab.reports.matrix import report_matrix
+from synclab.render.folder import RunFolder
+from synclab.render.load import report_load
+from synclab.render.matrix import report_matrix
 from tests.released.surface import FILES, answer, flags, key_paths, synclab
 
 RELEASED = json.loads((FILES / "surface.json").read_bytes())
@@ -132,13 +132,13 @@ def test_a_capture_replays_as_its_production_ran():
 
 @pytest.mark.servers
 def test_a_target_file_still_starts_and_judges_the_example(stack, tmp_path):
-    from acceptance.harness.running import run_and_judge
+    from acceptance.engine.running import run_and_judge
     from scenarios import library
     from scenarios.loading import load_scenario
-    from simulator.live import LiveRigs
+    from simulator.live import LiveWorlds
     from simulator.target import load_target
 
     assert '["{python}", "-m", "acceptance.example"]' in Path("target.toml").read_text()
-    with LiveRigs(stack, load_target(Path("target.toml")), tmp_path) as rigs:
-        run = run_and_judge(rigs, load_scenario(library.path("auto-restore")))
+    with LiveWorlds(stack, load_target(Path("target.toml")), tmp_path) as worlds:
+        run = run_and_judge(worlds, load_scenario(library.path("auto-restore")))
     assert run.judgement.verdict == "pass", run.judgement.findings

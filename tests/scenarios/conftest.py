@@ -1,6 +1,6 @@
 import pytest
 
-from scenarios.captures import read_captures
+from scenarios.dumps import read_captures
 
 
 @pytest.fixture

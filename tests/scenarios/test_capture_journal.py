@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from scenarios.captures import read_captures, saving
-from scenarios.captures.capture import Decision, Entry
-from scenarios.captures.headers import LEFT_OUT
-from scenarios.captures.saving import save_capture
+from scenarios.dumps import read_captures, saving
+from scenarios.dumps.capture import Decision, Entry
+from scenarios.dumps.headers import LEFT_OUT
+from scenarios.dumps.saving import save_capture
 from scenarios.script import Drain
 from simulator.core.actions import Action
 from simulator.core.errors import UserError

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from reference_sync.times import parse_moment
-from scenarios.captures.ranges import parse_offsets
+from scenarios.dumps.ranges import parse_offsets
 
 NOW = datetime(2026, 3, 13, 16, 30, tzinfo=UTC)
 TWO_HOURS_AGO = 1_773_412_200_000

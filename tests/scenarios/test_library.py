@@ -2,18 +2,20 @@ from collections import Counter
 
 import pytest
 
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from scenarios import library
 from scenarios.loading import load_scenario, read_file
 from scenarios.script import Burst
 from simulator.core.actions import Action, Fault
 from simulator.core.history import Injected
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
+from tests.bundled import NAMES
 
 # Races, and generated traffic, in which a city may overtake its country.
 ORDER_IS_FREE = {
     *("iso-race", "region-race", "administrator-race"),
     *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short", "hung-instance"),
+    *("races-of-two-instances", "archive-amid-events", "archives-amid-events"),
 }
 
 
@@ -21,8 +23,18 @@ def bundled(name, seed=None):
     return load_scenario(library.path(name), seed)
 
 
-TAGS = {name: read_file(library.path(name), steps=False).scripts[0].tags for name in library.names()}
+TAGS = {name: read_file(library.path(name), steps=False).scripts[0].tags for name in NAMES}
 QUICK = [name for name, tags in TAGS.items() if not name.startswith("soak") and "slow" not in tags]
+
+# What the whole sign-off does not do: each other fault, a reread, an overwrite.
+IN_CI = (
+    "freeze",
+    "kafka-outage",
+    "rebalance",
+    "late-subscriber",
+    "reread-misses-deletion",
+    "future-timestamp",
+)
 
 
 def parts(script):
@@ -35,7 +47,7 @@ def assert_passes(run):
 
 @pytest.mark.parametrize("name", [name for name, tags in TAGS.items() if "servers" in tags])
 def test_one_that_needs_servers_is_inconclusive_on_virtual(name):
-    judgement = run_and_judge(VirtualRigs(), bundled(name)).judgement
+    judgement = run_and_judge(VirtualWorlds(), bundled(name)).judgement
     assert judgement.verdict == "inconclusive"
     assert "use --stack local" in judgement.findings[0].title
 
@@ -43,44 +55,46 @@ def test_one_that_needs_servers_is_inconclusive_on_virtual(name):
 @pytest.mark.parametrize("name", [name for name, tags in TAGS.items() if "servers" not in tags])
 def test_it_passes_on_virtual(name):
     for seed in range(3 if name in QUICK else 1):
-        assert_passes(run_and_judge(VirtualRigs(), bundled(name, seed)))
+        assert_passes(run_and_judge(VirtualWorlds(), bundled(name, seed)))
 
 
 @pytest.mark.parametrize("seed", [5, 6])
 def test_the_short_soak_leaves_no_city_to_wait_out_its_retries(seed):
-    inputs = run_and_judge(VirtualRigs(), bundled("soak-short", seed)).judgement.judged_inputs
+    inputs = run_and_judge(VirtualWorlds(), bundled("soak-short", seed)).judgement.judged_inputs
     outcomes = Counter(each.outcome for each in inputs if each.kind == "city")
     assert outcomes["created"] > 1000 and outcomes["dead-lettered"] == 0
 
 
 @pytest.mark.servers
-@pytest.mark.parametrize("name", [*QUICK, "soak-short"])
-def test_it_passes_on_real_servers_with_the_same_replica(name, live_rigs):
+@pytest.mark.parametrize(
+    "name", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.long) for name in QUICK]
+)
+def test_it_passes_on_real_servers_with_the_same_replica(name, live_worlds):
     script = bundled(name)
     # Sharing one sync saves a start for each scenario that leaves it alone and uses few codes.
     fresh = name in ORDER_IS_FREE or any(
         isinstance(part, Fault) or (isinstance(part, Action) and not part.kind) for part in parts(script)
     )
-    run = run_and_judge(live_rigs, script, fresh=fresh)
+    run = run_and_judge(live_worlds, script, fresh=fresh)
     assert_passes(run)
     if name not in ORDER_IS_FREE:
-        assert run.judgement.replica == run_and_judge(VirtualRigs(), script).judgement.replica
+        assert run.judgement.replica == run_and_judge(VirtualWorlds(), script).judgement.replica
 
 
 @pytest.mark.parametrize("name", ["crash-at-each-point", "freeze", "cut-connections", "kill", "kafka-outage"])
 def test_its_aimed_faults_land_on_virtual(name):
     for seed in range(5):
         script = bundled(name, seed)
-        rounds = run_and_judge(VirtualRigs(), script).history.rounds
+        rounds = run_and_judge(VirtualWorlds(), script).history.rounds
         landed = [done.fault.after for each in rounds for done in each.done if isinstance(done, Injected)]
         assert landed == [part.after for part in parts(script) if isinstance(part, Fault)]
 
 
 @pytest.mark.parametrize("mutant", ["offset-before-commit", "no-outbox", "relay-skips"])
 def test_a_crash_at_each_point_shows_each_way_to_lose_an_event(mutant):
-    with open_rigs(Subject("virtual", mutant=mutant)) as rigs:
+    with open_worlds(Subject("virtual", mutant=mutant)) as worlds:
         for seed in range(5):
-            findings = run_and_judge(rigs, bundled("crash-at-each-point", seed)).judgement.findings
+            findings = run_and_judge(worlds, bundled("crash-at-each-point", seed)).judgement.findings
             assert findings
             assert "stuck" not in {finding.check for finding in findings}
 
@@ -98,5 +112,5 @@ def test_the_listing_covers_every_criterion():
         for name in library.names()
         for label in read_file(library.path(name), steps=False).scripts[0].covers
     }
-    assert covered == {f"AC{number}" for number in range(1, 10)} | {f"R{number}" for number in range(1, 14)}
+    assert covered >= {f"AC{number}" for number in range(1, 10)} | {f"R{number}" for number in range(1, 14)}
     assert library.path("../reading") is None

@@ -10,7 +10,7 @@ from scenarios.runner import record
 from scenarios.script import Burst
 from simulator.core.history import Acted
 from simulator.core.messages import Message
-from simulator.virtual import VirtualRigs
+from simulator.virtual import VirtualWorlds
 
 PERU = "country: {id: peru, alpha2: PE}"
 CHILE = "country: {id: chile, alpha2: CL}"
@@ -52,7 +52,7 @@ class Watched:
 
 @contextmanager
 def watched(instances=1):
-    with VirtualRigs().rig(seed=0, instances=instances) as rig:
+    with VirtualWorlds().rig(seed=0, instances=instances) as rig:
         yield Watched(rig)
 
 

@@ -259,7 +259,7 @@ def test_a_mistake_names_file_line_and_field(step, message):
         ("steps: []\nexamples: [{a: 1}, {b: 2}]", "each row needs the columns of the first: a"),
         ("steps: []\nexamples: [{a: [1]}]", "a row maps each column to text or null"),
         ("steps: [traffic: {events: <n>}]\nexamples: [n: 10, n: 199999]", "at most 200,000 messages"),
-        (f"name: {'<a>' * 5000}\nexamples: [a: {'x' * 5000}]", "with every example written out"),
+        (f"name: {'<a>' * 5000}\nexamples: [a: {'x' * 5000}]", "with every example and repeat written out"),
         ("steps: &a [*a]", "no finished anchor"),
         (
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(30)),
@@ -356,4 +356,4 @@ def test_the_manuals_examples_load_and_it_lists_the_library():
     assert len(examples) > 5
     for example in examples:
         assert read_text(example if "steps:" in example else f"steps:\n{example}", "manual").scripts[0].steps
-    assert [name for name in library.names() if f"`{name}`" not in manual] == []
+    assert [name for name in library.names() if f"`{library.path(name).parent.name}/`" not in manual] == []

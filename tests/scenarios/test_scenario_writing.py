@@ -14,6 +14,7 @@ from simulator.core.expectations import ExpectNoTalentReaders
 from simulator.core.handbooks import CONTACTS_TOPIC, ISO_CONFLICT, PARTITIONS, SOURCE_TOPIC
 from simulator.core.messages import Message, partition_for
 from simulator.talent import DENSE, Traffic
+from tests.bundled import NAMES
 
 
 def meaning(step):
@@ -116,7 +117,7 @@ def test_a_key_given_twice_is_kept_raw():
     assert parse_scenario(dump_scenario(script), "s").steps == script.steps
 
 
-@pytest.mark.parametrize("name", [name for name in library.names() if name not in ("soak", "hung-instance")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("soak", "hung-instance")])
 def test_the_library_comes_back(name):
     assert_round_trip(load_scenario(library.path(name)))
 

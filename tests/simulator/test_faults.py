@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from acceptance.checker import judge
 from acceptance.checker.inference.barriers import Barriers
 from acceptance.checker.timeline import barrier
-from acceptance.harness.running import run_and_judge
+from acceptance.engine.running import run_and_judge
 from load.driver.faults import read_faults
 from scenarios.loading import parse_scenario
 from scenarios.runner import record
@@ -14,9 +14,9 @@ from scenarios.script import Script, Wait
 from simulator.core.actions import FAULTS, HEALED_BY, Fault, FaultKind, FaultName
 from simulator.core.errors import InputError
 from simulator.core.history import Injected
-from simulator.live import LiveRigs
+from simulator.live import LiveWorlds
 from simulator.target import Target, load_target, reference_target
-from simulator.virtual.rig import VirtualRig, VirtualRigs
+from simulator.virtual.rig import VirtualRig, VirtualWorlds
 
 PERU = "country: {id: peru, alpha2: PE}"
 
@@ -35,21 +35,21 @@ def test_every_name_is_a_declared_fault_or_the_cure_of_one():
 
 @pytest.mark.parametrize("name", [name for name, kind in FAULTS.items() if "virtual" in kind.stacks])
 def test_virtual_causes_each_fault_that_it_is_declared_to(name):
-    assert run_and_judge(VirtualRigs(), with_fault(name)).judgement.verdict == "pass"
+    assert run_and_judge(VirtualWorlds(), with_fault(name)).judgement.verdict == "pass"
 
 
 @pytest.mark.parametrize("stacks", [("local",), ("local", "virtual")])
 def test_a_fault_that_the_stack_lacks_is_inconclusive_whatever_is_declared(stacks, monkeypatch):
     monkeypatch.setitem(FAULTS, "flood", FaultKind("instance", stacks=stacks))
-    judgement = run_and_judge(VirtualRigs(), with_fault("flood")).judgement
+    judgement = run_and_judge(VirtualWorlds(), with_fault("flood")).judgement
     assert judgement.verdict == "inconclusive"
     assert "flood could not be caused" in judgement.findings[0].title
 
 
 @pytest.mark.servers
-def test_a_fault_that_real_servers_lack_is_inconclusive(live_rigs, monkeypatch):
+def test_a_fault_that_real_servers_lack_is_inconclusive(live_worlds, monkeypatch):
     monkeypatch.setitem(FAULTS, "flood", FaultKind("instance"))
-    run = run_and_judge(live_rigs, with_fault("flood"), fresh=False)
+    run = run_and_judge(live_worlds, with_fault("flood"), fresh=False)
     assert run.judgement.verdict == "inconclusive"
 
 
@@ -116,7 +116,7 @@ def test_faults_overlap_and_each_lasts_its_time(seed):
         "{events: 300, over: 6s, overlap: 3, faults: {freeze: 1, stop-kafka: 1, stop-postgres for 40s: 1}}"
     )
     script = parse_scenario(f"steps:\n  - traffic: {traffic}", "s", seed)
-    run = run_and_judge(VirtualRigs(), script)
+    run = run_and_judge(VirtualWorlds(), script)
     at = {done.fault.name: done.at for done in run.history.rounds[0].done if isinstance(done, Injected)}
     lasting = ("freeze", "stop-kafka", "stop-postgres")
     assert max(at[name] for name in lasting) < min(at[HEALED_BY[name]] for name in lasting)
@@ -137,7 +137,7 @@ class Obliging(VirtualRig):
 )
 def test_barriers_are_reached_only_under_faults_that_leave_the_sync_able_to_work(fault, instances, goes_on):
     script = scenario(f"fault: {fault}", PERU, PERU, "archive: {country: peru}", instances=instances)
-    rounds = run_and_judge(VirtualRigs(rig_type=Obliging), script).history.rounds
+    rounds = run_and_judge(VirtualWorlds(rig_type=Obliging), script).history.rounds
     cured = next(
         number
         for number, each in enumerate(rounds)
@@ -149,7 +149,7 @@ def test_barriers_are_reached_only_under_faults_that_leave_the_sync_able_to_work
 
 def test_every_round_on_a_slow_link_counts_as_an_outage():
     script = scenario(PERU, "fault: slow-postgres", PERU, "fault: speed-up-postgres", PERU)
-    barriers = Barriers(run_and_judge(VirtualRigs(rig_type=Obliging), script).history)
+    barriers = Barriers(run_and_judge(VirtualWorlds(rig_type=Obliging), script).history)
     assert [barriers.outage(barrier(n), barrier(n)) for n in range(5)] == [False, True, True, True, False]
 
 
@@ -159,8 +159,8 @@ def test_a_sync_is_spared_optional_faults_that_it_did_not_ask_for_and_gets_no_ne
     start = replace(target.settings.start, optional_faults=[])
     script = scenario(PERU, "fault: {do: standby-postgres for 0s, optional: true}")
     with (
-        LiveRigs(stack, Target(target.file, replace(target.settings, start=start))) as rigs,
-        rigs.rig(seed=0, faults=script.faults) as rig,
+        LiveWorlds(stack, Target(target.file, replace(target.settings, start=start))) as worlds,
+        worlds.rig(seed=0, faults=script.faults) as rig,
     ):
         assert rig.sync.surroundings.target.site == rig.target.site
         judgement = judge(record(script, rig))
@@ -168,9 +168,9 @@ def test_a_sync_is_spared_optional_faults_that_it_did_not_ask_for_and_gets_no_ne
 
 
 @pytest.mark.servers
-def test_link_faults_reach_the_sync_and_not_the_harness(live_rigs):
+def test_link_faults_reach_the_sync_and_not_the_harness(live_worlds):
     holes = [Fault("black-hole-postgres"), Fault("black-hole-kafka")]
-    with live_rigs.rig(seed=0, faults=holes) as rig:
+    with live_worlds.rig(seed=0, faults=holes) as rig:
         for number, hole in enumerate(holes):
             assert not rig.inject(hole).unavailable
             rig.send(steps(f"country: {{id: c{number}, alpha2: X{'AB'[number]}, message_id: m{number}}}"))

@@ -9,7 +9,7 @@ from simulator.core.actions import Action, Fault
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND
-from simulator.live import LiveRigs, open_live_rigs
+from simulator.live import LiveWorlds, open_live_worlds
 from simulator.live.counters import Counters
 from simulator.talent import event
 from simulator.target import TargetLimit, reference_target
@@ -42,8 +42,8 @@ def inject(rig, *faults):
         assert not rig.inject(Fault(name)).unavailable
 
 
-def test_each_look_gives_only_what_changed(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+def test_each_look_gives_only_what_changed(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         first = settled(rig, norway(10))
         assert names(first.published) == ["Norway"]
         assert [(kind, id, row["Alpha2"]) for kind, id, row in first.rows] == [("country", "no", "NO")]
@@ -57,27 +57,27 @@ def test_each_look_gives_only_what_changed(live_rigs):
         assert (rig.backlog(), rig.fence()) == (0, None)
 
 
-def test_runs_that_share_a_sync_do_not_meet(live_rigs):
+def test_runs_that_share_a_sync_do_not_meet(live_worlds):
     for _ in range(2):
-        with live_rigs.rig(seed=0, fresh=False) as rig:
+        with live_worlds.rig(seed=0, fresh=False) as rig:
             seen = settled(rig, norway(10), norway(5))
             assert (names(seen.published), seen.metrics["stale_events"]) == (["Norway"], 1)
             assert seen.rows[0][2]["Alpha2"] == "NO"
 
 
-def test_a_waiting_city_counts_as_settled(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+def test_a_waiting_city_counts_as_settled(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         seen = settled(rig, said("city", 1, Id="oslo", Name="Oslo", CountryId="no"))
         assert (seen.waiting, seen.consumed, seen.published) == (["oslo"], True, [])
         seen = settled(rig, norway(1))
         assert (seen.waiting, sorted(names(seen.published))) == ([], ["Norway", "Oslo"])
 
 
-def test_a_capture_keeps_its_order_null_keys_and_timestamps(live_rigs):
+def test_a_capture_keeps_its_order_null_keys_and_timestamps(live_worlds):
     topic, long_ago = SOURCE_TOPIC["country"], 1_000_000_000_000
     captured = [Message(topic, None, norway(n, f"N{n}").value, (), 11, -1, long_ago + n) for n in range(3)]
     others = [Message(CONTACTS_TOPIC, b"k", b"{}"), Message("other", None, None), Message(topic, b"x", None)]
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         sent = rig.send(captured + others)
         assert [(one.partition, one.timestamp) for one in sent[:3]] == [(2, long_ago + n) for n in range(3)]
         published = settled(rig).published
@@ -85,8 +85,8 @@ def test_a_capture_keeps_its_order_null_keys_and_timestamps(live_rigs):
         assert [one.key for one in published if one.topic == DEAD_LETTER_TOPIC] == [b"x"]
 
 
-def test_compaction_leaves_one_event_a_key_and_adds_none(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+def test_compaction_leaves_one_event_a_key_and_adds_none(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         settled(rig, *(norway(n, f"N{n}") for n in range(5)))
         assert len(rig.read_log(OUT_TOPIC["country"], {})) == 5
         inject(rig, "compact")
@@ -94,8 +94,8 @@ def test_compaction_leaves_one_event_a_key_and_adds_none(live_rigs):
         assert names(settled(rig, norway(9)).published) == ["Norway"]
 
 
-def test_process_faults_hit_real_processes_and_metrics_survive_them(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+def test_process_faults_hit_real_processes_and_metrics_survive_them(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         settled(rig, norway(10), norway(5))
         (before,) = rig.sync.pids()
         inject(rig, "thaw", "start", "remove-instance")
@@ -113,8 +113,8 @@ def test_process_faults_hit_real_processes_and_metrics_survive_them(live_rigs):
 
 def test_servers_stop_and_start_under_two_instances(stack, tmp_path):
     with (
-        LiveRigs(stack, reference_target(), tmp_path) as rigs,
-        rigs.rig(seed=0, instances=2, faults=[Fault("stop-kafka")]) as rig,
+        LiveWorlds(stack, reference_target(), tmp_path) as worlds,
+        worlds.rig(seed=0, instances=2, faults=[Fault("stop-kafka")]) as rig,
     ):
         postgres = rig.sync.stack.postgres
         inject(rig, "stop-postgres", "crash")
@@ -128,7 +128,7 @@ def test_servers_stop_and_start_under_two_instances(stack, tmp_path):
 
 
 def test_the_reference_runs_on_embedded_up_to_its_limit():
-    with open_live_rigs("embedded", reference_target()) as rigs, rigs.rig(seed=0) as rig:
+    with open_live_worlds("embedded", reference_target()) as worlds, worlds.rig(seed=0) as rig:
         assert rig.target.topic(CONTACTS_TOPIC) == CONTACTS_TOPIC
         assert names(settled(rig, norway(1)).published) == ["Norway"]
         assert "cannot cause compact" in rig.inject(Fault("compact")).unavailable

@@ -21,7 +21,7 @@ from reference_sync.kafka.topics import KafkaTopics
 from reference_sync.ports import BusDown
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
-from simulator.live import LiveRigs
+from simulator.live import LiveWorlds
 from simulator.stacks import open_stack
 from simulator.stacks.local_kafka import BROKER_SETTINGS
 from simulator.target import reference_target
@@ -44,8 +44,8 @@ def guarded(tmp_path_factory):
         patch.setitem(BROKER_SETTINGS, "super.users", "User:ANONYMOUS")
         with (
             open_stack("local", tmp_path_factory.mktemp("guarded"), private=True) as stack,
-            LiveRigs(stack, reference_target()) as rigs,
-            rigs.rig(seed=0) as rig,
+            LiveWorlds(stack, reference_target()) as worlds,
+            worlds.rig(seed=0) as rig,
         ):
             yield stack.kafka, rig.target
 

@@ -15,7 +15,7 @@ from simulator.core.actions import Fault, Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.expectations import ExpectMetric
 from simulator.core.history import Round, Seen
-from simulator.live import open_live_rigs
+from simulator.live import open_live_worlds
 from simulator.live.running import RunningSync
 from simulator.target import ProbeError, Target
 from simulator.target.settings import Call, Metrics, Settings
@@ -24,8 +24,8 @@ from tests.simulator.test_live_targets import NORWAY, OSLO, already_running
 
 
 @pytest.fixture
-def theirs(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as rig:
+def theirs(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as rig:
         yield rig
 
 
@@ -35,7 +35,7 @@ def verdict(rig, *steps):
 
 
 def attached(theirs, **settings):
-    return open_live_rigs(None, already_running(theirs.target, actions={}, **settings))
+    return open_live_worlds(None, already_running(theirs.target, actions={}, **settings))
 
 
 def page(count):
@@ -61,7 +61,7 @@ def test_counts_are_judged_only_with_a_page_for_each_instance(
     counts, pods = {"/idle": 3, "/busy": 7}, cycle([3, 7])
     url = serve(lambda _, path, *__: page(counts.get(path) or next(pods)))
     urls = url + pages if isinstance(pages, str) else [url + path for path in pages]
-    with attached(theirs, metrics=Metrics(urls)) as rigs, rigs.rig(seed=0) as rig:
+    with attached(theirs, metrics=Metrics(urls)) as worlds, worlds.rig(seed=0) as rig:
         counts["/busy"] += 1
         found, said = verdict(rig, NORWAY, ExpectMetric(metric="dlq", at_least=1))
     assert (found, words in said) == (result, True), said
@@ -72,7 +72,7 @@ def test_counts_are_judged_only_with_a_page_for_each_instance(
 def test_a_sign_off_misses_no_lag_on_a_page_that_it_lacks(theirs, serve, monkeypatch, hosts, result):
     monkeypatch.setattr("simulator.live.topics.Topics.hosts", lambda *_: list(hosts))
     settings = {"metrics": Metrics(serve(lambda *_: page(0))), "deadline": "0.01s"}
-    with attached(theirs, **settings) as rigs, rigs.rig(seed=0) as rig:
+    with attached(theirs, **settings) as worlds, worlds.rig(seed=0) as rig:
         watcher = _Watcher(rig, SimpleNamespace(rules=None))
         for _ in watcher.causes:
             watcher.after_round(Round(0, 0, [], Seen()))
@@ -84,7 +84,7 @@ def test_a_probe_that_stops_answering_is_inconclusive(theirs, monkeypatch):
     def refused(*_):
         raise ProbeError("sql.url: password authentication failed")
 
-    with attached(theirs, deadline="1s", commit_interval="0s") as rigs, rigs.rig(seed=0) as rig:
+    with attached(theirs, deadline="1s", commit_interval="0s") as worlds, worlds.rig(seed=0) as rig:
         monkeypatch.setattr(rig.probes, "rows", refused)
         found, said = verdict(rig, NORWAY)
     assert (found, "password authentication failed" in said) == ("inconclusive", True), said
@@ -97,7 +97,7 @@ def test_a_lost_page_is_the_fault_only_of_a_sync_that_the_harness_started(
 ):
     answer = [page(0)]
     settings = {"metrics": Metrics(serve(lambda *_: answer[0])), "deadline": "1s"}
-    with attached(theirs, **settings) as rigs, rigs.rig(seed=0) as rig:
+    with attached(theirs, **settings) as worlds, worlds.rig(seed=0) as rig:
         monkeypatch.setattr(type(rig.target), "starts", started)
         answer[0] = 502, ""
         found, said = verdict(rig, NORWAY)
@@ -109,7 +109,7 @@ def test_a_lost_page_is_the_fault_only_of_a_sync_that_the_harness_started(
 def test_long_retries_fail_only_a_budget_that_the_file_declares(theirs, monkeypatch, budget, result):
     monkeypatch.setattr("simulator.target.Target.retry_seconds", (0, 0))
     unsaid = {"retry_budget": Settings(version=1).retry_budget}
-    with attached(theirs, deadline="1s", **unsaid | budget) as rigs, rigs.rig(seed=0) as rig:
+    with attached(theirs, deadline="1s", **unsaid | budget) as worlds, worlds.rig(seed=0) as rig:
         found, said = verdict(rig, OSLO)
     assert (found, "retry_budget" in said) == (result, not budget), said
 

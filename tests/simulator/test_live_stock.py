@@ -4,12 +4,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from acceptance.harness.running import play_and_judge
+from acceptance.engine.running import play_and_judge
 from acceptance.mutants import find
 from scenarios.loading import parse_scenario
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import wait_for
-from simulator.live import LiveRigs
+from simulator.live import LiveWorlds
 from simulator.live.barriers import Barriers
 from simulator.talent import event
 from simulator.target import Misconfigured, reference_target
@@ -53,7 +53,7 @@ main(sys.argv[1:], replace(STANDARD, service=Forgetful))
 def rig_of(stack, name, **changes):
     variant = find(name)
     target = reference_target(program=variant.program, strict=False, changes=variant.changes | changes)
-    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
+    with LiveWorlds(stack, target) as worlds, worlds.rig(seed=0) as rig:
         yield rig
 
 
@@ -127,7 +127,7 @@ def test_an_inbox_that_a_crash_empties_fails(stack):
         strict=False,
         changes=find("inbox").changes | {"deadline": "3s", "session_timeout": "0s"},
     )
-    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
+    with LiveWorlds(stack, target) as worlds, worlds.rig(seed=0) as rig:
         findings = judged(rig, scenario).findings
     assert [finding.check for finding in findings if finding.severity == "fail"] == ["lost"]
 

@@ -18,7 +18,7 @@ from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPI
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import wait_for
-from simulator.live import LiveRigs, open_live_rigs
+from simulator.live import LiveWorlds, open_live_worlds
 from simulator.live.fence import FENCE_NAME
 from simulator.live.running import RunningSync
 from simulator.stacks import open_stack
@@ -88,10 +88,10 @@ def payloads(messages):
     return [json.loads(message.value)["Payload"] for message in messages]
 
 
-def test_a_running_sync_is_used_among_other_traffic_and_tidied(live_rigs):
-    with live_rigs.rig(seed=0, fresh=False) as theirs:
+def test_a_running_sync_is_used_among_other_traffic_and_tidied(live_worlds):
+    with live_worlds.rig(seed=0, fresh=False) as theirs:
         theirs.send([NORWAY])
-        with open_live_rigs(None, already_running(theirs.target)) as rigs, rigs.rig(seed=0) as rig:
+        with open_live_worlds(None, already_running(theirs.target)) as worlds, worlds.rig(seed=0) as rig:
             contacts = theirs.sync.topics.ends([theirs.target.topic(CONTACTS_TOPIC)])
             theirs.send([OSLO])
             rig.send([NORWAY, Message(CONTACTS_TOPIC, b"k", b"{}")])
@@ -105,10 +105,10 @@ def test_a_running_sync_is_used_among_other_traffic_and_tidied(live_rigs):
         assert [row["IsArchived"] for _, _, row in theirs.settle(drain=True).rows] == [False] * 3
 
 
-def test_a_running_sync_is_gone_only_once_its_group_stays_empty(live_rigs, monkeypatch):
+def test_a_running_sync_is_gone_only_once_its_group_stays_empty(live_worlds, monkeypatch):
     monkeypatch.setattr("simulator.live.running._ABSENT_SECONDS", 0)
     with (
-        live_rigs.rig(seed=0, fresh=False) as theirs,
+        live_worlds.rig(seed=0, fresh=False) as theirs,
         closing(RunningSync(already_running(theirs.target))) as sync,
     ):
         members = iter([[], [[]], [], []])
@@ -116,9 +116,9 @@ def test_a_running_sync_is_gone_only_once_its_group_stays_empty(live_rigs, monke
         assert ["is not running" in sync.trouble(60) for _ in range(4)] == [False, False, False, True]
 
 
-def test_a_running_sync_needs_consent_its_topics_and_a_member(live_rigs, monkeypatch):
+def test_a_running_sync_needs_consent_its_topics_and_a_member(live_worlds, monkeypatch):
     monkeypatch.setattr("simulator.live.running._ABSENT_SECONDS", 1)
-    with live_rigs.rig(seed=0, fresh=False) as theirs:
+    with live_worlds.rig(seed=0, fresh=False) as theirs:
         topics = already_running(theirs.target).settings.topics
         wrong = {
             "allow_writes": {"allow_writes": False},
@@ -129,18 +129,18 @@ def test_a_running_sync_needs_consent_its_topics_and_a_member(live_rigs, monkeyp
         }
         for complaint, settings in wrong.items():
             target = already_running(theirs.target, **settings)
-            with pytest.raises(UserError, match=complaint), open_live_rigs(None, target):
+            with pytest.raises(UserError, match=complaint), open_live_worlds(None, target):
                 pass
 
 
-def test_a_run_cut_short_undoes_its_faults_on_a_running_sync(live_rigs, tmp_path):
+def test_a_run_cut_short_undoes_its_faults_on_a_running_sync(live_worlds, tmp_path):
     mark = tmp_path / "stopped"
     faults = {"kill": Call(["touch", str(mark)]), "start": Call(["rm", str(mark)]), "freeze": Call(["true"])}
     with (
-        live_rigs.rig(seed=0, fresh=False) as theirs,
-        open_live_rigs(None, already_running(theirs.target, faults=faults)) as rigs,
+        live_worlds.rig(seed=0, fresh=False) as theirs,
+        open_live_worlds(None, already_running(theirs.target, faults=faults)) as worlds,
     ):
-        with rigs.rig(seed=0) as rig:
+        with worlds.rig(seed=0) as rig:
             assert "faults.thaw" in rig.inject(Fault("freeze")).unavailable
             rig.inject(Fault("kill"))
             assert mark.exists()
@@ -154,7 +154,7 @@ def test_kafka_alone_over_sasl_drains_by_the_budget_and_closes_with_a_fence(stac
     env = reference.settings.start.env | {f"HANDBOOK_SYNC_KAFKA_{name}": sasl[name] for name in sasl}
     env |= {"HANDBOOK_SYNC_RETRY_BASE": "0.02"}
     target = kafka_alone(reference, start=replace(reference.settings.start, env=env, sasl=True))
-    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
+    with LiveWorlds(stack, target) as worlds, worlds.rig(seed=0) as rig:
         assert rig.target.kafka["bootstrap.servers"] == stack.kafka.sasl.bootstrap_servers
         rig.send([OSLO])
         seen = rig.settle(drain=True)
@@ -173,7 +173,7 @@ def test_kafka_alone_over_sasl_drains_by_the_budget_and_closes_with_a_fence(stac
 
 def test_a_paused_partition_settles_but_a_hung_sync_is_stuck(stack, tmp_path):
     target = scripted(NEVER_COMMITS, deadline="1.5s", commit_interval="0s", retry_budget=("0s", "0s"))
-    with LiveRigs(stack, target, tmp_path) as rigs, rigs.rig(seed=0) as rig:
+    with LiveWorlds(stack, target, tmp_path) as worlds, worlds.rig(seed=0) as rig:
         rig.send([OSLO, OSLO])
         seen = rig.settle(drain=False)
         assert (seen.consumed, seen.stuck) == (False, "")
@@ -187,21 +187,21 @@ def test_a_paused_partition_settles_but_a_hung_sync_is_stuck(stack, tmp_path):
 
 
 def test_a_sync_that_dies_is_reported_and_replaced(stack):
-    with LiveRigs(stack, scripted(NEVER_COMMITS, deadline="10m")) as rigs:
-        with rigs.rig(seed=0, fresh=False) as rig:
+    with LiveWorlds(stack, scripted(NEVER_COMMITS, deadline="10m")) as worlds:
+        with worlds.rig(seed=0, fresh=False) as rig:
             (pid,) = rig.sync.pids()
             os.kill(pid, signal.SIGKILL)
             rig.send([NORWAY])
             assert "theirs was ended by signal 9; its log ends" in rig.settle(drain=False).stuck
-        with rigs.rig(seed=0, fresh=False) as rig:
+        with worlds.rig(seed=0, fresh=False) as rig:
             assert rig.sync.pids() not in ([], [pid])
 
 
 def test_a_sync_that_cannot_start_is_a_fault_of_the_set_up(stack):
     with (
-        LiveRigs(stack, scripted("exit('no licence')")) as rigs,
+        LiveWorlds(stack, scripted("exit('no licence')")) as worlds,
         pytest.raises(SetupError, match=r"(?s)theirs exited with code 1.*no licence"),
-        rigs.rig(seed=0),
+        worlds.rig(seed=0),
     ):
         pass
 
@@ -210,8 +210,8 @@ def test_a_downstream_group_on_a_talent_topic_is_seen(stack):
     group = f"chessboard-{uuid4()}"
     target = scripted(NEVER_COMMITS, topics=Topics(downstream_groups=[group]))
     settings = {"bootstrap.servers": stack.kafka.bootstrap_servers, "group.protocol": "consumer"}
-    with LiveRigs(stack, target) as rigs, rigs.rig(seed=0) as rig:
-        assert rig.talent_readers() == {group: []}
+    with LiveWorlds(stack, target) as worlds, worlds.rig(seed=0) as rig:
+        assert rig.talent_readers() == {group: None}
         topic = rig.target.topic(SOURCE_TOPIC["country"])
         with Consumer(settings | {"group.id": group}) as consumer:
             consumer.subscribe([topic, rig.target.topic(OUT_TOPIC["country"])])
@@ -222,6 +222,10 @@ def test_a_downstream_group_on_a_talent_topic_is_seen(stack):
 def test_the_reference_runs_on_docker():
     if problem := engine_problem():
         pytest.skip(f"no Docker engine answers: {problem}")
-    with open_stack("docker") as stack, LiveRigs(stack, reference_target()) as rigs, rigs.rig(seed=0) as rig:
+    with (
+        open_stack("docker") as stack,
+        LiveWorlds(stack, reference_target()) as worlds,
+        worlds.rig(seed=0) as rig,
+    ):
         rig.send([NORWAY])
         assert [one["Name"] for one in payloads(rig.settle(drain=True).published)] == ["Norway"]

@@ -13,7 +13,8 @@ from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, format_ticks
 from simulator.live.exchange import Exchange
 from simulator.live.traces import Tables, Traces
-from simulator.virtual.rig import VirtualRig, VirtualRigs
+from simulator.virtual.rig import VirtualRig, VirtualWorlds
+from tests.bundled import NAMES
 
 
 def time(second):
@@ -193,12 +194,10 @@ class Traced(VirtualRig):
 
 @pytest.mark.parametrize("hidden", [(), ("replica", "checkpoints", "waiting")])
 def test_no_trace_is_seen_too_soon_or_awaited_in_vain_in_the_bundled_scenarios(hidden):
-    rigs = VirtualRigs(rig_type=Traced, blind=dict.fromkeys(hidden, "sql"))
+    worlds = VirtualWorlds(rig_type=Traced, blind=dict.fromkeys(hidden, "sql"))
     scripts = [
-        load_scenario(library.path(name))
-        for name in library.names()
-        if name != "large-import" and "soak" not in name
+        load_scenario(library.path(name)) for name in NAMES if name != "large-import" and "soak" not in name
     ]
     for script in (script for script in scripts if not script.faults):
-        with rigs.rig(seed=script.seed, instances=script.instances) as rig:
+        with worlds.rig(seed=script.seed, instances=script.instances) as rig:
             record(script, rig)

@@ -12,7 +12,7 @@ from psycopg.sql import SQL
 
 from simulator.core.waiting import wait_for
 from simulator.live.hanging import hang
-from simulator.stacks.link import Link
+from simulator.proxy.link import Link
 from simulator.stacks.processes import LOOPBACK, Owner, listening
 from simulator.stacks.standby import Standby
 

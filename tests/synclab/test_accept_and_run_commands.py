@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 import acceptance
-from acceptance.harness.criteria import CRITERIA
-from acceptance.harness.selection import read_selection
+from acceptance.engine.criteria import CRITERIA
+from acceptance.engine.selection import read_files
 from scenarios import library
 from simulator.core.errors import UserError
 
@@ -94,7 +94,6 @@ def test_plain_pytest_fails_a_planted_bug_in_words(python):
         "AC2 failed: ",
         "(rule R4)",
         "Again: synclab accept AC2",
-        "not checked",
         " passed",
     ):
         assert words in done.stdout
@@ -117,7 +116,7 @@ def test_run_gives_each_scenario_a_fresh_sync_and_takes_the_worst_verdict(python
     assert (done.returncode, result["verdict"]) == (1, "fail")
     assert [(each["name"], each["verdict"]) for each in result["scenarios"]] == [("a", "pass"), ("b", "fail")]
     assert [event["value"]["Payload"]["Code"] for event in result["published"]] == ["EUR", "EUR"]
-    assert [each.name for each in read_selection([str(tmp_path)], None)] == ["a", "b"]
+    assert [each.name for _, each in read_files([str(tmp_path)], None)] == ["a", "b"]
 
 
 def test_a_history_that_shows_nothing_is_inconclusive(python, tmp_path):
@@ -139,7 +138,9 @@ def test_every_file_is_read_before_anything_starts(python, tmp_path):
 
 
 def test_run_alone_lists_the_library(python):
-    assert [line.split()[0] for line in python("synclab", "run").stdout.splitlines()] == library.names()
+    assert (
+        list({line.split()[0]: 1 for line in python("synclab", "run").stdout.splitlines()}) == library.names()
+    )
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_run_alone_lists_the_library(python):
         ("stale-evnt", None, "did you mean stale-event?"),
         ("zzz", None, "--list"),
         (".", None, "holds no .yaml"),
-        ("h.json", '{"version": 3, "rounds": {}}', "h.json: version: is 3"),
+        ("h.json", '{"version": 4, "rounds": {}}', "h.json: version: is 4"),
         ("h.json", '{"version": 1, "rounds": [', "not a saved history"),
         ("h.json", '{"verdict": "pass"}', "not a saved history"),
     ],
@@ -158,5 +159,5 @@ def test_what_cannot_be_run_is_named(tmp_path, monkeypatch, name, content, messa
     if content:
         Path(name).write_text(content)
     with pytest.raises(UserError) as raised:
-        read_selection([name], None)
+        read_files([name], None)
     assert message in str(raised.value)

@@ -13,8 +13,8 @@ import pytest
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
-from scenarios.captures import read_captures
-from scenarios.captures.headers import LEFT_OUT
+from scenarios.dumps import read_captures
+from scenarios.dumps.headers import LEFT_OUT
 from scenarios.runner import record
 from scenarios.script import Burst, Drain, Script
 from simulator.core.actions import Action
@@ -65,7 +65,7 @@ def country(id, name, alpha2, seconds=0):
 
 
 @pytest.fixture(scope="module")
-def production(live_rigs):
+def production(live_worlds):
     """A reference that has met odd messages, a second apart by the broker's time; and those messages."""
     city = {"Id": "kazan", "Name": "Казань", "CountryId": "ru", "Region": {"Id": "ta", "Name": "Татарстан"}}
     messages = [
@@ -79,7 +79,7 @@ def production(live_rigs):
         country("ru", "Российская Федерация", "RU", 5),
     ]
     start = time_ns() // 10**9 * 1000 - 20_000
-    with live_rigs.rig(seed=1) as rig:
+    with live_worlds.rig(seed=1) as rig:
         sent = []
         for number, message in enumerate(messages):
             sent += rig.send([replace(message, timestamp=start + number * 1000)])
@@ -179,11 +179,11 @@ def test_dumps_of_the_real_tools_replay_to_the_same_replica(production, stack, t
     assert result["replica"] == replica(rig)
 
 
-def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_replica(live_rigs):
+def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_replica(live_worlds):
     traffic = Traffic(5, "hostile", size=DENSE, rates={"archive": 0, "restore": 0})
     orphan = event("city", {"Id": "orphan", "Name": "Orphan", "CountryId": "late"}, "orphan", ORIGIN_TICKS)
     frozen = [country("frozen", "Right", "QZ"), country("frozen", "From the future", "QZ", 10**9)]
-    with live_rigs.rig(seed=5, instances=2) as rig:
+    with live_worlds.rig(seed=5, instances=2) as rig:
         record(Script("first", (Burst((orphan, *frozen, *traffic.take(300))), Drain())), rig)
         some = {kind: rig.probes.rows_of(kind)[0]["Id"] for kind in ("region", "currency", "city")}
         actions = [Action("archive", kind, id) for kind, id in some.items()]
@@ -202,8 +202,8 @@ def test_the_journal_of_hostile_traffic_on_two_instances_rebuilds_an_equal_repli
     assert {row["Id"]: row["Name"] for row in expected["countries"]}["frozen"] == "Right"
 
 
-def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_journal(live_rigs):
-    with live_rigs.rig(seed=1) as rig:
+def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_journal(live_worlds):
+    with live_worlds.rig(seed=1) as rig:
         record(Script("frozen", (country("pe", "Right", "PE"), country("pe", "Future", "PE", 10**9))), rig)
         since = capture(rig, "--state", "--since", "now", to="state.jsonl").state[0].ts
         assert rig.act(Action("overwrite", "country", "pe")).result == "done"
@@ -214,11 +214,11 @@ def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_
 
 
 @needs("kcat")
-def test_the_walk_through_runs_and_prints_what_the_page_shows(live_rigs):
+def test_the_walk_through_runs_and_prints_what_the_page_shows(live_worlds):
     walk = PAGE.read_text(encoding="utf-8").split("\n## ")[2]
     blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", walk, re.DOTALL)
     assert len(blocks) >= 3
-    with live_rigs.rig(seed=1) as rig:
+    with live_worlds.rig(seed=1) as rig:
         environment = os.environ | rig.target.launch(0).env
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
         for commands, shown in blocks:

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.example import TARGET_FILE
-from scenarios.captures import read_captures
+from scenarios.dumps import read_captures
 from simulator.core.errors import InputError
 from simulator.core.kcat import kcat_line
 from simulator.target import Codec, load_contract

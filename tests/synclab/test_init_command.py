@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from scenarios.captures import read_captures
+from scenarios.dumps import read_captures
 from scenarios.format.grammar import schema_text
 from scenarios.loading import load_scenario
 from simulator.core.envelope import read_envelope, ticks_of

@@ -13,10 +13,10 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from acceptance.harness.workers import usable_cores
+from simulator.core.machine import usable_cores
 from simulator.core.waiting import wait_for
-from synclab.reports.folder import Conclusion, open_folder
-from synclab.reports.own_files import RECORD
+from synclab.render.folder import Conclusion, open_folder
+from synclab.render.own_files import RECORD
 from tests.released.surface import FILES
 
 EURO = "steps:\n  - currency: {id: euro, name: Euro, code: EUR}\n"
@@ -142,7 +142,7 @@ def test_a_crash_of_the_harness_is_no_failure_of_the_sync(cli, earlier, monkeypa
     def judge(_):
         raise crash
 
-    monkeypatch.setattr("acceptance.harness.running.judge", judge)
+    monkeypatch.setattr("acceptance.engine.running.judge", judge)
     done = cli("run good.yaml --stack virtual --out out")
     assert (done.code, files_in("out")) == (2, ["notes.txt"])
     cause = "out of memory" if crash is MemoryError else "synclab crashed"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from acceptance.harness.selection import read_selection
+from acceptance.engine.selection import read_files
 from acceptance.signoff.requirements import REQUIREMENTS, meant
 from scenarios.format.covers import COVERABLE
 from simulator.core.errors import UserError
@@ -36,7 +36,7 @@ def test_a_flag_of_a_run_needs_a_scenario(cli, flag):
 def test_an_empty_name_is_not_the_current_folder(cli):
     put("a.yaml")
     with pytest.raises(UserError, match="empty"):
-        read_selection([""], None)
+        read_files([""], None)
 
 
 def test_only_what_a_run_saved_is_passed_over(cli):

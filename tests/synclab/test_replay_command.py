@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
-from acceptance.harness.running import Subject, open_rigs, run_and_judge
-from scenarios.captures import capture_script, read_captures
-from scenarios.captures.capture import Row
-from scenarios.captures.saving import save_capture
+from acceptance.engine.running import Subject, open_worlds, run_and_judge
+from scenarios.dumps import capture_script, read_captures
+from scenarios.dumps.capture import Row
+from scenarios.dumps.saving import save_capture
 from scenarios.loading import parse_scenario
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
@@ -131,8 +131,8 @@ def replay(tmp_path):
 
 
 @pytest.fixture
-def rigs():
-    with open_rigs(Subject("virtual")) as opened:
+def worlds():
+    with open_worlds(Subject("virtual")) as opened:
         yield opened
 
 
@@ -167,9 +167,9 @@ def test_every_kind_gives_its_result_on_real_servers(replay, dump):
     assert result["stack"] == "local"
 
 
-def test_a_tie_within_a_microsecond_is_stale_after_a_restart_too(rigs):
+def test_a_tie_within_a_microsecond_is_stale_after_a_restart_too(worlds):
     first, second, tie = CASES["within a microsecond"][0]
-    run = run_and_judge(rigs, Script("restart", (first, second, Fault("restart"), tie)))
+    run = run_and_judge(worlds, Script("restart", (first, second, Fault("restart"), tie)))
     assert [judged.outcome for judged in run.judgement.judged_inputs] == [
         "created",
         "updated",
@@ -178,18 +178,18 @@ def test_a_tie_within_a_microsecond_is_stale_after_a_restart_too(rigs):
     assert run.judgement.verdict == "pass"
 
 
-def test_codes_that_look_like_values_survive_a_scenario_file(rigs, dump):
+def test_codes_that_look_like_values_survive_a_scenario_file(worlds, dump):
     script = capture_script(read_captures([dump(logged(CASES["codes like values"][0]))]))
-    again = run_and_judge(rigs, parse_scenario(dump_scenario(script), "codes.yaml"))
-    assert again.judgement.replica == run_and_judge(rigs, script).judgement.replica
+    again = run_and_judge(worlds, parse_scenario(dump_scenario(script), "codes.yaml"))
+    assert again.judgement.replica == run_and_judge(worlds, script).judgement.replica
     assert again.judgement.replica["country"]["n2"]["Numeric"] == "010"
 
 
 @pytest.mark.parametrize("virtual", [True, False])
 @pytest.mark.parametrize(("gap", "code"), [(5_000, None), (600_000, COUNTRY_NOT_FOUND)])
-def test_a_city_waits_for_its_country_only_as_long_as_it_did_in_production(rigs, dump, virtual, gap, code):
+def test_a_city_waits_for_its_country_only_as_long_as_it_did_in_production(worlds, dump, virtual, gap, code):
     messages = [event("suva", "Suva", kind="city", CountryId="fj"), event("fj", "Fiji", Alpha2="FJ")]
-    run = run_and_judge(rigs, capture_script(read_captures([dump(logged(messages, gap))]), virtual=virtual))
+    run = run_and_judge(worlds, capture_script(read_captures([dump(logged(messages, gap))]), virtual=virtual))
     assert run.judgement.judged_inputs[0].code == code
     assert run.history.rounds[-1].ended < 60 or virtual
 
@@ -206,9 +206,9 @@ def state_of(run, ts=T):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_captured_state_is_rebuilt_and_left_out_of_what_is_published(rigs, replay, tmp_path, seed):
+def test_a_captured_state_is_rebuilt_and_left_out_of_what_is_published(worlds, replay, tmp_path, seed):
     traffic = Traffic(seed, "hostile", size=DENSE, rates={"archive": 0.1})
-    state = state_of(run_and_judge(rigs, Script("production", tuple(traffic.take(150)))))
+    state = state_of(run_and_judge(worlds, Script("production", tuple(traffic.take(150)))))
     assert any(row.record["IsArchived"] for row in state)
     file = tmp_path / "state.jsonl"
     save_capture(
@@ -248,8 +248,8 @@ def test_a_state_holds_an_archived_twin_and_says_which_region_it_cannot_rebuild(
 
 def production(mutant, messages):
     """A dump of every topic of a sync that was sent these messages."""
-    with open_rigs(Subject("virtual", mutant=mutant)) as rigs:
-        rounds = run_and_judge(rigs, Script("production", tuple(messages))).history.rounds
+    with open_worlds(Subject("virtual", mutant=mutant)) as worlds:
+        rounds = run_and_judge(worlds, Script("production", tuple(messages))).history.rounds
     topics = [message for round_ in rounds for message in (*round_.done, *round_.seen.published)]
     messages = [message for message in topics if isinstance(message, Message)]
     return [replace(message, timestamp=T + number) for number, message in enumerate(messages)]

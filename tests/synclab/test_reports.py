@@ -6,18 +6,18 @@ from xml.etree import ElementTree
 import pytest
 
 from acceptance.checker.verdict import Difference, Finding, Judgement
-from acceptance.harness.running import Run, Subject
-from acceptance.harness.selection import load_history
+from acceptance.engine.running import Run, Subject
+from acceptance.engine.selection import load_history
 from scenarios.loading import load_scenario
 from scenarios.script import Script
 from simulator.core.actions import Fault
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History, Injected, Round, Seen, Setup
 from simulator.core.messages import Message
-from synclab.reports.folder import RunFolder
-from synclab.reports.runs import report_criteria, report_runs
-from synclab.reports.shrunk import save_shrunk
-from synclab.reports.timeline import moments, outages
+from synclab.render.folder import RunFolder
+from synclab.render.runs import report_criteria, report_runs
+from synclab.render.shrunk import save_shrunk
+from synclab.render.timeline import moments, outages
 
 EPOCH = 1_000
 SETUP = Setup("reference", "virtual", True, (31, 39), epoch=EPOCH)

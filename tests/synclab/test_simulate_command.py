@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 from typer.testing import CliRunner
 
-from scenarios.captures import read_captures
+from scenarios.dumps import read_captures
 from simulator.core.errors import UserError
 from simulator.core.handbooks import CONTACTS_TOPIC, PARTITIONS, SOURCE_TOPIC
 from simulator.core.messages import partition_for

@@ -153,7 +153,8 @@ def _record(facts: Facts, index: int, expected: expect.ExpectRecord) -> Iterator
         near = "".join(f"; did you mean {id}?" for id in get_close_matches(record.id, known, n=1))
         draft = _unmet(rule, f"the scenario expects {record}, but sends nothing about it{near}", *wrong)
     elif last and facts.setup.stack != "virtual" and not expected.dead_letter and _outran(facts, index, last):
-        draft = _unchecked("R5", f"the retries of {record} ran out before the scenario got this far", *wrong)
+        title = f"the retries of {record} ran out before the scenario got this far"
+        draft = replace(_unchecked("R5", title, *wrong), check="retries-ran-out")
     else:
         draft = _unmet(rule, f"{record} is not as the scenario expects", *wrong)
     yield replace(draft, record=record, witnesses=story)
@@ -293,12 +294,17 @@ def _subscriber(facts: Facts, index: int, expected: expect.ExpectSubscriber) -> 
 
 
 def _readers(facts: Facts, index: int, _: expect.ExpectNoTalentReaders) -> Iterator[Draft]:
+    title, way_out = "that no downstream reads Talent was not checked", "or waive AC9 under [signoff.waive]"
     if not (readers := facts.rounds[index].talent_readers):
-        why = facts.setup.blind.get("groups", "no downstream group is named")
-        title = f"that no downstream reads Talent was not checked: {why}"
-        yield replace(_unchecked("R10", title), optional=True)
+        setting = facts.setup.blind.get("groups")
+        why = f"give {setting}" if setting else "let synclab describe the downstream groups"
+        yield _unchecked("R10", f"{title}: {why}, {way_out}")
     for group, partitions in (readers or {}).items():
-        if partitions:
+        if partitions is None:
+            yield _unchecked(
+                "R10", f"{title}: the group {group} has no member; mend its name, start it, {way_out}"
+            )
+        elif partitions:
             title = f"downstream group {group} reads Talent's topics"
             yield _unmet("R10", title, shown=[", ".join(partitions)])
 

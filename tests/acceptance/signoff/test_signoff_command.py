@@ -4,19 +4,25 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from msgspec import convert
 
 from acceptance.checker.catalogue import CHECKS
-from acceptance.checker.verdict import Finding, Judgement
-from acceptance.harness.running import Run
+from acceptance.checker.verdict import Finding
+from acceptance.engine.case import Case
+from acceptance.engine.running import Subject, not_run, without_traffic
 from acceptance.signoff.baseline import Summary, compare
+from acceptance.signoff.parts import cases_of
 from acceptance.signoff.requirements import REQUIREMENTS, named
-from acceptance.signoff.results import Case, SignOff
+from acceptance.signoff.results import SignOff
+from acceptance.signoff.settings import read_plan
 from scenarios.script import Script
-from simulator.core.history import History, Setup
+from simulator.core.history import Setup
+
+SETUP = Setup("theirs", "local", False, (0, 60))
 
 
 def signoff(out, *words):
@@ -32,6 +38,10 @@ def signoff(out, *words):
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     return done, json.loads(done.stdout or "{}")
+
+
+def cli_text(*words):
+    return subprocess.run([sys.executable, "-m", "synclab", *words], capture_output=True, text=True).stdout
 
 
 def verdicts(entries):
@@ -61,13 +71,12 @@ def test_what_the_virtual_stack_cannot_show_is_inconclusive_and_all_else_holds(i
         "load",
     ]
     alerts = {id for id in REQUIREMENTS if id.startswith("alert-")}
-    unseen = {"AC9", "error-infrastructure", "logs", "handbook_sync_lag_seconds", "load", *alerts}
+    unseen = {"error-infrastructure", "logs", "handbook_sync_lag_seconds", "load", *alerts}
     assert verdicts(result["requirements"]) == {
         id: "inconclusive" if id in unseen else "pass" for id in REQUIREMENTS
     }
-    assert "not checked" in rows(result)["AC9"]["evidence"]
     assert (rows(result)["INV-HND-2"]["tested"], rows(result)["INV-HND-3"]["tested"]) == (60, 40)
-    assert "[5/7] concurrency  pass" in done.stderr
+    assert "] concurrency  pass" in done.stderr
 
 
 def test_the_three_reports_agree(in_memory):
@@ -95,7 +104,10 @@ def test_one_part_alone_has_its_own_verdict(tmp_path):
     done, result = signoff(tmp_path, "--stack=virtual", "--only=concurrency")
     assert (done.returncode, verdicts(result["parts"])) == (0, {"concurrency": "pass"})
     assert rows(result)["AC1"]["verdict"] == "inconclusive"
-    assert "not a whole sign-off" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "not a whole sign-off" in page and "<title>incomplete:" in page
+    text = cli_text("signoff", "--stack=virtual", "--only=concurrency", f"--out={tmp_path}")
+    assert "INCOMPLETE: 2 of 43" in text and "PASS" not in text
 
 
 @pytest.mark.parametrize(("ticket", "verdict"), [("", "fail"), ("known_failure: PIN-7", "pass")])
@@ -128,10 +140,12 @@ def test_wrong_input_is_told_before_any_server_starts(tmp_path, monkeypatch, tab
 
 
 def result_of(findings, tested, waivers):
-    verdict = findings[0].severity if findings else "pass"
-    history = History("case", 0, Setup("theirs", "local", False, (0, 60)))
-    run = Run(Script("case", (), covers=("load",)), history, Judgement(verdict, findings, [], {}))
-    return SignOff(waivers, [Case("load", run, Counter(load=tested))], {"load": 1}, {"load"})
+    case = Case(Script("case", (), covers=("load",)), "load")
+    result = SignOff(waivers, [case])
+    result.add(
+        case, [replace(without_traffic(case.script, SETUP, findings), part="load", tested={"load": tested})]
+    )
+    return result
 
 
 @pytest.mark.parametrize(
@@ -150,6 +164,37 @@ def test_only_what_was_tested_passes_and_no_waiver_covers_a_failure(severity, te
     result = result_of(findings, tested, {"load": "OPS-1"} if waived else {})
     assert (result.rows()[-1].verdict, result.verdict) == (row, whole)
     assert ("OPS-1" in result.rows()[-1].evidence) == (row == "waived")
+
+
+def test_a_failure_hides_nothing_that_the_same_case_left_unchecked():
+    findings = [
+        Finding("fail", "lost", "R10", "lost"),
+        Finding("inconclusive", "not-checked", "load", "unseen"),
+    ]
+    case = Case(Script("case", ()), "load")
+    result = SignOff({}, [case])
+    result.add(
+        case, [replace(without_traffic(case.script, SETUP, findings), part="load", tested={"load": 1})]
+    )
+    assert result.rows()[-1].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("waived", [False, True])
+def test_failovers_are_run_unless_they_are_waived_by_name(tmp_path, waived):
+    waiver = '[signoff.waive]\nStandby = "we have none"' * waived
+    (file := tmp_path / "target.toml").write_text(f'version = 1\n[start]\ncommand = ["false"]\n{waiver}')
+    cases = {
+        case.file.stem: case
+        for case in cases_of("durability", read_plan(Subject(target=file), (), alerts=False), 1)
+    }
+    assert (cases["standby"].waiver, cases["read-only-database"].waiver) == ("we have none" * waived, "")
+    result = SignOff({}, [case := cases["standby"]])
+    result.add(
+        case,
+        [replace(not_run(case.script, SETUP, "why"), part=case.part, file=case.file, waiver=case.waiver)],
+    )
+    (row,) = (row for row in result.rows() if row.requirement.id == "error-infrastructure")
+    assert (bool(row.reasons), "standby is waived: we have none" in row.evidence) == (not waived, waived)
 
 
 def test_a_baseline_shows_what_is_fixed_or_slower():

@@ -5,11 +5,11 @@ import shutil
 import pytest
 from confluent_kafka.admin import NewTopic
 
-from acceptance.doctor import diagnose
 from acceptance.example import TARGET_FILE
+from acceptance.setup.doctor import diagnose
 from acceptance.signoff.compaction import compaction_findings
 from simulator.core.handbooks import OUT_TOPIC
-from simulator.live import LiveRigs
+from simulator.live import LiveWorlds
 from simulator.target import load_target
 
 pytestmark = pytest.mark.servers
@@ -44,6 +44,6 @@ def test_a_sync_that_makes_its_own_topics_uncompacted_fails(stack, tmp_path):
     (main := copy / "__main__.py").write_text(main.read_text().replace('"compact"', '"delete"'))
     text = TARGET_FILE.read_text().replace('"acceptance.example"', '"careless"')
     (file := tmp_path / "target.toml").write_text(text)
-    with LiveRigs(stack, load_target(file)) as rigs, rigs.rig(seed=0) as rig:
+    with LiveWorlds(stack, load_target(file)) as worlds, worlds.rig(seed=0) as rig:
         [finding] = compaction_findings(rig)
     assert (finding.severity, finding.check, len(finding.evidence)) == ("fail", "topic-not-compacted", 5)

@@ -74,7 +74,7 @@ def registry(stack, monkeypatch):
 
 @pytest.fixture
 def on_the_session_s_servers(stack, monkeypatch):
-    monkeypatch.setattr("simulator.live.factory.open_stack", lambda *_, **__: nullcontext(stack))
+    monkeypatch.setattr("simulator.live.worlds.open_stack", lambda *_, **__: nullcontext(stack))
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import psutil
 import psycopg
 import pytest
 
-from acceptance.doctor import diagnose
 from acceptance.example import TARGET_FILE
 from acceptance.mutants import find
+from acceptance.setup.doctor import diagnose
 from simulator.core.errors import InputError, SetupError
 from simulator.core.handbooks import SOURCE_TOPIC
 from simulator.core.messages import Message

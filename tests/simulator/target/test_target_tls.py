@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from acceptance.doctor import diagnose
-from acceptance.doctor.samples import sample_messages
 from acceptance.example import TARGET_FILE
+from acceptance.setup.doctor import diagnose
+from acceptance.setup.doctor.samples import sample_messages
 from simulator.core.handbooks import SOURCE_TOPIC
 from simulator.live.topics import Topics
 from simulator.stacks.local_kafka import LocalKafka

@@ -2,7 +2,7 @@
 
 import os
 
-from acceptance.harness.criteria import choose_criteria
+from acceptance.engine.criteria import choose_criteria
 
 IN_FULL = bool(os.environ.get("SYNCLAB_ALL_CRITERIA"))
 

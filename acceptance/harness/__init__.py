@@ -1,1 +1,0 @@
-"""Run a script on a sync, and judge its history."""

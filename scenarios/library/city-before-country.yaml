@@ -1,8 +1,0 @@
-name: a city arrives before its country (A2)
-covers: [AC4, R5]
-steps:
-  - city: {id: oslo, name: Oslo, country: norway, at: 10s}
-  - expect: {city: oslo, outcome: waiting}
-  - country: {id: norway, name: Norway, alpha2: NO, at: 5s}
-  - expect: {city: oslo, outcome: created}
-  - expect: {metric: retries, at_least: 1, rule: R5}

@@ -1,0 +1,10 @@
+name: an event without its name does not apply, and the next one does
+covers: [AC1]
+tags: [criteria]
+steps:
+  - currency: {id: euro, name: Euro, code: EUR, at: 10s}
+  - currency: {id: euro, absent: [name], at: 20s}
+  - expect: {currency: euro, dead_letter: invalid-event, rule: R3, ruling: true}
+  - expect: {currency: euro, fields: {name: Euro, at: 10s}, published: 1, rule: R3}
+  - currency: {id: euro, name: Evro, at: 30s}
+  - expect: {currency: euro, fields: {name: Evro, at: 30s}, checkpoint: Synced, rule: R8}

@@ -1,6 +1,0 @@
-name: not one of many new cities is lost
-description: >
-  A loss of one record in ten thousand shows only in volume, and only if nothing sends that record again.
-covers: [AC1]
-steps:
-  - traffic: {events: 11000, profile: clean, new_cities: 1}

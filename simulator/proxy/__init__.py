@@ -1,0 +1,1 @@
+"""What stands between a sync and its servers."""

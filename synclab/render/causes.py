@@ -1,0 +1,81 @@
+"""Dead letters by their root cause, for the terminal and a ticket."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from acceptance.incidents.differences import Comparison
+from acceptance.incidents.incident import Incident
+from acceptance.incidents.telling import tell
+from acceptance.incidents.triage import Group
+from scenarios.dumps.capture import counted
+from synclab.render.differences import by_kind, overview
+from synclab.render.story import remedy_blocks
+from synclab.render.text import clipped
+from synclab.render.ticket import Block, Chart, Part, Table, Ticket
+
+_LISTED, _TOLD = 50, 12
+
+
+def group_keys(group: Group) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.structs.asdict(group).items() if name != "times"}
+
+
+def causes_ticket(
+    incident: Incident, comparison: Comparison | None, groups: Sequence[Group], notes: list[str], command: str
+) -> Ticket:
+    total, blocks = sum(group.count for group in groups), list[Block]()
+    if groups:
+        rows = [
+            (f"{at}.", f"{group.count:,}", _short(group.code), clipped(group.cause, 200))
+            for at, group in enumerate(groups[:_LISTED], 1)
+        ]
+        lanes = {f"{at}. {group.cause}": ("fail", group.times) for at, group in enumerate(groups[:_TOLD], 1)}
+        more = [f"... {len(groups) - _LISTED:,} more; --json lists them all"] if groups[_LISTED:] else []
+        blocks.append(Part("Causes", [Table(("", "Count", "Code", "Cause"), rows), *more, Chart(lanes)]))
+    advised: dict[tuple[str, tuple[str, ...]], int] = {}
+    for at, group in enumerate(groups[:_TOLD], 1):
+        first = advised.setdefault((group.way_out.advice, group.way_out.commands), at)
+        blocks.append(_group(at, group, first))
+    if comparison and (bugs := comparison.bugs):
+        table = overview(by_kind(tell(incident, bug) for bug in bugs))
+        hint = "synclab replay --production lists them all, and synclab explain tells one record's story."
+        blocks.append(Part("Production also breaks the rules", [table, hint]))
+    summary = (
+        f"{counted(total, 'dead letter')} with {counted(len(groups), 'cause')}"
+        if groups
+        else "No dead letters"
+    )
+    return Ticket(
+        "Dead letters by cause", summary, "triage", "note", blocks, incident.capture.name, notes, command
+    )
+
+
+def _short(code: str | None) -> str:
+    return clipped((code or "(no code)").removeprefix("HANDBOOK_SYNC_"), 60)
+
+
+def _group(number: int, group: Group, advised_at: int) -> Part:
+    example = group.example
+    about = f"{counted(group.count, 'dead letter')} about {counted(group.records, 'record')}"
+    span = (
+        ""
+        if not group.first
+        else f", at {group.first}"
+        if group.first == group.last
+        else f", from {group.first} to {group.last}"
+    )
+    mended = f" A later version has since applied for {group.mended:,} of them." if group.mended else ""
+    record = (
+        f"{example.type} {example.id}" + (f' ("{example.name}")' if example.name else "")
+        if example.id
+        else ""
+    )
+    said = [example.reason] if example.reason else []
+    if example.production_says and example.production_says[:80].rstrip(".") not in example.reason:
+        said.append(f"Production says: {example.production_says}")
+    shown = Part(clipped(f"Example: {example.source}  {record}"), list(map(clipped, said)), "note")
+    way_out = remedy_blocks(group.way_out) if advised_at == number else [f"As for cause {advised_at}."]
+    title = clipped(f"{number}. {group.cause}")
+    return Part(title, [f"{about}{span}.{mended}", shown, Part("Way out:", way_out, "pass")])

@@ -1,0 +1,52 @@
+"""The matrix of mutants, for a terminal and for a pipeline."""
+
+from collections.abc import Sequence
+
+from acceptance.checker.verdict import worst
+from acceptance.engine.criteria import CRITERIA
+from acceptance.proof import SEARCH, SIGN_OFF, Row
+from synclab.render.folder import Conclusion
+
+_MUTANT_KEYS = ("name", "breaks", "ruling", "caught", "caught_by", "part", "description")
+_VARIANT_KEYS = ("name", "verdict", "description")
+_MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
+
+
+def report_matrix(rows: Sequence[Row], stack: str, seed: int) -> Conclusion:
+    keys = {
+        "stack": stack,
+        "seed": seed,
+        "mutants": [{key: getattr(row, key) for key in _MUTANT_KEYS} for row in rows if row.breaks],
+        "variants": [{key: getattr(row, key) for key in _VARIANT_KEYS} for row in rows if not row.breaks],
+    }
+    return Conclusion(worst(row.verdict for row in rows), keys, matrix_text(rows))
+
+
+def matrix_text(rows: Sequence[Row]) -> str:
+    mutants, variants = [row for row in rows if row.breaks], [row for row in rows if not row.breaks]
+    width = max(len(row.name) for row in rows)
+    lines = []
+    if mutants:
+        numbers = " ".join(criterion[2:] for criterion in CRITERIA)
+        lines.append(
+            f"{'mutant':{width}}  breaks  AC {numbers}  search  {'sign-off':13}  scenarios that fail"
+        )
+        lines += [_mutant_line(row, width) for row in mutants]
+        lines.append("x fails  . passes  ? inconclusive  obs. observability")
+        lines.append("† wrong only by the reference's own choices\n")
+    lines += [f"{row.name:{width}}  {row.verdict}  {row.first_finding}".rstrip() for row in variants]
+    lines += [
+        f"{row.name} was NOT caught at {row.breaks}: {row.description}" for row in mutants if not row.caught
+    ]
+    caught, passing = sum(row.caught for row in mutants), sum(row.verdict == "pass" for row in variants)
+    lines.append(f"\n{caught}/{len(mutants)} mutants caught, {passing}/{len(variants)} legal variants pass")
+    return "\n".join(lines)
+
+
+def _mutant_line(row: Row, width: int) -> str:
+    marks = " ".join(_MARKS[row.verdicts.get(criterion)] for criterion in CRITERIA)
+    scenarios = [judge for judge in row.caught_by if judge not in (*CRITERIA, SEARCH, SIGN_OFF)]
+    named = ", ".join(scenarios[:2]) + (f" and {len(scenarios) - 2} more" if len(scenarios) > 2 else "")
+    breaks = f"{row.breaks}{'†' * row.ruling}" if len(str(row.breaks)) < 6 else "obs."
+    search = _MARKS[row.verdicts.get(SEARCH)]
+    return f"{row.name:{width}}  {breaks:6}     {marks}  {search:6}  {row.part:13}  {named}".rstrip()
