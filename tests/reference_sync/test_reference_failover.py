@@ -23,6 +23,8 @@ def test_a_lagging_standby_rolls_nothing_back(sync):
         "any", database_url=sync.env["HANDBOOK_SYNC_DATABASE_URL"] + "?target_session_attrs=any"
     )
     unguarded.start()
+    # The standby stops at the first write after its copy, which must be a message's.
+    wait_for(lambda: len(sync.sql("SELECT topic FROM published")) == 5, "the relay's first look", 60)
     with closing(Standby(sync.stack.postgres, sync.share.database)) as standby:
         for second in (1, 2):
             sync.deliver(country("no", "NO", second, name=f"version {second}"))
@@ -48,6 +50,27 @@ def test_a_lagging_standby_rolls_nothing_back(sync):
         "version 2",
         "pe",
     ]
+
+
+def test_a_lagging_standby_that_is_promoted_gets_what_it_lacks(sync):
+    sync.env["HANDBOOK_SYNC_KAFKA_GROUP_PROTOCOL"] = "consumer"
+    link = sync.database_link()
+    sync.start()
+    with closing(Standby(sync.stack.postgres, sync.share.database)) as standby:
+        sync.deliver(country("no", "NO"), country("pe", "PE"), city("oslo", "no"), country("invalid", "?"))
+        assert sync.command("archive", "country", "no").returncode == 0
+        sync.flushed()
+        standby.start()
+        assert standby.run("SELECT count(*) FROM countries", sync.share.database) < [2]
+        assert standby.run("SELECT pg_promote()") == [True]
+        link.lead_to(standby.port)
+        state = """
+            SELECT id || ' ' || is_archived FROM countries UNION SELECT id FROM cities
+            UNION SELECT external_id FROM journal WHERE external_id = 'invalid' UNION SELECT topic FROM outbox"""
+        whole = {"no true", "pe false", "oslo", "invalid"}
+        wait_for(lambda: set(standby.run(state, sync.share.database)) == whole, "all, and all sent", 60)
+        archived = {id: payload["IsArchived"] for id, payload in sync.downstream("country").items()}
+        assert archived == {"no": True, "pe": False}
 
 
 @pytest.mark.parametrize("query", ["", "?target_session_attrs=any"])
