@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from scenarios.dead_letters import DeadLetters
-from scenarios.outages import Outages
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
 from simulator.core.actions import Action, Fault
 from simulator.core.downstream import Downstream
@@ -16,6 +15,10 @@ from simulator.core.expectations import Expectation, ExpectMetric, ExpectNoTalen
 from simulator.core.history import MOST_LISTED, Acted, History, Injected, Round, WaitingCities
 from simulator.core.messages import Message
 from simulator.core.rig import Rig
+from simulator.faults.in_force import InForce
+from simulator.faults.kinds import FAULTS
+
+_DATABASE_ONLY = ("archive", "restore", "resync-open", "reconcile")
 
 
 class _Stuck(Exception):
@@ -41,7 +44,7 @@ class _Runner:
     def __init__(self, rig: Rig, instances: int, after_round: Callable[[Round], None]) -> None:
         self.rounds: list[Round] = []
         self._rig, self._after_round = rig, after_round
-        self._outages = Outages(instances)
+        self._in_force = InForce(instances)
         self._dead_letters = DeadLetters()
         self._downstream = Downstream(rig)
         self._waiting = WaitingCities()
@@ -52,28 +55,28 @@ class _Runner:
 
     def play(self, steps: Iterable[Step]) -> None:
         for step in steps:
-            if _disturbs(step) and not self._outages.any:
+            if _disturbs(step) and not self._in_force.outage:
                 self._rig.await_commits()
             if isinstance(step, Message):
                 self._unsent.append(step)
             elif isinstance(step, Burst):
                 for part in step.steps:
                     self._do(part)
-            elif isinstance(step, Fault) and step.name == "compact" and not self._outages.any:
+            elif isinstance(step, Fault) and step.name == "compact" and not self._in_force.outage:
                 self._done.append(self._rig.inject(step))
             elif isinstance(step, Action | Fault | Wait):
                 self._do(step)
-            elif self._outages.any:
+            elif self._in_force.outage:
                 self._put_off.append(step)
             else:
                 self._do_when_settled(step)
                 continue
             self._send()
-            if not self._outages.any:
+            if not self._in_force.outage:
                 self._end_round()
 
     def finish(self) -> None:
-        if cures := self._outages.cures():
+        if cures := self._in_force.cures():
             self.play([Burst(tuple(cures))])
         self._end_round(drain=True)
         self._downstream.catch_up()
@@ -89,7 +92,7 @@ class _Runner:
         if isinstance(step, Wait):
             self._rig.pass_time(step.seconds)
         elif isinstance(step, Action):
-            if self._outages.block(step) or any(isinstance(earlier, Action) for earlier in self._put_off):
+            if self._blocked(step) or any(isinstance(earlier, Action) for earlier in self._put_off):
                 self._put_off.append(step)
             else:
                 self._done.append(self._rig.act(step))
@@ -100,7 +103,14 @@ class _Runner:
             injected = self._rig.inject(step)
             self._done.append(injected)
             if not injected.unavailable:
-                self._outages.note(step)
+                self._in_force.note(step)
+
+    def _blocked(self, action: Action) -> bool:
+        """Whether the command could only hang or break now. A frozen instance may hold database locks."""
+        in_force = self._in_force
+        database = any(FAULTS[name].hits == "postgres" for name in in_force.on_servers())
+        frozen = "freeze" in in_force or "hang" in in_force
+        return in_force.outage and (database or frozen or action.name not in _DATABASE_ONLY)
 
     def _do_when_settled(self, step: Drain | ReplayDeadLetters | Subscription | Expectation) -> None:
         if isinstance(step, Drain):
@@ -142,7 +152,7 @@ class _Runner:
 
     def _send(self) -> None:
         """Talent's producer holds its messages while Kafka is stopped."""
-        if self._unsent and not self._outages.kafka_stopped:
+        if self._unsent and "stop-kafka" not in self._in_force:
             self._done += self._rig.send(self._unsent)
             self._unsent = []
 

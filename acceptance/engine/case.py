@@ -7,9 +7,9 @@ from pathlib import Path
 
 from acceptance.engine.running import Run, play_and_judge
 from scenarios.script import Drain, Script, Wait
-from simulator.core.actions import FAULTS
 from simulator.core.history import Setup
 from simulator.core.rig import Fresh, Need, Rig, Worlds
+from simulator.faults.kinds import FAULTS
 
 # Guesses, which only decide the order.
 _SESSION_SECONDS = 20

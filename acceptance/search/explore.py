@@ -16,9 +16,9 @@ from acceptance.checker.verdict import Verdict, worst
 from acceptance.engine.running import Run, Subject, open_worlds, run_and_judge
 from acceptance.engine.workers import worker_pool
 from acceptance.search.scripts import POINTS, random_script
-from simulator.core.actions import FaultName, kind_of
 from simulator.core.handbooks import Outcome
 from simulator.core.history import Acted, Injected
+from simulator.faults.kinds import FaultName, kind_of
 from simulator.talent import rates_of
 
 _RUNS_AHEAD = 8  # for each worker, so that one slow run leaves no core idle

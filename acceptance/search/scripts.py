@@ -6,9 +6,10 @@ from random import Random
 from typing import get_args
 
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Script, Step, Subscription, Wait
-from simulator.core.actions import FAULTS, HEALED_BY, Action, Fault, FaultName, Point
+from simulator.core.actions import Action, Fault, Point
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT, OUT_TOPIC
 from simulator.core.messages import Message
+from simulator.faults.kinds import FAULTS, HEALED_BY, FaultName
 from simulator.talent import DENSE, Size, Traffic, rates_of
 
 POINTS: tuple[Point, ...] = get_args(Point)

@@ -69,7 +69,7 @@ class _Links:
             followed |= tokens
             records = {holder for token in tokens for holder in self._holders[token]} - circle
 
-    def with_surroundings(self, circle: set[RecordKey]) -> list[Piece]:
+    def with_neighbours(self, circle: set[RecordKey]) -> list[Piece]:
         return _join_waits(
             piece
             for piece, subject in self.about
@@ -82,14 +82,14 @@ def slices(pieces: Sequence[Piece], record: RecordKey) -> Iterator[list[Piece]]:
     links = _Links(pieces)
     for circle in islice(links.circles({record}), _MOST_HOPS):
         yield [piece for piece, subject in links.about if subject in circle]
-        yield links.with_surroundings(circle)
+        yield links.with_neighbours(circle)
 
 
 def all_related(pieces: Sequence[Piece], id: str) -> list[Piece]:
     """The widest circle: by the rules, the records with this id fare in it just as they do in the whole."""
     links = _Links(pieces)
     *_, circle = links.circles({(kind, id) for kind in SOURCE_KIND.values()})
-    return links.with_surroundings(circle)
+    return links.with_neighbours(circle)
 
 
 def _join_waits(pieces: Iterator[Piece]) -> list[Piece]:

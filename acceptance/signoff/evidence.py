@@ -9,12 +9,12 @@ from acceptance.checker.records import APPLIED, STALE, Delivery
 from acceptance.checker.timeline import round_of
 from acceptance.engine.running import Run
 from acceptance.signoff.requirements import meant, named
-from simulator.core.actions import FAULTS
 from simulator.core.envelope import read_payload
 from simulator.core.expectations import ExpectMetric
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, ISO_CONFLICT, ISO_FIELDS
 from simulator.core.history import History, Injected
 from simulator.core.messages import Message
+from simulator.faults.kinds import FAULTS
 
 _OF_LETTER: dict[str | None, tuple[str, ...]] = {
     COUNTRY_NOT_FOUND: ("error-country-not-found", "step-5"),
@@ -88,5 +88,5 @@ def _by_fault(facts: Facts) -> Iterator[str]:
         for name in (it.fault.name for it in round.done if type(it) is Injected and not it.unavailable):
             if name in ("kill", "crash"):
                 yield "step-8"
-            elif name in FAULTS and FAULTS[name].hits in ("postgres", "kafka"):
+            elif name in FAULTS and FAULTS[name].hits_server:
                 yield "error-infrastructure"

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from simulator.core.actions import HEALED_BY, HEALS, Fault, read_fault
+from simulator.core.actions import Fault, read_fault
 from simulator.core.errors import UserError
+from simulator.faults.kinds import HEALED_BY, HEALS
 
 TimedFault = tuple[float, Fault]
 

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from load.driver.faults import TimedFault
 from load.driver.result import SyncLag, Usage
-from simulator.core.actions import Fault
 from simulator.core.history import Injected
+from simulator.faults.in_force import InForce
 from simulator.live import LiveRig
 from simulator.target import ProbeError
 
@@ -69,17 +69,15 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
                 watch.backlog.append((round(watch.now(), 3), backlog))
 
     def inject() -> None:
-        owed: set[Fault] = set()
+        in_force = InForce()
         for due, fault in faults:
-            if watch.no_more_faults.wait(due - watch.now()) and fault not in owed:
+            if watch.no_more_faults.wait(due - watch.now()) and not in_force.ended_by(fault):
                 continue
             before = watch.now()
             injected = rig.inject(fault)
             # An outage lasts until its cure has worked.
-            watch.faults.append(replace(injected, at=watch.now() if fault in owed else before))
-            owed.discard(fault)
-            if cure := fault.cure():
-                owed.add(cure)
+            watch.faults.append(replace(injected, at=watch.now() if in_force.ended_by(fault) else before))
+            in_force.note(fault)
 
     with ThreadPoolExecutor() as threads:
         sampling, injecting = threads.submit(sample), threads.submit(inject)

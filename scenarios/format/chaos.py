@@ -6,8 +6,9 @@ from random import Random
 from typing import NamedTuple, get_args
 
 from scenarios.script import Burst, Wait
-from simulator.core.actions import FAULTS, HEALED_BY, Action, Fault, FaultName, FaultSpec, Point
+from simulator.core.actions import Action, Fault, FaultSpec, Point
 from simulator.core.messages import Message
+from simulator.faults.kinds import FAULTS, HEALED_BY, FaultName
 
 _ENDED_BY: dict[FaultName, FaultName] = HEALED_BY | {"add-instance": "remove-instance"}
 RANDOM_FAULTS: list[FaultName] = [name for name in FAULTS if name not in ("remove-instance", "compact")]

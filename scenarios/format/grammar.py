@@ -41,9 +41,10 @@ from scenarios.format.values import (
     VERSION,
 )
 from scenarios.script import Move
-from simulator.core.actions import FaultName, FaultSpec, Point, read_fault
+from simulator.core.actions import FaultSpec, Point, read_fault
 from simulator.core.expectations import NO_DEAD_LETTER, SubscriptionState
 from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
+from simulator.faults.kinds import FaultName
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
 
 _DEFINITIONS: dict[str, Schema] = {}

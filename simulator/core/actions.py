@@ -8,6 +8,9 @@ from msgspec import Struct
 from simulator.core.durations import duration_seconds
 from simulator.core.handbooks import Kind
 from simulator.core.words import choose
+from simulator.faults.kinds import FAULTS as FAULTS
+from simulator.faults.kinds import HEALED_BY, HEALS, kind_of
+from simulator.faults.kinds import FaultName as FaultName
 
 ActionName = Literal[
     "archive", "restore", "overwrite", "resync-open", "resync-reread", "resync-close", "reconcile"
@@ -19,54 +22,6 @@ class Action(Struct, frozen=True, omit_defaults=True, tag="action"):
     kind: Kind | None = None  # with `id`: the record of an archive, restore or overwrite
     id: str | None = None
     message_id: str | None = None  # the message that an overwrite must use; else the sync chooses
-
-
-FaultName = Literal[
-    "kill", "start", "crash", "restart", "freeze", "thaw", "add-instance", "remove-instance",
-    "stop-postgres", "start-postgres", "stop-kafka", "start-kafka", "cut-connections", "compact",
-    "hang", "resume", "slow-postgres", "speed-up-postgres", "slow-kafka", "speed-up-kafka",
-    "black-hole-postgres", "reach-postgres", "black-hole-kafka", "reach-kafka",
-    "read-only-postgres", "writable-postgres", "standby-postgres", "primary-postgres",
-]  # fmt: skip
-USUAL_RATE = 150_000  # of a slow link, in bytes a second
-_REAL = ("local", "embedded", "docker")
-
-
-class FaultKind(NamedTuple):
-    hits: Literal["instance", "postgres", "kafka", "outgoing topics"]
-    cure: FaultName | None = None  # it lasts until this is done
-    stacks: tuple[str, ...] = (*_REAL, "virtual")  # that can cause it
-    # Servers that no other run uses; or those, and a link between them and the sync.
-    needs: Literal["own servers", "link"] | None = None
-    outage: bool = True  # if not, the sync must go on working while it lasts
-
-
-FAULTS: dict[FaultName, FaultKind] = {
-    "crash": FaultKind("instance"),  # kill -9, and start again at once
-    "restart": FaultKind("instance"),  # a clean stop, and start again
-    "cut-connections": FaultKind("postgres"),
-    "kill": FaultKind("instance", "start"),
-    "freeze": FaultKind("instance", "thaw"),
-    "stop-postgres": FaultKind("postgres", "start-postgres", ("local", "embedded", "virtual"), "own servers"),
-    "stop-kafka": FaultKind("kafka", "start-kafka", ("local", "virtual"), "own servers"),
-    "add-instance": FaultKind("instance"),
-    "remove-instance": FaultKind("instance"),  # a clean stop of the newest, never of the last one
-    "compact": FaultKind("outgoing topics", None, ("local", "docker", "virtual")),
-    "hang": FaultKind("instance", "resume", _REAL, outage=False),  # a freeze that the others must get past
-    "slow-postgres": FaultKind("postgres", "speed-up-postgres", ("local", "embedded"), "link", outage=False),
-    "slow-kafka": FaultKind("kafka", "speed-up-kafka", ("local",), "link", outage=False),
-    "black-hole-postgres": FaultKind("postgres", "reach-postgres", ("local", "embedded"), "link"),
-    "black-hole-kafka": FaultKind("kafka", "reach-kafka", ("local",), "link"),
-    "read-only-postgres": FaultKind("postgres", "writable-postgres", _REAL),
-    "standby-postgres": FaultKind("postgres", "primary-postgres", ("local", "embedded"), "link"),
-}
-HEALED_BY = {name: kind.cure for name, kind in FAULTS.items() if kind.cure}
-HEALS = {cure: name for name, cure in HEALED_BY.items()}
-
-
-def kind_of(name: FaultName) -> FaultKind:
-    """A cure is of the kind of its fault."""
-    return FAULTS[HEALS.get(name, name)]
 
 
 Point = Literal["polled", "committed", "offsets-committed", "outbox-read", "published"]
@@ -85,16 +40,16 @@ class Fault(Struct, frozen=True, omit_defaults=True, tag="fault"):
 
     def cure(self) -> "Fault | None":
         cure = HEALED_BY.get(self.name)
-        return cure and Fault(cure, self.instance, optional=self.optional)
+        return Fault(cure, self.instance, optional=self.optional) if cure else None
 
 
 class Unavailable(Exception):
     """This stack or target cannot do that; the message says why."""
 
 
-def require_stack(fault: Fault, stack: str) -> None:
-    if stack not in (able := kind_of(fault.name).stacks):
-        raise Unavailable(f"the `{stack}` stack cannot cause {fault.name}; use --stack {able[0]}")
+def why_not_on(stack: str, fault: Fault) -> str:
+    able = kind_of(fault.name).stacks
+    return "" if stack in able else f"the `{stack}` stack cannot cause {fault.name}; use --stack {able[0]}"
 
 
 class FaultSpec(NamedTuple):

@@ -1,4 +1,4 @@
-"""A sync with its surroundings, as a scenario's runner is handed it: virtual or live, ours or theirs."""
+"""A sync with its servers, as a scenario's runner is handed it: virtual or live, ours or theirs."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager

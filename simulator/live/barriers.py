@@ -1,4 +1,45 @@
-"""When a sync is done: it has handled the inputs, nothing waits, and its outbox is empty."""
+"""When a sync is done: it has handled the inputs, nothing waits, and its outbox is empty.
+
+Theory of operation
+-------------------
+The checker takes a round's look as final. A look that comes too soon blames a right sync for what it had yet
+to do, and a fixed pause is too short for one sync and wastes time on the next. So the rig waits on what the
+sync shows. A barrier only decides when to look: whether what is seen is right is for the checker to say.
+
+A round ends in these steps, which `rig.py` takes in turn:
+
+`consume`       Each partition is passed up to our last message: `_passed` catches up with `_sent`.
+`drain`         Only if the script asks: no city waits for its country any more.
+`flush`         The outbox is empty. The look follows, and is taken again if a wait began or ended meanwhile.
+`await_traces`  Each passed message that must leave a trace has left it. If that took a wait, look again.
+
+There are two kinds of evidence that a message is handled. One is the group's committed offset. The other is
+its trace: a row, a checkpoint, an event or a dead letter (`traces.py`). Neither will do alone, since a right sync may
+
+    commit slowly      Its work comes before its offset, so traces pass a partition on. The offsets are awaited
+                       only before a fault or a reread, which would else bring old rounds back (`await_commits`).
+    commit early       It stores the message and handles it later, so its trace is awaited after its offset.
+                       One that leaves no trace, such as a stale one, gets twice the time that others took.
+    pause a partition  Its offset stays at a city that lacks its country. That counts as reached (`_held`), and
+                       if messages lie behind the city, `consume` says that they may not have been read.
+    drop a message     An invalid one may leave nothing. After one wait in vain, such waits are short.
+
+No target file has to declare these. They are learnt, and kept for as long as the sync runs (`ObservedBehaviour`).
+
+After a fault a trace proves too little, since what was handled but not committed will come again. In that
+round, and while the fault lasts, only offsets pass a partition. So it is after a reread, and under load.
+
+Time runs from the last progress (`deadlines.py`), and a dead instance's session is added to it. What every sync
+must do is `reach`ed: a miss ends the run as `Stuck`, naming the barrier. What a right sync may never do is only
+`allow`ed some time, and the run goes on.
+
+One round, worked through
+-------------------------
+Two countries go to offsets 7 and 8 of one partition, and the sync commits every 5 s. The group stands at 7, so
+`consume` looks at the tables and finds both rows: `_passed` moves to 9. A second later the offset has still not
+moved, so the sync is known to commit slowly, and later rounds look at once. The outbox empties, no trace is owed,
+and the round ends. Only if the next round holds a crash does the run wait for the commit of 9.
+"""
 
 import math
 import time
@@ -9,9 +50,10 @@ from simulator.core.actions import Fault
 from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC, Metric
 from simulator.core.history import NO_BUDGET, Habit
 from simulator.core.messages import Message
+from simulator.faults.in_force import InForce
+from simulator.live.deadlines import Deadlines, Stuck
 from simulator.live.exchange import Exchange, Input
 from simulator.live.outputs import Outputs
-from simulator.live.patience import Patience, Stuck
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets, Place, place_name
 from simulator.live.traces import Pending, Tables, Traces
@@ -30,9 +72,9 @@ _METRIC_SECONDS = 5  # a page of metrics may be cached
 class Barriers:
     def __init__(self, sync: LiveSync, namespace: Namespace, exchange: Exchange, outputs: Outputs) -> None:
         self._sync, self._namespace, self._exchange, self._outputs = sync, namespace, exchange, outputs
-        self._target, self._habits = sync.target, sync.habits
-        self._patience, self._traces = Patience(sync), Traces(exchange)
-        self.reach, self.ask = self._patience.reach, self._patience.ask
+        self._target, self._observed = sync.target, sync.observed
+        self._deadlines, self._traces = Deadlines(sync), Traces(exchange)
+        self.reach, self.ask = self._deadlines.reach, self._deadlines.ask
         self._cities = sync.target.topic(SOURCE_TOPIC["city"])
         self._commit_words = f"the group {self._target.group} to commit its offsets"
         if self._target.commit_seconds:
@@ -43,7 +85,7 @@ class Barriers:
         self._consumed_at = time.monotonic()
         self._unconsumed = self._uncommitted = False
         self._offsets_alone = False  # nothing else can show that this round's messages are done with
-        self._uncured: set[Fault] = set()
+        self._in_force = InForce()
         self._awaited_in_vain: set[Pending] = set()
         self._met: dict[Habit, float] = {}
         self._retries_before = self._retries_last_seen()
@@ -55,7 +97,7 @@ class Barriers:
                 place = self._place(message)
                 self._sent[place] = max(self._sent.get(place, 0), message.offset + 1)
                 self._unconsumed = True
-                if self._habits.commits_slowly:
+                if self._observed.commits_slowly:
                     self._paused.pop(place, None)
         # A sync that is said to commit right after its work needs no other evidence.
         traced = traced and self._target.commit_seconds > 0
@@ -65,10 +107,8 @@ class Barriers:
 
     def disturb(self, fault: Fault) -> None:
         """What was handled but not committed may now come again."""
-        self._habits.disturbed_at, self._offsets_alone = time.monotonic(), True
-        if cure := fault.cure():
-            self._uncured.add(Fault(cure.name, cure.instance))
-        self._uncured.discard(Fault(fault.name, fault.instance))
+        self._observed.disturbed_at, self._offsets_alone = time.monotonic(), True
+        self._in_force.note(fault)
 
     def rewind(self) -> None:
         """The group may have been moved back, to read everything again."""
@@ -89,8 +129,8 @@ class Barriers:
         if not self._unconsumed:
             return True
         earlier, began, retries = self._paused, time.monotonic(), self._retries_last_seen()
-        by_traces = not self._offsets_alone and not self._uncured
-        next_look = began + (0 if self._habits.commits_slowly else _FIRST_LOOK_SECONDS)
+        by_traces = not self._offsets_alone and not self._in_force.faults
+        next_look = began + (0 if self._observed.commits_slowly else _FIRST_LOOK_SECONDS)
         traced = False
 
         def remaining() -> tuple[int, str]:
@@ -102,7 +142,12 @@ class Barriers:
                 next_look = 2 * time.monotonic() - now + min(1, (now - began) / 10)
                 behind = self._behind()
             self._paused = {}
-            if behind and not drain and self._habits.may_pause and all(t == self._cities for t, _ in behind):
+            if (
+                behind
+                and not drain
+                and self._observed.may_pause
+                and all(t == self._cities for t, _ in behind)
+            ):
                 lasting = time.monotonic() - began > _PAUSED_SECONDS
                 self._paused = self._held(behind, earlier, lasting, retries) if earlier or lasting else {}
             return self._shortfall({place: at for place, at in behind.items() if place not in self._paused})
@@ -111,9 +156,9 @@ class Barriers:
         more = self._target.commit_seconds + (self._target.retry_seconds[1] if self._could_be_paused() else 0)
         stalled = self.reach(self._commit_words, remaining, more, self._if_paused)
         if traced:
-            self._uncommitted = self._habits.commits_slowly or not self._commits_promptly()
-            self._habits.commits_slowly = self._uncommitted
-        if self._habits.commits_slowly:
+            self._uncommitted = self._observed.commits_slowly or not self._commits_promptly()
+            self._observed.commits_slowly = self._uncommitted
+        if self._observed.commits_slowly:
             self._meet("commits-slowly", stalled if stalled > _PROMPT_SECONDS else 0)
         elif self._sync.session_left(began) and min(stalled, self._target.session_seconds) > _LATE_SECONDS:
             self._meet("long-session", stalled)
@@ -139,7 +184,7 @@ class Barriers:
         """Moves each partition on to its first input that is not seen handled. True if any moved."""
         self.look()
         before, reached = self._behind(), dict(self._sent)
-        may_pause = self._habits.may_pause and not self._habits.commits_slowly
+        may_pause = self._observed.may_pause and not self._observed.commits_slowly
         for message in (pending.message for pending in self._traces.unhandled(may_pause=may_pause)):
             if message.offset >= self._passed.get(place := self._place(message), 0):
                 reached[place] = min(reached[place], message.offset)
@@ -150,7 +195,7 @@ class Barriers:
         return self._shortfall({at: committed[at] for at, end in self._passed.items() if committed[at] < end})
 
     def _commits_promptly(self) -> bool:
-        return self._patience.allow(lambda: self._not_committed()[0], _PROMPT_SECONDS)
+        return self._deadlines.allow(lambda: self._not_committed()[0], _PROMPT_SECONDS)
 
     def await_commits(self) -> None:
         """Of all that was passed on its traces alone. A sync that gets stuck here does at the next barrier."""
@@ -158,14 +203,14 @@ class Barriers:
             self._uncommitted = False
             with suppress(Stuck):
                 waited = self.reach(self._commit_words, self._not_committed, self._target.commit_seconds)
-                if self._habits.commits_slowly:
+                if self._observed.commits_slowly:
                     self._meet("commits-slowly", waited)
 
     def await_offsets(self) -> None:
         """So that a crash comes between an early commit and the work, and shows whether the message was stored."""
-        if self._target.commit_seconds and not (self._habits.commits_slowly or self._uncured):
+        if self._target.commit_seconds and not (self._observed.commits_slowly or self._in_force.faults):
             with suppress(Stuck):
-                self._patience.allow(
+                self._deadlines.allow(
                     lambda: len(self._behind(self._sync.topics.committed())), _COMMIT_SECONDS
                 )
 
@@ -177,7 +222,7 @@ class Barriers:
 
     def await_traces(self) -> bool:
         """An offset may only say that a message is stored, to be handled later. True if the last look is old."""
-        traces, habits, began = self._traces, self._habits, time.monotonic()
+        traces, observed, began = self._traces, self._observed, time.monotonic()
 
         def owed() -> list[Pending]:
             return [each for each in self._consumed(traces.owed()) if each not in self._awaited_in_vain]
@@ -187,38 +232,38 @@ class Barriers:
             return len(count())
 
         if not (late := owed()):
-            if not habits.commits_early or not (silent := self._consumed(traces.traceless())):
+            if not observed.commits_early or not (silent := self._consumed(traces.traceless())):
                 return False
             # No condition can tell when these are handled, so they get twice the time that others took.
-            seconds = 2 * habits.longest_lag
+            seconds = 2 * observed.longest_lag
             if traces.may_hold_a_city():  # whose retries must not run out meanwhile
                 seconds = min(seconds, self._target.retry_seconds[0] / 4)
-            self._patience.allow(lambda: look_again(traces.traceless), seconds)
+            self._deadlines.allow(lambda: look_again(traces.traceless), seconds)
             for pending in silent:
                 pending.new = False
             return True
         unstored = [each for each in late if traces.stored(each) is False]
-        if self._patience.allow(lambda: look_again(owed), self._trace_seconds()):
+        if self._deadlines.allow(lambda: look_again(owed), self._trace_seconds()):
             if not self._sync.session_left(began) and not self._offsets_alone:
-                habits.longest_lag = max(habits.longest_lag, time.monotonic() - began)
+                observed.longest_lag = max(observed.longest_lag, time.monotonic() - began)
         else:
-            habits.drops = True
+            observed.drops = True
             self._awaited_in_vain.update(owed())
         if any(
             each.code is None and each.input and not each.input.early and traces.stored(each)
             for each in unstored
         ):
-            habits.commits_early = True
+            observed.commits_early = True
             self._meet("commits-early", time.monotonic() - began)
         return True
 
     def _trace_seconds(self) -> float:
         """A sync may rightly drop an invalid message, so one that has dropped any is not waited for as long."""
-        target, habits = self._target, self._habits
-        if habits.drops:
-            seconds = _PROMPT_SECONDS + 3 * habits.longest_lag
+        target, observed = self._target, self._observed
+        if observed.drops:
+            seconds = _PROMPT_SECONDS + 3 * observed.longest_lag
         else:
-            seconds = target.deadline if habits.commits_early else min(target.deadline, _LATE_SECONDS)
+            seconds = target.deadline if observed.commits_early else min(target.deadline, _LATE_SECONDS)
             # A retry topic may carry any message that fails. A sync that has published nothing is just deaf.
             if "waiting" in target.blind and self._exchange.snapshots():
                 seconds += target.retry_seconds[1]
@@ -228,7 +273,7 @@ class Barriers:
         if metric in self._sync.probes.metric_names() and "metrics" not in self._target.blind:
             seconds = min(_METRIC_SECONDS, self._target.deadline)
             with suppress(Stuck):
-                self._patience.allow(lambda: int(self._sync.metrics().get(metric, 0) < total), seconds)
+                self._deadlines.allow(lambda: int(self._sync.metrics().get(metric, 0) < total), seconds)
 
     def end_round(self, *, drained: bool) -> dict[Habit, float]:
         """The habits that it met."""
@@ -238,7 +283,7 @@ class Barriers:
         return met
 
     def _could_be_paused(self) -> bool:
-        return self._habits.may_pause and any(topic == self._cities for topic, _ in self._sent)
+        return self._observed.may_pause and any(topic == self._cities for topic, _ in self._sent)
 
     def _held(
         self, behind: Offsets, earlier: dict[Place, Input], lasting: bool, retries: float
@@ -286,12 +331,12 @@ class Barriers:
         """The use case sets no limit on retries, so only the target file can."""
         if self._target.settings.retry_budget:
             return ""
-        self._habits.retries_long = True
+        self._observed.retries_long = True
         return NO_BUDGET
 
     def _if_paused(self) -> str:
         held = self._could_be_paused() and all(topic == self._cities for topic, _ in self._behind())
-        return self._if_retrying() if held and (self._habits.retries_long or self._early_cities()) else ""
+        return self._if_retrying() if held and (self._observed.retries_long or self._early_cities()) else ""
 
     def waiting(self) -> list[str]:
         """The cities that are seen retrying, in the sync's table or else by its metric."""
@@ -302,8 +347,8 @@ class Barriers:
             and self.ask("the metrics", self._retries) > self._retries_before
         ):
             listed = self._early_cities(lacking_country=True)
-        if listed and not self._paused and not self._habits.commits_slowly:
-            self._habits.may_pause = False
+        if listed and not self._paused and not self._observed.commits_slowly:
+            self._observed.may_pause = False
         paused = [city.record[1] for city in self._paused.values() if self._sees_retries()]
         return sorted({*(listed or ()), *paused})
 

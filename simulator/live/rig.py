@@ -14,10 +14,10 @@ from simulator.core.history import Acted, Checkpoint, Injected, Payload, Readers
 from simulator.core.messages import Message
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live.barriers import Barriers
+from simulator.live.deadlines import Stuck
 from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs, Sink
-from simulator.live.patience import Stuck
 from simulator.live.readers import talent_readers
 from simulator.live.sync import LiveSync
 from simulator.live.traces import Tables

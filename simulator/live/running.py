@@ -6,6 +6,7 @@ from contextlib import suppress
 from simulator.core.actions import Fault, Unavailable
 from simulator.core.errors import SetupError
 from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.faults.in_force import InForce
 from simulator.live.sync import LiveSync
 from simulator.target import ProbeError, Target
 
@@ -20,7 +21,7 @@ class RunningSync(LiveSync):
         super().__init__(target)
         self._disturbed = False
         self._absent_since: float | None = None
-        self._cures: list[Fault] = []
+        self._in_force = InForce()
 
     def attach(self) -> None:
         self.topics.find(self.topics.outgoing)  # a sync may create these when it first needs them
@@ -60,25 +61,25 @@ class RunningSync(LiveSync):
         if fault.name not in calls:
             raise Unavailable(f"the target file has no faults.{fault.name}")
         self._disturbed = True
-        others = [due for due in self._cures if (due.name, due.instance) != (fault.name, fault.instance)]
-        is_cure = others != self._cures
-        self._cures += [cure] if cure else []  # a call that fails or is cut short may still have acted
+        if cure:
+            self._in_force.note(fault)  # a call that fails or is cut short may still have acted
         if not (reason := self.probes.fault(fault)):
-            self._cures = others + ([cure] if cure else [])
+            self._in_force.note(fault)
             return
-        if is_cure:
+        if self._in_force.ended_by(fault):
             raise SetupError(reason)  # to go on would be to blame the sync for the outage
         if cure:
-            self._cure([self._cures.pop()])
+            self._cure([cure])
         raise Unavailable(reason)
 
     def heal(self) -> None:
         """A run that is cut short must not leave someone else's sync or servers stopped. Raises SetupError."""
-        due, self._cures = self._cures, []
-        self._cure(due)
+        self._cure(self._in_force.cures())
 
     def _cure(self, cures: list[Fault]) -> None:
-        if failures := [reason for cure in reversed(cures) if (reason := self.probes.fault(cure))]:
+        for cure in cures:
+            self._in_force.note(cure)
+        if failures := [reason for cure in cures if (reason := self.probes.fault(cure))]:
             left = f"{self.target.name} or its servers may be left stopped, so undo the fault by hand"
             raise SetupError(f"{'; '.join(failures)}. {left}")
 

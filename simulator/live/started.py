@@ -1,22 +1,25 @@
 """A sync whose instances we start on our own stack, and the faults that we can do to both."""
 
-import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from signal import SIGTERM
 from threading import RLock
+from typing import Any
 
-from simulator.core.actions import HEALS, Fault, Unavailable, kind_of
+from simulator.core.actions import Fault
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import CONTACTS_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.faults.in_force import InForce
+from simulator.faults.kinds import FAULTS, FaultName, kind_of
+from simulator.faults.real import CAUSES, Hit, cause
 from simulator.live.compaction import compact
-from simulator.live.hanging import hang
-from simulator.live.surroundings import Surroundings, require_possible
 from simulator.live.sync import LiveSync
+from simulator.proxy.link import Link
 from simulator.stacks import Share, Stack
-from simulator.stacks.processes import Child, Owner
+from simulator.stacks.processes import LOOPBACK, Child, Owner
 from simulator.target import ProbeError, Site, Target
 from simulator.target.calls import fetch
 
@@ -26,7 +29,7 @@ _REBALANCE_SECONDS = 10
 
 
 @dataclass
-class _Instance:
+class Instance:
     port: int
     process: Child
     ready_url: str | None
@@ -46,6 +49,7 @@ def placed(target: Target, stack: Stack, share: Share) -> Target:
 
 class StartedSync(LiveSync):
     stack: Stack
+    share: Share
 
     def __init__(
         self,
@@ -55,18 +59,48 @@ class StartedSync(LiveSync):
         logs: Iterator[Path] | None,
         faults: Sequence[Fault] = (),
     ) -> None:
-        """`logs` names a file for each instance's output. `faults` are those to come."""
+        """`logs` names a file for each instance's output. `faults` are those to come, all of them possible."""
         super().__init__(placed(target, stack, share))
-        self.stack, self._share, self._logs = stack, share, logs
+        self.stack, self.share, self._logs = stack, share, logs
         self._owner = Owner()
         self._folder = self._owner.folder()
-        self._instances: list[_Instance] = []
+        self._instances: list[Instance] = []
         self._kept_logs: dict[Path, Path] = {}
-        self.surroundings = Surroundings(stack, share, self._owner, self.target, faults)
-        self._lock = RLock()
+        self._lock, self._opened = RLock(), ExitStack()
+        self._coming = {fault.name for fault in faults}
+        self.in_force = InForce()
+        self.links: dict[str, Link] = {}  # by the server that each leads to
+        self.prepared: dict[FaultName, Any] = {}
+        self.put_off: list[Callable[[], None]] = []  # until PostgreSQL is started again
+        # With the addresses that the sync is given. The harness and operators' commands keep the direct ones.
+        self.linked_target = self.target.at(self._linked_site())
+
+    def _linked_site(self) -> Site:
+        """Links are made only for the faults that the run has announced."""
+        site, servers = self.target.site, {kind.hits for kind in map(kind_of, self._coming) if kind.link}
+        assert site
+        if "postgres" in servers:
+            port = self._link("postgres", self._owner.port(), self.stack.postgres.port)
+            site = replace(site, database_url=self.stack.postgres.url(self.share.database, port))
+        if "kafka" in servers:
+            direct = (site.sasl if site.sasl and self.target.wants_sasl else site).bootstrap_servers
+            ports = self._opened.enter_context(self.stack.kafka.link_ports(direct))
+            address = f"{LOOPBACK}:{self._link('kafka', *ports)}"
+            sasl = site.sasl and replace(site.sasl, bootstrap_servers=address)
+            site = replace(site, bootstrap_servers=address, sasl=sasl)
+        return site
+
+    def _link(self, server: str, port: int, server_port: int) -> int:
+        self.links[server] = self._opened.enter_context(closing(Link(port, server_port)))
+        return self.links[server].port
+
+    def prepare_faults(self) -> None:
+        for name in self._coming & CAUSES.keys():
+            if prepare := CAUSES[name].prepare:
+                self.prepared[name] = self._opened.enter_context(closing(prepare(self)))
 
     def close(self) -> None:
-        with self._owner, closing(self.surroundings):
+        with self._owner, self._opened:
             super().close()
             for instance in self._instances:
                 instance.process.end()
@@ -89,17 +123,21 @@ class StartedSync(LiveSync):
         self.topics.find(plain + compacted)
         self.topics.start_group()
 
+    def compact_outgoing(self) -> None:
+        compact(self.topics, [self.target.topic(name) for name in OUT_TOPIC.values()])
+
     def scale(self, count: int) -> None:
         """Returns once that many instances are at work. Raises SetupError."""
+        self.in_force.instances = count
         if count == len(self._instances):
             return
         while len(self._instances) > count:
-            self._stop(self._instances.pop(), signal.SIGTERM)
+            self.remove(leaving=count)
         if not self._instances:
-            self._add()  # alone, as it may have to create the tables
+            self.add()  # alone, as it may have to create the tables
             self._await(lambda: self._ready() and self._joined(1), "to join its consumer group")
         while len(self._instances) < count:
-            self._add()
+            self.add()
         self._await(lambda: self._ready() and self._joined(count), "to join its consumer group")
         self._await(self.try_probes, "to answer")
         if count > 1 and self.stack.kafka.real:
@@ -109,9 +147,7 @@ class StartedSync(LiveSync):
 
     def sound(self) -> bool:
         """Fit for another run."""
-        return not self.surroundings.in_force and all(
-            one.process.pid and not one.frozen for one in self._instances
-        )
+        return not self.in_force.faults and len(self.ports()) == len(self._instances)
 
     def ports(self) -> list[int | None]:
         return [one.port for one in self._instances if one.process.pid and not one.frozen]
@@ -130,8 +166,8 @@ class StartedSync(LiveSync):
                     return self.target.redact(
                         f"{self.target.name} {how}; its log ends:\n{one.process.tail()}"
                     )
-                if code is not None and not self.surroundings.outage:
-                    self._start(one)
+                if code is not None and not self._server_is_out():
+                    self.start(one)
             return ""
         finally:
             self._lock.release()
@@ -149,68 +185,51 @@ class StartedSync(LiveSync):
         )
 
     def inject(self, fault: Fault) -> None:
-        require_possible(fault, self.target, self.stack.name)
         with self._lock:
-            instance = self._instances[fault.instance % len(self._instances)]
-            match fault.name:
-                case "kill":
-                    self._stop(instance, signal.SIGKILL)
-                case "start" if not instance.process.pid:
-                    self._start(instance)
-                case "crash" | "restart":
-                    self._stop(instance, signal.SIGKILL if fault.name == "crash" else signal.SIGTERM)
-                    self._start(instance)
-                case "hang" if instance.process.pid and not instance.frozen:
-                    hang(instance.process, self._share.database_url)
-                    instance.frozen = True
-                case "freeze" | "thaw" | "resume":
-                    instance.frozen = fault.name == "freeze" and bool(instance.process.pid)
-                    instance.process.signal(signal.SIGSTOP if instance.frozen else signal.SIGCONT)
-                case "add-instance":
-                    self._add()
-                case "remove-instance" if len(self._instances) > 1:
-                    self._stop(self._instances.pop(), signal.SIGTERM)
-                case name if kind_of(name).hits in ("postgres", "kafka"):
-                    self.surroundings.inject(fault)
-                    if name not in HEALS:
-                        self._excuse_starters()
-                case "compact":
-                    compact(self.topics, [self.target.topic(name) for name in OUT_TOPIC.values()])
-                case other if other not in ("start", "hang", "remove-instance"):
-                    raise Unavailable(f"the `{self.stack.name}` stack does not implement {fault.name}")
+            cause(Hit(self, self._instances[fault.instance % len(self._instances)], fault))
+            self.in_force.note(fault)
+            if fault.name in FAULTS and FAULTS[fault.name].hits_server:
+                for instance in self._instances:
+                    instance.excused = instance.starting
             self._let_start()
+
+    def _server_is_out(self) -> bool:
+        return any(FAULTS[name].outage for name in self.in_force.on_servers())
 
     def _let_start(self) -> None:
         """So that the next fault hits a sync at work. One that fails to start is left to the next barrier."""
-        if not self.surroundings.outage and not any(one.frozen for one in self._instances):
+        if not self._server_is_out() and not any(one.frozen for one in self._instances):
             with suppress(SetupError):
                 self._await(self._ready, "to start")
 
-    def _add(self) -> None:
+    def add(self) -> None:
         port = self._owner.port()
-        launch = self.surroundings.target.launch(port)
+        launch = self.linked_target.launch(port)
         log = self._folder / f"{len(list(self._folder.iterdir()))}.log"
         log.touch()
         self._kept_logs |= {log: next(self._logs)} if self._logs else {}
         process = self._owner.child(self.target.name, launch.argv, log, launch.env, cwd=launch.folder)
-        self._instances.append(_Instance(port, process, launch.ready_url))
-        self._start(self._instances[-1])
+        self._instances.append(Instance(port, process, launch.ready_url))
+        self.start(self._instances[-1])
 
-    def _start(self, instance: _Instance) -> None:
+    def remove(self, *, leaving: int) -> None:
+        """The newest instance, unless fewer would be left."""
+        if len(self._instances) > leaving:
+            self.stop(self._instances.pop(), SIGTERM)
+
+    def start(self, instance: Instance) -> None:
+        if instance.process.pid:
+            return
         instance.process.start()
-        instance.frozen, instance.starting, instance.excused = False, True, bool(self.surroundings.in_force)
+        instance.frozen, instance.starting, instance.excused = False, True, bool(self.in_force.on_servers())
         self.counters.restart(instance.port)
 
-    def _stop(self, instance: _Instance, number: int) -> None:
+    def stop(self, instance: Instance, number: int) -> None:
         if instance.process.pid and not instance.frozen:
             with suppress(ProbeError):  # its counters die with it
                 self.counters.note(instance.port, self.probes.metrics(instance.port))
         instance.process.end(number, self.target.deadline)
         instance.frozen = False
-
-    def _excuse_starters(self) -> None:
-        for instance in self._instances:
-            instance.excused = instance.starting
 
     def _ready(self) -> bool:
         for one in self._instances:

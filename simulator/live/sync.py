@@ -16,7 +16,7 @@ from simulator.target.scrapes import Scrape
 
 
 @dataclass
-class Habits:
+class ObservedBehaviour:
     """What barriers have learnt of a sync, so that later ones wait no longer than it needs."""
 
     may_pause: bool = True  # until it is seen to commit past a waiting city
@@ -36,7 +36,7 @@ class LiveSync(ABC):
         self.target = target
         self.topics, self.probes, self.codec = Topics(target), Probes(target), Codec(target)
         self.counters = Counters()
-        self.habits = Habits()
+        self.observed = ObservedBehaviour()
 
     def close(self) -> None:
         self.probes.close()
@@ -56,7 +56,7 @@ class LiveSync(ABC):
 
     def session_left(self, moment: float | None = None) -> float:
         """For how long from that moment, or now, a dead instance may still hold its partitions."""
-        ends = self.habits.disturbed_at + self.target.session_seconds
+        ends = self.observed.disturbed_at + self.target.session_seconds
         return max(0, ends - (moment or time.monotonic()))
 
     def pids(self) -> list[int]:

@@ -13,14 +13,15 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple, Self
 
-from simulator.core.actions import Fault, kind_of
+from simulator.core.actions import Fault
 from simulator.core.machine import free_gigabytes, has_room, usable_cores
 from simulator.core.rig import Fresh, Need
 from simulator.core.waiting import wait_for
+from simulator.faults.kinds import kind_of
+from simulator.faults.real import possible
 from simulator.live.rig import LiveRig, setup_of
 from simulator.live.running import RunningSync
 from simulator.live.started import StartedSync
-from simulator.live.surroundings import possible
 from simulator.stacks import Share, Stack, open_stack
 from simulator.stacks.cache import say
 from simulator.stacks.local import open_postgres
@@ -75,8 +76,8 @@ class LiveWorlds:
     def rig(
         self, *, seed: int, instances: int = 1, fresh: Fresh = True, faults: Sequence[Fault] = ()
     ) -> Iterator[LiveRig]:
-        faults = list(possible(faults, self._target, self.stack))
-        disturbs = any(kind_of(fault.name).needs for fault in faults)
+        faults = possible(faults, self._target, self.stack)
+        disturbs = any(kind.link or kind.alone for kind in (kind_of(fault.name) for fault in faults))
         if disturbs or fresh == "always" or (fresh and self._target.isolated):
             if not self._target.takes("port"):
                 self.close_idle()
@@ -139,7 +140,7 @@ class LiveWorlds:
                 opened.enter_context(closing(sync))
                 sync.create_topics()
                 sync.scale(instances)
-            sync.surroundings.copy_database()
+            sync.prepare_faults()
             yield sync
 
     @contextmanager
@@ -160,9 +161,8 @@ class LiveWorlds:
     @contextmanager
     def _servers_for(self, faults: Sequence[Fault]) -> Iterator[tuple[Stack, Share]]:
         kinds = [kind_of(fault.name) for fault in faults]
-        alone = {kind.hits for kind in kinds if kind.needs == "own servers"}
-        alone |= {"postgres" for fault in faults if fault.name == "standby-postgres"}
-        if self._servers.kept and any(kind.hits == "kafka" and kind.needs for kind in kinds):
+        alone = {kind.hits for kind in kinds if kind.alone}
+        if self._servers.kept and any(kind.hits == "kafka" and kind.link for kind in kinds):
             alone.add("kafka")  # its listeners for links are known only to the run that started it
         if not self._target.isolated and "kafka" not in alone and not self._take_plain_names():
             alone.add("kafka")

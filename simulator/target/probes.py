@@ -6,10 +6,11 @@ A read gives None where the target file has no setting for it, and raises ProbeE
 from collections.abc import Iterator, Sequence
 from typing import Any, Self, cast, get_args
 
-from simulator.core.actions import USUAL_RATE, Action, ActionName, Fault
+from simulator.core.actions import Action, ActionName, Fault
 from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
+from simulator.faults.kinds import USUAL_RATE
 from simulator.target.calls import Answer, fetch, make_call
 from simulator.target.codes import HeldCodes, codes_of
 from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS

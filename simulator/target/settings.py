@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct, defstruct, field
 
-from simulator.core.actions import ActionName, FaultName
+from simulator.core.actions import ActionName
 from simulator.core.handbooks import ENVELOPE, KINDS, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
 from simulator.core.history import NameUnit
+from simulator.faults.kinds import FaultName
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from random import Random
 
 from reference_sync.model import Counted
 from reference_sync.parts import Parts
-from simulator.core.actions import Fault, Point, Unavailable, require_stack
+from simulator.core.actions import Point
 from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.virtual.broker import Broker
 from simulator.virtual.database import Database
@@ -28,8 +28,8 @@ class World:
         self.now = float(ORIGIN_SECONDS)
         self.database, self.broker = Database(), Broker(self.clock, self.random)
         self.totals: Counter[Counted] = Counter()
-        self.instances = [self._new_instance() for _ in range(instances)]
-        self._timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
+        self.instances = [self.new_instance() for _ in range(instances)]
+        self.timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
 
     def clock(self) -> float:
         return self.now
@@ -39,7 +39,7 @@ class World:
         vars(self.database).clear()
         self.broker.logs.clear()
 
-    def _new_instance(self) -> Instance:
+    def new_instance(self) -> Instance:
         return Instance(self.parts, self.database, self.broker, self.random, self.totals)
 
     def step(self) -> Loop | None:
@@ -95,11 +95,11 @@ class World:
             moment = min((each.service.wake_at for each in running), default=moment)
         elif running and (due_at := self.database.next_due()) is not None:
             moment = max(due_at, min(each.service.wake_at for each in running))
-        moment = min([moment, *(timeout[0] for timeout in self._timeouts)])
+        moment = min([moment, *(timeout[0] for timeout in self.timeouts)])
         self.now = min(limit, max(moment, self.now + least))
-        expired = [timeout for timeout in self._timeouts if timeout[0] <= self.now]
+        expired = [timeout for timeout in self.timeouts if timeout[0] <= self.now]
         for timeout in expired:
-            self._timeouts.remove(timeout)
+            self.timeouts.remove(timeout)
             timeout[2]()
 
     def pass_time(self, seconds: float) -> None:
@@ -126,39 +126,3 @@ class World:
                 return False
             self.advance(deadline)
         return True
-
-    def inject(self, fault: Fault) -> None:
-        require_stack(fault, "virtual")
-        index = fault.instance % len(self.instances)
-        instance = self.instances[index]
-        match fault.name:
-            case "kill" | "crash" if instance.alive:
-                instance.kill()
-                self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
-            case "restart":
-                instance.stop()
-            case "freeze" if instance.alive and not instance.frozen:
-                instance.frozen = True
-                self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
-                self._timeouts.append((self.now + LEAD_SECONDS, instance, instance.outbox.close))
-            case "thaw" if instance.alive:
-                instance.frozen = False
-                self._timeouts = [timeout for timeout in self._timeouts if timeout[1] is not instance]
-            case "add-instance":
-                self.instances.append(self._new_instance())
-            case "remove-instance" if len(self.instances) > 1:
-                self.instances.pop().stop()
-            case "stop-postgres" | "cut-connections":
-                self.database.up &= fault.name == "cut-connections"
-                for each in self.instances:
-                    each.cut_connections(during_commit=self.random.random() < 0.3)
-            case "start-postgres":
-                self.database.up = True
-            case "stop-kafka" | "start-kafka":
-                self.broker.up = fault.name == "start-kafka"
-            case "compact":
-                self.broker.compact()
-            case other if other not in ("kill", "start", "crash", "freeze", "thaw", "remove-instance"):
-                raise Unavailable(f"the `virtual` stack does not implement {fault.name}")
-        if fault.name in ("start", "crash", "restart") and not instance.alive:
-            self.instances[index] = self._new_instance()

@@ -1,5 +1,3 @@
-from typing import get_args
-
 import pytest
 from msgspec.structs import replace
 
@@ -11,11 +9,15 @@ from load.driver.faults import read_faults
 from scenarios.loading import parse_scenario
 from scenarios.runner import record
 from scenarios.script import Script, Wait
-from simulator.core.actions import FAULTS, HEALED_BY, Fault, FaultKind, FaultName
+from simulator.core.actions import Fault
 from simulator.core.errors import InputError
 from simulator.core.history import Injected
+from simulator.faults import real
+from simulator.faults.in_force import InForce
+from simulator.faults.kinds import FAULTS, HEALED_BY, FaultKind
 from simulator.live import LiveWorlds
 from simulator.target import Target, load_target, reference_target
+from simulator.virtual import faults as virtual
 from simulator.virtual.rig import VirtualRig, VirtualWorlds
 
 PERU = "country: {id: peru, alpha2: PE}"
@@ -29,8 +31,34 @@ def with_fault(name):
     return Script(name, (*steps(PERU), Fault(name)))
 
 
-def test_every_name_is_a_declared_fault_or_the_cure_of_one():
-    assert sorted(get_args(FaultName)) == sorted([*FAULTS, *HEALED_BY.values()])
+def test_every_declared_fault_has_its_start_and_its_cure():
+    assert real.CAUSES.keys() == FAULTS.keys()
+    idle = real.Cause(print).cure
+    assert {name for name, how in real.CAUSES.items() if how.cure is not idle} == HEALED_BY.keys()
+    assert {name: len(steps) for name, steps in virtual.CAUSES.items()} == {
+        name: 2 if kind.cure else 1 for name, kind in FAULTS.items() if "virtual" in kind.stacks
+    }
+
+
+@pytest.mark.parametrize(
+    ("instances", "done", "due", "outage"),
+    [
+        (2, "kill:3 stop-kafka:1 stop-postgres:0", "start-postgres:0 start-kafka:0 start:1", True),
+        (2, "freeze:0 kill:0 freeze:0", "start:0", True),
+        (2, "freeze:0 crash:2 slow-kafka:1 speed-up-kafka:0", "", False),
+        (2, "hang:0 slow-kafka:0", "speed-up-kafka:0 resume:0", False),
+        (2, "hang:0 hang:1", "resume:0 resume:1", True),
+        (1, "add-instance:0 kill:1 remove-instance:0 remove-instance:0", "", False),
+        (0, "freeze:3 kill:3 crash:3", "start:3 thaw:3", True),
+        (0, "stop-kafka:1 stop-kafka:2 start-kafka:1", "start-kafka:2", True),
+    ],
+)
+def test_faults_are_in_force_until_cured_or_their_process_ends(instances, done, due, outage):
+    in_force = InForce(instances)
+    for name, number in (word.split(":") for word in done.split()):
+        in_force.note(Fault(name, int(number)))
+    assert " ".join(f"{cure.name}:{cure.instance}" for cure in in_force.cures()) == due
+    assert in_force.outage == outage
 
 
 @pytest.mark.parametrize("name", [name for name, kind in FAULTS.items() if "virtual" in kind.stacks])
@@ -162,7 +190,7 @@ def test_a_sync_is_spared_optional_faults_that_it_did_not_ask_for_and_gets_no_ne
         LiveWorlds(stack, Target(target.file, replace(target.settings, start=start))) as worlds,
         worlds.rig(seed=0, faults=script.faults) as rig,
     ):
-        assert rig.sync.surroundings.target.site == rig.target.site
+        assert rig.sync.linked_target.site == rig.target.site
         judgement = judge(record(script, rig))
     assert (judgement.verdict, [each.check for each in judgement.findings]) == ("pass", ["fault-left-out"])
 

@@ -111,7 +111,7 @@ def test_an_inbox_that_was_slow_once_is_not_awaited_until_a_city_s_retries_run_o
       - expect: {city: osh, fields: {name: Oš}, dead_letter: none}
     """
     with rig_of(stack, "inbox", retry_budget=["8s", "39s"]) as rig:
-        rig.sync.habits.commits_early, rig.sync.habits.longest_lag = True, 25
+        rig.sync.observed.commits_early, rig.sync.observed.longest_lag = True, 25
         assert checks(rig, scenario) <= {"commits-early"}
 
 

@@ -11,7 +11,7 @@ import pytest
 from psycopg.sql import SQL
 
 from simulator.core.waiting import wait_for
-from simulator.live.hanging import hang
+from simulator.faults.hanging import hang
 from simulator.proxy.link import Link
 from simulator.stacks.processes import LOOPBACK, Owner, listening
 from simulator.stacks.standby import Standby

@@ -5,22 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from acceptance.checker.timeline import NEVER, Span, barrier, round_of
-from simulator.core.actions import FAULTS, HEALS, FaultName, kind_of
+from simulator.core.actions import Fault
 from simulator.core.history import History, Injected, Round, WaitingCities
+from simulator.faults.in_force import InForce
+from simulator.faults.kinds import FAULTS, kind_of
 
-_OUTAGES = {name for name, kind in FAULTS.items() if kind.hits in ("postgres", "kafka")}
+_OUTAGES = {name for name, kind in FAULTS.items() if kind.hits_server}
 
 
-def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[FaultName]]:
+def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[Fault]]:
     """Barriers are reached on a slow link or beside a hung instance, so those also count in later rounds."""
-    lasting: set[tuple[FaultName, int]] = set()
+    in_force = InForce()
     for round in rounds:
         faults = [item.fault for item in round.done if type(item) is Injected and not item.unavailable]
-        yield [name for name, _ in lasting] + [fault.name for fault in faults]
+        lasting = sorted(in_force.faults, key=lambda fault: (fault.name, fault.instance))
+        yield [fault for fault in lasting + faults if fault.name != "compact"]
         for fault in faults:
             if not (kind := kind_of(fault.name)).outage:
-                key = HEALS.get(fault.name, fault.name), fault.instance if kind.hits == "instance" else 0
-                lasting = lasting - {key} if fault.name in HEALS else lasting | {key}
+                in_force.note(Fault(fault.name) if kind.hits_server else fault)
 
 
 class Barriers:
@@ -33,9 +35,9 @@ class Barriers:
         self.drained = self._next(lambda it: it.drained and (it.seen.consumed or it is rounds[-1]))
         looks = (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck)
         self.last_look = max(looks, default=-1)
-        faults = list(_faults_by_round(rounds))
-        self._faults = [0, *accumulate(len(names) - names.count("compact") for names in faults)]
-        self._outages = [0, *accumulate(sum(name in _OUTAGES for name in names) for names in faults)]
+        self._faults_in = faults = list(_faults_by_round(rounds))
+        self._faults = [0, *accumulate(map(len, faults))]
+        self._outages = [0, *accumulate(sum(it.name in _OUTAGES for it in each) for each in faults)]
         # For each city, the rounds in which it began and ceased to wait, in turn.
         self._waits: dict[str | None, list[int]] = {}
         waiting = WaitingCities()

@@ -17,11 +17,11 @@ from acceptance.checker.timeline import NEVER, barrier, round_of
 from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
 from simulator.core import expectations as expect
-from simulator.core.actions import HEALS
 from simulator.core.envelope import ticks_of
 from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks
+from simulator.faults.kinds import HEALS
 
 _RULE_OF = {
     "stale_events": "R4",

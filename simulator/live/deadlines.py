@@ -24,7 +24,7 @@ class Stuck(Exception):
         self.blameless = blameless  # why it is not held against the sync
 
 
-class Patience:
+class Deadlines:
     def __init__(self, sync: LiveSync) -> None:
         self._sync, self._target = sync, sync.target
         self._unread = False  # the last look failed, and not on a page that a started sync must serve

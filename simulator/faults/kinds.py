@@ -1,0 +1,53 @@
+"""Every fault, declared once. The names that scenarios, flags and target files accept follow from this table."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+USUAL_RATE = 150_000  # of a slow link, in bytes a second
+_REAL = ("local", "embedded", "docker")
+_OUR_POSTGRES, _OUR_KAFKA = ("local", "embedded"), ("local",)  # where the harness runs that server itself
+
+
+class FaultKind(NamedTuple):
+    hits: Literal["instance", "postgres", "kafka", "outgoing topics"]
+    cure: str | None = None  # it lasts until this is done
+    stacks: tuple[str, ...] = (*_REAL, "virtual")  # that can cause it
+    link: bool = False  # it needs one between the sync and the server that it hits
+    alone: bool = False  # it needs that server to itself, or other worlds would feel it
+    outage: bool = True  # if not, the sync must go on working while it lasts
+
+    @property
+    def hits_server(self) -> bool:
+        return self.hits in ("postgres", "kafka")
+
+
+FAULTS = {
+    "crash": FaultKind("instance"),  # kill -9, and start again at once
+    "restart": FaultKind("instance"),  # a clean stop, and start again
+    "cut-connections": FaultKind("postgres"),
+    "kill": FaultKind("instance", "start"),
+    "freeze": FaultKind("instance", "thaw"),
+    "stop-postgres": FaultKind("postgres", "start-postgres", (*_OUR_POSTGRES, "virtual"), alone=True),
+    "stop-kafka": FaultKind("kafka", "start-kafka", (*_OUR_KAFKA, "virtual"), alone=True),
+    "add-instance": FaultKind("instance"),
+    "remove-instance": FaultKind("instance"),  # a clean stop of the newest, never of the last one
+    "compact": FaultKind("outgoing topics", None, ("local", "docker", "virtual")),
+    "hang": FaultKind("instance", "resume", _REAL, outage=False),  # a freeze that the others must get past
+    "slow-postgres": FaultKind("postgres", "speed-up-postgres", _OUR_POSTGRES, link=True, outage=False),
+    "slow-kafka": FaultKind("kafka", "speed-up-kafka", _OUR_KAFKA, link=True, outage=False),
+    "black-hole-postgres": FaultKind("postgres", "reach-postgres", _OUR_POSTGRES, link=True),
+    "black-hole-kafka": FaultKind("kafka", "reach-kafka", _OUR_KAFKA, link=True),
+    "read-only-postgres": FaultKind("postgres", "writable-postgres", _REAL),
+    "standby-postgres": FaultKind("postgres", "primary-postgres", _OUR_POSTGRES, link=True, alone=True),
+}
+HEALED_BY = {name: kind.cure for name, kind in FAULTS.items() if kind.cure}
+HEALS = {cure: name for name, cure in HEALED_BY.items()}
+
+if TYPE_CHECKING:
+    FaultName = str
+else:
+    FaultName = Literal[(*FAULTS, *HEALS)]
+
+
+def kind_of(name: FaultName) -> FaultKind:
+    """A cure is of the kind of its fault."""
+    return FAULTS[HEALS.get(name, name)]

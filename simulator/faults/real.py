@@ -1,0 +1,130 @@
+"""How each fault is started and cured on real servers, for a sync that the harness starts."""
+
+from collections.abc import Callable, Iterable
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from simulator.core.actions import Fault, Unavailable, why_not_on
+from simulator.faults.hanging import hang
+from simulator.faults.kinds import HEALS, USUAL_RATE, FaultName, kind_of
+from simulator.proxy.link import Link
+from simulator.stacks.local_postgres import LocalPostgres
+from simulator.stacks.standby import Standby
+from simulator.target import Target
+
+if TYPE_CHECKING:
+    from simulator.live.started import Instance, StartedSync
+
+
+class Hit(NamedTuple):
+    sync: "StartedSync"
+    instance: "Instance"
+    fault: Fault
+
+    @property
+    def link(self) -> Link:
+        return self.sync.links[kind_of(self.fault.name).hits]
+
+
+class Cause(NamedTuple):
+    start: Callable[[Hit], object]
+    cure: Callable[[Hit], object] = lambda _: None
+    # Runs once the sync has made its tables, before any message. What it gives is closed with the sync.
+    prepare: Callable[["StartedSync"], Any] | None = None
+
+
+def why_not(fault: Fault, target: Target, stack: str) -> str:
+    start = target.settings.start
+    if fault.optional and not (start and HEALS.get(fault.name, fault.name) in start.optional_faults):
+        return "it is optional, and start.optional_faults of the target file does not ask for it"
+    return why_not_on(stack, fault)
+
+
+def possible(faults: Iterable[Fault], target: Target, stack: str) -> list[Fault]:
+    return [fault for fault in faults if not why_not(fault, target, stack)]
+
+
+def cause(hit: Hit) -> None:
+    """Raises Unavailable."""
+    sync, fault = hit.sync, hit.fault
+    name, kind = HEALS.get(fault.name, fault.name), kind_of(fault.name)
+    if reason := why_not(fault, sync.target, sync.stack.name):
+        raise Unavailable(reason)
+    how = CAUSES.get(name)
+    if not how or (kind.link and kind.hits not in sync.links) or (how.prepare and name not in sync.prepared):
+        raise Unavailable(f"the `{sync.stack.name}` stack is not set up for {fault.name}")
+    if fault.name == name:
+        how.start(hit)
+    elif name in sync.in_force or not kind.hits_server:
+        how.cure(hit)
+
+
+def _restart(hit: Hit, signal: int) -> None:
+    hit.sync.stop(hit.instance, signal)
+    hit.sync.start(hit.instance)
+
+
+def _freeze(hit: Hit, frozen: bool) -> None:
+    hit.instance.frozen = frozen and bool(hit.instance.process.pid)
+    hit.instance.process.signal(SIGSTOP if hit.instance.frozen else SIGCONT)
+
+
+def _hang(hit: Hit) -> None:
+    if hit.instance.process.pid and not hit.instance.frozen:
+        hang(hit.instance.process, hit.sync.share.database_url)
+        hit.instance.frozen = True
+
+
+def _start_postgres(hit: Hit) -> None:
+    hit.sync.stack.postgres.start()
+    while hit.sync.put_off:
+        hit.sync.put_off.pop(0)()
+
+
+def _cut_connections(hit: Hit) -> None:
+    if "stop-postgres" not in hit.sync.in_force:
+        hit.sync.stack.postgres.cut_connections(hit.sync.share.database)
+
+
+def _read_only(hit: Hit, on: bool) -> None:
+    sync = hit.sync
+    sync.put_off.append(lambda: sync.stack.postgres.set_read_only(sync.share.database, on))
+    if "stop-postgres" not in sync.in_force:
+        sync.put_off.pop()()
+
+
+def _lead_to_standby(hit: Hit) -> None:
+    standby: Standby = hit.sync.prepared[hit.fault.name]
+    standby.start()
+    hit.link.lead_to(standby.port)
+
+
+def _slow(hit: Hit, rate: int | None) -> None:
+    hit.link.rate = rate
+
+
+_SLOW = Cause(lambda hit: _slow(hit, hit.fault.rate or USUAL_RATE), lambda hit: _slow(hit, None))
+_BLACK_HOLE = Cause(lambda hit: hit.link.black_hole(True), lambda hit: hit.link.black_hole(False))
+CAUSES: dict[FaultName, Cause] = {
+    "crash": Cause(lambda hit: _restart(hit, SIGKILL)),
+    "restart": Cause(lambda hit: _restart(hit, SIGTERM)),
+    "cut-connections": Cause(_cut_connections),
+    "kill": Cause(lambda hit: hit.sync.stop(hit.instance, SIGKILL), lambda hit: hit.sync.start(hit.instance)),
+    "freeze": Cause(lambda hit: _freeze(hit, True), lambda hit: _freeze(hit, False)),
+    "stop-postgres": Cause(lambda hit: hit.sync.stack.postgres.stop(), _start_postgres),
+    "stop-kafka": Cause(lambda hit: hit.sync.stack.kafka.stop(), lambda hit: hit.sync.stack.kafka.start()),
+    "add-instance": Cause(lambda hit: hit.sync.add()),
+    "remove-instance": Cause(lambda hit: hit.sync.remove(leaving=1)),
+    "compact": Cause(lambda hit: hit.sync.compact_outgoing()),
+    "hang": Cause(_hang, lambda hit: _freeze(hit, False)),
+    "slow-postgres": _SLOW,
+    "slow-kafka": _SLOW,
+    "black-hole-postgres": _BLACK_HOLE,
+    "black-hole-kafka": _BLACK_HOLE,
+    "read-only-postgres": Cause(lambda hit: _read_only(hit, True), lambda hit: _read_only(hit, False)),
+    "standby-postgres": Cause(
+        _lead_to_standby,
+        lambda hit: hit.link.lead_to(hit.sync.stack.postgres.port),
+        lambda sync: Standby(cast(LocalPostgres, sync.stack.postgres), sync.share.database),
+    ),
+}
