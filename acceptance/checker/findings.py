@@ -60,6 +60,8 @@ def at_losses(
 ) -> Iterator[Draft]:
     for record, delivery, witnesses, excused in facts.losses[cause]:
         title = f"a message about {record} {what}"
+        if cause == "fault":
+            title += f": {facts.barriers.faults_named(delivery)}"
         if may_still_wait(facts, delivery):
             yield Draft("not-checked", f"{title}: {NO_BUDGET}", delivery.lo, record, witnesses, rule="R5")
         else:

@@ -46,6 +46,10 @@ def _in_history(history: History, *, raced: bool) -> Counter[str]:
     sent = [each for each in facts.inputs if isinstance(each, Delivery)]
     tested = Counter(id for delivery in sent for id in _by_message(facts, delivery))
     tested.update(_by_fault(facts))
+    for _, last, version in facts.every_version():
+        if last and last.state.archived and version.cause and not version.action:
+            # A sync that left the record archived was put to the test too.
+            tested.update(("step-5", "A3") if version.cause.outcome == "updated" else ())
     tested["step-7"] = sum(len(record.outputs) for record in facts.every_record())
     tested["A6"] = sum(action.name == "reconcile" and action.result == "done" for action in facts.actions)
     if raced:

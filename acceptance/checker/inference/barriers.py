@@ -8,9 +8,16 @@ from acceptance.checker.timeline import NEVER, Span, barrier, round_of
 from simulator.core.actions import Fault
 from simulator.core.history import History, Injected, Round, WaitingCities
 from simulator.faults.in_force import InForce
-from simulator.faults.kinds import FAULTS, kind_of
+from simulator.faults.kinds import FAULTS, HEALS, kind_of
 
 _OUTAGES = {name for name, kind in FAULTS.items() if kind.hits_server}
+_FAULTS_NAMED = 3
+
+
+def _named(fault: Fault) -> str:
+    name = HEALS.get(fault.name, fault.name)
+    aimed = kind_of(name).hits == "instance" and name not in ("add-instance", "remove-instance")
+    return f"{name} of instance {fault.instance}" if aimed else name
 
 
 def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[Fault]]:
@@ -64,6 +71,13 @@ class Barriers:
     def had_fault(self, lo: int, hi: int) -> bool:
         """Whether a fault in those rounds may have made the sync do something again, or late."""
         return self._faults[self.index(hi) + 1] > self._faults[self.index(lo)]
+
+    def faults_named(self, span: Span) -> str:
+        """Those that may have met a message, such as: crash of instance 1 or stop-kafka."""
+        rounds = self._faults_in[self.index(span.lo) : self.index(span.hi) + 1]
+        names = list(dict.fromkeys(_named(fault) for faults in rounds for fault in faults))
+        more = len(names) - _FAULTS_NAMED
+        return " or ".join(names[:_FAULTS_NAMED] + [f"{more} more"] * (more > 0))
 
     def may_repeat(self, span: Span) -> bool:
         """Whether a message may have come again after later ones. A rebalance needs no fault for that."""

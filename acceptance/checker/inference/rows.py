@@ -3,7 +3,7 @@
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Gap, GapCause
 from acceptance.checker.inference.outputs import read_state
-from acceptance.checker.inference.versions import add_uncaused
+from acceptance.checker.inference.versions import add_uncaused, applied_as
 from acceptance.checker.records import APPLIED, Delivery, RecordFacts, State, Version
 from acceptance.checker.timeline import barrier, round_of
 from acceptance.checker.wording import differences
@@ -78,6 +78,8 @@ def _add_gap(facts: Facts, record: RecordFacts, published: list[Version], state:
     if last and undone and last.state.with_archived(state.archived) == state:
         if state.archived and len(published) > 1 and published[-2].state.archived:
             facts.gaps["row-still-archived"].append(Gap(record, moment, [last], wrong))
+            if last.cause and not last.action:
+                last.cause.outcome = applied_as(published[-2], state)
         else:
             add_uncaused(facts, record, last, Version(moment, moment, state=state, output=None))
     elif last and any(v.state == state for v in published) and (source is None or source.lo < last.lo):
@@ -88,7 +90,7 @@ def _add_gap(facts: Facts, record: RecordFacts, published: list[Version], state:
         cause = _sort_of_source(facts, record, source, last, moment)
         facts.gaps[cause].append(Gap(record, source.lo, [last, source], wrong, source))
         if cause == "row-of-fresh" and record.kind != "region":
-            source.outcome, source.rule = "updated" if last else "created", "R8"
+            source.outcome, source.rule = applied_as(last, state), "R8"
 
 
 def _sort_of_source(

@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
+from typing import Literal
 
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Disorder, Gap, GapCause
-from acceptance.checker.records import OperatorAction, RecordFacts, Version
+from acceptance.checker.records import OperatorAction, RecordFacts, State, Version
 from acceptance.checker.timeline import before, by_hi, by_lo, round_of
 from acceptance.checker.wording import differences
 
@@ -78,12 +79,19 @@ def _add_version(facts: Facts, record: RecordFacts, action: OperatorAction, *, a
     versions.insert(position, Version(lo, max(action.lo, last.hi), state=state, output=None, action=action))
 
 
+def applied_as(last: Version | None, state: State) -> Literal["created", "updated", "auto-restored"]:
+    """What a message was seen to do, which may not be what it should have done."""
+    if last is None:
+        return "created"
+    return "auto-restored" if last.state.archived and not state.archived else "updated"
+
+
 def settle_applied(facts: Facts, record: RecordFacts) -> None:
     last: Version | None = None
     for version in record.versions:
         cause, was_archived = version.cause, last is not None and last.state.archived
         if cause and not version.action:
-            cause.outcome = "created" if last is None else "auto-restored" if was_archived else "updated"
+            cause.outcome = applied_as(last, version.state)
             cause.rule, cause.effect = "R8", version.lo
         if not version.action and (cause is None or (version.state.archived and not was_archived)):
             add_uncaused(facts, record, last, version)

@@ -193,7 +193,7 @@ def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator
         why = "a page's counters fell, so an instance restarted or metrics.url leads to a load balancer"
         yield _unchecked(rule, f"{name} cannot be followed: {why}")
     elif max(counts) < expected.at_least:
-        wrong = Difference(expected.metric, f"at least {expected.at_least}", f"{max(counts):g}")
+        wrong = Difference(expected.metric, _bounds(expected), f"{max(counts):g}")
         if facts.barriers.had_fault(0, barrier(index)):
             yield _unchecked(rule, f"{name} may have been reset by a fault", wrong)
         elif why := facts.setup.pages_lack or facts.rounds[-1].seen.blameless:
@@ -203,11 +203,18 @@ def _metric(facts: Facts, index: int, expected: expect.ExpectMetric) -> Iterator
     elif (most := expected.at_most) is not None and (
         count := _count_at(facts, index, expected.metric)
     ) > most:
-        wrong = Difference(expected.metric, f"at most {most}", f"{count:g}")
+        wrong = Difference(expected.metric, _bounds(expected), f"{count:g}")
         if why := _why_counted_again(facts, index, expected.metric):
             yield replace(_unchecked(rule, f"{name} grew by more, as it may: {why}", wrong), optional=True)
         else:
             yield _unmet(rule, f"{name} grew by more than what happened", wrong)
+
+
+def _bounds(expected: expect.ExpectMetric) -> str:
+    least, most = expected.at_least, expected.at_most
+    if most is None:
+        return f"at least {least}"
+    return f"exactly {most}" if least == most else f"from {least} to {most}" if least else f"at most {most}"
 
 
 def _counters_fell(facts: Facts) -> bool:
