@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from acceptance.checker import judge
 from acceptance.engine.case import Case
 from acceptance.engine.jobs import run_cases
@@ -18,17 +16,12 @@ from scenarios import library
 from scenarios.loading import read_file
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError, refuse
-from simulator.core.history import FORMAT_VERSIONS, History
+from simulator.core.history import History, decode_history
 from simulator.core.rig import Worlds
 from simulator.core.words import fold, suggestion
 
 _SUFFIXES = (".yaml", ".yml")
 _SAVED_BY_A_RUN = re.compile(r"again|shrunk\.yaml|seed-\d+\.yaml")
-
-
-class _Versioned(msgspec.Struct):
-    version: int
-    rounds: msgspec.Raw
 
 
 class Choice(NamedTuple):
@@ -122,12 +115,7 @@ def _judge_again(history: History, case: Case, _: Worlds) -> Iterator[Run]:
 
 def load_history(file: Path) -> History:
     try:
-        text = file.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Versioned).version
-        if version not in FORMAT_VERSIONS:
-            problem = f"is {version}, but this synclab reads none above {max(FORMAT_VERSIONS)}"
-            raise InputError(problem, file, field="version")
-        return msgspec.json.decode(text, type=History)
+        return decode_history(file.read_text(encoding="utf-8-sig"), file)
     except (ValueError, RecursionError) as error:
         hint = "a scenario's name ends in .yaml, and a topic dump is for `synclab replay`"
         raise InputError(f"this is not a saved history ({error}); {hint}", file) from None

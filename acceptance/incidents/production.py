@@ -7,6 +7,7 @@ administrator's actions are known, so `IsArchived` is not compared.
 
 from bisect import bisect_right
 from collections import defaultdict
+from itertools import takewhile
 
 from acceptance.checker.model import Decision
 from acceptance.checker.records import APPLIED
@@ -104,7 +105,7 @@ class _Comparer:
             else:
                 self._result.outside += 1
                 self._answered.update(map(id, causes or ()))
-            if not backwards:
+            if not backwards or any(each.outcome == "overwritten" for each in causes or ()):
                 newest = event
         if record[0] == "region":
             self._region(record, events[-1])
@@ -138,6 +139,10 @@ class _Comparer:
                 self._events.setdefault(id(cause.message), event)
         same = [cause for cause in causes if self._says(cause, event)]
         right = next((cause for cause in reversed(same) if cause.outcome in _WRITES), None)
+        if right and self._left_archived(right, event):
+            still = Difference("IsArchived", "false", "true")
+            self._differ(Divergence("other-values", right, event.message, "R8", "", (still,), True))
+            return
         if right and (newer is None or right.outcome == "overwritten"):
             self._agreed.setdefault(id(right), event)
             return
@@ -170,6 +175,13 @@ class _Comparer:
         wrong = self._wrong(cause.before.state.values, event) if cause.before else ()
         kind = _APPLYING.get(cause.rule, "conflict-applied")
         self._differ(Divergence(kind, cause, event.message, cause.rule, allowed, wrong))
+
+    def _left_archived(self, cause: Decision, event: Published) -> bool:
+        """Only a run tells every action. In a dump, an administrator may have archived it again."""
+        if not (self._incident.capture.from_run and cause.outcome == "auto-restored"):
+            return False
+        later = takewhile(lambda it: it is not cause, reversed(self._incident.about[event.record]))
+        return event.payload.get("IsArchived") is True and all(it.outcome != "archived" for it in later)
 
     def _dead_letter(self, letter: Letter) -> None:
         final = self._incident.final

@@ -11,7 +11,7 @@ from msgspec import Struct
 from scenarios.script import Drain, Step
 from simulator.core.actions import Action
 from simulator.core.handbooks import Kind
-from simulator.core.history import Payload
+from simulator.core.history import History, Payload
 from simulator.core.messages import Message
 
 FORMAT_VERSION = 1
@@ -70,6 +70,7 @@ class Dump:
     decoded: Literal["", "as text", "by schema", "rounded"] = ""
     lacking: int = 0  # messages that are left out, as the export does not hold their whole value
     remarks: list[str] = field(default_factory=list)
+    history: History | None = None  # if the file is a run's, in place of all else
 
     def notes(self) -> list[str]:
         notes = [f"{self.file}: {remark}" for remark in self.remarks]
@@ -108,6 +109,7 @@ class Capture:
     prelude: list[Step]  # brings a sync to that state; a round each
     notes: list[str]
     from_journal: bool = False
+    from_run: bool = False
     # The handbooks of which the capture tells every record: by a state, or by a log from its beginning.
     whole: frozenset[Kind] = frozenset()
     partial: frozenset[str] = frozenset()  # topics of which it holds only some partitions

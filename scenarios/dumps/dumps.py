@@ -17,12 +17,14 @@ from scenarios.dumps.merging import commit_order, merge
 from scenarios.dumps.partitions import partial_topics
 from scenarios.dumps.prelude import prelude
 from scenarios.dumps.restoring import date_avro_times, strip_frames, undo_decoding
+from scenarios.dumps.runs import HISTORY_START, capture_of
 from scenarios.dumps.tables import find_header, read_table, table_rows
 from scenarios.dumps.text import read_text
 from scenarios.dumps.topics import named_topic, recognise
 from scenarios.dumps.wire_format import WireFormat
 from simulator.core.errors import InputError, UserError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_KIND, Kind
+from simulator.core.history import decode_history
 from simulator.core.messages import Message
 
 # Whichever comes first tells the console consumer's bare values from exports that wrap them.
@@ -53,6 +55,11 @@ def read_captures(
     renamed = wire.renamed
     given = [named_topic(name, renamed) for name in ([topic] if isinstance(topic, str) else topic or ())]
     dumps = [_read_dump(Path(path), DumpFormat(format) if format else None, encoding) for path in paths]
+    for dump in dumps:
+        if dump.history and len(dumps) > 1:
+            raise InputError("a run's history cannot be merged with other files: give it alone", dump.file)
+        if dump.history:
+            return capture_of(dump.history, dump.file.name)
     mended: list[str] = []
     undo_decoding(dumps, mended)
     notes = [note for dump in dumps for note in dump.notes()] + mended
@@ -100,6 +107,11 @@ def read_captures(
 
 def _read_dump(file: Path, format: DumpFormat | None, encoding: str | None) -> Dump:
     text, dump = read_text(file, encoding), Dump(file)
+    if not format and HISTORY_START.match(text):
+        try:
+            return Dump(file, history=decode_history(text, file))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"this is not a saved history ({error})", file) from None
     # Files that were joined with `cat` have a BOM each. So has each value of some producers.
     boms, text = text.count("\n\ufeff"), text.replace("\n\ufeff", "\n")
     if not format and (header := find_header(text)):

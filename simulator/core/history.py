@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -15,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from simulator.core.actions import Action, Fault
+from simulator.core.errors import InputError
 from simulator.core.expectations import Expectation, SubscriptionState
 from simulator.core.findings import Finding
 from simulator.core.handbooks import Kind, Metric, Status
@@ -165,6 +167,19 @@ class History(Struct):
 
     def sha256(self) -> str:
         return sha256(self.encode()).hexdigest()
+
+
+class _Versioned(Struct):
+    version: int
+    rounds: msgspec.Raw
+
+
+def decode_history(text: str, file: Path) -> History:
+    """Raises ValueError or RecursionError if it is none."""
+    if (version := msgspec.json.decode(text, type=_Versioned).version) not in FORMAT_VERSIONS:
+        problem = f"is {version}, but this synclab reads none above {max(FORMAT_VERSIONS)}"
+        raise InputError(problem, file, field="version")
+    return msgspec.json.decode(text, type=History)
 
 
 def _json(part: object) -> bytes:

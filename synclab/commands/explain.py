@@ -31,7 +31,8 @@ def command(
 ) -> None:
     """Tell a record's story from a dump: where production broke the rules, each message, and the way out.
 
-    It follows the rules alone and runs no sync. --contract says how the dump is encoded.
+    It follows the rules alone and runs no sync. --contract says how the dump is encoded. A run's history.json
+    is read as a dump, with its sync as production.
     """
     if (id is None) == (name is None):
         raise UserError("say which record, with either --id or --name")
