@@ -7,6 +7,7 @@ from pathlib import Path
 
 from acceptance.engine.running import Run, play_and_judge
 from scenarios.script import Drain, Script, Wait
+from simulator.core.actions import Action
 from simulator.core.history import Setup
 from simulator.core.rig import Fresh, Need, Rig, Worlds
 from simulator.faults.kinds import FAULTS
@@ -47,5 +48,7 @@ class Case:
         deaths = sum(
             fault.name in FAULTS and FAULTS[fault.name].hits == "instance" for fault in script.faults
         )
-        work = len(script.messages) / _MESSAGES_A_SECOND
+        work = len(script.messages) / _MESSAGES_A_SECOND + sum(
+            isinstance(it, Action) for it in script.parts()
+        )
         return self.seconds + waits + drains * setup.retry_seconds[1] + deaths * _SESSION_SECONDS + work

@@ -10,6 +10,7 @@ from acceptance.engine.running import Run
 from acceptance.search.explore import run_seed
 from acceptance.search.goals import shrink_failure
 from acceptance.search.scripts import random_script
+from simulator.core.machine import slowdown
 from simulator.core.rig import Worlds
 from simulator.target import Target
 
@@ -31,7 +32,7 @@ def search(target: Target | None, seconds: float, case: Case, worlds: Worlds) ->
     for index in count() if target else range(_MOST_IN_MEMORY):
         run, _ = run_live(engine, target, run_seed(case.script.seed, index))
         yield smallest(worlds, run) if run.verdict == "fail" else run
-        spent += run.seconds
+        spent += run.seconds / slowdown()  # a crowded machine must not search less
         if run.verdict != "pass" or (target and spent > seconds):
             return
 

@@ -3,11 +3,13 @@
 import os
 import platform
 import sys
+import time
 
 import psutil
 
 _MOST_SLOWDOWN = 4
-_BUSY_PERCENT = 75
+_STRETCH_SECONDS = 0.5
+_ROOM_CORES = 0.5
 
 
 def describe_machine() -> str:
@@ -28,6 +30,14 @@ def slowdown() -> float:
     return min(max(1, psutil.getloadavg()[0] / (os.cpu_count() or 1)), _MOST_SLOWDOWN)
 
 
-def has_room() -> bool:
-    """Whether the processor is partly idle, as seen over a moment."""
-    return psutil.cpu_percent(0.25) < _BUSY_PERCENT
+class Processor:
+    def __init__(self) -> None:
+        self._at, self._idle, self._had_room = time.monotonic(), psutil.cpu_times().idle, False
+
+    def has_room(self) -> bool:
+        """Whether it was partly idle in the last stretch of time that was long enough to tell."""
+        if (seconds := time.monotonic() - self._at) >= _STRETCH_SECONDS:
+            idle = psutil.cpu_times().idle
+            self._had_room = (idle - self._idle) / seconds >= _ROOM_CORES
+            self._at, self._idle = self._at + seconds, idle
+        return self._had_room

@@ -5,7 +5,7 @@ its faults would be felt there. It then has that server alone, so an outage is r
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import count
@@ -14,7 +14,7 @@ from threading import Lock
 from typing import NamedTuple, Self
 
 from simulator.core.actions import Fault
-from simulator.core.machine import free_gigabytes, has_room, usable_cores
+from simulator.core.machine import Processor, free_gigabytes, usable_cores
 from simulator.core.rig import Fresh, Need
 from simulator.core.waiting import wait_for
 from simulator.faults.kinds import kind_of
@@ -38,6 +38,22 @@ class _Shared(NamedTuple):
     opened: ExitStack
 
 
+class _Queue:
+    """First come, first served, so that the longest cases still begin first."""
+
+    def __init__(self) -> None:
+        self.tickets: list[object] = []
+
+    @contextmanager
+    def turn(self, at_once: Callable[[], int]) -> Iterator[None]:
+        self.tickets.append(ticket := object())
+        try:
+            wait_for(lambda: ticket in self.tickets[: at_once()], "a turn", math.inf)
+            yield
+        finally:
+            self.tickets.remove(ticket)
+
+
 class LiveWorlds:
     """Starts the target on `servers`, or on servers of its own where those will not do. Threads may share it."""
 
@@ -50,7 +66,7 @@ class LiveWorlds:
         self._plain_names_free = servers.plain_names_free
         self._idle: list[_Shared] = []
         self._shared = 0  # idle, in use or starting
-        self._starting: list[object] = []  # in turn
+        self._to_start, self._to_share, self._processor = _Queue(), _Queue(), Processor()
         self._has_started = False
 
     def __enter__(self) -> Self:
@@ -110,21 +126,22 @@ class LiveWorlds:
     def _take_shared(self, instances: int) -> _Shared:
         """Another is started only for a core that would else be idle, since a start may cost more than many runs."""
 
-        def turn() -> _Shared | ExitStack | None:
-            known = self._shared
-            may_add = not self._idle and (known < usable_cores() or (not self._starting and has_room()))
+        def take() -> _Shared | ExitStack | None:
+            room = self._processor.has_room() and not self._to_start.tickets
             with self._lock:
                 if self._idle:
                     return self._idle.pop()
-                if may_add and known == self._shared:
+                if self._shared < usable_cores() or room:
                     self._shared += 1
                     return ExitStack()
             return None
 
-        while isinstance(taken := wait_for(turn, "a sync to be free", math.inf), _Shared):
-            if taken.sync.sound():
-                return taken
-            self._discard(taken.opened)
+        with self._to_share.turn(lambda: 1):
+            while isinstance(taken := wait_for(take, "a sync to be free", math.inf), _Shared):
+                if taken.sync.sound():
+                    return taken
+                self._discard(taken.opened)
+            self._processor = Processor()  # which has yet to see this start
         try:
             return _Shared(taken.enter_context(self._start(instances)), taken)
         except BaseException:
@@ -134,29 +151,16 @@ class LiveWorlds:
     @contextmanager
     def _start(self, instances: int, faults: Sequence[Fault] = ()) -> Iterator[StartedSync]:
         with ExitStack() as opened:
-            with self._turn_to_start():
+            # The very first is alone, as its command may build the sync, or show that it cannot start.
+            with self._to_start.turn(lambda: usable_cores() if self._has_started else 1):
                 servers, share = opened.enter_context(self._servers_for(faults))
                 sync = StartedSync(self._target, servers, share, self._sync_logs, faults)
                 opened.enter_context(closing(sync))
                 sync.create_topics()
                 sync.scale(instances)
+                self._has_started = True
             sync.prepare_faults()
             yield sync
-
-    @contextmanager
-    def _turn_to_start(self) -> Iterator[None]:
-        """One a core. The very first is alone, as its command may build the sync, or show that it cannot start."""
-        self._starting.append(ticket := object())
-        try:
-            wait_for(
-                lambda: ticket in self._starting[: usable_cores() if self._has_started else 1],
-                "a turn to start",
-                math.inf,
-            )
-            yield
-            self._has_started = True
-        finally:
-            self._starting.remove(ticket)
 
     @contextmanager
     def _servers_for(self, faults: Sequence[Fault]) -> Iterator[tuple[Stack, Share]]:
