@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -49,11 +50,16 @@ def joined(pages: list[Scrape]) -> Scrape:
 def read_page(page: str) -> Scrape:
     """Raises ValueError or IndexError."""
     types, values = dict(_DECLARED.findall(page)), {}
-    # Told of a counter, the parser would add `_total` to a name that lacks it, which Prometheus does not.
-    for family in text_string_to_metric_families(re.sub(r"(?m)^#.*", "", page)):
-        for name, labels, value, *_ in family.samples:
+    for line in page.split("\n"):
+        # Told of a counter, the parser would add `_total` to a name that lacks it, which Prometheus does not.
+        for name, labels, value in () if line.startswith("#") else _samples(line):
             by_name = types.get(name) != "gauge" and name.endswith(("_total", "_count", "_sum", "_bucket"))
-            values[Series(name, tuple(sorted(labels.items())), by_name or types.get(name) == "counter")] = (
-                value
-            )
+            values[Series(name, labels, by_name or types.get(name) == "counter")] = value
     return Scrape(time.time(), values, tuple(types))
+
+
+@lru_cache(maxsize=1 << 14)
+def _samples(line: str) -> list[tuple[str, tuple[tuple[str, str], ...], float]]:
+    """The page is read after each step, and few of its lines change."""
+    samples = (sample for family in text_string_to_metric_families(line) for sample in family.samples)
+    return [(sample.name, tuple(sorted(sample.labels.items())), sample.value) for sample in samples]
