@@ -1,6 +1,8 @@
 """The `synclab` command."""
 
+import ast
 import gc
+import re
 import signal
 import sys
 import traceback
@@ -9,32 +11,35 @@ from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from synclab.home import prefer_own_packages
 
-COMMANDS = (
-    "signoff",
-    "accept",
-    "run",
-    "check",
-    "simulate",
-    "explore",
-    "replay",
-    "capture",
-    "explain",
-    "triage",
-    "shrink",
-    "load",
-    "bench",
-    "mutants",
-    "init",
-    "doctor",
-    "up",
-    "down",
-)
+_BY_USER = {
+    "For QA": ("accept", "run", "check", "simulate", "explore", "mutants"),
+    "For developers with an incident": ("capture", "explain", "triage", "replay", "shrink"),
+    "For release engineers": ("signoff", "load", "bench"),
+    "Set-up": ("init", "doctor", "up", "down"),
+}
+COMMANDS = tuple(name for names in _BY_USER.values() for name in names)
+
+
+class _CommandsByUser(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for users, names in _BY_USER.items():
+            with formatter.section(users):
+                formatter.write_dl([(name.ljust(max(map(len, COMMANDS))), _purpose(name)) for name in names])
+
+
+def _purpose(name: str) -> str:
+    """The first sentence of a command's help, read without importing it."""
+    module = ast.parse((Path(__file__).parent / "commands" / f"{name}.py").read_bytes())
+    (command,) = (it for it in module.body if isinstance(it, ast.FunctionDef) and it.name == "command")
+    return re.split(r"(?<=\.)\s", ast.get_docstring(command) or "")[0]
 
 
 def _print_version(asked: bool) -> None:
@@ -54,12 +59,15 @@ def _about(
 
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=_CommandsByUser,
         callback=_about,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    if arguments[:1] in (["--help"], ["--version"]):
+        return app
     # Importing every command's libraries would add seconds to each start.
     for name in [name for name in (*COMMANDS, "pytest_child") if name in arguments[:1]] or COMMANDS:
         app.command(name)(_never_exiting_with_1(_command(name)))
@@ -92,7 +100,7 @@ def main() -> None:
     try:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         prefer_own_packages()
-        build_app(sys.argv[1:])(prog_name="synclab")
+        build_app(sys.argv[1:] or ["--help"])(prog_name="synclab")
     except Exception as error:
         with suppress(Exception):  # not even a closed pipe or a lack of memory may change the exit code
             _tell(error)

@@ -1,5 +1,6 @@
 """The cases of a sign-off. A bundled scenario joins a part by carrying its name as a tag."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,8 +56,10 @@ def sign_off(
         result.add(case, runs)
         on_case(case, runs)
 
+    began = time.monotonic()
     with open_worlds(subject, logs, target=plan.target) as worlds:
         run_cases(cases, worlds, jobs, count, fail_fast=fail_fast)
+    result.elapsed = time.monotonic() - began
     return result
 
 

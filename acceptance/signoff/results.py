@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from acceptance.checker.verdict import Finding, Verdict, worst
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run
 from acceptance.signoff.evidence import times_tested
-from acceptance.signoff.requirements import REQUIREMENTS, Requirement, meant, named, of_finding
+from acceptance.signoff.requirements import REQUIREMENTS, Part, Requirement, meant, named, of_finding
 
 
 class Reason(NamedTuple):
@@ -74,6 +74,7 @@ class SignOff:
         """`own` are the files of the team's scenarios."""
         self._waivers, self._cases, self._own = waivers, cases, own
         self._ended: dict[int, list[tuple[Run, Counter[str]]]] = {}  # by the id of the case
+        self.elapsed = 0.0  # seconds, by the clock
 
     def add(self, case: Case, runs: Sequence[Run]) -> None:
         self._ended[id(case)] = [(run, times_tested(run, own=case.file in self._own)) for run in runs]
@@ -91,6 +92,15 @@ class SignOff:
         return {case.part for case in self._cases} - {
             it.part for it in self._cases if id(it) not in self._ended
         }
+
+    @property
+    def left_out(self) -> list[Part]:
+        return [part for part in get_args(Part) if part not in self.finished]
+
+    @property
+    def incomplete(self) -> bool:
+        """Only a whole sign-off is called a pass."""
+        return bool(self.left_out) and self.verdict == "pass"
 
     @property
     def seconds(self) -> dict[str, float]:

@@ -79,7 +79,7 @@ class _Session:
         runs = run_cases(cases, self._started())
         source = file or str(folder.put("again/as-given.yaml", text.encode()))
         again = shlex.join(["synclab", "run", source, *self._subject.flags()])
-        conclusion = report_runs(runs, folder, self._subject, runs[0].script.seed, again)
+        conclusion = report_runs(runs, folder, self._subject, runs[0].script.seed, again, self._folder.logs)
         result = json.loads(conclusion.json())
         return {"result": result, "text": conclusion.text}
 

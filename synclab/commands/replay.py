@@ -15,7 +15,6 @@ from synclab.commands.console import again, announce_seed, finish
 from synclab.commands.dumps import open_incident, read_dumps
 from synclab.render.folder import open_folder
 from synclab.render.replayed import report_replay
-from synclab.render.runs import save_runs
 
 
 def command(
@@ -53,8 +52,7 @@ def command(
     compared = _compare(context, capture, production)
     run = replay(capture, subject, seed=seed, burst=burst, logs=folder.logs)
     repeat = again(context, stack=None if production else subject.stack, seed=seed)
-    report = save_runs({None: [run]}, folder, subject, seed, repeat)
-    finish(report_replay(capture, report, compared, folder), as_json)
+    finish(report_replay(capture, run, compared, folder, subject, seed, repeat), as_json)
 
 
 def _compare(context: typer.Context, capture: Capture, alone: bool) -> Production:

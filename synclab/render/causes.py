@@ -10,10 +10,12 @@ from acceptance.incidents.incident import Incident
 from acceptance.incidents.telling import tell
 from acceptance.incidents.triage import Group
 from scenarios.dumps.capture import counted
+from synclab.render.charts import Chart
 from synclab.render.differences import by_kind, overview
 from synclab.render.story import remedy_blocks
 from synclab.render.text import clipped
-from synclab.render.ticket import Block, Chart, Part, Table, Ticket
+from synclab.render.ticket import Ticket
+from synclab.render.tree import Block, Part, Table
 
 _LISTED, _TOLD = 50, 12
 

@@ -1,11 +1,15 @@
-"""Lays out line charts, which `templates/load.html` draws as SVG."""
+"""Lays out charts, which `templates/charts.html` draws as SVG."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from acceptance.incidents.reasons import dated
 
 Point = tuple[float, float]
-HEIGHT = 170
+_COLUMNS = 120
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,36 @@ class Band:
 
 @dataclass(frozen=True)
 class Chart:
+    """When things happened, a lane each, in milliseconds."""
+
+    lanes: Mapping[str, tuple[str, Sequence[int]]]  # by label: a tone, and the times
+    bands: Sequence[Band] = ()
+    tick: Callable[[int], str | None] = dated
+
+    def drawn(self) -> dict[str, Any] | None:
+        times = [time for _, own in self.lanes.values() for time in own]
+        times += [round(edge) for band in self.bands for edge in (band.start, band.end)]
+        if len(set(times)) < 2:
+            return None
+        start, span = min(times), max(times) - min(times)
+        lanes = [
+            (label, tone, Counter((time - start) * (_COLUMNS - 1) // span for time in own))
+            for label, (tone, own) in self.lanes.items()
+            if own
+        ]
+        bands = [(band, (band.start - start) / span, (band.end - band.start) / span) for band in self.bands]
+        ticks = [self.tick(start + span * part // 4) for part in range(5)]
+        return {"lanes": lanes, "columns": _COLUMNS, "bands": bands, "ticks": ticks}
+
+
+@dataclass(frozen=True)
+class Plot:
     title: str
     lines: list[Line]
     ticks: list[tuple[float, str]]  # of the horizontal axis
     right: float  # the value at its end
-    bands: list[Band] = field(default_factory=list)
+    bands: Sequence[Band] = ()
+    height: int = 170
     width: int = 1060
 
     @property
@@ -46,7 +75,7 @@ class Chart:
         return round(self.width * value / self.right, 1)
 
     def y(self, value: float) -> float:
-        return round(HEIGHT * (1 - value / self.levels[-1]), 1)
+        return round(self.height * (1 - value / self.levels[-1]), 1)
 
     def path(self, line: Line) -> str:
         return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in line.points)

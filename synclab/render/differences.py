@@ -7,7 +7,7 @@ from typing import NamedTuple
 from acceptance.incidents.differences import KINDS
 from acceptance.incidents.telling import Told
 from synclab.render.text import clipped
-from synclab.render.ticket import Block, Code, Part, Table
+from synclab.render.tree import Block, Code, Part, Table
 
 
 class Alike(NamedTuple):

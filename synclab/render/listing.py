@@ -8,7 +8,7 @@ from scenarios.script import Script
 from simulator.core.history import History
 from simulator.core.text import encodable
 from synclab.render.folder import Conclusion
-from synclab.render.text import plain
+from synclab.render.terminal import table_lines
 
 
 def report_listing(chosen: Sequence[tuple[Path, Script | History]]) -> Conclusion:
@@ -30,8 +30,7 @@ def report_listing(chosen: Sequence[tuple[Path, Script | History]]) -> Conclusio
         }
         for name, script in listed
     ]
-    width = max(len(name) for name, _ in listed)
-    lines = [plain(f"{name:<{width}}  {_described(script)}") for name, script in listed]
+    lines = table_lines([(name, _described(script)) for name, script in listed])
     return Conclusion("pass", {"scenarios": keys}, "\n".join(lines))
 
 

@@ -1,8 +1,8 @@
-"""A load run or a capacity search, as JSON, as a page and for a terminal."""
+"""The report of a load run or a capacity search."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement
 
 import msgspec
 
@@ -11,13 +11,18 @@ from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
 from load.driver.result import Check, Result, Usage
 from simulator.core.handbooks import PLURAL
-from synclab.render.charts import HEIGHT, Band, Chart, Line, round_step
-from synclab.render.folder import PAGE, Conclusion, RunFolder
-from synclab.render.junit import FINDINGS_A_CASE, junit_document
-from synclab.render.page import render_page
-from synclab.render.terminal import FAILURES_A_CASE, finding_lines
-from synclab.render.text import clipped, plain
+from synclab.render.charts import Band, Line, Plot, round_step
+from synclab.render.folder import Conclusion, RunFolder
+from synclab.render.text import clipped
 from synclab.render.timeline import fault_spans
+from synclab.render.tree import Badge, Block, Code, Entry, Part, Report, Table
+from synclab.render.writing import write_report
+
+_NUMBERS = ["number"] * (1 + len(PERCENTILES))
+_LAG = (
+    'Lag runs from the time an event was due to be sent until its change can be read downstream. "Sent late" and '
+    '"read late" are the most that synclab itself added, in sending events and in reading the results.'
+)
 
 
 def report_load(
@@ -32,53 +37,45 @@ def report_load(
             {"rate": trial.plan.rate, "verdict": trial.verdict, "lag_ms": trial.lag_ms}
             for trial in capacity.trials
         ]
-    page = render_page(
-        "load.html",
-        heading="capacity search" if capacity else "load run",
-        verdict=verdict,
-        summary=summary,
-        facts=_facts(result),
-        command=command,
-        result=result,
-        capacity=capacity,
-        rows=_lag_rows(result, gates.baseline),
-        charts=_charts_over_time(result, gates),
-        curve=_curve(result, gates.baseline),
-        height=HEIGHT,
-        figure=figure,
+    # Of a search, JUnit has only the checks that no higher rate excuses.
+    binding = [check for check in result.checks if not capacity or check.name in ("correctness", "loss")]
+    binding += [Check("capacity", verdict, summary)] if capacity else []
+    seconds = sum(it.stopped_at or it.plan.duration for it in (capacity.trials if capacity else [result]))
+
+    def group(checks: Sequence[Check]) -> Entry:
+        entries = [_entry(check, result) for check in checks]
+        return Entry("load", verdict, "load", children=entries, seconds=seconds)
+
+    lag = _lag_table(result, gates.baseline)
+    plots = [*_charts_over_time(result, gates), _curve(result, gates.baseline)]
+    report = Report(
+        "capacity search" if capacity else "load run",
+        verdict,
+        summary,
+        _facts(result),
+        command,
+        keys,
+        [group(result.checks)],
+        figures=[_trials(capacity, result)] if capacity else [],
+        appendix=[
+            *(Part(plot.title, [plot]) for plot in plots),
+            Part("Lag after the warm-up", [lag, _LAG, *_about_lag(result)]),
+            Part(
+                f"Outcomes: {result.sent:,} sent of {result.scheduled:,} scheduled",
+                [Table((), [(f"{n:,}", word) for word, n in result.outcomes.items()], ("number", "wide"))],
+            ),
+        ],
+        remarks=[lag, Code(list(_beside(result)))],
+        aside=f" ({result.sync} on {result.stack})",
+        suites=[group(binding)],
+        properties=_facts(result),
     )
-    ending = [
-        f"{verdict.upper()}: {summary} ({plain(result.sync)} on {result.stack})",
-        f"Report: {plain(str(folder.path / PAGE))}",
-        *([f"Again: {plain(command)}"] if verdict != "pass" else []),
-    ]
-    text = "\n\n".join([*_text_blocks(result, gates.baseline), "\n".join(ending)])
-    return folder.conclude(Conclusion(verdict, keys, text), page=page, junit=_junit(result, capacity))
+    return write_report(report, folder)
 
 
-def _junit(result: Result, capacity: Capacity | None) -> bytes:
-    """A test case for each check. Of a search, only the checks that no higher rate excuses."""
-    checks = result.checks
-    if capacity:
-        checks = [check for check in checks if check.name in ("correctness", "loss")]
-        checks.append(Check("capacity", capacity.verdict, capacity.summary))
-    seconds = sum(
-        trial.stopped_at or trial.plan.duration for trial in (capacity.trials if capacity else [result])
-    )
-    suite = Element("testsuite", name="load", time=f"{seconds:.3f}")
-    properties = SubElement(suite, "properties")
-    for name, value in _facts(result).items():
-        SubElement(properties, "property", name=plain(name), value=plain(value))
-    for check in checks:
-        case = SubElement(suite, "testcase", classname="load", name=check.name)
-        found = [
-            one for one in result.findings if check.name == "correctness" and one.severity == check.verdict
-        ]
-        lines = [line for finding in found[:FINDINGS_A_CASE] for line in finding_lines("Load", finding)]
-        tag = {"pass": "system-out", "fail": "failure", "inconclusive": "error"}[check.verdict]
-        said = {} if check.verdict == "pass" else {"type": check.verdict, "message": clipped(check.detail)}
-        SubElement(case, tag, said).text = "\n".join([clipped(check.detail), *lines])
-    return junit_document([suite], seconds)
+def _entry(check: Check, result: Result) -> Entry:
+    findings = result.findings if check.name == "correctness" else ()
+    return Entry(check.name, check.verdict, "Load", check.detail, check.detail, findings=findings)
 
 
 def summary_of(result: Result) -> str:
@@ -111,37 +108,60 @@ def _usage(usage: Usage) -> str:
     return f"{usage.mean_cores:g} cores on average, and {usage.peak_rss_mb:,.0f} MB at most"
 
 
-def _lag_rows(result: Result, baseline: Result | None) -> list[tuple[str, Percentiles]]:
-    return [
+def _cells(lag: Percentiles) -> list[str]:
+    return [f"{lag.count:,}", *(figure(lag.at(name)) for name in PERCENTILES)]
+
+
+def _lag_table(result: Result, baseline: Result | None) -> Table:
+    lags = [
         ("all handbooks", result.lag_ms),
         *([("baseline", baseline.lag_ms)] if baseline else []),
         *((PLURAL[kind], lag) for kind, lag in result.lag_ms_by_handbook.items() if lag.count),
         ("of it, sent late", result.generator_delay_ms),
         ("of it, read late", result.observer_delay_ms),
     ]
+    rows = [(name, *_cells(lag)) for name, lag in lags]
+    return Table(("Lag, ms", "events", *PERCENTILES), rows, ("", *_NUMBERS))
 
 
-def _text_blocks(result: Result, baseline: Result | None) -> list[str]:
-    failures = [finding for finding in result.findings if finding.severity == "fail"]
-    table = [f"{'Lag, ms':<18}{'events':>10}" + "".join(f"{name:>9}" for name in PERCENTILES)]
-    for name, lag in _lag_rows(result, baseline):
-        table.append(f"{name:<18}{lag.count:>10,}" + "".join(f"{figure(lag.at(p)):>9}" for p in PERCENTILES))
-    beside = [", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)]
+def _trials(capacity: Capacity, shown: Result) -> Block:
+    rows = []
+    for trial in capacity.trials:
+        against = (check for check in trial.checks if check.verdict == trial.verdict != "pass")
+        why = "; ".join(f"{check.name}: {clipped(check.detail, 200)}" for check in against)
+        rate = f"{'▸ ' if trial is shown else ''}{trial.plan.rate:,.10g}"
+        rows.append((Badge(trial.verdict), rate, *_cells(trial.lag_ms), why))
+    table = Table(("", "events/s", "events", *PERCENTILES, "Why not"), rows, ("", "number", *_NUMBERS, ""))
+    return Part("Trials", ["Lag is in ms. The rest of this page shows the marked trial.", table])
+
+
+def _about_lag(result: Result) -> Iterator[str]:
+    yield (
+        f"Cities sent ahead of their country: {result.waited_for_country:,}. "
+        "Each is timed from when that country was due."
+    )
+    if not (own := result.sync_lag_ms):
+        yield "The sync's own lag metric was not seen."
+        return
+    limits = {"p50": own.p50, "p99": own.p99}
+    most = "".join(f", {name} at most {figure(ms)} ms" for name, ms in limits.items() if ms is not None)
+    yield (
+        f"The sync's own metric, from an event's CreatedAt until it is applied: mean {figure(own.mean)} ms over "
+        f"{own.count:,} events{most}. It includes the warm-up and Talent's wrong clocks, and leaves out publishing."
+    )
+
+
+def _beside(result: Result) -> Iterator[str]:
+    yield ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
     if result.sync_lag_ms:
-        beside.append(f"The sync's own lag metric: mean {figure(result.sync_lag_ms.mean)} ms")
+        yield f"The sync's own lag metric: mean {figure(result.sync_lag_ms.mean)} ms"
     if result.sync_usage:
-        beside.append(f"The sync used {_usage(result.sync_usage)}, on {result.machine}")
+        yield f"The sync used {_usage(result.sync_usage)}, on {result.machine}"
     if result.backlog:
-        beside.append(f"Largest backlog: {max(count for _, count in result.backlog):,} events")
-    return [
-        *("\n".join(finding_lines("Load", finding)) for finding in failures[:FAILURES_A_CASE]),
-        "\n".join(table),
-        "\n".join(beside),
-        "\n".join(f"{check.verdict:<14}{check.name:<14}{clipped(check.detail)}" for check in result.checks),
-    ]
+        yield f"Largest backlog: {max(count for _, count in result.backlog):,} events"
 
 
-def _charts_over_time(result: Result, gates: Gates) -> list[Chart]:
+def _charts_over_time(result: Result, gates: Gates) -> list[Plot]:
     slices = result.timeline
     width = slices[1].start if slices[1:] else result.plan.duration
     end = max([slices[-1].start + width, *(moment for moment, _ in result.backlog)])
@@ -163,7 +183,7 @@ def _charts_over_time(result: Result, gates: Gates) -> list[Chart]:
     titled = {"Lag in ms, by the time an event was due": lag, "Events a second": rates}
     if result.backlog:
         titled["Backlog of the sync's group, in events"] = [Line("backlog", "note", result.backlog)]
-    return [Chart(title, lines, ticks, end, _bands(result)) for title, lines in titled.items()]
+    return [Plot(title, lines, ticks, end, _bands(result)) for title, lines in titled.items()]
 
 
 def _bands(result: Result) -> list[Band]:
@@ -171,7 +191,7 @@ def _bands(result: Result) -> list[Band]:
     return bands + [Band(each.fault.name, "fail", each.at, end) for each, end in fault_spans(result.faults)]
 
 
-def _curve(result: Result, baseline: Result | None) -> Chart:
+def _curve(result: Result, baseline: Result | None) -> Plot:
     """Each further nine takes the same width, so the tail gets the room."""
     runs = [("this run", "in", result), *([("baseline", "fence", baseline)] if baseline else [])]
     lines = [
@@ -180,4 +200,4 @@ def _curve(result: Result, baseline: Result | None) -> Chart:
     ]
     nines = math.ceil(max([2, *(x - 0.01 for line in lines for x, _ in line.points)]))
     ticks = [(float(number), f"{100 - 100 / 10**number:.10g}%") for number in range(nines + 1)]
-    return Chart("Lag in ms, by percentile", lines, ticks, nines, width=480)
+    return Plot("Lag in ms, by percentile", lines, ticks, nines)

@@ -6,6 +6,7 @@ from acceptance.checker.verdict import worst
 from acceptance.engine.criteria import CRITERIA
 from acceptance.proof import SEARCH, SIGN_OFF, Row
 from synclab.render.folder import Conclusion
+from synclab.render.terminal import table_lines
 
 _MUTANT_KEYS = ("name", "breaks", "ruling", "caught", "caught_by", "part", "description")
 _VARIANT_KEYS = ("name", "verdict", "description")
@@ -24,17 +25,14 @@ def report_matrix(rows: Sequence[Row], stack: str, seed: int) -> Conclusion:
 
 def matrix_text(rows: Sequence[Row]) -> str:
     mutants, variants = [row for row in rows if row.breaks], [row for row in rows if not row.breaks]
-    width = max(len(row.name) for row in rows)
     lines = []
     if mutants:
         numbers = " ".join(criterion[2:] for criterion in CRITERIA)
-        lines.append(
-            f"{'mutant':{width}}  breaks  AC {numbers}  search  {'sign-off':13}  scenarios that fail"
-        )
-        lines += [_mutant_line(row, width) for row in mutants]
+        head = ("mutant", "breaks", f"AC {numbers}", "search", "sign-off", "scenarios that fail")
+        lines += table_lines([head, *map(_mutant_cells, mutants)])
         lines.append("x fails  . passes  ? inconclusive  obs. observability")
         lines.append("† wrong only by the reference's own choices\n")
-    lines += [f"{row.name:{width}}  {row.verdict}  {row.first_finding}".rstrip() for row in variants]
+    lines += table_lines([(row.name, row.verdict, row.first_finding) for row in variants])
     lines += [
         f"{row.name} was NOT caught at {row.breaks}: {row.description}" for row in mutants if not row.caught
     ]
@@ -43,10 +41,9 @@ def matrix_text(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def _mutant_line(row: Row, width: int) -> str:
+def _mutant_cells(row: Row) -> Sequence[str]:
     marks = " ".join(_MARKS[row.verdicts.get(criterion)] for criterion in CRITERIA)
     scenarios = [judge for judge in row.caught_by if judge not in (*CRITERIA, SEARCH, SIGN_OFF)]
     named = ", ".join(scenarios[:2]) + (f" and {len(scenarios) - 2} more" if len(scenarios) > 2 else "")
     breaks = f"{row.breaks}{'†' * row.ruling}" if len(str(row.breaks)) < 6 else "obs."
-    search = _MARKS[row.verdicts.get(SEARCH)]
-    return f"{row.name:{width}}  {breaks:6}     {marks}  {search:6}  {row.part:13}  {named}".rstrip()
+    return row.name, breaks, f"   {marks}", _MARKS[row.verdicts.get(SEARCH)], row.part, named

@@ -1,12 +1,15 @@
-"""Renders self-contained pages. Templates extend `base.html`, which says what they must be given."""
+"""Writes a report as one page, which needs no network: it holds the text of the rules that it cites."""
 
+import re
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from synclab.render.text import clipped, plain
+from synclab.render.tree import Report
 
 
 def _spelled(value: object) -> object:
@@ -23,9 +26,28 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["clipped"] = clipped
+    environment.filters |= {"clipped": clipped, "kind": lambda block: type(block).__name__}
     return environment
 
 
-def render_page(template: str, **context: object) -> str:
-    return _environment().get_template(template).render(synclab_version=version("synclab"), **context)
+@cache
+def rule_texts() -> dict[str, tuple[str, str]]:
+    """Each rule and its rulings, from the manual's own table: `rules.md` is a link to that page."""
+    manual = Path(__file__).with_name("rules.md").read_text(encoding="utf-8")
+    bare = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", manual).replace("`", "")
+    rows = re.findall(r"^\| (R\d+) \|(.*)\|(.*)\|$", bare, re.MULTILINE)
+    return {id: (rule.strip(), rulings.strip()) for id, rule, rulings in rows}
+
+
+def html_page(report: Report) -> str:
+    rules, cited = rule_texts(), set()
+
+    def link(found: re.Match[str]) -> str:
+        cited.add(id := found[0])
+        return f'<a class="link" href="#rule-{id}">{id}</a>' if id in rules else id
+
+    def linked(text: str) -> Markup:
+        return Markup(re.sub(r"\bR\d+\b", link, str(escape(plain(text)))))
+
+    page = _environment().get_template("page.html")
+    return page.render(report=report, version=version("synclab"), linked=linked, cited=cited, rules=rules)

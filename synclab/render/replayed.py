@@ -1,23 +1,21 @@
 """The reports of `replay`: a run's, with what became of the messages, and how production compares."""
 
 from collections import Counter
-from xml.etree.ElementTree import Element, SubElement
+from collections.abc import Sequence
+from dataclasses import replace
 
 from acceptance.checker.wording import quoted
-from acceptance.engine.running import Run
+from acceptance.engine.running import Run, Subject
 from acceptance.incidents.replaying import Production, own_inputs
 from scenarios.dumps import Capture
 from scenarios.dumps.capture import counted
 from simulator.core.envelope import read_payload
 from synclab.render.differences import by_kind, group_blocks, overview
-from synclab.render.folder import PAGE, Conclusion, RunFolder
-from synclab.render.html import html_page
-from synclab.render.junit import junit_xml
-from synclab.render.keys import run_keys
-from synclab.render.model import Report
-from synclab.render.terminal import terminal_text
-from synclab.render.text import clipped, plain
-from synclab.render.ticket import Block, Part, terminal_lines
+from synclab.render.folder import Conclusion, RunFolder
+from synclab.render.runs import scenarios_report
+from synclab.render.text import clipped
+from synclab.render.tree import Block, Code, Entry, Part
+from synclab.render.writing import write_report
 
 _REJECTIONS_SHOWN = 10
 
@@ -39,29 +37,41 @@ def _blocks(production: Production, listed: int | None) -> list[Block]:
     return [Part(title, [overview(groups), *said] if kinds[1:] else said), *kinds]
 
 
-def _suites(production: Production) -> list[Element]:
+def _suites(production: Production) -> Sequence[Entry]:
     if production.comparison is None and not production.alone:
         return []
-    suite = Element("testsuite", name="Production", time="0")
-    for group in by_kind(production.differences):
-        case = SubElement(suite, "testcase", classname="production", name=group.title, time="0")
-        text = "\n".join(terminal_lines(group_blocks(group, None)))
-        message = clipped(f"{counted(len(group.members), 'time')}; the first: {group.members[0].title}")
-        if group.is_bug:
-            SubElement(case, "failure", type="fail", message=message).text = text
-        else:
-            SubElement(case, "system-out").text = text
+    entries = [
+        Entry(
+            group.title,
+            "fail" if group.is_bug else "pass",
+            "Production",
+            reason=f"{counted(len(group.members), 'time')}; the first: {group.members[0].title}",
+            details=list(group_blocks(group, None)),
+        )
+        for group in by_kind(production.differences)
+    ]
     if production.verdict != "fail":
-        case = SubElement(suite, "testcase", classname="production", name="Keeps the rules", time="0")
-        if production.verdict == "inconclusive":
-            tag = "error" if production.decides else "skipped"
-            SubElement(case, tag, type="inconclusive", message=production.summary)
-    return [suite]
+        status = (
+            "not run"
+            if production.verdict == "inconclusive" and not production.decides
+            else production.verdict
+        )
+        entries.append(Entry("Keeps the rules", status, "Production", reason=production.summary))
+    return [Entry("Production", production.verdict, "production", children=entries)]
 
 
-def report_replay(capture: Capture, report: Report, production: Production, folder: RunFolder) -> Conclusion:
-    run, comparison = report.cases[0].run, production.comparison
-    keys = run_keys(report, len(capture.prelude)) | {
+def report_replay(
+    capture: Capture,
+    run: Run,
+    production: Production,
+    folder: RunFolder,
+    subject: Subject,
+    seed: int,
+    command: str,
+) -> Conclusion:
+    own = scenarios_report([run], folder, subject, seed, command, prelude_rounds=len(capture.prelude))
+    comparison = production.comparison
+    keys = own.keys | {
         "messages": len(capture.messages),
         "outcomes": Counter(judged.outcome for judged in own_inputs(capture, run)),
         "notes": [clipped(note) for note in capture.notes],
@@ -74,30 +84,31 @@ def report_replay(capture: Capture, report: Report, production: Production, fold
             "all": production.differences,
         },
     }
-    verdict, ending = production.verdict_with(run), terminal_text(report)
-    banner: dict[str, object] = {}
+    notes = [Part("Notes on the dumps", capture.notes)] if capture.notes else []
+    report = replace(
+        own,
+        heading="Replay report",
+        verdict=production.verdict_with(run),
+        keys=keys,
+        opening=[Code(_outcome_lines(capture, run)), *_blocks(production, 3)],
+        figures=[*_blocks(production, None), *notes],
+        suites=[*_suites(production), *(() if production.alone else own.groups)],
+    )
     if production.decides:
-        last = f"{verdict.upper()}: {production.summary}\nReport: {plain(str(folder.path / PAGE))}"
+        said = f"The replay on {own.facts['Sync']}: {own.summary}"
         if production.alone:
-            ending, banner = last, {"summary": production.summary, "facts": {"Dumps": capture.name}}
-        else:
-            replayed = f"replay on {report.sync}: {report.tally}"
-            ending = f"{plain(f'The {replayed}') if run.verdict == 'pass' else ending}\n\n{last}"
-            banner = {"summary": f"{production.summary.capitalize()}; the {replayed}"}
-        banner["verdict"] = verdict
-    blocks = [
-        *_blocks(production, None),
-        *([Part("Notes on the dumps", capture.notes)] if capture.notes else []),
-    ]
-    if production.alone:
-        blocks.append(Part("For comparison", ["Below, the reference runs the same messages."]))
-    page = html_page(report, "replay.html", heading="Replay report", blocks=blocks, **banner)
-    text = "\n".join([_outcomes_text(capture, run), *terminal_lines(_blocks(production, 3)), "", ending])
-    junit = junit_xml(report, _suites(production), own=not production.alone)
-    return folder.conclude(Conclusion(verdict, keys, text), page=page, junit=junit)
+            report, said = (
+                replace(report, facts={"Dumps": capture.name}),
+                "Below, the reference runs the same messages.",
+            )
+        report = replace(report, summary=production.summary, aside="")
+        if production.alone or run.verdict == "pass":
+            appendix = [Part("For comparison", [said]), *own.groups, *own.appendix]
+            report = replace(report, groups=[], appendix=appendix, remarks=[] if production.alone else [said])
+    return write_report(report, folder)
 
 
-def _outcomes_text(capture: Capture, run: Run) -> str:
+def _outcome_lines(capture: Capture, run: Run) -> list[str]:
     judged_inputs = own_inputs(capture, run)
     outcomes = Counter(judged.outcome for judged in judged_inputs).most_common()
     summary = f"Replayed {counted(len(judged_inputs), 'message')}"
@@ -116,4 +127,4 @@ def _outcomes_text(capture: Capture, run: Run) -> str:
         lines.append(clipped(f"  {code}  {record}{f'  {count} times' if count > 1 else ''}"))
     if len(rejected) > _REJECTIONS_SHOWN:
         lines.append(f"  ... and {len(rejected) - _REJECTIONS_SHOWN:,} more")
-    return "\n".join([summary, *lines])
+    return [summary, *lines]

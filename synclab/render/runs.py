@@ -1,87 +1,120 @@
-"""The reports of `accept`, `run` and `replay`, with each history, and each scenario that did not pass."""
+"""The reports of `accept` and `run`."""
 
-import re
 import shlex
-from collections.abc import Mapping, Sequence
-from hashlib import file_digest
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
 
-from msgspec.structs import replace
-
+from acceptance.engine.conclusions import verdict_of_runs
+from acceptance.engine.criteria import CRITERIA
 from acceptance.engine.running import Run, Subject
-from acceptance.engine.schemas import SCHEMA_CHECK
-from scenarios.format import limits
-from scenarios.script import Script
-from scenarios.writing import dump_scenario
+from simulator.core.history import Setup
 from simulator.core.text import encodable
-from synclab.render.folder import HISTORY, Conclusion, RunFolder
-from synclab.render.html import html_page
-from synclab.render.junit import junit_xml
-from synclab.render.keys import accept_keys, run_keys
-from synclab.render.model import Case, Report, Section
-from synclab.render.terminal import terminal_text
+from synclab.render.cases import CaseWriter, held_to, remarks, score, uncounted
+from synclab.render.folder import Conclusion, RunFolder
+from synclab.render.outputs import output_keys
+from synclab.render.tree import Code, Entry, Part, Report, Table
+from synclab.render.writing import write_report
 
-# In bytes. A larger scenario could pass a limit of the reader, so the run's own command is given instead.
-_SURELY_READABLE = min(limits.FILE_BYTES, 2 * limits.VALUES)
-
-
-def report_runs(
-    runs: Sequence[Run], folder: RunFolder, subject: Subject, seed: int, command: str
-) -> Conclusion:
-    report = save_runs({None: runs}, folder, subject, seed, command)
-    return _conclude(report, folder, run_keys(report, 0))
+_REMARKS = 25
+_SAID = {"fail": "failed", "expected failure": "failed as expected"}
 
 
 def report_criteria(
     runs: Mapping[str, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
 ) -> Conclusion:
-    report = save_runs(dict(runs.items()), folder, subject, seed, command)
-    return _conclude(report, folder, accept_keys(report))
+    def its_criterion(run: Run) -> str:
+        return shlex.join(["synclab", "accept", run.part, *subject.flags(), "--seed", str(seed)])
+
+    every = [run for own in runs.values() for run in own]
+    writer, groups = CaseWriter(every, folder, subject, its_criterion), []
+    for name, own in runs.items():
+        (title, rules), cases = CRITERIA[name], [writer.entry(run, name) for run in own]
+        columns = {"cases": score(cases), "rules": ", ".join(rules)}
+        groups.append(Entry(name, verdict_of_runs(own), name, title, columns=columns, children=cases))
+    report = _report(list(runs.values()), groups, folder, seed, command)
+    report.keys["criteria"] = [
+        {"id": it.name, "verdict": it.status, "cases": [case.keys for case in it.children]} for it in groups
+    ]
+    summary = _tally(groups, "criteria")
+    return write_report(replace(report, heading="Acceptance report", summary=summary, by_group=True), folder)
 
 
-def _conclude(report: Report, folder: RunFolder, keys: dict[str, Any]) -> Conclusion:
-    conclusion = Conclusion(report.verdict, keys, terminal_text(report))
-    return folder.conclude(conclusion, page=html_page(report), junit=junit_xml(report))
+def report_runs(
+    runs: Sequence[Run],
+    folder: RunFolder,
+    subject: Subject,
+    seed: int,
+    command: str,
+    logs: Path | None = None,
+) -> Conclusion:
+    return write_report(scenarios_report(runs, folder, subject, seed, command, logs), folder)
 
 
-def save_runs(
-    runs: Mapping[str | None, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
+def scenarios_report(
+    runs: Sequence[Run],
+    folder: RunFolder,
+    subject: Subject,
+    seed: int,
+    command: str,
+    logs: Path | None = None,
+    prelude_rounds: int = 0,
 ) -> Report:
-    alone = sum(map(len, runs.values())) == 1
-    taken = {file.stem for file in folder.path.glob("again/*.yaml")}  # this run's own input
-
-    def save(criterion: str | None, run: Run) -> Case:
-        stem = _free_stem(f"{criterion or ''} {run.history.name}", taken)
-        history_file = folder.put(HISTORY if alone else f"histories/{stem}.json", run.history.pieces())
-        with history_file.open("rb") as written:
-            digest = file_digest(written, "sha256").hexdigest()
-        again = command
-        if _scenario_repeats(run) and len(text := _scenario_text(run.script)) <= _SURELY_READABLE:
-            scenario = folder.put(f"again/{stem}.yaml", text)
-            again = shlex.join(
-                ["synclab", "run", str(scenario), *subject.flags(), "--seed", str(run.script.seed)]
-            )
-        return Case(run, history_file, digest, again)
-
-    sections = [Section(criterion, [save(criterion, run) for run in own]) for criterion, own in runs.items()]
-    return Report(sections, folder.path, seed, command)
+    cases = list(map(CaseWriter(runs, folder, subject, lambda _: command, logs).entry, runs))
+    group = Entry("Scenarios", verdict_of_runs(runs), "scenarios", children=cases)
+    report = _report([runs], [group], folder, seed, command)
+    hashes = "".join(case.keys["history_sha256"] for case in cases)
+    report.keys.update(
+        output_keys(runs, prelude_rounds),
+        history_sha256=sha256(hashes.encode()).hexdigest() if cases[1:] else hashes,
+        scenarios=[case.keys for case in cases],
+    )
+    return report
 
 
-def _scenario_text(script: Script) -> bytes:
-    return dump_scenario(replace(script, name=encodable(script.name))).encode()
+def _report(
+    runs: Sequence[Sequence[Run]], groups: Sequence[Entry], folder: RunFolder, seed: int, command: str
+) -> Report:
+    setups = [run.history.setup for own in runs for run in own]
+    cases = [case for group in groups for case in group.children]
+
+    def about(fact: Callable[[Setup], str]) -> str:
+        return ", ".join(dict.fromkeys(map(fact, setups)))
+
+    sync, stack = about(lambda setup: setup.sync), about(lambda setup: setup.stack)
+    versions = {name: version for setup in setups for name, version in setup.versions.items()}
+    blind = {view: setting for setup in setups for view, setting in setup.blind.items()}
+    unseen = Part("What could not be seen", [Table(("View", "What would give it"), list(blind.items()))])
+    return Report(
+        "Scenario report",
+        verdict_of_runs(*runs),
+        _tally(cases, "scenarios"),
+        {"Sync": sync, "Stack": stack, "Seed": seed, "Held to": about(held_to), **versions},
+        command,
+        {
+            "stack": encodable(stack),
+            "sync": encodable(sync),
+            "seed": seed,
+            "folder": encodable(str(folder.path)),
+        },
+        groups,
+        appendix=[unseen] if blind else [],
+        remarks=[*(_few(remarks(cases, it)) for it in ("inconclusive", "note")), Code(uncounted(cases))],
+        aside=f" ({sync} on {stack})",
+        properties={"sync": sync, "stack": stack, "seed": seed},
+    )
 
 
-def _scenario_repeats(run: Run) -> bool:
-    """A history that was judged again has no steps, and `run` reads no log and no page of metrics."""
-    watched = any(finding.check != SCHEMA_CHECK for finding in run.history.findings or ())
-    return run.judgement.verdict != "pass" and run.counts and bool(run.script.steps) and not watched
+def _few(lines: list[str]) -> Code:
+    more = [f"... and {len(lines) - _REMARKS} more in the report"] if lines[_REMARKS:] else []
+    return Code([*lines[:_REMARKS], *more])
 
 
-def _free_stem(name: str, taken: set[str]) -> str:
-    base = stem = "-".join(re.findall("[a-z0-9]+", name.lower())[:6])[:60] or "scenario"
-    number = 1
-    while stem in taken:
-        number += 1
-        stem = f"{base}-{number}"
-    taken.add(stem)
-    return stem
+def _tally(entries: Iterable[Entry], what: str) -> str:
+    """Such as "8/9 criteria pass, 1 failed"."""
+    counts = Counter(entry.status for entry in entries)
+    words = ("fail", "inconclusive", "expected failure", "waived", "not applicable")
+    others = (f"{counts[word]} {_SAID.get(word, word)}" for word in words if counts[word])
+    return ", ".join([f"{counts['pass']}/{counts.total()} {what} pass", *others])

@@ -9,7 +9,7 @@ from acceptance.search.goals import failures
 from acceptance.search.shrink import size_of
 from scenarios.script import Script
 from scenarios.writing import dump_scenario
-from synclab.render.keys import finding_keys
+from synclab.render.cases import finding_keys
 from synclab.render.terminal import FAILURES_A_CASE, finding_lines
 from synclab.render.text import plain
 

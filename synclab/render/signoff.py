@@ -1,34 +1,28 @@
-"""A sign-off as one page, one JUnit file, one JSON object, and text for a terminal."""
+"""The report of a sign-off: its parts with their cases, and the requirements that these speak for."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
-from typing import Any, get_args
-from xml.etree.ElementTree import Element, SubElement
+from typing import Any
 
 import msgspec
 
-from acceptance.engine.remarks import remark_lines
-from acceptance.engine.running import Subject
+from acceptance.engine.running import Run, Subject
 from acceptance.signoff.baseline import FORMAT_VERSION, Comparison, Summary, compare
-from acceptance.signoff.requirements import Part
 from acceptance.signoff.results import Row, SignOff
 from acceptance.signoff.settings import Plan
+from simulator.core.history import Setup
 from simulator.core.machine import describe_machine
 from simulator.core.text import encodable
-from synclab.render.folder import PAGE, Conclusion, RunFolder
-from synclab.render.html import page_of_cases
-from synclab.render.junit import junit_document
-from synclab.render.keys import case_keys
-from synclab.render.model import Case, Report, held_to
-from synclab.render.runs import save_runs
-from synclab.render.terminal import case_text
-from synclab.render.text import clipped, plain
+from synclab.render.cases import CaseWriter, held_to, remarks, score
+from synclab.render.folder import Conclusion, RunFolder
+from synclab.render.text import clipped
+from synclab.render.tree import Badge, Block, Code, Entry, Part, Report, Table
+from synclab.render.writing import write_report
 
-_FAILURES_SHOWN = 6
-_WHAT_A_PART_DOES: dict[Part, str] = {
+_WHAT_A_PART_DOES: dict[str, str] = {
     "criteria": "The nine acceptance criteria",
     "flows": "The main flow, the alternative flows and the error table, each a second time too",
     "observability": "Counters, lag, logs and alerts",
@@ -37,47 +31,13 @@ _WHAT_A_PART_DOES: dict[Part, str] = {
     "search": "Random hostile traffic",
     "load": "Lag and loss at the agreed rate",
 }
-
-
-@dataclass
-class _Written:
-    """What every form is written from, so that they cannot disagree."""
-
-    result: SignOff
-    rows: list[Row]
-    report: Report
-    cases: dict[int, Case]  # by the id of each run of the result
-    facts: dict[str, str]
-    comparison: Comparison | None = None
-
-    def cases_of(self, part: str) -> list[Case]:
-        return [self.cases[id(run)] for run in self.result.runs if run.part == part]
-
-    def against(self, row: Row) -> list[Case]:
-        return list({id(run): self.cases[id(run)] for run, _ in row.reasons}.values())
-
-    @property
-    def left_out(self) -> list[Part]:
-        return [part for part in get_args(Part) if part not in self.result.finished]
-
-    @property
-    def word(self) -> str:
-        """Only a whole sign-off is called a pass."""
-        return "incomplete" if self.left_out and self.result.verdict == "pass" else self.result.verdict
-
-    @property
-    def tally(self) -> str:
-        counts = Counter(row.verdict if row.due or row.verdict == "fail" else "" for row in self.rows)
-        words = {"fail": "failed", "inconclusive": "inconclusive", "waived": "waived", "": "not run"}
-        others = (f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict])
-        return ", ".join([f"{counts['pass']} of {len(self.rows)} requirements hold", *others])
-
-    @property
-    def notes(self) -> list[str]:
-        noted = (
-            (run.part, each) for run in self.result.runs for each in run.findings if each.severity == "note"
-        )
-        return remark_lines(noted)
+_FACT_KEYS = {
+    "date": "Date",
+    "sync": "Sync",
+    "sync_version": "Version",
+    "environment": "Environment",
+    "machine": "Machine",
+}
 
 
 def report_signoff(
@@ -89,39 +49,114 @@ def report_signoff(
     seed: int,
     again: Callable[..., str],
 ) -> Conclusion:
-    report = save_runs({None: result.runs}, folder, subject, seed, again())
-    cases = {
-        id(run): replace(saved, again=again(only=[run.part], scenarios=None, baseline=None))
-        if saved.again == report.command
-        else saved
-        for run, saved in zip(result.runs, report.cases, strict=True)
+    def its_part(run: Run) -> str:
+        return again(only=[run.part], baseline=None, **({} if run.part == "flows" else {"scenarios": None}))
+
+    runs, rows, setup = result.runs, result.rows(), result.runs[0].history.setup
+    writer = CaseWriter(runs, folder, subject, its_part)
+    cases = {id(run): writer.entry(run, run.part, charted=run.status != "pass") for run in runs}
+    parts = []
+    for part, verdict in result.parts().items():
+        own, seconds = [cases[id(run)] for run in runs if run.part == part], result.seconds[part]
+        columns = {"cases": score(own), "seconds": f"{seconds:.0f} s"}
+        parts.append(
+            Entry(part, verdict, part, "", _WHAT_A_PART_DOES[part], columns, children=own, seconds=seconds)
+        )
+    facts = _facts(setup, plan) | {"Took": f"{result.elapsed:.0f} s"}
+    keys: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        **{key: encodable(facts[name]) for key, name in _FACT_KEYS.items()},
+        "stack": setup.stack,
+        "seed": seed,
+        "folder": encodable(str(folder.path)),
+        **_result_keys(result, parts, rows),
     }
-    written = _Written(result, result.rows(), report, cases, _facts(report, plan))
-    keys = _keys(written)
+    changes = []
     if baseline:
-        written.comparison = compare(baseline, msgspec.convert({"verdict": result.verdict, **keys}, Summary))
-        keys["baseline"] = written.comparison
-    page = page_of_cases(
-        "signoff.html",
-        report,
-        heading="Sign-off report",
-        verdict=result.verdict,
-        badge=written.word,
-        tone="inconclusive" if written.word == "incomplete" else result.verdict,
-        summary=written.tally,
-        facts={name: value or "not given" for name, value in written.facts.items()},
-        written=written,
-        groups=[
-            (group, list(rows)) for group, rows in groupby(written.rows, lambda row: row.requirement.group)
-        ],
-        changes=_changes(written.comparison),
-        what_a_part_does=_WHAT_A_PART_DOES,
+        keys["baseline"] = compare(baseline, msgspec.convert({"verdict": result.verdict, **keys}, Summary))
+        changes = [_changes(keys["baseline"])]
+    groups = {name: list(own) for name, own in groupby(rows, lambda row: row.requirement.group)}
+    requirements = {row.requirement.id: _requirement(row, cases) for row in rows}
+    notes, left_out = remarks(list(cases.values()), "note"), ", ".join(result.left_out)
+    unmet = (row for row in rows if row.verdict == "fail" or (row.due and row.verdict != "pass"))
+    partly = Part(
+        "This is not a whole sign-off", [f"Left out, or not run to the end: {left_out}."], "inconclusive"
     )
-    return folder.conclude(Conclusion(result.verdict, keys, _text(written)), page=page, junit=_junit(written))
+    figures: list[Block] = [
+        *([partly] if left_out else []),
+        *changes,
+        Part(
+            "Requirements of the use case", [_table(name, own, requirements) for name, own in groups.items()]
+        ),
+        *([Part("Notes, on choices that are the sync's own: they change no result", notes)] if notes else []),
+    ]
+    report = Report(
+        "Sign-off report",
+        result.verdict,
+        _tally(rows),
+        {name: value or "not given" for name, value in facts.items()},
+        again(),
+        keys,
+        parts,
+        by_group=True,
+        badge="incomplete" if result.incomplete else "",
+        tone="inconclusive" if result.incomplete else "",
+        figures=figures,
+        remarks=[
+            Code(notes),
+            Table((), [(row.verdict, clipped(f"{row.requirement.id}: {row.evidence}")) for row in unmet]),
+            *changes,
+            f"The whole took {facts['Took']}. A part's seconds are the sum of its cases'.",
+        ],
+        aside=f" ({setup.sync} on {setup.stack})"
+        + (left_out and f"; not a whole sign-off: without {left_out}"),
+        suites=[
+            Entry(name, "", name, children=[requirements[row.requirement.id] for row in own])
+            for name, own in groups.items()
+        ],
+        properties={name.lower(): value for name, value in facts.items()},
+        seconds=result.elapsed,
+    )
+    return write_report(report, folder)
 
 
-def _facts(report: Report, plan: Plan) -> dict[str, str]:
-    setup, target = report.cases[0].setup, plan.target
+def _tally(rows: Sequence[Row]) -> str:
+    counts = Counter(row.verdict if row.due or row.verdict == "fail" else "" for row in rows)
+    words = {"fail": "failed", "inconclusive": "inconclusive", "waived": "waived", "": "not run"}
+    others = (f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict])
+    return ", ".join([f"{counts['pass']} of {len(rows)} requirements hold", *others])
+
+
+def _requirement(row: Row, cases: Mapping[int, Entry]) -> Entry:
+    name = row.requirement.id
+    against = {id(run): replace(cases[id(run)], label=name) for run, _ in row.reasons}
+    status = "not run" if row.verdict == "inconclusive" and not row.due else row.verdict
+    return Entry(
+        f"{name} {row.requirement.title}", status, name, reason=row.evidence, children=[*against.values()]
+    )
+
+
+def _table(group: str, rows: Sequence[Row], entries: Mapping[str, Entry]) -> Table:
+    return Table(
+        (group, "", "Result", "Times tested", "Evidence"),
+        [
+            (
+                it.requirement.id,
+                it.requirement.title,
+                Badge(it.verdict),
+                f"{it.tested.total():,}",
+                clipped(it.evidence),
+            )
+            for it in rows
+        ],
+        ("mono id", "third", "verdict", "number verdict", ""),
+        dict(enumerate(row.verdict for row in rows)),
+        {at: case.anchor for at, row in enumerate(rows) for case in entries[row.requirement.id].children[:1]},
+    )
+
+
+def _facts(setup: Setup, plan: Plan) -> dict[str, str]:
+    target = plan.target
     version, environment = (
         target.shown(text) if target else text for text in (plan.asked.version, plan.asked.environment)
     )
@@ -140,30 +175,18 @@ def _facts(report: Report, plan: Plan) -> dict[str, str]:
     }
 
 
-def _keys(written: _Written) -> dict[str, Any]:
-    report, result = written.report, written.result
-    names = {
-        "Date": "date",
-        "Sync": "sync",
-        "Version": "sync_version",
-        "Environment": "environment",
-        "Machine": "machine",
-    }
+def _result_keys(result: SignOff, parts: Sequence[Entry], rows: Sequence[Row]) -> dict[str, Any]:
     return {
-        "version": FORMAT_VERSION,
-        **{key: encodable(written.facts[name]) for name, key in names.items()},
-        "stack": report.stack,
-        "seed": report.seed,
-        "folder": encodable(str(report.folder)),
-        "complete": not written.left_out,
+        "complete": not result.left_out,
+        "seconds": round(result.elapsed, 1),
         "parts": [
             {
-                "name": part,
-                "verdict": verdict,
-                "seconds": round(result.seconds[part], 1),
-                "cases": list(map(case_keys, written.cases_of(part))),
+                "name": part.name,
+                "verdict": part.status,
+                "seconds": round(part.seconds or 0, 1),
+                "cases": [case.keys for case in part.children],
             }
-            for part, verdict in result.parts().items()
+            for part in parts
         ],
         "requirements": [
             {
@@ -173,70 +196,19 @@ def _keys(written: _Written) -> dict[str, Any]:
                 "evidence": encodable(row.evidence),
                 "tested": row.tested.total(),
             }
-            for row in written.rows
+            for row in rows
         ],
         "lag_ms": {name: lag for run in result.runs for name, lag in run.lag_ms.items()},
     }
 
 
-def _changes(comparison: Comparison | None) -> dict[str, list[str]]:
-    if comparison is None:
-        return {}
-    return {
+def _changes(comparison: Comparison) -> Part:
+    changes = {
         "Warning": comparison.warnings,
         "Newly failing": comparison.newly_failing,
         "Fixed": comparison.fixed,
         "No longer judged": comparison.no_longer_judged,
         "Slower": comparison.slower,
     }
-
-
-def _text(written: _Written) -> str:
-    result = written.result
-    failed = [(run.part, written.cases[id(run)]) for run in result.runs if run.verdict == "fail"]
-    blocks = [case_text(part, case, 2) for part, case in failed[:_FAILURES_SHOWN]]
-    if failed[_FAILURES_SHOWN:]:
-        blocks.append(f"{len(failed)} cases failed; the report has them all")
-    open_rows = (row for row in written.rows if row.verdict == "fail" or (row.due and row.verdict != "pass"))
-    changes = [f"{name}: {'; '.join(found)}" for name, found in _changes(written.comparison).items() if found]
-    partial = f"; not a whole sign-off: without {', '.join(written.left_out)}" if written.left_out else ""
-    lines = (
-        written.notes,
-        [f"{row.verdict:<12}  {row.requirement.id}: {row.evidence}" for row in open_rows],
-        [f"Beside {written.comparison.of}", *(changes or ["Nothing changed"])] if written.comparison else [],
-        [
-            f"{part:<13}  {verdict:<12}  {result.seconds[part]:4.0f} s"
-            for part, verdict in result.parts().items()
-        ],
-        [
-            f"{written.word.upper()}: {written.tally} ({written.report.sync} on {written.report.stack}){partial}",
-            f"Report: {written.report.folder / PAGE}",
-        ],
-    )
-    return "\n\n".join([*blocks, *("\n".join(map(clipped, block)) for block in lines if block)])
-
-
-def _junit(written: _Written) -> bytes:
-    """A test case for each requirement, and a suite for each of their groups."""
-    suites = []
-    for group, rows in groupby(written.rows, lambda row: row.requirement.group):
-        suites.append(suite := Element("testsuite", name=group))
-        properties = SubElement(suite, "properties")
-        for name, value in written.facts.items():
-            SubElement(properties, "property", name=name.lower(), value=plain(value))
-        for row in rows:
-            case = SubElement(
-                suite, "testcase", classname=group, name=f"{row.requirement.id} {row.requirement.title}"
-            )
-            unjudged = "error" if row.due and row.verdict == "inconclusive" else "skipped"
-            tag = {"pass": "system-out", "fail": "failure"}.get(row.verdict, unjudged)
-            details = [
-                case_text(row.requirement.id, each, 3) for each in written.against(row)[:_FAILURES_SHOWN]
-            ]
-            said = SubElement(
-                case,
-                tag,
-                {} if tag == "system-out" else {"type": row.verdict, "message": clipped(row.evidence)},
-            )
-            said.text = "\n\n".join(details) or clipped(row.evidence)
-    return junit_document(suites, sum(written.result.seconds.values()))
+    lines = [clipped(f"{name}: {'; '.join(found)}", 4000) for name, found in changes.items() if found]
+    return Part(f"Beside {comparison.of}", [Code(lines or ["Nothing changed"])])

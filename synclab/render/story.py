@@ -11,9 +11,11 @@ from scenarios.dumps.capture import counted
 from simulator.core.envelope import ticks_of
 from simulator.core.history import Payload
 from simulator.core.ticks import TICKS_PER_MILLISECOND
+from synclab.render.charts import Chart
 from synclab.render.differences import by_kind, group_blocks
 from synclab.render.text import clipped
-from synclab.render.ticket import Block, Chart, Code, Part, Table, Ticket
+from synclab.render.ticket import Ticket
+from synclab.render.tree import Block, Code, Part, Table
 
 # A busy record's story keeps its start, its end and what went wrong; --json has all of it.
 FIRST, LAST, WRONG = 3, 12, 10

@@ -1,96 +1,93 @@
-"""The report for a terminal: what went wrong, then a table."""
+"""Writes a report for a terminal: what went wrong, then a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from textwrap import wrap
+
+from rich.cells import cell_len
 
 from acceptance.checker.verdict import Finding
-from acceptance.engine.remarks import remark_lines
-from synclab.render.folder import PAGE
-from synclab.render.model import Case, Report, Section
 from synclab.render.text import clipped, plain
+from synclab.render.tree import Block, Code, Entry, Part, Report, Table
 
 FAILURES_A_CASE = 2
-CASES_A_CRITERION = 2
-REMARKS = 25
+_CASES_A_GROUP = 2
+_WIDTH = 110
 
 
-def terminal_text(report: Report) -> str:
-    failures = [block for section in report.sections for block in _failures(section)]
-    outcome = f"{report.verdict.upper()}: {report.tally} ({report.sync} on {report.stack})"
-    ending = f"{plain(outcome)}\nReport: {plain(str(report.folder / PAGE))}"
-    blocks = [
-        *failures,
-        _remarks(report, "inconclusive"),
-        _remarks(report, "note"),
-        _not_applicable(report),
-        _table(report),
-        ending,
+def terminal_text(report: Report, page: Path) -> str:
+    entries = [entry for group in report.groups for entry in group.children]
+    if report.by_group:
+        rows = [(it.name, it.status, it.title, *it.columns.values()) for it in report.groups]
+    else:
+        rows = [(it.status, _named(it, 120), clipped(it.title)) for it in entries]
+    ending = [
+        f"{(report.badge or report.verdict).upper()}: {report.summary}{report.aside}",
+        f"Report: {page}",
     ]
-    return "\n\n".join(block for block in blocks if block)
+    if report.verdict != "pass" and entries and not any(entry.keys for entry in entries):
+        ending.append(f"Again: {report.command}")  # a case gives its own
+    blocks: list[Iterable[str]] = [
+        terminal_lines(report.opening),
+        *([text] for group in report.groups for text in _failures(group, report.by_group)),
+        *(terminal_lines([block]) for block in report.remarks),
+        table_lines(rows),
+        map(plain, ending),
+    ]
+    return "\n\n".join(filter(None, ("\n".join(lines).strip("\n") for lines in blocks)))
+
+
+def _failures(group: Entry, briefly: bool) -> Iterator[str]:
+    """One bug fails many cases of a criterion in much the same way, so only the first are spelled out."""
+    failed = [entry for entry in group.children if entry.status == "fail"]
+    shown = failed[:_CASES_A_GROUP] if briefly else failed
+    yield from (account(entry, 1 if briefly else FAILURES_A_CASE) for entry in shown)
+    if len(failed) > len(shown):
+        yield f"{group.name} failed in {len(failed)} cases; the report has them all"
+
+
+def account(entry: Entry, limit: int) -> str:
+    """The findings that gave an entry its verdict, and what leads to their cause."""
+    findings = entry.found("fail" if entry.status == "expected failure" else entry.status)
+    lines = [line for finding in findings[:limit] for line in finding_lines(entry.label, finding)]
+    if len(findings) > limit:
+        lines.append(f"  ... and {len(findings) - limit} more")
+    if lines and entry.leads:
+        lines += [f"  Case: {_named(entry, 600)}"] if entry.label != entry.name else []
+        lines += [plain(f"  {name}: {lead}") for name, lead in entry.leads.items()]
+    return "\n".join(lines)
 
 
 def finding_lines(label: str, finding: Finding) -> list[str]:
     return [clipped(line) for line in finding.lines(clipped(label, 120))]
 
 
-def case_text(label: str, case: Case, limit: int) -> str:
-    """The findings that gave a case its verdict, and the command that repeats it."""
-    findings = case.findings("fail" if case.run.failed_as_expected else case.verdict)
-    lines = [line for finding in findings[:limit] for line in finding_lines(label, finding)]
-    if len(findings) > limit:
-        lines.append(f"  ... and {len(findings) - limit} more")
-    if label != case.name:
-        lines.append(f"  Case: {clipped(case.name)}")
-    return "\n".join([*lines, f"  Again: {plain(case.again)}"])
+def _named(entry: Entry, length: int) -> str:
+    return clipped(entry.name, length) + "".join(f"  ({clipped(it, 200)})" for it in entry.columns.values())
 
 
-def _failures(section: Section) -> list[str]:
-    """One bug fails many cases of a criterion in much the same way, so only the first are spelled out."""
-    failed = [case for case in section.cases if case.verdict == "fail"]
-    if section.criterion is None:
-        return [case_text(case.name, case, FAILURES_A_CASE) for case in failed]
-    blocks = [case_text(section.criterion, case, 1) for case in failed[:CASES_A_CRITERION]]
-    if len(failed) > CASES_A_CRITERION:
-        blocks.append(f"{section.criterion} failed in {len(failed)} cases; the report has them all")
-    return blocks
+def table_lines(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> list[str]:
+    """A column with nothing in it takes no room."""
+    columns = []
+    for number, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(plain, column))
+        pad = str.rjust if styles and "number" in styles[number] else str.ljust
+        if width := max(map(cell_len, cells)):
+            columns.append([pad(cell, width + len(cell) - cell_len(cell)) for cell in cells])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
-def _remarks(report: Report, severity: str) -> str:
-    lines = remark_lines(
-        (section.criterion or clipped(case.name, 40), finding)
-        for section in report.sections
-        for case in section.applicable
-        for finding in case.findings(severity)
-    )
-    if len(lines) > REMARKS:
-        lines[REMARKS:] = [f"... and {len(lines) - REMARKS} more in the report"]
-    return "\n".join(map(clipped, lines))
-
-
-def _not_applicable(report: Report) -> str:
-    return "\n".join(
-        clipped(
-            f"{section.criterion or 'Scenario'} {case.run.status}, as "
-            f"{case.run.waiver or case.run.not_applicable}: {case.name}"
-        )
-        for section in report.sections
-        for case in section.cases
-        if not case.run.counts
-    )
-
-
-def _named(report: Report, case: Case) -> str:
-    remarks = (
-        f"  ({clipped(remark, 200)})"
-        for remark in (case.run.script.known_failure, report.whose(case))
-        if remark
-    )
-    return clipped(case.name, 120) + "".join(remarks)
-
-
-def _table(report: Report) -> str:
-    width = max(len(case.run.status) for case in report.cases)
-    if not report.by_criterion:
-        return "\n".join(f"{case.run.status:<{width}}  {_named(report, case)}" for case in report.cases)
-    return "\n".join(
-        f"{section.criterion}  {section.verdict:<{width}}  {section.title:<43}"
-        f"{section.score}  {section.rules}"
-        for section in report.sections
-    )
+def terminal_lines(blocks: Iterable[Block], indent: int = 0) -> Iterator[str]:
+    margin = " " * indent
+    for block in blocks:
+        match block:
+            case str():
+                lines = wrap(plain(block), _WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+                yield from (margin + line for line in lines)
+            case Code(code):
+                yield from (f"{margin and margin + '  '}{plain(line)}" for line in code)
+            case Table(head, rows, styles):
+                yield from (margin + line for line in table_lines([head, *rows] if head else rows, styles))
+            case Part(title, inner, tone):
+                yield from ([] if tone else [""]) + [margin + plain(title)]
+                yield from terminal_lines(inner, indent + (4 if tone else 2))

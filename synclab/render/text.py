@@ -22,6 +22,10 @@ def clipped(text: str, length: int = LONGEST_LINE) -> str:
     return plain(text if len(text) <= length else text[: length - 1] + "…")
 
 
+def as_text(raw: bytes | None) -> str | None:
+    return None if raw is None else raw.decode(errors="backslashreplace")
+
+
 def tally(label: str, counts: Mapping[str, int]) -> str:
     return listed(label, [f"{name} {count:,}" for name, count in sorted(counts.items())])
 

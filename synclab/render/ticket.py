@@ -1,90 +1,17 @@
-"""A page to attach to a ticket, written once and shown three ways: terminal, Markdown and HTML."""
+"""A report to attach to a ticket, which is written as Markdown too."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from textwrap import wrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from acceptance.incidents.reasons import dated
 from synclab.render.folder import MARKDOWN, PAGE, Conclusion, RunFolder
-from synclab.render.page import render_page
+from synclab.render.page import html_page
+from synclab.render.terminal import terminal_lines
 from synclab.render.text import plain
+from synclab.render.tree import Block, Code, Part, Report, Table
 
-_WIDTH = 110
-_COLUMNS = 90
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
-
-
-@dataclass(frozen=True)
-class Code:
-    lines: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Table:
-    head: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Chart:
-    """When things happened, a lane each, in milliseconds. Only the HTML page has it."""
-
-    lanes: Mapping[str, tuple[str, Sequence[int]]]  # by label: a tone, and the times
-
-    def drawn(self) -> dict[str, Any] | None:
-        times = [time for _, own in self.lanes.values() for time in own]
-        if len(set(times)) < 2:
-            return None
-        start, span = min(times), max(times) - min(times)
-        lanes = [
-            (label, tone, Counter((time - start) * (_COLUMNS - 1) // span for time in own))
-            for label, (tone, own) in self.lanes.items()
-            if own
-        ]
-        return {
-            "lanes": lanes,
-            "columns": _COLUMNS,
-            "dates": [dated(start + span * part // 4) for part in range(5)],
-        }
-
-
-@dataclass(frozen=True)
-class Part:
-    """With a tone it is a box within a section, and else a section."""
-
-    title: str
-    blocks: Sequence["Block"]
-    tone: str = ""
-
-
-Block = str | Code | Table | Chart | Part
-
-
-def terminal_lines(blocks: Iterable[Block], indent: int = 0) -> Iterator[str]:
-    margin = " " * indent
-    for block in blocks:
-        match block:
-            case str():
-                yield from wrap(
-                    plain(block),
-                    _WIDTH,
-                    initial_indent=margin,
-                    subsequent_indent=margin,
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-            case Code(lines):
-                yield from (f"{margin}  {plain(line)}" for line in lines)
-            case Table(head, rows):
-                cells = [list(map(plain, row)) for row in (head, *rows)]
-                widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-                yield from ((margin + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
-            case Part(title, inner, tone):
-                yield from ([] if tone else [""]) + [margin + plain(title)]
-                yield from terminal_lines(inner, indent + (4 if tone else 2))
 
 
 def _escaped(text: str) -> str:
@@ -126,16 +53,8 @@ class Ticket:
         blocks = [*self.blocks, *([Part("Notes on the dumps", self.notes)] if self.notes else [])]
         repeat = Part("To see this again", [Code([self.command])])
         markdown = "\n\n".join([f"# {_escaped(self.summary)}", *_markdown([*blocks, repeat])]) + "\n"
-        page = render_page(
-            "ticket.html",
-            heading=self.heading,
-            verdict=self.tone,
-            badge=self.badge,
-            summary=self.summary,
-            facts={"Dumps": self.dumps},
-            command=self.command,
-            blocks=blocks,
-        )
+        report = Report(self.heading, "pass", self.summary, {"Dumps": self.dumps}, self.command, keys)
+        page = html_page(replace(report, badge=self.badge, tone=self.tone, figures=blocks))
         files = {"markdown": str(folder.put(MARKDOWN, markdown.encode())), "page": str(folder.path / PAGE)}
         text += f"\n\nTo attach: {plain(files['page'])} or {plain(files['markdown'])}"
         return folder.conclude(Conclusion("pass", keys | files, text), page=page)

@@ -1,23 +1,34 @@
 """A run in time: messages in and out, actions, and each fault with the time to recover from it."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acceptance.engine.running import Run
+from acceptance.incidents.reasons import dated
 from simulator.core.actions import FAULTS
 from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Acted, History, Injected, Round
 from simulator.core.messages import Message
-from synclab.render.keys import as_text
-from synclab.render.text import clipped
+from synclab.render.charts import Band, Chart
+from synclab.render.text import as_text, clipped
+from synclab.render.tree import Badge, Block, Part, Table
 
-ROWS = 240
-BARS = 120
+_ROWS, _OUTAGES, _RECORDS, _ROWS_A_RECORD = 240, 300, 3, 8
+# A shorter run is read more easily from its table.
+_CHART_FROM_MOMENTS = 60
+_DATES_FROM_SECONDS = 1800
+_PLACE = re.compile(r"\b\w+\[\d+\]@\d+")
+_LEGEND = (
+    "Red: a fault lasts. Amber: recovery, from its end to the next message that any instance published, "
+    "less any time spent waiting for an input."
+)
 _HANDBOOK = {topic: PLURAL[kind] for topic, kind in (SOURCE_KIND | OUT_KIND).items()}
 _HANDBOOK |= {CONTACTS_TOPIC: "contacts", DEAD_LETTER_TOPIC: "dead letters"}
+Clock = Callable[[float], str]
 
 
 class Moment(NamedTuple):
@@ -25,17 +36,6 @@ class Moment(NamedTuple):
     lane: str  # in, out, dead, action, fault or fence
     round: int
     what: Message | Acted | Injected
-
-
-class Row(NamedTuple):
-    at: float
-    lane: str
-    place: str
-    key: str
-    content: str
-    outcome: str = ""
-    blamed: bool = False  # in a round where something failed
-    skipped_before: int = 0
 
 
 class Outage(NamedTuple):
@@ -102,56 +102,122 @@ def _next(times: Sequence[float], earliest: float) -> float | None:
     return times[position] if position < len(times) else None
 
 
-def bars(all_moments: Sequence[Moment], lanes: Sequence[str], seconds: float) -> Counter[int]:
-    """How many messages fell into each of BARS equal parts of the run."""
-    return Counter(min(int(m.at / seconds * BARS), BARS - 1) for m in all_moments if m.lane in lanes)
+def timeline(run: Run) -> Iterator[Block]:
+    """The failing records' messages come first."""
+    happened, epoch = moments(run.history), run.history.setup.epoch
+    is_long = any(moment.at >= _DATES_FROM_SECONDS for moment in happened)
+
+    def clock(seconds: float) -> str:
+        return str(dated(round((epoch + seconds) * 1000))) if is_long else f"{seconds:.3f} s"
+
+    failing, cited = _failing(run, happened)
+    if failing:
+        yield Part("The failing record's messages", [_messages(run, happened, failing, cited, clock)])
+    lanes = Counter(moment.lane for moment in happened)
+    outcomes = Counter(judged.outcome for judged in run.judgement.judged_inputs).most_common()
+    dead = f", {lanes['dead']} dead-lettered" if lanes["dead"] else ""
+    counts = [f"{lanes['in']} in, {lanes['out']} out{dead}", *(f"{count} {word}" for word, count in outcomes)]
+    yield " · ".join(counts)
+    faults = outages(happened)
+    if faults or len(happened) >= _CHART_FROM_MOMENTS:
+        yield _chart(happened, cited or set(failing), faults[:_OUTAGES], clock)
+    if faults:
+        rows = [
+            (name, clock(at), f"{end - at:.2f} s", "no output" if back is None else f"{back:.2f} s")
+            for name, at, end, back in faults[:_OUTAGES]
+        ]
+        yield from (_LEGEND, Table(("Fault", "At", "Lasted", "Time to recover"), rows, ("", *["number"] * 3)))
+        yield from [f"… and {len(faults) - _OUTAGES} more faults."] if faults[_OUTAGES:] else []
+    ends_first = sorted(range(len(happened)), key=lambda at: min(at, len(happened) - at))
+    rounds = {finding.round for finding in run.findings if finding.severity == "fail"}
+    blamed = cited or set(failing) or {at for at, moment in enumerate(happened) if moment.round in rounds}
+    yield _messages(run, happened, sorted({*failing, *ends_first[:_ROWS]}), blamed, clock, gaps=True)
 
 
-def rows(run: Run, all_moments: Sequence[Moment]) -> list[Row]:
-    """At most ROWS: what concerns a failure comes first, then the run's beginning and end."""
-    failures = [finding for finding in run.judgement.findings if finding.severity == "fail"]
-    keys = {finding.record[1].encode(errors="replace") for finding in failures[:10] if finding.record}
-    failed_rounds = {finding.round for finding in failures}
+def _failing(run: Run, happened: Sequence[Moment]) -> tuple[list[int], set[int]]:
+    """The positions of the first failing records' messages, and of the inputs that the findings cite."""
+    places: dict[bytes, set[str]] = {}
+    for finding in run.findings[:10]:
+        if finding.severity == "fail" and finding.record:
+            key = finding.record[1].encode(errors="replace")
+            places.setdefault(key, set()).update(_PLACE.findall(" ".join(finding.evidence)))
+    shown: list[int] = []
+    cited: set[int] = set()
+    for key, named in list(places.items())[:_RECORDS]:
+        messages = [(at, it.lane, it.what) for at, it in enumerate(happened) if isinstance(it.what, Message)]
+        inputs = {at for at, lane, message in messages if lane == "in" and _place(message) in named}
+        own = [at for at, _, message in messages if message.key == key or at in inputs]
+        last = own.index(max(inputs)) if inputs else len(own)
+        nearest = sorted(range(len(own)), key=lambda number: abs(number - last))[:_ROWS_A_RECORD]
+        shown += sorted(inputs | {own[number] for number in nearest})
+        cited |= inputs
+    return list(dict.fromkeys(shown)), cited
+
+
+def _chart(happened: Sequence[Moment], marked: set[int], faults: Sequence[Outage], clock: Clock) -> Chart:
+    def times(*lanes: str) -> list[int]:
+        return [round(moment.at * 1000) for moment in happened if moment.lane in lanes]
+
+    bands = []
+    for name, began, ended, recovery in faults:
+        bands.append(Band(name, "fault", began * 1000, ended * 1000))
+        bands.append(
+            Band(f"recovering from {name}", "action", ended * 1000, (ended + (recovery or 0)) * 1000)
+        )
+    lanes = {
+        "the failing record": ("fail", [round(happened[at].at * 1000) for at in marked]),
+        "in": ("in", times("in")),
+        "out": ("out", times("out", "dead")),
+    }
+    return Chart(lanes, bands, lambda time: clock(time / 1000))
+
+
+def _messages(
+    run: Run,
+    happened: Sequence[Moment],
+    shown: Sequence[int],
+    blamed: set[int],
+    clock: Clock,
+    gaps: bool = False,
+) -> Table:
     outcomes = {_address(judged.message): judged.outcome for judged in run.judgement.judged_inputs}
-
-    def importance(position: int) -> tuple[bool, int]:
-        what = all_moments[position].what
-        concerned = isinstance(what, Message) and what.key in keys
-        return not concerned, min(position, len(all_moments) - position)
-
-    shown, previous = [], -1
-    for position in sorted(sorted(range(len(all_moments)), key=importance)[:ROWS]):
-        moment = all_moments[position]
-        row, blamed = _row(moment), moment.round in failed_rounds
+    rows: list[Sequence[str]] = []
+    verdicts = {}
+    for previous, at in zip([-1, *shown], shown, strict=False):
+        if gaps and at - previous > 1:
+            rows.append(("", "", "", "", f"… {at - previous - 1} more in the saved history", ""))
+        moment = happened[at]
+        place, key, content, outcome = _cells(moment)
         if isinstance(moment.what, Message):
-            row = row._replace(outcome=outcomes.get(_address(moment.what), row.outcome))
-            blamed = blamed and (not keys or moment.what.key in keys)
-        shown.append(row._replace(blamed=blamed, skipped_before=position - previous - 1))
-        previous = position
-    return shown
+            outcome = outcomes.get(_address(moment.what), outcome)
+        if at in blamed:
+            verdicts[len(rows)] = "fail"
+        rows.append((clock(moment.at), Badge(moment.lane), clipped(place, 80), key, content, outcome))
+    styles = ("number mono", "tight", "mono tight", "mono record", "mono wide", "tight")
+    return Table(("Time", "", "Where", "Key", "Content", "Outcome"), rows, styles, verdicts)
 
 
 def _address(message: Message) -> tuple[str, int, int]:
     return message.topic, message.partition, message.offset
 
 
-def _row(moment: Moment) -> Row:
-    at, lane, _, what = moment
+def _place(message: Message) -> str:
+    return f"{_HANDBOOK.get(message.topic, message.topic)}[{message.partition}]@{message.offset}"
+
+
+def _cells(moment: Moment) -> tuple[str, str, str, str]:
+    what = moment.what
     if isinstance(what, Acted):
         record = f"{what.action.kind} {what.action.id}" if what.action.id else ""
         named = ", ".join(" ".join(candidate) for candidate in what.candidates[:20])
-        return Row(
-            at, lane, what.action.name, clipped(record, 60), clipped(named or what.detail), what.result
-        )
+        return what.action.name, clipped(record, 60), clipped(named or what.detail), what.result
     if isinstance(what, Injected):
-        outcome = "unavailable" if what.unavailable else ""
-        return Row(at, lane, what.fault.name, "", clipped(what.unavailable), outcome)
-    topic = _HANDBOOK.get(what.topic, what.topic)
-    place, key = f"{topic}[{what.partition}]@{what.offset}", clipped(as_text(what.key) or "(no key)", 60)
-    if lane == "dead":
+        return what.fault.name, "", clipped(what.unavailable), "unavailable" if what.unavailable else ""
+    key = clipped(as_text(what.key) or "(no key)", 60)
+    if moment.lane == "dead":
         code = (what.header("ErrorCode") or "").removeprefix("HANDBOOK_SYNC_")
-        return Row(at, lane, place, key, clipped(what.header("ErrorMessage") or "", 300), clipped(code, 60))
-    return Row(at, lane, place, key, clipped(_content(what.value), 300))
+        return _place(what), key, clipped(what.header("ErrorMessage") or "", 300), clipped(code, 60)
+    return _place(what), key, clipped(_content(what.value), 300), ""
 
 
 def _content(value: bytes | None) -> str:

@@ -210,7 +210,7 @@ def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):
     )
     assert page.count("<svg") == 4 and page.count(">freeze</text>") == 3
     assert "city &lt;b&gt;x&lt;/b&gt; was lost" in page
-    assert not re.search(r"<script|src=|href=|url\(", page)
+    assert not re.search(r'<script|src=|href="[^#]|url\(', page)
 
 
 def signed_off(

@@ -15,7 +15,7 @@ import pytest
 
 from simulator.core.machine import usable_cores
 from simulator.core.waiting import wait_for
-from synclab.render.folder import Conclusion, open_folder
+from synclab.render.folder import Conclusion, RunFolder, open_folder
 from synclab.render.own_files import RECORD
 from tests.released.surface import FILES
 
@@ -45,6 +45,7 @@ def earlier(cli):
     Path("wrong.yaml").write_text(WRONG)
     Path("mistyped.yaml").write_text("steps: [contry: {}]")
     assert cli("run good.yaml wrong.yaml --stack virtual --out out").code == 1
+    RunFolder(Path("out")).put("again/wrong.yaml", WRONG.encode())  # as for a scenario that had no file
     Path("out/notes.txt").write_text("the team's own")
 
 

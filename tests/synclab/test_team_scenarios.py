@@ -151,7 +151,7 @@ steps:
 def test_no_dead_letter_can_be_expected(cli, cases, code, verdict):
     cases(a=EURO.replace("EUR", code) + "  - expect: {currency: euro, dead_letter: none}\n")
     assert cli(f"{RUN} --json").result["verdict"] == verdict
-    assert all("dead_letter: none" in saved.read_text() for saved in Path("out").glob("again/*"))
+    assert "dead_letter: none" in dump_scenario(load_scenario(Path("cases/a.yaml")))
 
 
 def test_check_and_run_tell_every_mistake_of_every_file_at_once(cli, cases):

@@ -1,5 +1,6 @@
 """The example on real servers in other contracts, whole and with a planted bug. `make contracts` judges in full."""
 
+import re
 import shlex
 
 import pytest
@@ -31,8 +32,8 @@ def test_a_planted_bug_fails_in(synclab, example, contract):
     assert "an older event rolled" in result.shown
     if contract == "cloudevents":  # it takes only GUIDs, which its file does not say
         failed = next(case for case in result.criteria[0]["cases"] if case["verdict"] == "fail")
-        scenario = shlex.split(failed["again"])[2]
-        [again] = synclab("run", example / "cloudevents.toml", scenario).scenarios
+        scenario = shlex.split(re.split(" --stack | --target ", failed["again"])[0])[2:]
+        [again] = synclab("run", example / "cloudevents.toml", *scenario).scenarios
         assert again["findings"][0] == failed["findings"][0]
 
 

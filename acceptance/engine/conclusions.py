@@ -1,0 +1,19 @@
+"""What runs come to, taken together, and whether a failure may be the test's own."""
+
+from collections.abc import Iterable
+
+from acceptance.checker.verdict import Verdict, worst
+from acceptance.engine.running import Run
+
+
+def verdict_of_runs(*groups: Iterable[Run]) -> Verdict:
+    """Each group, such as a criterion, needs a run that counts."""
+    return worst(worst(run.verdict for run in runs if run.counts) for runs in groups)
+
+
+def unmet_alone(run: Run) -> list[int]:
+    """The lines of the expectations that failed a run in which no rule was broken."""
+    failed = {finding.check for finding in run.findings if finding.severity == "fail"}
+    if run.verdict != "fail" or failed != {"expectation"}:
+        return []
+    return sorted(run.judgement.unmet_lines - {0})
