@@ -3,7 +3,6 @@
 import sys
 from contextlib import closing
 from itertools import cycle
-from types import SimpleNamespace
 
 import pytest
 
@@ -73,7 +72,7 @@ def test_a_sign_off_misses_no_lag_on_a_page_that_it_lacks(theirs, serve, monkeyp
     monkeypatch.setattr("simulator.live.topics.Topics.hosts", lambda *_: list(hosts))
     settings = {"metrics": Metrics(serve(lambda *_: page(0))), "deadline": "0.01s"}
     with attached(theirs, **settings) as worlds, worlds.rig(seed=0) as rig:
-        watcher = _Watcher(rig, SimpleNamespace(rules=None))
+        watcher = _Watcher(rig, None)
         for _ in watcher.causes:
             watcher.after_round(Round(0, 0, [], Seen()))
     assert {each.severity for found in watcher.findings.values() for each in found} == {result}
