@@ -19,7 +19,6 @@ from simulator.core.history import MOST_LISTED, Acted, Checkpoint, Injected, Rea
 from simulator.core.messages import Message
 from simulator.core.rig import Fresh, Need
 from simulator.virtual.broker import Place, raw_of
-from simulator.virtual.faults import cause
 from simulator.virtual.operator import Operator
 from simulator.virtual.world import Spinning, World
 
@@ -72,7 +71,7 @@ class VirtualRig:
             else:
                 reached = world.run_to(world.instances[fault.instance % len(world.instances)], fault.after)
         try:
-            cause(world, fault)
+            world.inject(fault)
         except Unavailable as reason:
             return Injected(fault, self.now(), str(reason))
         return Injected(fault if reached else replace(fault, after=None), self.now())

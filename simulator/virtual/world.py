@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
 from reference_sync.model import Counted
 from reference_sync.parts import Parts
-from simulator.core.actions import Point
+from simulator.core.actions import Fault, Point, Unavailable, why_not_on
 from simulator.core.ticks import ORIGIN_SECONDS
+from simulator.faults.kinds import HEALS, FaultName
 from simulator.virtual.broker import Broker
 from simulator.virtual.database import Database
 from simulator.virtual.instance import Instance, Loop
@@ -28,8 +30,8 @@ class World:
         self.now = float(ORIGIN_SECONDS)
         self.database, self.broker = Database(), Broker(self.clock, self.random)
         self.totals: Counter[Counted] = Counter()
-        self.instances = [self.new_instance() for _ in range(instances)]
-        self.timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
+        self.instances = [self._new_instance() for _ in range(instances)]
+        self._timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
 
     def clock(self) -> float:
         return self.now
@@ -39,7 +41,7 @@ class World:
         vars(self.database).clear()
         self.broker.logs.clear()
 
-    def new_instance(self) -> Instance:
+    def _new_instance(self) -> Instance:
         return Instance(self.parts, self.database, self.broker, self.random, self.totals)
 
     def step(self) -> Loop | None:
@@ -95,11 +97,11 @@ class World:
             moment = min((each.service.wake_at for each in running), default=moment)
         elif running and (due_at := self.database.next_due()) is not None:
             moment = max(due_at, min(each.service.wake_at for each in running))
-        moment = min([moment, *(timeout[0] for timeout in self.timeouts)])
+        moment = min([moment, *(timeout[0] for timeout in self._timeouts)])
         self.now = min(limit, max(moment, self.now + least))
-        expired = [timeout for timeout in self.timeouts if timeout[0] <= self.now]
+        expired = [timeout for timeout in self._timeouts if timeout[0] <= self.now]
         for timeout in expired:
-            self.timeouts.remove(timeout)
+            self._timeouts.remove(timeout)
             timeout[2]()
 
     def pass_time(self, seconds: float) -> None:
@@ -126,3 +128,59 @@ class World:
                 return False
             self.advance(deadline)
         return True
+
+    def inject(self, fault: Fault) -> None:
+        reason, steps = why_not_on("virtual", fault), CAUSES.get(HEALS.get(fault.name, fault.name))
+        if reason or not steps:
+            raise Unavailable(reason or f"the `virtual` stack does not implement {fault.name}")
+        steps[fault.name in HEALS](self, self.instances[fault.instance % len(self.instances)])
+
+    def _kill(self, instance: Instance) -> None:
+        if instance.alive:
+            instance.kill()
+            self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
+
+    def _start(self, instance: Instance) -> None:
+        if not instance.alive:
+            self.instances[self.instances.index(instance)] = self._new_instance()
+
+    def _restart(self, instance: Instance, *, cleanly: bool) -> None:
+        instance.stop() if cleanly else self._kill(instance)
+        self._start(instance)
+
+    def _freeze(self, instance: Instance) -> None:
+        if instance.alive and not instance.frozen:
+            instance.frozen = True
+            self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
+            self._timeouts.append((self.now + LEAD_SECONDS, instance, instance.outbox.close))
+
+    def _thaw(self, instance: Instance) -> None:
+        if instance.alive:
+            instance.frozen = False
+            self._timeouts = [timeout for timeout in self._timeouts if timeout[1] is not instance]
+
+    def _cut_connections(self, _: Instance, *, stop: bool = False) -> None:
+        self.database.up &= not stop
+        for each in self.instances:
+            each.cut_connections(during_commit=self.random.random() < 0.3)
+
+
+_Step = Callable[[World, Instance], object]
+
+
+def _set_up(server: str, up: bool) -> _Step:
+    return lambda world, _: setattr(getattr(world, server), "up", up)
+
+
+CAUSES: dict[FaultName, list[_Step]] = {  # each fault's start, then its cure
+    "crash": [partial(World._restart, cleanly=False)],
+    "restart": [partial(World._restart, cleanly=True)],
+    "cut-connections": [World._cut_connections],
+    "kill": [World._kill, World._start],
+    "freeze": [World._freeze, World._thaw],
+    "stop-postgres": [partial(World._cut_connections, stop=True), _set_up("database", True)],
+    "stop-kafka": [_set_up("broker", False), _set_up("broker", True)],
+    "add-instance": [lambda world, _: world.instances.append(world._new_instance())],
+    "remove-instance": [lambda world, _: world.instances.pop().stop() if world.instances[1:] else None],
+    "compact": [lambda world, _: world.broker.compact()],
+}

@@ -17,7 +17,7 @@ from simulator.faults.in_force import InForce
 from simulator.faults.kinds import FAULTS, HEALED_BY, FaultKind
 from simulator.live import LiveWorlds
 from simulator.target import Target, load_target, reference_target
-from simulator.virtual import faults as virtual
+from simulator.virtual import world as virtual
 from simulator.virtual.rig import VirtualRig, VirtualWorlds
 
 PERU = "country: {id: peru, alpha2: PE}"
