@@ -45,6 +45,7 @@ def test_the_ceiling_writes_what_the_sync_writes(stack):
 
 
 @pytest.mark.servers
+@pytest.mark.long
 def test_a_drain_whose_cities_are_not_all_published_does_not_count(stack, monkeypatch):
     published = draining._published_cities
     monkeypatch.setattr(draining, "_published_cities", lambda target: list(published(target))[1:])
@@ -53,16 +54,19 @@ def test_a_drain_whose_cities_are_not_all_published_does_not_count(stack, monkey
 
 
 @pytest.mark.servers
+@pytest.mark.long
 @pytest.mark.parametrize("sender", [locust_worker, java_producer])
 def test_both_senders_get_every_event_acknowledged(stack, sender):
     assert sender(stack, 500).events == 500
 
 
 @pytest.mark.servers
+@pytest.mark.long
 def test_the_jdbc_sink_writes_every_city(stack):
     assert jdbc_sink._copy(stack, 500, 3).events == 500
 
 
 @pytest.mark.servers
+@pytest.mark.long
 def test_two_instances_share_a_slow_table_and_publish_every_city(stack):
     assert draining.slow_drain(stack, 600, 2).events == 600

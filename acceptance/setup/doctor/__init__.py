@@ -136,11 +136,23 @@ def _check_messages(checks: Checks, topics: Topics) -> None:
             Samples(checks, topics, Codec(target)).check()
         except UserError as error:
             checks.add("topics", "wrong", str(error))
-    if target.downstream_groups:
-        members = (f"{group}: {len(topics.members(group))}" for group in target.downstream_groups)
-        checks.attempt("topics.downstream_groups", lambda: f"members of {', '.join(members)}")
+    _check_downstream(checks, topics)
+
+
+def _check_downstream(checks: Checks, topics: Topics) -> None:
+    setting, groups = "topics.downstream_groups", checks.target.downstream_groups
+    try:
+        idle = [group for group in groups if not topics.members(group)]
+    except UserError as error:
+        checks.add(setting, "wrong", str(error))
+        return
+    if groups and not idle:
+        checks.add(setting, "ok", "each has a member")
     else:
-        checks.add("topics.downstream_groups", "unset", "AC9 does not check who reads Talent's topics")
+        lack = f"{', '.join(idle)} has no member" if idle else "name your running downstream's group"
+        checks.add(
+            setting, "unset", f"{lack}; AC9 cannot pass without one, unless signoff.waive.AC9 says why"
+        )
 
 
 def _schemas(target: Target) -> str:

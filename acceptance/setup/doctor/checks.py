@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from acceptance.setup.doctor.agreement import Agreement
 from simulator.core.errors import UserError
+from simulator.core.words import fold
 from simulator.target import Target
 
 # "unset": the file leaves it out. "untried": it is set, but trying it would write, or there is no sample.
@@ -22,7 +23,7 @@ _NEEDS = {
     "AC6": ("sql.checkpoints", "metrics.names.auto_restores", "actions.archive"),
     "AC7": ("sql.checkpoints", "metrics.names.dlq", "actions.archive"),
     "AC8": ("actions.resync-open", "actions.resync-close", "actions.reconcile"),
-    "AC9": ("sql.replica",),
+    "AC9": ("sql.replica", "topics.downstream_groups"),
 }
 _SPARE = ("actions.", "faults.", "metrics.names.", "metrics.rules", "logs", "compaction")
 
@@ -70,6 +71,8 @@ class Checks:
         wrong = [check.setting for check in self.found if check.state == "wrong"]
         fatal = [setting for setting in wrong if not setting.startswith(_SPARE)]
         lacking = {check.setting for check in self.found if check.state in ("unset", "wrong")}
+        if "ac9" in map(fold, self.target.settings.signoff.waive):
+            lacking.discard("topics.downstream_groups")
         outlook = []
         for criterion, settings in _NEEDS.items():
             if "metrics.url" in lacking:
