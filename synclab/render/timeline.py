@@ -17,7 +17,8 @@ from synclab.render.charts import Band, Chart
 from synclab.render.text import as_text, clipped
 from synclab.render.tree import Badge, Block, Part, Table
 
-_ROWS, _OUTAGES, _RECORDS, _ROWS_A_RECORD = 240, 300, 3, 8
+_ROWS, _OUTAGES, _RECORDS, _ROWS_A_RECORD = 240, 300, 3, 4
+_ROWS_AT_A_GLANCE = 12
 # A shorter run is read more easily from its table.
 _CHART_FROM_MOMENTS = 60
 _DATES_FROM_SECONDS = 1800
@@ -111,7 +112,7 @@ def timeline(run: Run) -> Iterator[Block]:
         return str(dated(round((epoch + seconds) * 1000))) if is_long else f"{seconds:.3f} s"
 
     failing, cited = _failing(run, happened)
-    if failing:
+    if failing and len(happened) > _ROWS_AT_A_GLANCE:
         yield Part("The failing record's messages", [_messages(run, happened, failing, cited, clock)])
     lanes = Counter(moment.lane for moment in happened)
     outcomes = Counter(judged.outcome for judged in run.judgement.judged_inputs).most_common()
