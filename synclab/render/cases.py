@@ -25,7 +25,7 @@ from simulator.core.text import encodable
 from synclab.render.folder import HISTORY, RunFolder
 from synclab.render.text import clipped, plain
 from synclab.render.timeline import timeline
-from synclab.render.tree import Entry
+from synclab.render.tree import Rated
 
 _FINDINGS_IN_JSON = 100
 _UNCOUNTED = ("waived", "not applicable")
@@ -51,7 +51,7 @@ class CaseWriter:
         self._taken = {file.stem for file in folder.path.glob("again/*.yaml")}  # this run's own input
         self._read = cache(read_file)
 
-    def entry(self, run: Run, group: str = "", *, charted: bool = True) -> Entry:
+    def entry(self, run: Run, group: str = "", *, charted: bool = True) -> Rated:
         name, setup, script = run.history.name, run.history.setup, run.script
         # A column is shown wherever its case is, and is a key in JSON.
         columns = {
@@ -87,7 +87,7 @@ class CaseWriter:
         described = [clipped(" ".join(script.description.split()), 2000)] if script.description else []
         saved = f"History: {history.relative_to(self._folder.path)}"
         passed = run.verdict == run.judgement.verdict == "pass"
-        return Entry(
+        return Rated(
             name,
             run.status,
             group or name,
@@ -179,7 +179,7 @@ def finding_keys(finding: Finding) -> dict[str, Any]:
     return {key: encodable(getattr(finding, key)) for key in ("severity", "check", "rule", "title")}
 
 
-def score(cases: Sequence[Entry]) -> str:
+def score(cases: Sequence[Rated]) -> str:
     """Such as "2/2 cases, 1 waived"."""
     counts = Counter(case.status for case in cases)
     others = {word: counts.pop(word) for word in _UNCOUNTED if word in counts}
@@ -187,13 +187,13 @@ def score(cases: Sequence[Entry]) -> str:
     return ", ".join([passed, *(f"{count} {word}" for word, count in others.items())])
 
 
-def remarks(cases: Sequence[Entry], severity: str) -> list[str]:
+def remarks(cases: Sequence[Rated], severity: str) -> list[str]:
     counted = (case for case in cases if case.status not in _UNCOUNTED)
     found = ((clipped(case.label, 40), finding) for case in counted for finding in case.found(severity))
     return list(map(clipped, remark_lines(found)))
 
 
-def uncounted(cases: Sequence[Entry]) -> list[str]:
+def uncounted(cases: Sequence[Rated]) -> list[str]:
     return [
         clipped(f"{'Scenario' if it.label == it.name else it.label} {it.status}, as {it.reason}: {it.name}")
         for it in cases

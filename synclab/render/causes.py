@@ -15,7 +15,7 @@ from synclab.render.differences import by_kind, overview
 from synclab.render.story import remedy_blocks
 from synclab.render.text import clipped
 from synclab.render.ticket import Ticket
-from synclab.render.tree import Block, Part, Table
+from synclab.render.tree import Block, Grid, Panel
 
 _LISTED, _TOLD = 50, 12
 
@@ -35,7 +35,7 @@ def causes_ticket(
         ]
         lanes = {f"{at}. {group.cause}": ("fail", group.times) for at, group in enumerate(groups[:_TOLD], 1)}
         more = [f"... {len(groups) - _LISTED:,} more; --json lists them all"] if groups[_LISTED:] else []
-        blocks.append(Part("Causes", [Table(("", "Count", "Code", "Cause"), rows), *more, Chart(lanes)]))
+        blocks.append(Panel("Causes", [Grid(("", "Count", "Code", "Cause"), rows), *more, Chart(lanes)]))
     advised: dict[tuple[str, tuple[str, ...]], int] = {}
     for at, group in enumerate(groups[:_TOLD], 1):
         first = advised.setdefault((group.way_out.advice, group.way_out.commands), at)
@@ -43,7 +43,7 @@ def causes_ticket(
     if comparison and (bugs := comparison.bugs):
         table = overview(by_kind(tell(incident, bug) for bug in bugs))
         hint = "synclab replay --production lists them all, and synclab explain tells one record's story."
-        blocks.append(Part("Production also breaks the rules", [table, hint]))
+        blocks.append(Panel("Production also breaks the rules", [table, hint]))
     summary = (
         f"{counted(total, 'dead letter')} with {counted(len(groups), 'cause')}"
         if groups
@@ -58,7 +58,7 @@ def _short(code: str | None) -> str:
     return clipped((code or "(no code)").removeprefix("HANDBOOK_SYNC_"), 60)
 
 
-def _group(number: int, group: Group, advised_at: int) -> Part:
+def _group(number: int, group: Group, advised_at: int) -> Panel:
     example = group.example
     about = f"{counted(group.count, 'dead letter')} about {counted(group.records, 'record')}"
     span = (
@@ -77,7 +77,7 @@ def _group(number: int, group: Group, advised_at: int) -> Part:
     said = [example.reason] if example.reason else []
     if example.production_says and example.production_says[:80].rstrip(".") not in example.reason:
         said.append(f"Production says: {example.production_says}")
-    shown = Part(clipped(f"Example: {example.source}  {record}"), list(map(clipped, said)), "note")
+    shown = Panel(clipped(f"Example: {example.source}  {record}"), list(map(clipped, said)), "note")
     way_out = remedy_blocks(group.way_out) if advised_at == number else [f"As for cause {advised_at}."]
     title = clipped(f"{number}. {group.cause}")
-    return Part(title, [f"{about}{span}.{mended}", shown, Part("Way out:", way_out, "pass")])
+    return Panel(title, [f"{about}{span}.{mended}", shown, Panel("Way out:", way_out, "pass")])

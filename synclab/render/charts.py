@@ -13,7 +13,7 @@ _COLUMNS = 120
 
 
 @dataclass(frozen=True)
-class Line:
+class Curve:
     name: str
     tone: str  # a class of the style sheet
     points: Sequence[Point]
@@ -57,7 +57,7 @@ class Chart:
 @dataclass(frozen=True)
 class Plot:
     title: str
-    lines: list[Line]
+    lines: list[Curve]
     ticks: list[tuple[float, str]]  # of the horizontal axis
     right: float  # the value at its end
     bands: Sequence[Band] = ()
@@ -77,7 +77,7 @@ class Plot:
     def y(self, value: float) -> float:
         return round(self.height * (1 - value / self.levels[-1]), 1)
 
-    def path(self, line: Line) -> str:
+    def path(self, line: Curve) -> str:
         return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in line.points)
 
 

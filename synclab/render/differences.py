@@ -7,7 +7,7 @@ from typing import NamedTuple
 from acceptance.incidents.differences import KINDS
 from acceptance.incidents.telling import Told
 from synclab.render.text import clipped
-from synclab.render.tree import Block, Code, Part, Table
+from synclab.render.tree import Block, Code, Grid, Panel
 
 
 class Alike(NamedTuple):
@@ -28,21 +28,21 @@ def by_kind(differences: Iterable[Told]) -> list[Alike]:
     ]
 
 
-def overview(groups: Iterable[Alike]) -> Table:
+def overview(groups: Iterable[Alike]) -> Grid:
     rows = [(f"{len(group.members):,}", group.title, clipped(group.members[0].title)) for group in groups]
-    return Table(("Count", "What", "The first"), rows)
+    return Grid(("Count", "What", "The first"), rows)
 
 
-def in_full(told: Told) -> Part:
+def in_full(told: Told) -> Panel:
     places = [clipped(line) for line in told.evidence if line.startswith(("in  ", "out "))]
     blocks: list[Block] = [Code(places), *(clipped(line) for line in told.evidence[len(places) :])]
     if told.differences:
         rows = [(each.field, each.expected, each.found) for each in told.differences]
-        blocks.append(Table(("Field", "By the rules", "Production"), rows))
+        blocks.append(Grid(("Field", "By the rules", "Production"), rows))
     blocks += [f"It follows from this: {told.follows}."] if told.follows else []
     blocks += [f"This is no bug: {told.allowed}."] if told.allowed else []
     title = clipped(f"P{told.title[1:]} (rule {told.rule})")
-    return Part(title, [*blocks, *map(clipped, told.downstream)], "fail" if told.bug else "note")
+    return Panel(title, [*blocks, *map(clipped, told.downstream)], "fail" if told.bug else "note")
 
 
 def group_blocks(group: Alike, listed: int | None) -> Iterator[Block]:
@@ -51,7 +51,7 @@ def group_blocks(group: Alike, listed: int | None) -> Iterator[Block]:
     yield in_full(first)
     if shown := others[:listed]:
         rows = [(told.time or "", clipped(told.title), clipped(one_line(told))) for told in shown]
-        yield Table(("When", "Also", "Where"), rows)
+        yield Grid(("When", "Also", "Where"), rows)
     if len(others) > len(shown):
         yield f"... {len(others) - len(shown):,} more; --json lists them all"
 

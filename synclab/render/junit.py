@@ -6,7 +6,7 @@ from junitparser import Error, Failure, JUnitXml, Properties, Property, Skipped,
 
 from synclab.render.terminal import account, finding_lines, terminal_lines
 from synclab.render.text import clipped, plain
-from synclab.render.tree import Entry, Report
+from synclab.render.tree import Rated, Report
 
 _FINDINGS, _CASES_AGAINST, _FINDINGS_OF_THOSE = 20, 6, 3
 _MARKS = {
@@ -35,7 +35,7 @@ def junit_xml(report: Report) -> bytes:
     return written.getvalue()
 
 
-def _test_case(entry: Entry, classname: str, taken: set[str]) -> TestCase:
+def _test_case(entry: Rated, classname: str, taken: set[str]) -> TestCase:
     name, number = clipped(entry.name), 1
     while name in taken:  # GitLab shows only the first test case of a name
         number += 1

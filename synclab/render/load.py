@@ -11,11 +11,11 @@ from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
 from load.driver.result import Check, Result, Usage
 from simulator.core.handbooks import PLURAL
-from synclab.render.charts import Band, Line, Plot, round_step
+from synclab.render.charts import Band, Curve, Plot, round_step
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.text import clipped
 from synclab.render.timeline import fault_spans
-from synclab.render.tree import Badge, Block, Code, Entry, Part, Report, Table
+from synclab.render.tree import Badge, Block, Code, Grid, Panel, Rated, Report
 from synclab.render.writing import write_report
 
 _NUMBERS = ["number"] * (1 + len(PERCENTILES))
@@ -42,9 +42,9 @@ def report_load(
     binding += [Check("capacity", verdict, summary)] if capacity else []
     seconds = sum(it.stopped_at or it.plan.duration for it in (capacity.trials if capacity else [result]))
 
-    def group(checks: Sequence[Check]) -> Entry:
+    def group(checks: Sequence[Check]) -> Rated:
         entries = [_entry(check, result) for check in checks]
-        return Entry("load", verdict, "load", children=entries, seconds=seconds)
+        return Rated("load", verdict, "load", children=entries, seconds=seconds)
 
     lag = _lag_table(result, gates.baseline)
     plots = [*_charts_over_time(result, gates), _curve(result, gates.baseline)]
@@ -58,11 +58,11 @@ def report_load(
         [group(result.checks)],
         figures=[_trials(capacity, result)] if capacity else [],
         appendix=[
-            *(Part(plot.title, [plot]) for plot in plots),
-            Part("Lag after the warm-up", [lag, _LAG, *_about_lag(result)]),
-            Part(
+            *(Panel(plot.title, [plot]) for plot in plots),
+            Panel("Lag after the warm-up", [lag, _LAG, *_about_lag(result)]),
+            Panel(
                 f"Outcomes: {result.sent:,} sent of {result.scheduled:,} scheduled",
-                [Table((), [(f"{n:,}", word) for word, n in result.outcomes.items()], ("number", "wide"))],
+                [Grid((), [(f"{n:,}", word) for word, n in result.outcomes.items()], ("number", "wide"))],
             ),
         ],
         remarks=[lag, Code(list(_beside(result)))],
@@ -73,9 +73,9 @@ def report_load(
     return write_report(report, folder)
 
 
-def _entry(check: Check, result: Result) -> Entry:
+def _entry(check: Check, result: Result) -> Rated:
     findings = result.findings if check.name == "correctness" else ()
-    return Entry(check.name, check.verdict, "Load", check.detail, check.detail, findings=findings)
+    return Rated(check.name, check.verdict, "Load", check.detail, check.detail, findings=findings)
 
 
 def summary_of(result: Result) -> str:
@@ -112,7 +112,7 @@ def _cells(lag: Percentiles) -> list[str]:
     return [f"{lag.count:,}", *(figure(lag.at(name)) for name in PERCENTILES)]
 
 
-def _lag_table(result: Result, baseline: Result | None) -> Table:
+def _lag_table(result: Result, baseline: Result | None) -> Grid:
     lags = [
         ("all handbooks", result.lag_ms),
         *([("baseline", baseline.lag_ms)] if baseline else []),
@@ -121,7 +121,7 @@ def _lag_table(result: Result, baseline: Result | None) -> Table:
         ("of it, read late", result.observer_delay_ms),
     ]
     rows = [(name, *_cells(lag)) for name, lag in lags]
-    return Table(("Lag, ms", "events", *PERCENTILES), rows, ("", *_NUMBERS))
+    return Grid(("Lag, ms", "events", *PERCENTILES), rows, ("", *_NUMBERS))
 
 
 def _trials(capacity: Capacity, shown: Result) -> Block:
@@ -131,8 +131,8 @@ def _trials(capacity: Capacity, shown: Result) -> Block:
         why = "; ".join(f"{check.name}: {clipped(check.detail, 200)}" for check in against)
         rate = f"{'▸ ' if trial is shown else ''}{trial.plan.rate:,.10g}"
         rows.append((Badge(trial.verdict), rate, *_cells(trial.lag_ms), why))
-    table = Table(("", "events/s", "events", *PERCENTILES, "Why not"), rows, ("", "number", *_NUMBERS, ""))
-    return Part("Trials", ["Lag is in ms. The rest of this page shows the marked trial.", table])
+    table = Grid(("", "events/s", "events", *PERCENTILES, "Why not"), rows, ("", "number", *_NUMBERS, ""))
+    return Panel("Trials", ["Lag is in ms. The rest of this page shows the marked trial.", table])
 
 
 def _about_lag(result: Result) -> Iterator[str]:
@@ -169,20 +169,20 @@ def _charts_over_time(result: Result, gates: Gates) -> list[Plot]:
     ticks = [(step * number, f"{step * number:g} s") for number in range(int(end / step) + 1)]
     middles = [(part.start + width / 2, part) for part in slices]
     lag = [
-        Line(name, tone, [(x, y) for x, part in middles if (y := getattr(part.lag_ms, name)) is not None])
+        Curve(name, tone, [(x, y) for x, part in middles if (y := getattr(part.lag_ms, name)) is not None])
         for name, tone in (("max", "fence"), ("p99", "action"), ("p50", "in"))
     ]
     lag += [
-        Line(f"{name} allowed", "fail", [(0, limit), (end, limit)], dashed=True)
+        Curve(f"{name} allowed", "fail", [(0, limit), (end, limit)], dashed=True)
         for name, limit in gates.lag_ms.items()
     ]
     rates = [
-        Line(name, tone, [(x, getattr(part, name)) for x, part in middles], dashed=name == "scheduled")
+        Curve(name, tone, [(x, getattr(part, name)) for x, part in middles], dashed=name == "scheduled")
         for name, tone in (("arrived", "out"), ("sent", "in"), ("scheduled", "fence"))
     ]
     titled = {"Lag in ms, by the time an event was due": lag, "Events a second": rates}
     if result.backlog:
-        titled["Backlog of the sync's group, in events"] = [Line("backlog", "note", result.backlog)]
+        titled["Backlog of the sync's group, in events"] = [Curve("backlog", "note", result.backlog)]
     return [Plot(title, lines, ticks, end, _bands(result)) for title, lines in titled.items()]
 
 
@@ -195,7 +195,7 @@ def _curve(result: Result, baseline: Result | None) -> Plot:
     """Each further nine takes the same width, so the tail gets the room."""
     runs = [("this run", "in", result), *([("baseline", "fence", baseline)] if baseline else [])]
     lines = [
-        Line(name, tone, [(-math.log10(1 - p / 100), ms) for p, ms in run.curve if p < 100], run is baseline)
+        Curve(name, tone, [(-math.log10(1 - p / 100), ms) for p, ms in run.curve if p < 100], run is baseline)
         for name, tone, run in runs
     ]
     nines = math.ceil(max([2, *(x - 0.01 for line in lines for x, _ in line.points)]))

@@ -10,11 +10,12 @@ from acceptance.incidents.replaying import Production, own_inputs
 from scenarios.dumps import Capture
 from scenarios.dumps.capture import counted
 from simulator.core.envelope import read_payload
+from synclab.render.cases import CaseWriter
 from synclab.render.differences import by_kind, group_blocks, overview
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.runs import scenarios_report
 from synclab.render.text import clipped
-from synclab.render.tree import Block, Code, Entry, Part
+from synclab.render.tree import Block, Code, Panel, Rated
 from synclab.render.writing import write_report
 
 _REJECTIONS_SHOWN = 10
@@ -33,15 +34,15 @@ def _blocks(production: Production, listed: int | None) -> list[Block]:
         "that may have come after the capture ended": comparison.pending,
     }
     said = [f"Not compared: {count:,} {why}" for why, count in uncompared.items() if count]
-    kinds = [Part(f"{it.title}: {len(it.members):,}", list(group_blocks(it, listed))) for it in groups]
-    return [Part(title, [overview(groups), *said] if kinds[1:] else said), *kinds]
+    kinds = [Panel(f"{it.title}: {len(it.members):,}", list(group_blocks(it, listed))) for it in groups]
+    return [Panel(title, [overview(groups), *said] if kinds[1:] else said), *kinds]
 
 
-def _suites(production: Production) -> Sequence[Entry]:
+def _suites(production: Production) -> Sequence[Rated]:
     if production.comparison is None and not production.alone:
         return []
     entries = [
-        Entry(
+        Rated(
             group.title,
             "fail" if group.is_bug else "pass",
             "Production",
@@ -56,8 +57,8 @@ def _suites(production: Production) -> Sequence[Entry]:
             if production.verdict == "inconclusive" and not production.decides
             else production.verdict
         )
-        entries.append(Entry("Keeps the rules", status, "Production", reason=production.summary))
-    return [Entry("Production", production.verdict, "production", children=entries)]
+        entries.append(Rated("Keeps the rules", status, "Production", reason=production.summary))
+    return [Rated("Production", production.verdict, "production", children=entries)]
 
 
 def report_replay(
@@ -69,7 +70,8 @@ def report_replay(
     seed: int,
     command: str,
 ) -> Conclusion:
-    own = scenarios_report([run], folder, subject, seed, command, prelude_rounds=len(capture.prelude))
+    case = CaseWriter([run], folder, subject, lambda _: command).entry(run)
+    own = scenarios_report([run], [case], folder, seed, command, len(capture.prelude))
     comparison = production.comparison
     keys = own.keys | {
         "messages": len(capture.messages),
@@ -84,7 +86,7 @@ def report_replay(
             "all": production.differences,
         },
     }
-    notes = [Part("Notes on the dumps", capture.notes)] if capture.notes else []
+    notes = [Panel("Notes on the dumps", capture.notes)] if capture.notes else []
     report = replace(
         own,
         heading="Replay report",
@@ -103,7 +105,7 @@ def report_replay(
             )
         report = replace(report, summary=production.summary, aside="")
         if production.alone or run.verdict == "pass":
-            appendix = [Part("For comparison", [said]), *own.groups, *own.appendix]
+            appendix = [Panel("For comparison", [said]), *own.groups, *own.appendix]
             report = replace(report, groups=[], appendix=appendix, remarks=[] if production.alone else [said])
     return write_report(report, folder)
 

@@ -15,7 +15,7 @@ from simulator.core.text import encodable
 from synclab.render.cases import CaseWriter, held_to, remarks, score, uncounted
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.outputs import output_keys
-from synclab.render.tree import Code, Entry, Part, Report, Table
+from synclab.render.tree import Code, Grid, Panel, Rated, Report
 from synclab.render.writing import write_report
 
 _REMARKS = 25
@@ -33,7 +33,7 @@ def report_criteria(
     for name, own in runs.items():
         (title, rules), cases = CRITERIA[name], [writer.entry(run, name) for run in own]
         columns = {"cases": score(cases), "rules": ", ".join(rules)}
-        groups.append(Entry(name, verdict_of_runs(own), name, title, columns=columns, children=cases))
+        groups.append(Rated(name, verdict_of_runs(own), name, title, columns=columns, children=cases))
     report = _report(list(runs.values()), groups, folder, seed, command)
     report.keys["criteria"] = [
         {"id": it.name, "verdict": it.status, "cases": [case.keys for case in it.children]} for it in groups
@@ -50,24 +50,18 @@ def report_runs(
     command: str,
     logs: Path | None = None,
 ) -> Conclusion:
-    return write_report(scenarios_report(runs, folder, subject, seed, command, logs), folder)
+    cases = list(map(CaseWriter(runs, folder, subject, lambda _: command, logs).entry, runs))
+    return write_report(scenarios_report(runs, cases, folder, seed, command), folder)
 
 
 def scenarios_report(
-    runs: Sequence[Run],
-    folder: RunFolder,
-    subject: Subject,
-    seed: int,
-    command: str,
-    logs: Path | None = None,
-    prelude_rounds: int = 0,
+    runs: Sequence[Run], cases: Sequence[Rated], folder: RunFolder, seed: int, command: str, prelude: int = 0
 ) -> Report:
-    cases = list(map(CaseWriter(runs, folder, subject, lambda _: command, logs).entry, runs))
-    group = Entry("Scenarios", verdict_of_runs(runs), "scenarios", children=cases)
+    group = Rated("Scenarios", verdict_of_runs(runs), "scenarios", children=cases)
     report = _report([runs], [group], folder, seed, command)
     hashes = "".join(case.keys["history_sha256"] for case in cases)
     report.keys.update(
-        output_keys(runs, prelude_rounds),
+        output_keys(runs, prelude),
         history_sha256=sha256(hashes.encode()).hexdigest() if cases[1:] else hashes,
         scenarios=[case.keys for case in cases],
     )
@@ -75,7 +69,7 @@ def scenarios_report(
 
 
 def _report(
-    runs: Sequence[Sequence[Run]], groups: Sequence[Entry], folder: RunFolder, seed: int, command: str
+    runs: Sequence[Sequence[Run]], groups: Sequence[Rated], folder: RunFolder, seed: int, command: str
 ) -> Report:
     setups = [run.history.setup for own in runs for run in own]
     cases = [case for group in groups for case in group.children]
@@ -86,7 +80,7 @@ def _report(
     sync, stack = about(lambda setup: setup.sync), about(lambda setup: setup.stack)
     versions = {name: version for setup in setups for name, version in setup.versions.items()}
     blind = {view: setting for setup in setups for view, setting in setup.blind.items()}
-    unseen = Part("What could not be seen", [Table(("View", "What would give it"), list(blind.items()))])
+    unseen = Panel("What could not be seen", [Grid(("View", "What would give it"), list(blind.items()))])
     return Report(
         "Scenario report",
         verdict_of_runs(*runs),
@@ -112,7 +106,7 @@ def _few(lines: list[str]) -> Code:
     return Code([*lines[:_REMARKS], *more])
 
 
-def _tally(entries: Iterable[Entry], what: str) -> str:
+def _tally(entries: Iterable[Rated], what: str) -> str:
     """Such as "8/9 criteria pass, 1 failed"."""
     counts = Counter(entry.status for entry in entries)
     words = ("fail", "inconclusive", "expected failure", "waived", "not applicable")

@@ -19,7 +19,7 @@ from simulator.core.text import encodable
 from synclab.render.cases import CaseWriter, held_to, remarks, score
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.text import clipped
-from synclab.render.tree import Badge, Block, Code, Entry, Part, Report, Table
+from synclab.render.tree import Badge, Block, Code, Grid, Panel, Rated, Report
 from synclab.render.writing import write_report
 
 _WHAT_A_PART_DOES: dict[str, str] = {
@@ -60,7 +60,7 @@ def report_signoff(
         own, seconds = [cases[id(run)] for run in runs if run.part == part], result.seconds[part]
         columns = {"cases": score(own), "seconds": f"{seconds:.0f} s"}
         parts.append(
-            Entry(part, verdict, part, "", _WHAT_A_PART_DOES[part], columns, children=own, seconds=seconds)
+            Rated(part, verdict, part, "", _WHAT_A_PART_DOES[part], columns, children=own, seconds=seconds)
         )
     facts = _facts(setup, plan) | {"Took": f"{result.elapsed:.0f} s"}
     keys: dict[str, Any] = {
@@ -79,16 +79,20 @@ def report_signoff(
     requirements = {row.requirement.id: _requirement(row, cases) for row in rows}
     notes, left_out = remarks(list(cases.values()), "note"), ", ".join(result.left_out)
     unmet = (row for row in rows if row.verdict == "fail" or (row.due and row.verdict != "pass"))
-    partly = Part(
+    partly = Panel(
         "This is not a whole sign-off", [f"Left out, or not run to the end: {left_out}."], "inconclusive"
     )
     figures: list[Block] = [
         *([partly] if left_out else []),
         *changes,
-        Part(
+        Panel(
             "Requirements of the use case", [_table(name, own, requirements) for name, own in groups.items()]
         ),
-        *([Part("Notes, on choices that are the sync's own: they change no result", notes)] if notes else []),
+        *(
+            [Panel("Notes, on choices that are the sync's own: they change no result", notes)]
+            if notes
+            else []
+        ),
     ]
     report = Report(
         "Sign-off report",
@@ -104,14 +108,14 @@ def report_signoff(
         figures=figures,
         remarks=[
             Code(notes),
-            Table((), [(row.verdict, clipped(f"{row.requirement.id}: {row.evidence}")) for row in unmet]),
+            Grid((), [(row.verdict, clipped(f"{row.requirement.id}: {row.evidence}")) for row in unmet]),
             *changes,
             f"The whole took {facts['Took']}. A part's seconds are the sum of its cases'.",
         ],
         aside=f" ({setup.sync} on {setup.stack})"
         + (left_out and f"; not a whole sign-off: without {left_out}"),
         suites=[
-            Entry(name, "", name, children=[requirements[row.requirement.id] for row in own])
+            Rated(name, "", name, children=[requirements[row.requirement.id] for row in own])
             for name, own in groups.items()
         ],
         properties={name.lower(): value for name, value in facts.items()},
@@ -127,17 +131,17 @@ def _tally(rows: Sequence[Row]) -> str:
     return ", ".join([f"{counts['pass']} of {len(rows)} requirements hold", *others])
 
 
-def _requirement(row: Row, cases: Mapping[int, Entry]) -> Entry:
+def _requirement(row: Row, cases: Mapping[int, Rated]) -> Rated:
     name = row.requirement.id
     against = {id(run): replace(cases[id(run)], label=name) for run, _ in row.reasons}
     status = "not run" if row.verdict == "inconclusive" and not row.due else row.verdict
-    return Entry(
+    return Rated(
         f"{name} {row.requirement.title}", status, name, reason=row.evidence, children=[*against.values()]
     )
 
 
-def _table(group: str, rows: Sequence[Row], entries: Mapping[str, Entry]) -> Table:
-    return Table(
+def _table(group: str, rows: Sequence[Row], entries: Mapping[str, Rated]) -> Grid:
+    return Grid(
         (group, "", "Result", "Times tested", "Evidence"),
         [
             (
@@ -175,7 +179,7 @@ def _facts(setup: Setup, plan: Plan) -> dict[str, str]:
     }
 
 
-def _result_keys(result: SignOff, parts: Sequence[Entry], rows: Sequence[Row]) -> dict[str, Any]:
+def _result_keys(result: SignOff, parts: Sequence[Rated], rows: Sequence[Row]) -> dict[str, Any]:
     return {
         "complete": not result.left_out,
         "seconds": round(result.elapsed, 1),
@@ -202,7 +206,7 @@ def _result_keys(result: SignOff, parts: Sequence[Entry], rows: Sequence[Row]) -
     }
 
 
-def _changes(comparison: Comparison) -> Part:
+def _changes(comparison: Comparison) -> Panel:
     changes = {
         "Warning": comparison.warnings,
         "Newly failing": comparison.newly_failing,
@@ -211,4 +215,4 @@ def _changes(comparison: Comparison) -> Part:
         "Slower": comparison.slower,
     }
     lines = [clipped(f"{name}: {'; '.join(found)}", 4000) for name, found in changes.items() if found]
-    return Part(f"Beside {comparison.of}", [Code(lines or ["Nothing changed"])])
+    return Panel(f"Beside {comparison.of}", [Code(lines or ["Nothing changed"])])

@@ -15,7 +15,7 @@ from synclab.render.charts import Chart
 from synclab.render.differences import by_kind, group_blocks
 from synclab.render.text import clipped
 from synclab.render.ticket import Ticket
-from synclab.render.tree import Block, Code, Part, Table
+from synclab.render.tree import Block, Code, Grid, Panel
 
 # A busy record's story keeps its start, its end and what went wrong; --json has all of it.
 FIRST, LAST, WRONG = 3, 12, 10
@@ -30,7 +30,7 @@ def story_ticket(
     blocks: list[Block] = [_matches(matches, bool(told))] if several else []
     for story in told:
         parts = list(_story(incident, story, wanted))
-        blocks += [Part(_headline(incident, story), parts)] if several else parts
+        blocks += [Panel(_headline(incident, story), parts)] if several else parts
     summary = f"{len(matches):,} records match {wanted!r}" if several else _headline(incident, stories[0])
     wrong = any(each.bug for story in told for each in story.production)
     badge, tone = ("production bug", "fail") if wrong else ("explained", "note")
@@ -39,7 +39,7 @@ def story_ticket(
     )
 
 
-def _matches(matches: Sequence[Match], some_told: bool) -> Part:
+def _matches(matches: Sequence[Match], some_told: bool) -> Panel:
     rows = [
         (it.type, it.id, clipped(it.name or "", 60), it.country or "", "differs" * it.production_differs)
         for it in matches[:_LISTED]
@@ -48,7 +48,7 @@ def _matches(matches: Sequence[Match], some_told: bool) -> Part:
     advice = (
         [] if some_told and len(matches) <= _TOLD else ["Name one with --id; the start of an id is enough."]
     )
-    return Part("Matches", [Table(("Type", "Id", "Name", "Country", "Production"), rows), *more, *advice])
+    return Panel("Matches", [Grid(("Type", "Id", "Name", "Country", "Production"), rows), *more, *advice])
 
 
 def _headline(incident: Incident, story: Story) -> str:
@@ -77,13 +77,13 @@ def _story(incident: Incident, story: Story, wanted: str) -> Iterator[Block]:
             for name in ours or theirs
             if name != "Id"
         ]
-        yield Part("Where production and the rules part", blocks)
+        yield Panel("Where production and the rules part", blocks)
         if rows:
-            yield Part("How it ends", [Table(("Field", "By the rules", "Production's last event"), rows)])
+            yield Panel("How it ends", [Grid(("Field", "By the rules", "Production's last event"), rows)])
     if story.messages:
-        yield Part("Its messages, by the rules", [_chart(story.messages), *_entries(story.messages, wanted)])
+        yield Panel("Its messages, by the rules", [_chart(story.messages), *_entries(story.messages, wanted)])
     if story.way_out:
-        yield Part("Way out:", [block for remedy in story.way_out for block in remedy_blocks(remedy)])
+        yield Panel("Way out:", [block for remedy in story.way_out for block in remedy_blocks(remedy)])
 
 
 def remedy_blocks(remedy: Remedy) -> list[Block]:
@@ -134,7 +134,7 @@ def _entries(entries: Sequence[Entry], wanted: str) -> Iterator[Block]:
         previous = at
 
 
-def _entry(alike: list[Entry]) -> Part:
+def _entry(alike: list[Entry]) -> Panel:
     entry, last = alike[0], alike[-1]
     result = f"{entry.outcome} (rule {entry.rule}{f', {entry.code}' if entry.code else ''})"
     heading = "  ".join(filter(None, (entry.time or entry.created_at, entry.source, entry.summary, result)))
@@ -142,4 +142,4 @@ def _entry(alike: list[Entry]) -> Part:
     if alike[1:]:
         until = f"{last.time or ''} {last.source}".strip()
         blocks.append(f"The same befell {counted(len(alike) - 1, 'more message')}, the last at {until}.")
-    return Part(heading, blocks, _tone(entry))
+    return Panel(heading, blocks, _tone(entry))

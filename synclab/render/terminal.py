@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from acceptance.checker.verdict import Finding
 from synclab.render.text import clipped, plain
-from synclab.render.tree import Block, Code, Entry, Part, Report, Table
+from synclab.render.tree import Block, Code, Grid, Panel, Rated, Report
 
 FAILURES_A_CASE = 2
 _CASES_A_GROUP = 2
@@ -37,7 +37,7 @@ def terminal_text(report: Report, page: Path) -> str:
     return "\n\n".join(filter(None, ("\n".join(lines).strip("\n") for lines in blocks)))
 
 
-def _failures(group: Entry, briefly: bool) -> Iterator[str]:
+def _failures(group: Rated, briefly: bool) -> Iterator[str]:
     """One bug fails many cases of a criterion in much the same way, so only the first are spelled out."""
     failed = [entry for entry in group.children if entry.status == "fail"]
     shown = failed[:_CASES_A_GROUP] if briefly else failed
@@ -46,7 +46,7 @@ def _failures(group: Entry, briefly: bool) -> Iterator[str]:
         yield f"{group.name} failed in {len(failed)} cases; the report has them all"
 
 
-def account(entry: Entry, limit: int) -> str:
+def account(entry: Rated, limit: int) -> str:
     """The findings that gave an entry its verdict, and what leads to their cause."""
     findings = entry.found("fail" if entry.status == "expected failure" else entry.status)
     lines = [line for finding in findings[:limit] for line in finding_lines(entry.label, finding)]
@@ -62,7 +62,7 @@ def finding_lines(label: str, finding: Finding) -> list[str]:
     return [clipped(line) for line in finding.lines(clipped(label, 120))]
 
 
-def _named(entry: Entry, length: int) -> str:
+def _named(entry: Rated, length: int) -> str:
     return clipped(entry.name, length) + "".join(f"  ({clipped(it, 200)})" for it in entry.columns.values())
 
 
@@ -86,8 +86,8 @@ def terminal_lines(blocks: Iterable[Block], indent: int = 0) -> Iterator[str]:
                 yield from (margin + line for line in lines)
             case Code(code):
                 yield from (f"{margin and margin + '  '}{plain(line)}" for line in code)
-            case Table(head, rows, styles):
+            case Grid(head, rows, styles):
                 yield from (margin + line for line in table_lines([head, *rows] if head else rows, styles))
-            case Part(title, inner, tone):
+            case Panel(title, inner, tone):
                 yield from ([] if tone else [""]) + [margin + plain(title)]
                 yield from terminal_lines(inner, indent + (4 if tone else 2))

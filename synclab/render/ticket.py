@@ -9,7 +9,7 @@ from synclab.render.folder import MARKDOWN, PAGE, Conclusion, RunFolder
 from synclab.render.page import html_page
 from synclab.render.terminal import terminal_lines
 from synclab.render.text import plain
-from synclab.render.tree import Block, Code, Part, Report, Table
+from synclab.render.tree import Block, Code, Grid, Panel, Report
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
 
@@ -27,10 +27,10 @@ def _markdown(blocks: Iterable[Block], depth: int = 2) -> Iterator[str]:
                 text = "\n".join(map(plain, lines))
                 fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
                 yield f"{fence}\n{text}\n{fence}"
-            case Table(head, rows):
+            case Grid(head, rows):
                 cells = [map(_escaped, head), ["---"] * len(head), *(map(_escaped, row) for row in rows)]
                 yield "\n".join(f"| {' | '.join(row)} |" for row in cells)
-            case Part(title, inner, _):
+            case Panel(title, inner, _):
                 yield f"{'#' * min(depth, 6)} {_escaped(title)}"
                 yield from _markdown(inner, depth + 1)
 
@@ -50,8 +50,8 @@ class Ticket:
         text = "\n".join([plain(self.summary), *terminal_lines(self.blocks)])
         if folder is None:
             return Conclusion("pass", keys, text)
-        blocks = [*self.blocks, *([Part("Notes on the dumps", self.notes)] if self.notes else [])]
-        repeat = Part("To see this again", [Code([self.command])])
+        blocks = [*self.blocks, *([Panel("Notes on the dumps", self.notes)] if self.notes else [])]
+        repeat = Panel("To see this again", [Code([self.command])])
         markdown = "\n\n".join([f"# {_escaped(self.summary)}", *_markdown([*blocks, repeat])]) + "\n"
         report = Report(self.heading, "pass", self.summary, {"Dumps": self.dumps}, self.command, keys)
         page = html_page(replace(report, badge=self.badge, tone=self.tone, figures=blocks))

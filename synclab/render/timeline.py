@@ -15,7 +15,7 @@ from simulator.core.history import Acted, History, Injected, Round
 from simulator.core.messages import Message
 from synclab.render.charts import Band, Chart
 from synclab.render.text import as_text, clipped
-from synclab.render.tree import Badge, Block, Part, Table
+from synclab.render.tree import Badge, Block, Grid, Panel
 
 _ROWS, _OUTAGES, _RECORDS, _ROWS_A_RECORD = 240, 300, 3, 4
 _ROWS_AT_A_GLANCE = 12
@@ -113,7 +113,7 @@ def timeline(run: Run) -> Iterator[Block]:
 
     failing, cited = _failing(run, happened)
     if failing and len(happened) > _ROWS_AT_A_GLANCE:
-        yield Part("The failing record's messages", [_messages(run, happened, failing, cited, clock)])
+        yield Panel("The failing record's messages", [_messages(run, happened, failing, cited, clock)])
     lanes = Counter(moment.lane for moment in happened)
     outcomes = Counter(judged.outcome for judged in run.judgement.judged_inputs).most_common()
     dead = f", {lanes['dead']} dead-lettered" if lanes["dead"] else ""
@@ -127,7 +127,7 @@ def timeline(run: Run) -> Iterator[Block]:
             (name, clock(at), f"{end - at:.2f} s", "no output" if back is None else f"{back:.2f} s")
             for name, at, end, back in faults[:_OUTAGES]
         ]
-        yield from (_LEGEND, Table(("Fault", "At", "Lasted", "Time to recover"), rows, ("", *["number"] * 3)))
+        yield from (_LEGEND, Grid(("Fault", "At", "Lasted", "Time to recover"), rows, ("", *["number"] * 3)))
         yield from [f"… and {len(faults) - _OUTAGES} more faults."] if faults[_OUTAGES:] else []
     ends_first = sorted(range(len(happened)), key=lambda at: min(at, len(happened) - at))
     rounds = {finding.round for finding in run.findings if finding.severity == "fail"}
@@ -180,7 +180,7 @@ def _messages(
     blamed: set[int],
     clock: Clock,
     gaps: bool = False,
-) -> Table:
+) -> Grid:
     outcomes = {_address(judged.message): judged.outcome for judged in run.judgement.judged_inputs}
     rows: list[Sequence[str]] = []
     verdicts = {}
@@ -195,7 +195,7 @@ def _messages(
             verdicts[len(rows)] = "fail"
         rows.append((clock(moment.at), Badge(moment.lane), clipped(place, 80), key, content, outcome))
     styles = ("number mono", "tight", "mono tight", "mono record", "mono wide", "tight")
-    return Table(("Time", "", "Where", "Key", "Content", "Outcome"), rows, styles, verdicts)
+    return Grid(("Time", "", "Where", "Key", "Content", "Outcome"), rows, styles, verdicts)
 
 
 def _address(message: Message) -> tuple[str, int, int]:

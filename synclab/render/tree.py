@@ -18,7 +18,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
     styles: Sequence[str] = ()  # of each column: classes of the style sheet
@@ -27,7 +27,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Part:
+class Panel:
     """With a tone it is a box within a section, and else a section."""
 
     title: str
@@ -36,7 +36,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Rated:
     """What has a verdict: a case, a requirement or a check, or a group of them."""
 
     name: str
@@ -49,7 +49,7 @@ class Entry:
     leads: Mapping[str, str] = field(default_factory=dict)  # from a failure to its cause, such as Again
     details: Sequence["Block"] = ()  # for JUnit
     figures: Sequence["Block"] = ()  # for the page
-    children: Sequence["Entry"] = ()
+    children: Sequence["Rated"] = ()
     seconds: float | None = None
     anchor: str = ""
     keys: Mapping[str, Any] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Entry:
         return [finding for finding in self.findings if finding.severity == severity]
 
 
-Block = str | Code | Table | Chart | Plot | Part | Entry
+Block = str | Code | Grid | Chart | Plot | Panel | Rated
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Report:
     facts: Mapping[str, object]
     command: str  # it repeats the run
     keys: dict[str, Any]  # of `--json`. Pipelines rely on them: add, but never change or remove
-    groups: Sequence[Entry] = ()
+    groups: Sequence[Rated] = ()
     by_group: bool = False  # it is summed up by its groups, not by what they hold
     badge: str = ""  # said in place of the verdict
     tone: str = ""
@@ -81,6 +81,6 @@ class Report:
     remarks: Sequence[Block] = ()
     aside: str = ""
     # In JUnit.
-    suites: Sequence[Entry] = ()  # if they are not the groups
+    suites: Sequence[Rated] = ()  # if they are not the groups
     properties: Mapping[str, object] = field(default_factory=dict)
     seconds: float | None = None
