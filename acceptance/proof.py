@@ -32,7 +32,7 @@ _NOT_USUAL = ("criteria", "servers", "concurrency")
 
 
 @dataclass
-class Row:
+class MutantResult:
     name: str
     description: str
     breaks: str | None = None  # None for a legal variant
@@ -69,17 +69,17 @@ class Row:
                 self.first_finding = f"{judge}: {finding.title} (rule {finding.rule})"
 
 
-def choose_rows(names: Sequence[str], *, slow: bool = False) -> dict[str, Row]:
+def choose_rows(names: Sequence[str], *, slow: bool = False) -> dict[str, MutantResult]:
     """Empty rows, by name. No names choose all but the slow ones, which need servers."""
     usual = [each.name for each in (*MUTANTS, *VARIANTS) if slow or not each.needs_servers]
     return {row.name: row for row in map(_row, names or [*usual, EXAMPLE])}
 
 
-def _row(name: str) -> Row:
+def _row(name: str) -> MutantResult:
     if name == EXAMPLE:
-        return Row(EXAMPLE, EXAMPLE_DESCRIPTION)
+        return MutantResult(EXAMPLE, EXAMPLE_DESCRIPTION)
     mutant = find(name)
-    return Row(mutant.name, mutant.description, mutant.breaks, mutant.strict)
+    return MutantResult(mutant.name, mutant.description, mutant.breaks, mutant.strict)
 
 
 @cache
@@ -89,13 +89,13 @@ def _usual_scenarios() -> list[Case]:
     return [Case(load_scenario(file), file.stem) for file in files if file not in left_out]
 
 
-def _try_scenarios(row: Row, subject: Subject) -> None:
+def _try_scenarios(row: MutantResult, subject: Subject) -> None:
     with open_worlds(subject) as worlds:
         for run in run_cases(_usual_scenarios(), worlds):
             row.add(run.part, [run])
 
 
-def _try_parts(row: Row, subject: Subject, parts: Collection[str], seed: int) -> None:
+def _try_parts(row: MutantResult, subject: Subject, parts: Collection[str], seed: int) -> None:
     plan = read_plan(subject, (), alerts="observability" in parts)
     cases = [case for part in get_args(Part) if part in parts for case in cases_of(part, plan, seed)]
     for run in sign_off(subject, plan, cases, fail_fast=True).runs:
@@ -104,7 +104,7 @@ def _try_parts(row: Row, subject: Subject, parts: Collection[str], seed: int) ->
             row.part = run.part
 
 
-def _try_mutant(stack: str, seed: int, name: str) -> Row:
+def _try_mutant(stack: str, seed: int, name: str) -> MutantResult:
     row, mutant = _row(name), find(name)
     subject = Subject(None if mutant.needs_servers and stack == "virtual" else stack, mutant=name)
     if mutant.on_servers:
@@ -124,14 +124,14 @@ def _try_mutant(stack: str, seed: int, name: str) -> Row:
     return row
 
 
-def _try_example(stack: str | None, seed: int) -> Row:
+def _try_example(stack: str | None, seed: int) -> MutantResult:
     row = _row(EXAMPLE)
     for criterion, runs in run_criteria(Subject(stack, TARGET_FILE), seed).items():
         row.add(criterion, runs)
     return row
 
 
-def build_matrix(names: Sequence[str], stack: str, seed: int) -> Iterator[Row]:
+def build_matrix(names: Sequence[str], stack: str, seed: int) -> Iterator[MutantResult]:
     """Rows come as they are done. The example mostly waits on servers, so it runs here, beside the workers."""
     workers = usable_cores() if stack == "virtual" else 1
     with worker_pool(workers) as pool:

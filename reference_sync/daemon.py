@@ -9,7 +9,7 @@ from contextlib import suppress
 from random import Random
 from threading import Event, Lock, Thread
 
-from reference_sync.downstream import Downstream
+from reference_sync.downstream import TopicKeeper
 from reference_sync.kafka.cluster import Cluster
 from reference_sync.kafka.consumer import KafkaConsumer
 from reference_sync.kafka.publisher import KafkaPublisher
@@ -46,7 +46,7 @@ class Daemon:
         self._outbox, self._publisher = outbox, KafkaPublisher(cluster)
         self._service = parts.service(self._consumer, writer)
         # A writer serves one thread.
-        downstream = Downstream(topics, outbox, Writer(store, writer.policy, time.time, Random(), telemetry))
+        downstream = TopicKeeper(topics, outbox, Writer(store, writer.policy, time.time, Random(), telemetry))
         self._relay = parts.relay(self._outbox, self._publisher, downstream, time.time, Random(), telemetry)
         self._stopping, self._consumer_done, self._outbox_grew = Event(), Event(), Event()
         self._consumer_in_use = Lock()  # closing it under another thread's call would crash

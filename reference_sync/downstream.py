@@ -16,11 +16,11 @@ from reference_sync.model import Changes, Place, Published, Record, Sent, Topic
 from reference_sync.operations import REPUBLISH_SLICE, Operations
 from reference_sync.outgoing import overruled_by
 from reference_sync.ports import Outbox, Publisher, Topics, Transaction
-from reference_sync.recovery import Found, read_event, shows, take_back, wanted_for
+from reference_sync.recovery import LastEvent, read_event, shows, take_back, wanted_for
 from reference_sync.writer import Writer
 
 
-class Downstream:
+class TopicKeeper:
     """For the relay that leads, once it has shut out the others. Every method may raise an Outage."""
 
     def __init__(self, topics: Topics, outbox: Outbox, writer: Writer) -> None:
@@ -133,5 +133,5 @@ class _Tail:
         if other.partition == event.partition or other.time <= event.time:  # partitions may have been added
             self.last[key] = event
 
-    def found(self, key: bytes) -> Found:
+    def found(self, key: bytes) -> LastEvent:
         return read_event(self.kind, key, self.last[key].row.value, self._overruled.get(key, {}))

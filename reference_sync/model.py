@@ -162,7 +162,7 @@ class Position(Struct, frozen=True, gc=False):
     lap_start: int = 0  # kept only in the group's signature
 
 
-class Gap(Struct, frozen=True):
+class OffsetGap(Struct, frozen=True):
     """Offsets that had left a partition when the consumer came to them."""
 
     kind: Kind

@@ -12,8 +12,8 @@ from typing import Protocol
 from reference_sync.contract import Kind
 from reference_sync.model import (
     Changes,
-    Gap,
     Known,
+    OffsetGap,
     Outgoing,
     Place,
     Position,
@@ -137,7 +137,7 @@ class Consumer(Protocol):
 
     # For its partitions, what the group's last commit was signed with, or `sign` was given since.
     signed: dict[Place, Position]
-    gaps: list[Gap]  # that polls have found; whoever reports them empties it
+    gaps: list[OffsetGap]  # that polls have found; whoever reports them empties it
 
     def poll(self, limit: int, seconds: float, size: int = ...) -> list[Raw]:
         """What has arrived, waiting that long at most for the first message. Never raises for an outage."""
@@ -196,7 +196,7 @@ class Watcher(Protocol):
 
     def committed(self, changes: Changes) -> None: ...
 
-    def missed(self, gap: Gap, offsets: range) -> None:
+    def missed(self, gap: OffsetGap, offsets: range) -> None:
         """The broker dropped these before they were read."""
 
     def repaired(self, what: str, **facts: object) -> None: ...

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from reference_sync.model import Gap, Place, Position, Raw
+from reference_sync.model import OffsetGap, Place, Position, Raw
 from reference_sync.ports import StoreDown, Transaction
 
 _NOTHING = Position(0, 0)
@@ -59,7 +59,7 @@ def first_lost(stored: Position | None, signed: Position) -> int:
     return min(stored.offset, signed.lap_start) if laps_lost else stored.offset
 
 
-def never_read(gap: Gap, stored: Position | None) -> range:
+def never_read(gap: OffsetGap, stored: Position | None) -> range:
     """The group forgets its offsets after a week without members, but the database does not."""
     known = [offset for offset in (gap.start, stored.offset if stored else None) if offset is not None]
     return range(max(known, default=gap.end), gap.end)

@@ -18,7 +18,7 @@ from reference_sync.model import Event, Raw, Reading, Record, Wanted
 from reference_sync.rules import iso_codes
 
 
-class Found(Struct, gc=False):
+class LastEvent(Struct, gc=False):
     """The last event on a key."""
 
     id: str
@@ -27,7 +27,7 @@ class Found(Struct, gc=False):
     overruled: dict[str, int]  # by an overwrite on this key: MessageIds, with their times
 
 
-def read_event(kind: Kind, key: bytes, value: bytes | None, overruled: dict[str, int]) -> Found:
+def read_event(kind: Kind, key: bytes, value: bytes | None, overruled: dict[str, int]) -> LastEvent:
     """It is held to R3 like Talent's, since anyone may have written to the topic."""
     reader, record_id = Reader(), key.decode(errors="replace").replace("\0", "\ufffd")
     try:
@@ -38,8 +38,8 @@ def read_event(kind: Kind, key: bytes, value: bytes | None, overruled: dict[str,
         event = reader.event(incoming, message_id, Reading(Raw(kind, key=key)))
         record = Record(kind, event.id, event.fields, event.at, payload["IsArchived"] is True)
     except (Invalid, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return Found(record_id, None, "", {})
-    return Found(record.id, record, message_id, overruled)
+        return LastEvent(record_id, None, "", {})
+    return LastEvent(record.id, record, message_id, overruled)
 
 
 def shows(event: Record | None, record: Record) -> bool:
@@ -49,7 +49,7 @@ def shows(event: Record | None, record: Record) -> bool:
     )
 
 
-def wanted_for(kind: Kind, events: Sequence[Found]) -> Wanted:
+def wanted_for(kind: Kind, events: Sequence[LastEvent]) -> Wanted:
     wanted = Wanted()
     wanted.ids[kind].update(found.id for found in events)
     for record in (found.record for found in events if found.record):
@@ -65,7 +65,7 @@ def _parents(record: Record) -> list[tuple[Kind, str]]:
 
 
 def take_back(
-    batch: Batch, kind: Kind, events: Sequence[Found], queued: Collection[str], acted_on: Collection[str]
+    batch: Batch, kind: Kind, events: Sequence[LastEvent], queued: Collection[str], acted_on: Collection[str]
 ) -> None:
     """Afterwards each key's last event, once the outbox is sent, equals its record.
 
@@ -95,7 +95,7 @@ def take_back(
                 batch.publish(record)
 
 
-def _is_later(batch: Batch, found: Found, acted_on: bool) -> bool:
+def _is_later(batch: Batch, found: LastEvent, acted_on: bool) -> bool:
     event, records = found.record, batch.known.records
     if event is None or any(parent not in records[kind] for kind, parent in _parents(event)):
         return False
@@ -109,7 +109,7 @@ def _is_later(batch: Batch, found: Found, acted_on: bool) -> bool:
     return event.at > current.at or current.at in found.overruled.values()
 
 
-def _adopt(batch: Batch, found: Found) -> bool:
+def _adopt(batch: Batch, found: LastEvent) -> bool:
     record = found.record
     assert record is not None
     if not record.archived and batch.rules.iso_clash(record.kind, record.id, record.fields, batch.known):

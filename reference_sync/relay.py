@@ -7,7 +7,7 @@ could wake and send old rows. So a new leader first fences the old one at the br
 from random import Random
 
 from reference_sync.contract import DEAD_LETTER_TOPIC
-from reference_sync.downstream import Downstream
+from reference_sync.downstream import TopicKeeper
 from reference_sync.model import Outgoing
 from reference_sync.outgoing import without_value
 from reference_sync.pace import Pace
@@ -30,7 +30,7 @@ class Relay:
         self,
         outbox: Outbox,
         publisher: Publisher,
-        downstream: Downstream,
+        downstream: TopicKeeper,
         clock: Clock,
         random: Random,
         watcher: Watcher,

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from reference_sync.contract import ERROR_CODES, KINDS, SOURCE_TOPIC, TICKS_PER_SECOND, time_text
 from reference_sync.logs import log_time, write_lines
-from reference_sync.model import Changes, Counted, Gap, Raw, Reading
+from reference_sync.model import Changes, Counted, OffsetGap, Raw, Reading
 
 _log = logging.getLogger("handbook_sync")
 _COUNTERS: dict[Counted, str] = {
@@ -75,7 +75,7 @@ class Telemetry:
         if _log.isEnabledFor(logging.WARNING):
             write_lines(_log_lines(changes, log_time(now), _log.isEnabledFor(logging.INFO)))
 
-    def missed(self, gap: Gap, offsets: range) -> None:
+    def missed(self, gap: OffsetGap, offsets: range) -> None:
         self._missed[gap.kind].inc(len(offsets))
         facts = {"topic": gap.place[0], "partition": gap.place[1], "first": offsets[0], "last": offsets[-1]}
         _log.error("messages were dropped before they were read", extra={"fields": facts})

@@ -11,11 +11,11 @@ from scenarios.format import limits
 from scenarios.format.covers import unknown_covers
 from scenarios.format.examples import expand
 from scenarios.format.grammar import SCENARIO
-from scenarios.format.nodes import Node, Wrong, Wrongs, names_in, read_tree
+from scenarios.format.nodes import Mistake, Mistakes, Node, names_in, read_tree
 from scenarios.format.repeats import written_out
 from scenarios.format.shapes import Fields
-from scenarios.format.slips import Doubt, blank_values, unsent_records
 from scenarios.format.steps import StepBuilder
+from scenarios.format.suspected_mistakes import PossibleMistake, blank_values, unsent_records
 from scenarios.format.values import VERSION
 from scenarios.script import Script
 from simulator.core.errors import InputError, refuse
@@ -23,7 +23,7 @@ from simulator.core.words import fold
 
 
 @dataclass
-class ScenarioFile:
+class LoadedFile:
     """It holds one scenario, or one for each of its examples. With any mistake it holds none."""
 
     scripts: list[Script] = field(default_factory=list)
@@ -38,7 +38,7 @@ def parse_scenario(text: str, file: Path | str, seed: int | None = None) -> Scri
     return _only(read_text(text, file, seed), file)
 
 
-def _only(read: ScenarioFile, file: Path | str) -> Script:
+def _only(read: LoadedFile, file: Path | str) -> Script:
     refuse(read.mistakes)
     if read.scripts[1:]:
         raise InputError(
@@ -49,7 +49,7 @@ def _only(read: ScenarioFile, file: Path | str) -> Script:
     return read.scripts[0]
 
 
-def read_file(path: Path, seed: int | None = None, *, steps: bool = True) -> ScenarioFile:
+def read_file(path: Path, seed: int | None = None, *, steps: bool = True) -> LoadedFile:
     try:
         with path.open("rb") as file:
             content = file.read(limits.FILE_BYTES + 1)
@@ -61,27 +61,28 @@ def read_file(path: Path, seed: int | None = None, *, steps: bool = True) -> Sce
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         mistake = InputError("this is not UTF-8; save the file as UTF-8", path, line)
-    return ScenarioFile(mistakes=[mistake])
+    return LoadedFile(mistakes=[mistake])
 
 
-def read_text(text: str, file: Path | str, seed: int | None = None, *, steps: bool = True) -> ScenarioFile:
+def read_text(text: str, file: Path | str, seed: int | None = None, *, steps: bool = True) -> LoadedFile:
     """`seed` overrides the file's. Without `steps` the scripts have none, and no traffic is generated."""
     reader = _Reader(Path(file).stem, seed, steps)
     try:
         reader.read(text)
-    except Wrong as wrong:
+    except Mistake as wrong:
         reader.mistakes += wrong.all
     wrong_lines = {mistake.line for mistake in reader.mistakes}
-    slips = [
-        slip
-        for slip in reader.slips
-        if slip.line not in wrong_lines and not (reader.version == 1 and isinstance(slip, Doubt))
+    suspected = [
+        suspect
+        for suspect in reader.suspected
+        if suspect.line not in wrong_lines
+        and not (reader.version == 1 and isinstance(suspect, PossibleMistake))
     ]
-    mistakes = _told(reader.mistakes + slips, file)
-    return ScenarioFile([] if mistakes else reader.scripts, mistakes)
+    mistakes = _input_errors(reader.mistakes + suspected, file)
+    return LoadedFile([] if mistakes else reader.scripts, mistakes)
 
 
-def _told(found: list[Wrong], file: Path | str) -> list[InputError]:
+def _input_errors(found: list[Mistake], file: Path | str) -> list[InputError]:
     """By line, and once, however many examples or aliases repeat it."""
     distinct = sorted({(wrong.line or 0, wrong.field, wrong.problem) for wrong in found})
     return [InputError(problem, file, line, field) for line, field, problem in distinct[: limits.MISTAKES]]
@@ -92,16 +93,16 @@ class _Reader:
         self._stem, self._seed, self._with_steps = stem, seed, steps
         self._messages = 0
         self.scripts: list[Script] = []
-        self.mistakes: list[Wrong] = []
-        self.slips: list[Wrong] = []
+        self.mistakes: list[Mistake] = []
+        self.suspected: list[Mistake] = []
         self.version = VERSION
 
     def read(self, text: str) -> None:
         tree = read_tree(text, self.mistakes)
         if not isinstance(tree.value, dict):
-            raise Wrong("a scenario is a mapping with `name:` and `steps:`", tree.line)
-        self.slips += blank_values(tree)
-        examples = expand(written_out(tree.value, self.mistakes), self.slips)
+            raise Mistake("a scenario is a mapping with `name:` and `steps:`", tree.line)
+        self.suspected += blank_values(tree)
+        examples = expand(written_out(tree.value, self.mistakes), self.suspected)
         rows = [(label, self._script(Node(pairs, tree.line))) for label, pairs in examples]
         names = Counter(script.name for _, script in rows)
         self.scripts = [
@@ -112,7 +113,7 @@ class _Reader:
     def _script(self, node: Node) -> Script:
         try:
             fields: Fields = SCENARIO.read(node, "")
-        except Wrongs as wrongs:
+        except Mistakes as wrongs:
             # A later version may have fields that this one does not know.
             for wrong in wrongs.all:
                 if fold(wrong.field) == "version":
@@ -132,7 +133,7 @@ class _Reader:
             known_failure=(fields.get("known_failure") or "").strip(),
             failing_checks=tuple(_words(fields.get("fails", ()))),
         )
-        self.slips += islice(unknown_covers(script.covers, fields.lines.get("covers")), limits.MISTAKES)
+        self.suspected += islice(unknown_covers(script.covers, fields.lines.get("covers")), limits.MISTAKES)
         if "expectation" in map(fold, script.failing_checks):
             problem = "`expectation` would cover them all; add `fails: true` to each `expect` that fails"
             self.mistakes.append(fields.wrong(problem, "fails"))
@@ -155,7 +156,7 @@ class _Reader:
         unread |= {wrong.about or "" for wrong in builder.mistakes}
         # Looking for the nearest id is slow, so only as many are looked at as can be told.
         meant = [*fields.get("unsent", ()), *unread]
-        self.slips += islice(unsent_records(readable, steps, meant), limits.MISTAKES)
+        self.suspected += islice(unsent_records(readable, steps, meant), limits.MISTAKES)
         for marked in (fields, *builder.failing) if "known_failure" not in fields.lines else ():
             if "fails" in marked:
                 self.mistakes.append(marked.wrong("goes only with `known_failure`", "fails"))

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import yaml
 
-from scenarios.format.slips import unsent_ids
-from scenarios.format.speaker import CONTRACT_VERSION, LAST_TIMESTAMP, default_message_id
+from scenarios.format.message_builder import CONTRACT_VERSION, LAST_TIMESTAMP, default_message_id
+from scenarios.format.suspected_mistakes import unsent_ids
 from scenarios.format.values import (
     ENVELOPE,
     ERROR_CODES,
@@ -41,7 +41,7 @@ _CODE_WORD = {code: word for word, code in ERROR_CODES.items()}
 _LONGEST_OFFSET = 86400 * TICKS_PER_SECOND
 
 
-class _Line(dict[str, Any]):
+class _InlineMapping(dict[str, Any]):
     """A mapping that is written on one line."""
 
 
@@ -63,7 +63,7 @@ for _tag, _pattern in {
 }.items():
     _Dumper.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
 _Dumper.add_representer(
-    _Line, lambda dumper, line: dumper.represent_mapping("tag:yaml.org,2002:map", line, True)
+    _InlineMapping, lambda dumper, line: dumper.represent_mapping("tag:yaml.org,2002:map", line, True)
 )
 _Dumper.add_representer(
     tuple, lambda dumper, row: dumper.represent_sequence("tag:yaml.org,2002:seq", row, True)
@@ -119,7 +119,7 @@ class _Writer:
                     }
                 )
                 said = f"{step.name} to {step.rate}B/s" if step.rate else step.name
-                return {"fault": _Line(do=said, **details) if details else said}
+                return {"fault": _InlineMapping(do=said, **details) if details else said}
             case Wait():
                 return {"wait": _duration(step.seconds)}
             case Drain():
@@ -130,7 +130,7 @@ class _Writer:
                 return {"subscriber": _subscription(step)}
         return {"expect": _expectation(step, fails=step.line in self._failing_lines)}
 
-    def _message(self, message: Message) -> dict[str, _Line]:
+    def _message(self, message: Message) -> dict[str, _InlineMapping]:
         kind = SOURCE_KIND.get(message.topic)
         key = _text_or_base64("key", message.key)
         usual = "key" in key and (message.timestamp or 0) <= LAST_TIMESTAMP
@@ -138,13 +138,17 @@ class _Writer:
             self._events += 1
             if event.get("message_id") == default_message_id(self._events):
                 del event["message_id"]
-            return {kind: _Line(event | ({} if key["key"] == event["id"] else key) | _delivery(message))}
+            return {
+                kind: _InlineMapping(event | ({} if key["key"] == event["id"] else key) | _delivery(message))
+            }
         value = _text_or_base64("value", message.value)
-        return {"raw": _Line({"topic": _TOPIC_WORD[message.topic]} | key | _delivery(message) | value)}
+        return {
+            "raw": _InlineMapping({"topic": _TOPIC_WORD[message.topic]} | key | _delivery(message) | value)
+        }
 
 
-def _given(parts: dict[str, Any]) -> _Line:
-    return _Line({key: value for key, value in parts.items() if value is not None})
+def _given(parts: dict[str, Any]) -> _InlineMapping:
+    return _InlineMapping({key: value for key, value in parts.items() if value is not None})
 
 
 def _duration(seconds: float) -> str:
@@ -158,7 +162,7 @@ def _text_or_base64(key: str, value: bytes | None) -> dict[str, str | None]:
         return {f"{key}_base64": b64encode(value or b"").decode()}
 
 
-def _delivery(message: Message) -> _Line:
+def _delivery(message: Message) -> _InlineMapping:
     usual = -1 if message.key is None else partition_for(message.key, PARTITIONS)
     values = [_text_or_base64("value", value) for _, value in message.headers]
     listed = [{"name": name} | value for (name, _), value in zip(message.headers, values, strict=True)]
@@ -249,15 +253,15 @@ def _offset(text: str) -> str | None:
     )
 
 
-def _replay(step: ReplayDeadLetters) -> _Line:
+def _replay(step: ReplayDeadLetters) -> _InlineMapping:
     code = {"code": step.code and _CODE_WORD[step.code]}
     if step.kind and step.id is not None:
         return _given({step.kind: step.id, **code})
     return _given({"handbook": step.kind and PLURAL[step.kind], "id": step.id, **code})
 
 
-def _subscription(step: Subscription) -> _Line:
-    line = _Line(name=step.name, do=step.move)
+def _subscription(step: Subscription) -> _InlineMapping:
+    line = _InlineMapping(name=step.name, do=step.move)
     if step.move in ("register", "replace", "edit"):
         if step.topics != tuple(OUT_TOPIC.values()):
             line["to"] = [PLURAL[OUT_KIND[topic]] if topic in OUT_KIND else topic for topic in step.topics]
@@ -268,7 +272,7 @@ def _subscription(step: Subscription) -> _Line:
     return line
 
 
-def _expectation(step: Expectation, *, fails: bool) -> _Line:
+def _expectation(step: Expectation, *, fails: bool) -> _InlineMapping:
     parts = msgspec.structs.asdict(step)
     del parts["line"]
     grounds = {"rule": parts.pop("rule"), "ruling": parts.pop("ruling") or None, "fails": fails or None}

@@ -47,8 +47,9 @@ from acceptance.checker.records import Delivery
 from acceptance.checker.rules import RULES
 from acceptance.checker.rules.expectations import check_expectations
 from acceptance.checker.timeline import barrier, round_of
-from acceptance.checker.verdict import Finding, JudgedInput, Judgement, verdict_of
+from acceptance.checker.verdict import JudgedInput, Judgement, verdict_of
 from simulator.core.expectations import ExpectMetric
+from simulator.core.findings import Finding
 from simulator.core.handbooks import KINDS, Kind
 from simulator.core.history import History, Payload
 

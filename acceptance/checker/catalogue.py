@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from acceptance.checker.verdict import Severity
+from simulator.core.findings import Severity
 from simulator.core.history import Setup, View
 
 # binding: the use case says so. ruling: only we do (†). untested: something was not put to the test.

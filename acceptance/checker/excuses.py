@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from acceptance.checker.catalogue import Changes
 from acceptance.checker.inference.near_matches import is_rounding
-from acceptance.checker.verdict import Difference
 from simulator.core.envelope import ticks_of
+from simulator.core.findings import Difference
 from simulator.core.handbooks import Kind
 
 _CHECKPOINT = ("checkpoint", "LastEventId")

@@ -12,8 +12,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.records import Delivery, Letter, OperatorAction, Output, RecordFacts, Version, Witness
 from acceptance.checker.timeline import round_of
-from acceptance.checker.verdict import Difference, Finding, Severity
 from acceptance.checker.wording import clock, gist, place, quoted
+from simulator.core.findings import Difference, Finding, Severity
 from simulator.core.history import NO_BUDGET, Setup
 from simulator.core.text import encodable
 from simulator.core.ticks import TICKS_PER_SECOND
@@ -39,7 +39,7 @@ class Draft(Struct):
     changes: Changes | None = None  # if not the check's own
 
 
-class Objection(NamedTuple):
+class WrongLetter(NamedTuple):
     """Why a dead letter is wrong."""
 
     check: str
@@ -127,7 +127,7 @@ class Findings:
         ]
 
 
-class _Line(Struct):
+class _EvidenceLine(Struct):
     moment: int
     ticks: int | None
     where: str
@@ -135,7 +135,7 @@ class _Line(Struct):
     result: str
 
 
-def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _Line | None:
+def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _EvidenceLine | None:
     match witness:
         case Version():
             source = witness.action or witness.cause or witness.output
@@ -143,15 +143,17 @@ def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _Li
         case Delivery(event=event):
             where = place(witness.message) + (" reread" if witness.reread else "")
             result = _RESULTS.get(witness.outcome, witness.outcome)
-            return _Line(witness.lo, event.ticks, where, gist(event), result)
+            return _EvidenceLine(witness.lo, event.ticks, where, gist(event), result)
         case OperatorAction(acted=acted):
             what = " ".join(filter(None, (acted.action.name, acted.action.kind, acted.action.id)))
-            return _Line(witness.lo, None, "operator", what, acted.result)
+            return _EvidenceLine(witness.lo, None, "operator", what, acted.result)
         case Output(state=state):
             what = f"Name {quoted(state.values[0])}" + (", archived" if state.archived else "")
-            return _Line(witness.seen, state.ticks, place(witness.message), what, "published")
+            return _EvidenceLine(witness.seen, state.ticks, place(witness.message), what, "published")
         case Letter():
-            return _Line(witness.seen, None, place(witness.message), witness.code or "no code", "published")
+            return _EvidenceLine(
+                witness.seen, None, place(witness.message), witness.code or "no code", "published"
+            )
 
 
 _RESULTS = {"created": "applied", "updated": "applied", "unknown": "sent", "lost": "no effect"}

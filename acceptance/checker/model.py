@@ -26,7 +26,7 @@ from simulator.core.messages import Message
 RETRY_SECONDS = (31, 39)
 
 
-class Held(Struct, frozen=True):
+class HeldRecord(Struct, frozen=True):
     """A record of the replica."""
 
     kind: Kind
@@ -45,8 +45,8 @@ class Decision(Struct):
     event: Event | None = None
     action: Action | None = None
     code: str | None = None
-    before: Held | None = None
-    other: Held | None = None  # the holder of the code, the region, or the country
+    before: HeldRecord | None = None
+    other: HeldRecord | None = None  # the holder of the code, the region, or the country
     clash: Code | None = None
     first: "Decision | None" = None  # the one that marked the MessageId, or that began the wait
     region: "Decision | None" = None  # what an applied city did to its region
@@ -56,15 +56,15 @@ class Decision(Struct):
 class Model:
     def __init__(self) -> None:
         self.now: float | None = None
-        self.records: dict[tuple[Kind, str], Held] = {}
+        self.records: dict[tuple[Kind, str], HeldRecord] = {}
         self.decisions: list[Decision] = []
-        self._holders: dict[Code, Held] = {}
+        self._holders: dict[Code, HeldRecord] = {}
         self._marks: dict[tuple[Kind, str | None], Decision] = {}
         self._waiting: dict[str, deque[Decision]] = {}  # by country, in order of arrival
         self._deadlines: deque[Decision] = deque()
         self._valid: dict[tuple[Kind, str | None], list[Decision]] = {}
 
-    def store(self, held: Held) -> None:
+    def store(self, held: HeldRecord) -> None:
         old = self.records.get((held.kind, held.id))
         for code in codes_of(old.kind, old.state.values) if old and not old.state.archived else ():
             self._holders.pop(code, None)
@@ -75,7 +75,7 @@ class Model:
     def has_country(self, id: str) -> bool:
         return ("country", id) in self.records
 
-    def holders(self, codes: list[Code], besides: str | None) -> list[Held]:
+    def holders(self, codes: list[Code], besides: str | None) -> list[HeldRecord]:
         found = (self._holders.get(code) for code in codes)
         return list({held.id: held for held in found if held and held.id != besides}.values())
 
@@ -167,7 +167,7 @@ class Model:
             "created" if held is None else "auto-restored" if held.state.archived else "updated"
         )
         decision.rule = "R9" if event.kind == "region" else "R8"
-        self.store(Held(event.kind, event.id or "", State(event.values, ticks, False), message))
+        self.store(HeldRecord(event.kind, event.id or "", State(event.values, ticks, False), message))
         if event.kind != "region":
             self._marks[event.kind, event.message_id] = decision
         if part := event.region:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from acceptance.checker.inputs import Event
-from acceptance.checker.verdict import Difference
+from simulator.core.findings import Difference
 from simulator.core.handbooks import OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Payload
 from simulator.core.messages import Message

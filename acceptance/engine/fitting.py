@@ -13,7 +13,7 @@ from simulator.core.expectations import Expectation, ExpectRecord
 from simulator.core.handbooks import ONE_OF, SOURCE_KIND
 from simulator.core.messages import Message
 from simulator.target import Codec
-from simulator.target.contract.fitting import Fitter
+from simulator.target.contract.fitting import ContractFitter
 from simulator.virtual import VirtualWorlds
 
 
@@ -60,7 +60,7 @@ def _unmet(script: Script) -> int:
 class _Cutter:
     def __init__(self, script: Script, codec: Codec) -> None:
         self._script, self._contract = script, codec.contract
-        self.fitter = Fitter(codec.contract, script.messages)
+        self.fitter = ContractFitter(codec.contract, script.messages)
         self._fitted = {message: self.fitter.fit(message) for message in script.messages}
 
     def steps(self) -> Iterator[Step]:

@@ -1,7 +1,8 @@
 """A known failure excuses the checks and the expectations that its scenario names, and nothing else."""
 
-from acceptance.checker.verdict import Finding, Judgement
+from acceptance.checker.verdict import Judgement
 from scenarios.script import Script
+from simulator.core.findings import Finding
 from simulator.core.words import fold
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from acceptance.checker.verdict import Finding
+from simulator.core.findings import Finding
 
 
 def remark_lines(labelled: Iterable[tuple[str, Finding]]) -> list[str]:

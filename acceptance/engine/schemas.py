@@ -8,7 +8,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from acceptance.checker.catalogue import CHECKS
-from acceptance.checker.verdict import Finding
+from simulator.core.findings import Finding
 from simulator.core.handbooks import OUT_KIND, PLURAL, Kind
 from simulator.core.history import History
 from simulator.core.messages import Message

@@ -24,7 +24,7 @@ _SUFFIXES = (".yaml", ".yml")
 _SAVED_BY_A_RUN = re.compile(r"again|shrunk\.yaml|seed-\d+\.yaml")
 
 
-class Choice(NamedTuple):
+class ScenarioFilter(NamedTuple):
     """A scenario must meet each part that is given, by any one of its words."""
 
     tags: Sequence[str] = ()
@@ -42,14 +42,14 @@ class Choice(NamedTuple):
             and (not self.names or any(named))
         )
 
-    def each_word(self) -> Iterator[tuple[str, "Choice"]]:
+    def each_word(self) -> Iterator[tuple[str, "ScenarioFilter"]]:
         """As typed, and as a choice of its own. A tag to skip is left out, as it may rightly find nothing."""
-        yield from ((f"--tag {word}", Choice(tags=[word])) for word in _split(self.tags))
-        yield from ((f"--covers {word}", Choice(covers=[word])) for word in _split(self.covers))
-        yield from ((f"--name {word}", Choice(names=[word])) for word in self.names)
+        yield from ((f"--tag {word}", ScenarioFilter(tags=[word])) for word in _split(self.tags))
+        yield from ((f"--covers {word}", ScenarioFilter(covers=[word])) for word in _split(self.covers))
+        yield from ((f"--name {word}", ScenarioFilter(names=[word])) for word in self.names)
 
 
-ALL = Choice()
+ALL = ScenarioFilter()
 
 
 def _split(typed: Sequence[str]) -> list[str]:
@@ -63,7 +63,7 @@ def _share_a_word(typed: Sequence[str], labels: Sequence[str]) -> bool:
 def read_files(
     names: Iterable[str],
     seed: int | None,
-    choice: Choice = ALL,
+    choice: ScenarioFilter = ALL,
     *,
     steps: bool = True,
 ) -> list[tuple[Path, Script | History]]:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from acceptance.checker.inference.codes import codes_of
-from acceptance.checker.model import Decision, Held
+from acceptance.checker.model import Decision, HeldRecord
 from acceptance.checker.timeline import far_ahead
 from acceptance.incidents.incident import RULE_OF, Incident
-from acceptance.incidents.outputs import Letter, Published
+from acceptance.incidents.outputs import ProductionEvent, ProductionLetter
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, INVALID_EVENT, ISO_CONFLICT
 from simulator.core.messages import Message
 
@@ -48,12 +48,14 @@ def claims_of(decision: Decision) -> set[Hashable]:
     return {*codes_of(event.kind, event.values), *([("region", event.region.id)] if event.region else ())}
 
 
-def held_by(held: Held | None) -> set[Hashable]:
+def held_by(held: HeldRecord | None) -> set[Hashable]:
     return {*codes_of(held.kind, held.state.values)} if held and not held.state.archived else set()
 
 
 class Allowances:
-    def __init__(self, incident: Incident, answer: Callable[[Message | None], Published | None]) -> None:
+    def __init__(
+        self, incident: Incident, answer: Callable[[Message | None], ProductionEvent | None]
+    ) -> None:
         self._incident, self._answer = incident, answer
         self._moves: defaultdict[Hashable, list[_Move]] = defaultdict(list)
         for decision in incident.model.decisions:
@@ -65,7 +67,7 @@ class Allowances:
             for token in had ^ wants if wants or decision.action else ():
                 self._moves[token].append(_Move(round((decision.time or 0) * 1000), token in wants, decision))
 
-    def for_applying(self, decision: Decision, output: Published, *, backwards: bool) -> str:
+    def for_applying(self, decision: Decision, output: ProductionEvent, *, backwards: bool) -> str:
         event, held, first = decision.event, decision.before, decision.first
         if id(decision.message) in self._incident.outputs.letter_for and decision.code:
             return "it was dead-lettered first, so an operator may have sent it again"
@@ -100,7 +102,7 @@ class Allowances:
             return "the holder may have been archived then, in an event that the dumps lack"
         return _RACE if self._raced(decision, False, decision.time, time) else ""
 
-    def for_rejecting(self, decision: Decision, letter: Letter) -> str:
+    def for_rejecting(self, decision: Decision, letter: ProductionLetter) -> str:
         event, time = decision.event, letter.message.timestamp or sent_at(decision)
         if event is None or (event.problem and letter.code != INVALID_EVENT):
             return _ODD
@@ -126,7 +128,7 @@ class Allowances:
             return _RACE if later or self._raced(decision, False, None, sent_at(decision)) else ""
         return ""
 
-    def _for_giving_up(self, decision: Decision, letter: Letter, time: int) -> str:
+    def _for_giving_up(self, decision: Decision, letter: ProductionLetter, time: int) -> str:
         assert decision.event
         country = self._incident.about.get(("country", decision.event.values[1]), [])
         if any(each.action for each in country):
@@ -164,7 +166,7 @@ class Allowances:
         return _FROZEN if far_ahead(event.ticks, decision.time) else ""
 
     @staticmethod
-    def for_values(decision: Decision, output: Published) -> str:
+    def for_values(decision: Decision, output: ProductionEvent) -> str:
         event = decision.event
         assert event
         name, *others = output.values
@@ -188,5 +190,5 @@ class Allowances:
         return False
 
 
-def _time(output: Published) -> int:
+def _time(output: ProductionEvent) -> int:
     return output.message.timestamp or 0

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from acceptance.checker.inference.codes import codes_of
 from acceptance.checker.model import Decision
-from acceptance.checker.verdict import Difference
 from acceptance.incidents.allowances import claims_of, held_by
-from acceptance.incidents.outputs import Key, Published
+from acceptance.incidents.outputs import Key, ProductionEvent
+from simulator.core.findings import Difference
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, GEO_MISMATCH, ISO_CONFLICT
 from simulator.core.messages import Message
 
@@ -48,7 +48,7 @@ class Divergence:
     on_its_own: bool = False  # no earlier difference could explain it
     root: "Divergence | None" = None  # the earlier one that does
     led_to: list["Divergence"] = field(default_factory=list)
-    mended_by: Published | None = None  # the record's next event that the rules agree with
+    mended_by: ProductionEvent | None = None  # the record's next event that the rules agree with
 
     @property
     def record(self) -> Key | None:
@@ -77,7 +77,7 @@ class Comparison:
 
 
 def link(
-    decisions: list[Decision], found: dict[int, Divergence], agreed: dict[int, Published]
+    decisions: list[Decision], found: dict[int, Divergence], agreed: dict[int, ProductionEvent]
 ) -> list[Divergence]:
     """Once the two states part, later differences about the same record, code or region follow from that.
 

@@ -80,7 +80,7 @@ def _story(incident: Incident, key: Key, match: Match, differences: list[Diverge
     decisions, held = incident.about.get(key, []), incident.model.records.get(key)
     instead = {id(difference.decision): title_of(incident, difference) for difference in differences}
     # What began it may be another record's.
-    told = list(dict.fromkeys(each for it in differences for each in (it.root, it) if each))
+    with_roots = list(dict.fromkeys(each for it in differences for each in (it.root, it) if each))
     events = incident.outputs.events_of.get(key)
     return Story(
         match.type,
@@ -90,7 +90,7 @@ def _story(incident: Incident, key: Key, match: Match, differences: list[Diverge
         match.production_differs,
         held.state.payload(*key) if held else None,
         events[-1].payload if events else None,
-        [tell(incident, difference) for difference in told],
+        [tell(incident, difference) for difference in with_roots],
         [_entry(incident, decision, instead.get(id(decision))) for decision in decisions],
         remedies(incident, key, differences),
     )

@@ -13,9 +13,9 @@ from heapq import merge
 from acceptance.checker.inference.codes import codes_of
 from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.inputs import Event, read_event
-from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.wording import quoted
-from acceptance.incidents.outputs import Key, Letter, Outputs
+from acceptance.incidents.outputs import Key, ProductionLetter, ProductionOutputs
 from scenarios.dumps import Capture
 from scenarios.script import Step
 from simulator.core.actions import Action
@@ -36,7 +36,7 @@ RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO
 
 
 class _Believing(Model):
-    def __init__(self, capture: Capture, outputs: Outputs) -> None:
+    def __init__(self, capture: Capture, outputs: ProductionOutputs) -> None:
         super().__init__()
         self._whole, self._outputs = capture.whole, outputs
         self.assumed = set() if "country" in capture.whole else _older_countries(capture, outputs)
@@ -65,7 +65,7 @@ class _Believing(Model):
             return ("region", event.region.id) not in self.records
         return code == COUNTRY_NOT_FOUND and event.kind == "city" and decision.other is None
 
-    def witness(self, letter: Letter) -> None:
+    def witness(self, letter: ProductionLetter) -> None:
         """A dead letter whose message the dumps lack. It changed nothing, and the rules may know its cause."""
         event = read_event(SOURCE_KIND[letter.original.topic], letter.original)
         held = self.records.get((event.kind, event.id or ""))
@@ -92,7 +92,7 @@ def _believe(decision: Decision, code: str | None) -> None:
     decision.other, decision.clash, decision.believed = None, None, True
 
 
-def _older_countries(capture: Capture, outputs: Outputs) -> set[str]:
+def _older_countries(capture: Capture, outputs: ProductionOutputs) -> set[str]:
     """Those that production had before the dumps say anything about them."""
     came: dict[str, int] = {}
     for message in capture.messages:
@@ -119,17 +119,17 @@ def take_step(model: Model, step: Step) -> None:
 class Incident:
     def __init__(self, capture: Capture, arguments: Sequence[str] = ("FILE",)) -> None:
         self.arguments = arguments  # those that give another command the same dumps
-        self.capture, self.outputs = capture, Outputs(capture)
+        self.capture, self.outputs = capture, ProductionOutputs(capture)
         self.model = model = _Believing(capture, self.outputs)
         for row in capture.state:
-            model.store(Held(row.state, row.record["Id"], read_state(row.state, row.record), None))
+            model.store(HeldRecord(row.state, row.record["Id"], read_state(row.state, row.record), None))
         alone = [
             (it.message.timestamp, it) for it in self.outputs.letters if not it.inputs and it.original.topic
         ]
         for time, step in merge(capture.timeline, alone, key=lambda timed: timed[0] or 0):
             if time is not None:
                 model.advance(time / 1000)
-            if isinstance(step, Letter):
+            if isinstance(step, ProductionLetter):
                 model.witness(step)
             else:
                 take_step(model, step)

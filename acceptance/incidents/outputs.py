@@ -6,7 +6,7 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
-from acceptance.checker.model import Held
+from acceptance.checker.model import HeldRecord
 from scenarios.dumps import Capture
 from scenarios.dumps.letters import original_of
 from simulator.core.envelope import read_envelope, read_json, ticks_of
@@ -18,7 +18,7 @@ Key = tuple[Kind, str]
 _ALIKE = 50  # copies of one message that a dead letter is held against
 
 
-class Published(Struct, eq=False, gc=False):
+class ProductionEvent(Struct, eq=False, gc=False):
     message: Message
     record: Key
     moment: int  # LastEventAt, in the capture's steps of time
@@ -29,7 +29,7 @@ class Published(Struct, eq=False, gc=False):
         return tuple(map(self.payload.get, FIELDS[self.record[0]]))
 
 
-class Letter(Struct, eq=False):
+class ProductionLetter(Struct, eq=False):
     message: Message
     code: str | None
     # The input that it is for, then any others with the same bytes. Empty if the dumps hold none.
@@ -41,14 +41,14 @@ class Letter(Struct, eq=False):
         return self.message.header("ErrorMessage") or ""
 
 
-class Outputs:
+class ProductionOutputs:
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
         # Those in which a message can be missed.
         self.topics = {message.topic for message in capture.outputs} - capture.partial
-        self.events: list[Published] = []  # each once, though R10 lets one be sent again
+        self.events: list[ProductionEvent] = []  # each once, though R10 lets one be sent again
         self.unreadable: list[Message] = []
-        self.letters: list[Letter] = []
+        self.letters: list[ProductionLetter] = []
         known: set[object] = set()
         for message in capture.outputs:
             identity: object
@@ -68,17 +68,17 @@ class Outputs:
                     continue
                 record = OUT_KIND[message.topic], str(payload["Id"])
                 if (identity := (record, ticks, str(body.get("MessageId")))) not in known:
-                    self.events.append(Published(message, record, ticks // self._capture.step, payload))
+                    self.events.append(ProductionEvent(message, record, ticks // self._capture.step, payload))
             known.add(identity)
         # A letter that does not say where its message was may be for any copy of it.
         unplaced = (letter for letter in self.letters if letter.message.header("SourceOffset") is None)
         self.letter_for = {id(copy): letter for letter in unplaced for copy in letter.inputs}
         self.letter_for |= {id(letter.original): letter for letter in reversed(self.letters)}
-        self.events_of: defaultdict[Key, list[Published]] = defaultdict(list)
+        self.events_of: defaultdict[Key, list[ProductionEvent]] = defaultdict(list)
         for event in self.events:
             self.events_of[event.record].append(event)
 
-    def shows(self, held: Held) -> bool:
+    def shows(self, held: HeldRecord) -> bool:
         """Whether production is known to have had this state."""
         events = self.events_of.get((held.kind, held.id), ())
         return not held.source or any(
@@ -91,13 +91,13 @@ class Outputs:
         later = any((it.message.timestamp or time) >= time for it in self.events_of.get(record, [])[-1:])
         return topic not in self.topics or (later and self.complete_since.get(topic, time + 1) > time)
 
-    def _letter(self, message: Message, original: Message) -> Letter:
+    def _letter(self, message: Message, original: Message) -> ProductionLetter:
         alike = self._by_bytes.get((message.key, message.value)) or self._by_bytes.get((None, message.value))
         alike = alike or self._by_meaning.get(_meaning(message.value) or b"", [])
         at = self._by_place.get((original.topic, original.partition, original.offset))
         own = at if at and (at.value == message.value or at in alike) else next(iter(alike), original)
         inputs = alike and [own, *(other for other in alike[:_ALIKE] if other is not own)]
-        return Letter(message, message.header("ErrorCode"), inputs, own)
+        return ProductionLetter(message, message.header("ErrorCode"), inputs, own)
 
     @cached_property
     def _by_place(self) -> dict[tuple[str, int, int], Message]:

@@ -11,12 +11,12 @@ from itertools import takewhile
 
 from acceptance.checker.model import Decision
 from acceptance.checker.records import APPLIED
-from acceptance.checker.verdict import Difference
 from acceptance.incidents.allowances import GRACE_MS, Allowances, sent_at
 from acceptance.incidents.differences import Comparison, Divergence, link
 from acceptance.incidents.incident import Incident
-from acceptance.incidents.outputs import Key, Letter, Published
+from acceptance.incidents.outputs import Key, ProductionEvent, ProductionLetter
 from simulator.core.envelope import ticks_of
+from simulator.core.findings import Difference
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, DEAD_LETTER_TOPIC, FIELDS, OUT_TOPIC
 from simulator.core.ticks import TICKS_PER_MILLISECOND, format_ticks
 
@@ -36,9 +36,9 @@ class _Comparer:
         self._result, self._step = Comparison(), capture.step
         # These three go by the identity of a decision, and the last by that of a message.
         self._found: dict[int, Divergence] = {}
-        self._agreed: dict[int, Published] = {}
+        self._agreed: dict[int, ProductionEvent] = {}
         self._answered: set[int] = set()
-        self._events: dict[int, Published] = {}
+        self._events: dict[int, ProductionEvent] = {}
         self._allowances = Allowances(incident, lambda message: self._events.get(id(message)))
         self._start = min((m.timestamp for m in capture.messages if m.timestamp), default=0)
         self._ended = max(message.timestamp or 0 for message in capture.outputs)
@@ -67,7 +67,7 @@ class _Comparer:
     def _moment(self, decision: Decision) -> int:
         return (decision.event.ticks or 0) // self._step if decision.event else 0
 
-    def _letter_of(self, decision: Decision) -> Letter | None:
+    def _letter_of(self, decision: Decision) -> ProductionLetter | None:
         return self._outputs.letter_for.get(id(decision.message))
 
     def compare(self) -> Comparison:
@@ -84,8 +84,8 @@ class _Comparer:
         self._result.differences = unreadable + link(self._decisions, self._found, self._agreed)
         return self._result
 
-    def _record(self, record: Key, events: list[Published]) -> None:
-        newest: Published | None = None
+    def _record(self, record: Key, events: list[ProductionEvent]) -> None:
+        newest: ProductionEvent | None = None
         for event in events:
             rounded_up = self._by_version.get((record, event.moment - 1))
             causes = self._by_version.get((record, event.moment)) or rounded_up
@@ -110,12 +110,12 @@ class _Comparer:
         if record[0] == "region":
             self._region(record, events[-1])
 
-    def _is_state(self, event: Published) -> bool:
+    def _is_state(self, event: ProductionEvent) -> bool:
         row = self._state.get(event.record, {})
         same_time = row and abs((ticks_of(row["LastEventAt"]) or 0) // self._step - event.moment) <= 1
         return bool(same_time) and not self._wrong(tuple(map(row.get, FIELDS[event.record[0]])), event)
 
-    def _with_other_time(self, event: Published) -> Decision | None:
+    def _with_other_time(self, event: ProductionEvent) -> Decision | None:
         """The message just before it, if that has these very values and no event of its own."""
         time, own = event.message.timestamp or 0, self._by_record.get(event.record, [])
         if event.record[0] == "region" or event.payload.get("IsArchived") or self._is_state(event):
@@ -131,7 +131,7 @@ class _Comparer:
         return None
 
     def _event(
-        self, event: Published, causes: list[Decision], newer: Published | None, *, last: bool
+        self, event: ProductionEvent, causes: list[Decision], newer: ProductionEvent | None, *, last: bool
     ) -> None:
         for cause in causes:
             self._answered.add(id(cause))
@@ -176,14 +176,14 @@ class _Comparer:
         kind = _APPLYING.get(cause.rule, "conflict-applied")
         self._differ(Divergence(kind, cause, event.message, cause.rule, allowed, wrong))
 
-    def _left_archived(self, cause: Decision, event: Published) -> bool:
+    def _left_archived(self, cause: Decision, event: ProductionEvent) -> bool:
         """Only a run tells every action. In a dump, an administrator may have archived it again."""
         if not (self._incident.capture.from_run and cause.outcome == "auto-restored"):
             return False
         later = takewhile(lambda it: it is not cause, reversed(self._incident.about[event.record]))
         return event.payload.get("IsArchived") is True and all(it.outcome != "archived" for it in later)
 
-    def _dead_letter(self, letter: Letter) -> None:
+    def _dead_letter(self, letter: ProductionLetter) -> None:
         final = self._incident.final
         causes = [final[id(each)] for each in letter.inputs if id(final.get(id(each))) in self._position]
         if not causes or causes[0].believed:
@@ -198,7 +198,7 @@ class _Comparer:
             kind = "other-code" if cause.code else "wrongly-rejected"
             self._differ(Divergence(kind, cause, letter.message, cause.rule, allowed))
 
-    def _region(self, record: Key, last: Published) -> None:
+    def _region(self, record: Key, last: ProductionEvent) -> None:
         """Cities on several partitions race for a region, so a name that is missing shows only at the end."""
         held, own = self._incident.model.records.get(record), self._by_record.get(record, [])
         cause = next((decision for decision in reversed(own) if decision.outcome in APPLIED), None)
@@ -268,10 +268,10 @@ class _Comparer:
         known = decision.before and (not decision.before.source or id(decision.before.source) in self._events)
         return older and not known
 
-    def _says(self, cause: Decision, event: Published) -> bool:
+    def _says(self, cause: Decision, event: ProductionEvent) -> bool:
         return bool(cause.event and cause.event.values and not self._wrong(cause.event.values, event))
 
-    def _wrong(self, right: tuple[object, ...], event: Published) -> tuple[Difference, ...]:
+    def _wrong(self, right: tuple[object, ...], event: ProductionEvent) -> tuple[Difference, ...]:
         shown, fields = self._incident.shown, FIELDS[event.record[0]]
         return tuple(
             Difference(field, shown(field, ours), shown(field, theirs))

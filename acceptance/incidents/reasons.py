@@ -1,7 +1,7 @@
 """One decision in plain words."""
 
 from acceptance.checker.inputs import CONTRACT_VERSION, NAME_LIMIT, Event
-from acceptance.checker.model import RETRY_SECONDS, Decision, Held
+from acceptance.checker.model import RETRY_SECONDS, Decision, HeldRecord
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import clock, place, quoted
@@ -25,11 +25,11 @@ def when(ticks: int | None) -> str:
     return clock(ticks, dated=True)
 
 
-def named(held: Held) -> str:
+def named(held: HeldRecord) -> str:
     return f"{held.kind} {held.id} ({quoted(held.state.values[0])})"
 
 
-def origin(held: Held) -> str:
+def origin(held: HeldRecord) -> str:
     return place(held.source) if held.source else "the captured state"
 
 
@@ -93,7 +93,7 @@ def _believed(incident: Incident, decision: Decision) -> str:
     return f"{said} The dumps lack {lacks}, so production is believed." if lacks else said
 
 
-def _change(incident: Incident, held: Held | None, event: Event) -> str:
+def _change(incident: Incident, held: HeldRecord | None, event: Event) -> str:
     fields = FIELDS[event.kind]
     if held is None:
         given = (

@@ -8,7 +8,7 @@ MessageId, codes or region. The model then confirms that the rules still decide 
 from collections.abc import Hashable, Iterable, Iterator
 
 from acceptance.checker.inference.codes import codes_of
-from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.records import APPLIED
 from acceptance.incidents.allowances import claims_of
 from acceptance.incidents.differences import Comparison, Divergence
@@ -23,7 +23,7 @@ from simulator.core.handbooks import COUNTRY_NOT_FOUND, FIELDS, Kind
 from simulator.core.messages import Message
 from simulator.talent import event as talent_event
 
-_Cause = Decision | Held  # a message or an action, or a record of the captured state
+_Cause = Decision | HeldRecord  # a message or an action, or a record of the captured state
 
 
 def choose_bug(comparison: Comparison | None, keys: list[Key] | None) -> Divergence:
@@ -169,7 +169,7 @@ class _Picker:
         records |= {(it.kind, it.id) for it in earlier if claims & claims_of(it)}
         return [it for it in earlier if (it.kind, it.id) in records and it.outcome != "waiting"]
 
-    def _made(self, held: Held, than: Decision) -> list[_Cause]:
+    def _made(self, held: HeldRecord, than: Decision) -> list[_Cause]:
         """The message that a record had its state from, and the action that archived it since."""
         own = self._earlier((held.kind, held.id), than)
         setter = next(
@@ -221,7 +221,7 @@ class _Picker:
 
     def steps(self, causes: list[_Cause]) -> list[Step]:
         decisions = sorted((it for it in causes if isinstance(it, Decision)), key=self._arrival)
-        rows = {(it.kind, it.id): it for it in causes if isinstance(it, Held)}
+        rows = {(it.kind, it.id): it for it in causes if isinstance(it, HeldRecord)}
         sent = {it.id for it in decisions if it.kind == "country" and it.outcome in APPLIED}
         needed = [held.state.values[1] for held in rows.values() if held.kind in ("city", "region")]
         cities = (it for it in decisions if it.kind == "city" and it.code != COUNTRY_NOT_FOUND)
@@ -252,7 +252,7 @@ class _Picker:
                 steps += [Drain()] * (decision.code == COUNTRY_NOT_FOUND)
         return steps
 
-    def _rebuilt(self, held: Held) -> list[Step]:
+    def _rebuilt(self, held: HeldRecord) -> list[Step]:
         payload = {"Id": held.id, **dict(zip(FIELDS[held.kind], held.state.values, strict=True))}
         if held.kind == "region":
             region = {"Id": held.id, "Name": payload["Name"]}

@@ -5,7 +5,7 @@ import shlex
 from msgspec import Struct
 
 from acceptance.checker.inference.codes import codes_of
-from acceptance.checker.model import Decision, Held, Model
+from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import place, quoted
@@ -75,7 +75,7 @@ def remedies(incident: Incident, key: Key, differences: list[Divergence]) -> lis
     return found
 
 
-def _in_the_way(incident: Incident, held: Held) -> list[Remedy]:
+def _in_the_way(incident: Incident, held: HeldRecord) -> list[Remedy]:
     """A record that is sound itself may keep another out, by its code or as its region."""
     model = incident.model
     kept_out = (
@@ -118,7 +118,7 @@ def _for_production(incident: Incident, differences: list[Divergence]) -> list[R
     return found
 
 
-def _tells_otherwise(last: Decision, held: Held) -> bool:
+def _tells_otherwise(last: Decision, held: HeldRecord) -> bool:
     skipped = last.outcome.startswith("skipped") and last.kind == held.kind
     return (
         skipped
@@ -127,7 +127,7 @@ def _tells_otherwise(last: Decision, held: Held) -> bool:
     )
 
 
-def _frozen(model: Model, held: Held, decisions: list[Decision]) -> Remedy:
+def _frozen(model: Model, held: HeldRecord, decisions: list[Decision]) -> Remedy:
     problem = f"It is frozen until {when(held.state.ticks)} by {origin(held)}: every earlier event is stale."
     # A region is repaired through the city that froze it.
     subject = next((d for d in model.decisions if d.message is held.source and d.outcome in APPLIED), None)
@@ -242,7 +242,7 @@ def _for_clash(incident: Incident, rejected: Decision) -> Remedy:
     return Remedy("iso-held", advice, (*archives, _replay(rejected)))
 
 
-def _invalid(last: Decision, held: Held | None) -> Remedy:
+def _invalid(last: Decision, held: HeldRecord | None) -> Remedy:
     if last.message and last.message.value is None and held:
         advice = "A tombstone never deletes a record. If Talent did delete it, archive it."
         return Remedy("tombstone", advice, (archive_command(held.kind, held.id),))

@@ -22,7 +22,7 @@ class Production:
 
     @property
     def verdict(self) -> Verdict:
-        if any(told.bug for told in self.differences):
+        if any(finding.bug for finding in self.differences):
             return "fail"
         return "pass" if self.comparison and self.comparison.events_compared else "inconclusive"
 
@@ -36,7 +36,7 @@ class Production:
 
     @property
     def summary(self) -> str:
-        if bugs := sum(told.bug for told in self.differences):
+        if bugs := sum(finding.bug for finding in self.differences):
             return f"production breaks the rules {counted(bugs, 'time')}"
         if self.verdict == "inconclusive":
             return "none of production's outgoing events could be compared: dump those topics with Talent's"

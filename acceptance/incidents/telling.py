@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from acceptance.checker.model import Decision
-from acceptance.checker.verdict import Difference, Severity
 from acceptance.checker.wording import place
 from acceptance.incidents.differences import KINDS, Divergence
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.reasons import dated, outcome_reason
+from simulator.core.findings import Difference, Severity
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, Kind
 from simulator.core.messages import Message
 from simulator.core.text import encodable

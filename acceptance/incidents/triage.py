@@ -13,7 +13,7 @@ from acceptance.checker.model import Decision
 from acceptance.checker.wording import place, quoted
 from acceptance.incidents.differences import Comparison
 from acceptance.incidents.incident import NO_CODE, Incident
-from acceptance.incidents.outputs import Letter
+from acceptance.incidents.outputs import ProductionLetter
 from acceptance.incidents.reasons import dated, outcome_reason
 from acceptance.incidents.remedies import (
     Remedy,
@@ -89,7 +89,7 @@ def triage(incident: Incident, comparison: Comparison | None) -> tuple[list[Grou
     return sorted((_group(incident, members) for members in groups.values()), key=lambda it: -it.count), notes
 
 
-def _from_letter(incident: Incident, letter: Letter) -> _Rejected:
+def _from_letter(incident: Incident, letter: ProductionLetter) -> _Rejected:
     decision = incident.final.get(id(letter.original))
     code = letter.code or (decision.code if decision and decision.code != NO_CODE else None)
     known = letter.original.topic and letter.original.offset >= 0

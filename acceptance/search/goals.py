@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from acceptance.checker.verdict import Finding, JudgedInput
+from acceptance.checker.verdict import JudgedInput
 from acceptance.engine.running import Run, run_and_judge
 from acceptance.search.shrink import related_to, shrink
 from scenarios.loading import parse_scenario
@@ -13,6 +13,7 @@ from scenarios.script import Drain, Script
 from scenarios.writing import dump_scenario
 from simulator.core.errors import UserError
 from simulator.core.expectations import Expectation, ExpectRecord
+from simulator.core.findings import Finding
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.rig import Worlds
 from simulator.virtual import VirtualWorlds

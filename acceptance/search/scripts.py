@@ -34,14 +34,14 @@ def random_script(
     `actions` are those that a sync on real servers has. Its script has no system fault and no pause, each of
     which would take as long as a whole run.
     """
-    writer = _Writer(seed, profile, actions)
+    writer = _ScriptGenerator(seed, profile, actions)
     instances = writer.instances
     while writer.messages < events:
         writer.add_episode()
     return Script(f"explore seed {seed}", tuple(writer.steps), seed, instances), writer.traffic.injected
 
 
-class _Writer:
+class _ScriptGenerator:
     def __init__(self, seed: int, profile: str, actions: Container[str] | None) -> None:
         self._actions = actions
         self._random = random = Random(f"script/{seed}")

@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from acceptance.checker.verdict import Finding
 from acceptance.signoff.promtool import AlertRules
 from acceptance.signoff.rules import Rule
 from acceptance.signoff.series import UP, Change, Course, Prometheus, recorded
 from simulator.core.errors import InputError
+from simulator.core.findings import Finding
 from simulator.target import Probes, Target
 from simulator.target.scrapes import Series
 

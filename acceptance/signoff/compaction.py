@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from acceptance.checker.verdict import Finding
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run, without_traffic
 from acceptance.setup.doctor.samples import sample_messages
 from simulator.core.actions import Fault
+from simulator.core.findings import Finding
 from simulator.core.handbooks import OUT_TOPIC
 from simulator.core.rig import Worlds
 from simulator.core.waiting import MissedDeadline, wait_for

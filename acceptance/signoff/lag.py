@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.verdict import Difference, Finding
 from acceptance.signoff.alerts import not_judged
 from acceptance.signoff.requirements import LAG
 from acceptance.signoff.series import Change
+from simulator.core.findings import Difference, Finding
 
 _CLOCKS_APART_SECONDS = 30
 

@@ -21,7 +21,8 @@ from acceptance.signoff.results import SignOff
 from acceptance.signoff.settings import Plan
 from scenarios import library
 from scenarios.script import Burst, Script
-from simulator.core.actions import Fault, FaultName
+from simulator.core.actions import Fault
+from simulator.faults.kinds import FaultName
 from simulator.target import Target
 
 # A case with one of these tags is left out of the sign-off of a sync that it does not suit.

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from acceptance.checker.catalogue import CHECKS
-from acceptance.checker.verdict import Finding
 from acceptance.engine.criteria import CRITERIA
+from simulator.core.findings import Finding
 from simulator.core.words import fold
 
 Part = Literal["criteria", "flows", "observability", "durability", "concurrency", "search", "load"]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from acceptance.checker.verdict import Finding, Verdict, worst
+from acceptance.checker.verdict import Verdict, worst
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run
 from acceptance.signoff.evidence import times_tested
 from acceptance.signoff.requirements import REQUIREMENTS, Part, Requirement, meant, named, of_finding
+from simulator.core.findings import Finding
 
 
 class Reason(NamedTuple):

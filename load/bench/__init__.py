@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from acceptance.checker.verdict import Verdict
 from load.bench.draining import drain, postgres_alone, slow_drain
-from load.bench.ground import Incomplete, Sample
 from load.bench.jdbc_sink import best_sink
+from load.bench.measurement import Incomplete, Measurement
 from load.bench.sending import java_producer, locust_worker
 from simulator.stacks import Stack
 
@@ -18,7 +18,7 @@ _MOST_SENT = 300_000
 _MOST_SLOW = 20_000
 
 
-class Part(StrEnum):
+class BenchPart(StrEnum):
     drain = "drain"
     ceiling = "ceiling"
     generator = "generator"
@@ -30,18 +30,22 @@ class Part(StrEnum):
 
 # These take minutes more, so they run only when named, and then bring the other part of their ratio.
 _ON_REQUEST = {
-    Part.jdbc_sink: Part.drain,
-    Part.one_instance: Part.two_instances,
-    Part.two_instances: Part.one_instance,
+    BenchPart.jdbc_sink: BenchPart.drain,
+    BenchPart.one_instance: BenchPart.two_instances,
+    BenchPart.two_instances: BenchPart.one_instance,
 }
 
 
 # name: the rate, what it is divided by, and the least that passes.
 RATIOS = {
-    "drain_vs_jdbc_sink": (Part.drain, Part.jdbc_sink, 0.45),
-    "drain_vs_postgres_ceiling": (Part.drain, Part.ceiling, 0.30),
-    "generator_vs_java_large_batches": (Part.generator, Part.java_large_batches, 0.0),  # for information
-    "two_instances_vs_one": (Part.two_instances, Part.one_instance, 1.5),
+    "drain_vs_jdbc_sink": (BenchPart.drain, BenchPart.jdbc_sink, 0.45),
+    "drain_vs_postgres_ceiling": (BenchPart.drain, BenchPart.ceiling, 0.30),
+    "generator_vs_java_large_batches": (
+        BenchPart.generator,
+        BenchPart.java_large_batches,
+        0.0,
+    ),  # for information
+    "two_instances_vs_one": (BenchPart.two_instances, BenchPart.one_instance, 1.5),
 }
 REMARKS = {
     "drain_vs_jdbc_sink": "the sink checks no rule, writes one row to our five, and publishes nothing",
@@ -51,13 +55,13 @@ REMARKS = {
 
 
 class Bench(Struct):
-    samples: dict[Part, list[Sample]]
+    samples: dict[BenchPart, list[Measurement]]
     failure: str = ""
 
-    def rate(self, part: Part) -> float | None:
+    def rate(self, part: BenchPart) -> float | None:
         return median(sample.rate for sample in self.samples[part]) if self.samples.get(part) else None
 
-    def peak_rss_mb(self, part: Part) -> float | None:
+    def peak_rss_mb(self, part: BenchPart) -> float | None:
         return max((each.peak_rss_mb for each in self.samples[part] if each.peak_rss_mb), default=None)
 
     def ratio(self, name: str) -> float | None:
@@ -75,23 +79,23 @@ class Bench(Struct):
 
 
 def run_bench(
-    stack: Stack, parts: Collection[Part], cities: int | None, repeats: int, say: Callable[[str], None]
+    stack: Stack, parts: Collection[BenchPart], cities: int | None, repeats: int, say: Callable[[str], None]
 ) -> Bench:
     """The parts take turns, so that a slow spell of the machine hits both sides of a ratio."""
-    parts = {*parts, *(_ON_REQUEST.get(part, part) for part in parts)} or set(Part) - set(_ON_REQUEST)
-    backlog = cities or (300_000 if Part.jdbc_sink in parts else 100_000)
+    parts = {*parts, *(_ON_REQUEST.get(part, part) for part in parts)} or set(BenchPart) - set(_ON_REQUEST)
+    backlog = cities or (300_000 if BenchPart.jdbc_sink in parts else 100_000)
     slow = min(backlog, _MOST_SLOW)
     sent = min(3 * backlog, _MOST_SENT)
-    measure: dict[Part, Callable[[], Sample]] = {
-        Part.drain: lambda: drain(stack, backlog),
-        Part.ceiling: lambda: postgres_alone(stack, backlog),
-        Part.jdbc_sink: lambda: best_sink(stack, backlog),
-        Part.one_instance: lambda: slow_drain(stack, slow, 1),
-        Part.two_instances: lambda: slow_drain(stack, slow, 2),
-        Part.generator: lambda: locust_worker(stack, sent),
-        Part.java_large_batches: lambda: java_producer(stack, sent),
+    measure: dict[BenchPart, Callable[[], Measurement]] = {
+        BenchPart.drain: lambda: drain(stack, backlog),
+        BenchPart.ceiling: lambda: postgres_alone(stack, backlog),
+        BenchPart.jdbc_sink: lambda: best_sink(stack, backlog),
+        BenchPart.one_instance: lambda: slow_drain(stack, slow, 1),
+        BenchPart.two_instances: lambda: slow_drain(stack, slow, 2),
+        BenchPart.generator: lambda: locust_worker(stack, sent),
+        BenchPart.java_large_batches: lambda: java_producer(stack, sent),
     }
-    bench = Bench({part: [] for part in Part if part in parts})
+    bench = Bench({part: [] for part in BenchPart if part in parts})
     for repeat in range(1, repeats + 1):
         for part, samples in bench.samples.items():
             try:

@@ -13,7 +13,7 @@ import psycopg
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka import Message as Record
 
-from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
+from load.bench.measurement import SEED, Incomplete, Measurement, fresh_target
 from load.worker.clients import PRODUCER_SETTINGS
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC, PARTITIONS, SOURCE_TOPIC
@@ -23,7 +23,7 @@ from simulator.live.topics import Topics
 from simulator.stacks import Stack
 from simulator.stacks.processes import Owner
 from simulator.stacks.servers import CLIENT_DEFAULTS
-from simulator.talent import Size, Table
+from simulator.talent import Size, TalentTables
 from simulator.target import Target
 
 Database = psycopg.Connection[Any]
@@ -43,17 +43,17 @@ _EVEN_PARTITIONS = 4  # of three, one of two instances would get two thirds of t
 _CEILING = Path(__file__).with_name("ceiling.sql")
 
 
-def drain(stack: Stack, cities: int) -> Sample:
+def drain(stack: Stack, cities: int) -> Measurement:
     """From the sync's first transaction to the last city that it publishes, by its own clock."""
     with opened(stack, cities) as (target, database, backlog):
         produce(target, backlog)
         before = one_value(database, "SELECT max(id) FROM journal")
         database.execute("CHECKPOINT")
         peak = _run_sync(target, database, OPENING_CITIES + cities)
-        return Sample(cities, _seconds(target, database, cities, before), round(peak / 1e6, 1))
+        return Measurement(cities, _seconds(target, database, cities, before), round(peak / 1e6, 1))
 
 
-def slow_drain(stack: Stack, cities: int, instances: int) -> Sample:
+def slow_drain(stack: Stack, cities: int, instances: int) -> Measurement:
     """With a database that takes a millisecond over each city. The backlog comes once all instances are at work."""
     with opened(stack, cities, _EVEN_PARTITIONS) as (target, database, backlog):
         database.execute(_SLOW_ROWS)
@@ -72,7 +72,7 @@ def slow_drain(stack: Stack, cities: int, instances: int) -> Sample:
             produce(target, events)
 
         _run_sync(target, database, OPENING_CITIES + cities, instances=instances, then=send_once_shared)
-        return Sample(cities, _seconds(target, database, cities, before))
+        return Measurement(cities, _seconds(target, database, cities, before))
 
 
 def _seconds(target: Target, database: Database, cities: int, before: int) -> float:
@@ -88,9 +88,9 @@ def _seconds(target: Target, database: Database, cities: int, before: int) -> fl
     return ended / 1000 - float(began)
 
 
-def postgres_alone(stack: Stack, cities: int) -> Sample:
+def postgres_alone(stack: Stack, cities: int) -> Measurement:
     with opened(stack, cities) as (target, database, _):
-        return Sample(cities, write_rows(target, database, cities))
+        return Measurement(cities, write_rows(target, database, cities))
 
 
 def write_rows(target: Target, database: Database, cities: int) -> float:
@@ -119,10 +119,10 @@ def opened(
     stack: Stack, cities: int, partitions: int = PARTITIONS
 ) -> Iterator[tuple[Target, Database, Iterator[Message]]]:
     """A stopped sync that holds the countries and their regions, and the events of the cities to come."""
-    table = Table(SEED, Size(cities=OPENING_CITIES + cities))
+    table = TalentTables(SEED, Size(cities=OPENING_CITIES + cities))
     backlog = table.initial_import(kinds=["city"])
     with (
-        fresh_ground(stack, partitions) as target,
+        fresh_target(stack, partitions) as target,
         psycopg.connect(target.database_url, autocommit=True) as database,
     ):
         for setting in ("fsync", "synchronous_commit"):

@@ -6,14 +6,14 @@ from pathlib import Path
 import psycopg
 
 from load.bench.draining import STALL_SECONDS, one_value, produce
-from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
+from load.bench.measurement import SEED, Incomplete, Measurement, fresh_target
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import SOURCE_TOPIC
 from simulator.stacks import Stack
 from simulator.stacks.cache import built_once, cache_folder
 from simulator.stacks.java import KAFKA_VERSION, fetch_jars, java_command
 from simulator.stacks.processes import LOOPBACK, Owner
-from simulator.talent import Size, Table
+from simulator.talent import Size, TalentTables
 from simulator.target import Target
 
 DEBEZIUM_VERSION = "3.5.0.Final"
@@ -32,19 +32,19 @@ _TABLE = """
 _WRITTEN = "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'sink'"
 
 
-def best_sink(stack: Stack, cities: int) -> Sample:
+def best_sink(stack: Stack, cities: int) -> Measurement:
     """The better of one task and three, each from its first row to its last."""
     return max((_copy(stack, cities, tasks) for tasks in _TASKS), key=lambda sample: sample.rate)
 
 
-def _copy(stack: Stack, cities: int, tasks: int) -> Sample:
+def _copy(stack: Stack, cities: int, tasks: int) -> Measurement:
     folder = built_once(cache_folder() / f"connect-{KAFKA_VERSION}-jdbc-{DEBEZIUM_VERSION}", _fetch)
     with (
-        fresh_ground(stack) as target,
+        fresh_target(stack) as target,
         psycopg.connect(target.database_url, autocommit=True) as database,
         Owner() as owner,
     ):
-        produce(target, Table(SEED, Size(cities=cities)).initial_import(kinds=["city"]))
+        produce(target, TalentTables(SEED, Size(cities=cities)).initial_import(kinds=["city"]))
         database.execute(_TABLE)
         database.execute("CHECKPOINT")
         work, command = owner.folder(), java_command(folder, "org.apache.kafka.connect.cli.ConnectStandalone")
@@ -63,7 +63,7 @@ def _copy(stack: Stack, cities: int, tasks: int) -> Sample:
         )
     if rows != cities:
         raise Incomplete(f"{rows:,} of {cities:,} cities were written")
-    return Sample(cities, float(seconds))
+    return Measurement(cities, float(seconds))
 
 
 def _fetch(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import re
 from statistics import fmean
 
-from load.bench.ground import SEED, Incomplete, Sample, fresh_ground
+from load.bench.measurement import SEED, Incomplete, Measurement, fresh_target
 from load.driver.swarm import start_swarm
 from load.worker.clients import PRODUCER_SETTINGS
 from load.worker.events import Events
@@ -28,9 +28,9 @@ def _all_at_once(events: int) -> Plan:
     return Plan(events * 1000, 0.001, profile="clean", seed=SEED)
 
 
-def locust_worker(stack: Stack, events: int) -> Sample:
+def locust_worker(stack: Stack, events: int) -> Measurement:
     """From its first event, which it makes as it goes, to Kafka's last acknowledgement."""
-    with fresh_ground(stack) as target, Owner() as owner:
+    with fresh_target(stack) as target, Owner() as owner:
         plan = _all_at_once(events)
         order = Order(plan, link_to(target, Namespace(), plan, 1), flat_out=True)
         with start_swarm(order, 1, owner.folder() / "locust.log") as swarm:
@@ -38,14 +38,14 @@ def locust_worker(stack: Stack, events: int) -> Sample:
             receipt = collect(swarm.ledger.page(0, "receipt"), Receipt)
     if receipt.acknowledged != events:
         raise Incomplete(f"Kafka acknowledged {receipt.acknowledged:,} of {events:,} events")
-    return Sample(events, receipt.seconds)
+    return Measurement(events, receipt.seconds)
 
 
-def java_producer(stack: Stack, events: int) -> Sample:
+def java_producer(stack: Stack, events: int) -> Measurement:
     """Its own figure for the steady state, after as many records again to warm Java up."""
     typical = Events(_all_at_once(min(events, 10_000)), Size(), (0, 1)).from_epoch(ORIGIN_TICKS)
     size = round(fmean(len(message.key or b"") + len(message.value or b"") for _, message in typical))
-    with fresh_ground(stack) as target, Owner() as owner:
+    with fresh_target(stack) as target, Owner() as owner:
         command = kafka_command("org.apache.kafka.tools.ProducerPerformance", "-Duser.language=en")
         command += ["--bootstrap-server", stack.kafka.bootstrap_servers, "--throughput", "-1"]
         command += ["--topic", target.topic(SOURCE_TOPIC["city"]), "--record-size", str(size)]
@@ -57,4 +57,4 @@ def java_producer(stack: Stack, events: int) -> Sample:
         found = re.search(r"(\d+) steady state records sent, ([\d.]+) records/sec", program.tail())
         if not found or int(found[1]) != events:
             raise Incomplete(f"ProducerPerformance did not send every record:\n{program.tail()}")
-    return Sample(events, events / float(found[2]))
+    return Measurement(events, events / float(found[2]))

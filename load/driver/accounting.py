@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from acceptance.checker.verdict import JudgedInput
 from load.driver.histogram import Histogram
 from load.driver.result import Result, Slice
-from load.worker.ledger import Batch
+from load.worker.ledger import SentBatch
 from load.worker.plan import Plan
 from load.worker.stopwatch import Timing
 from simulator.core.handbooks import KINDS
@@ -34,7 +34,7 @@ _STEPS_A_SECOND = 4  # a slice is a whole number of steps
 _NOT_SENT = len(OUTCOMES)
 
 
-class Book:
+class EventTotals:
     """It keeps one byte for each event, and totals."""
 
     def __init__(self, plan: Plan) -> None:
@@ -44,7 +44,7 @@ class Book:
         self._lateness = Histogram()
         self.unacknowledged = 0
 
-    def enter_sent(self, worker: int, batch: Batch) -> None:
+    def enter_sent(self, worker: int, batch: SentBatch) -> None:
         self._outcomes[worker] += bytes([_NOT_SENT]) * len(batch.events)
         dues = [due for (due, _), offset in zip(batch.events, batch.offsets, strict=True) if offset >= 0]
         self.unacknowledged += len(batch.events) - len(dues)

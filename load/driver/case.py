@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from acceptance.checker.verdict import Finding
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run, without_traffic
 from load.driver.gates import Gates, read_lag_limits
@@ -16,6 +15,7 @@ from load.driver.trial import Trial, run_trial
 from load.worker.plan import Shape, read_plan
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError
+from simulator.core.findings import Finding
 from simulator.core.rig import Worlds
 from simulator.target import Target
 from simulator.target.settings import SignOff

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acceptance.checker.verdict import Finding, Verdict
+from acceptance.checker.verdict import Verdict
 from acceptance.engine.lag import COMPARED, allowed_lag
 from load.driver.faults import TimedFault, seconds_in_force
 from load.driver.histogram import PERCENTILES, Percentile, Percentiles
 from load.driver.result import Check, Result, read_result
 from load.worker.plan import Plan, read_seconds
 from simulator.core.errors import InputError, UserError
+from simulator.core.findings import Finding
 from simulator.target import Target
 
 # The generator and the observer kept up if 99% of the events waited no longer than this for each.

@@ -5,10 +5,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from acceptance.checker.verdict import Finding, Verdict, worst
+from acceptance.checker.verdict import Verdict, worst
 from load.driver.histogram import Percentiles
 from load.worker.plan import Plan
 from simulator.core.errors import InputError
+from simulator.core.findings import Finding
 from simulator.core.handbooks import Kind
 from simulator.core.history import Injected
 

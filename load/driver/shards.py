@@ -12,14 +12,14 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from load.worker.ledger import Batch, Ends, Ledger, append, appended
-from load.worker.link import Link
+from load.worker.ledger import Ends, Ledger, SentBatch, append, appended
+from load.worker.link import TargetAccess
 from simulator.core.envelope import Json, object_in, read_envelope, read_payload, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC
 from simulator.core.history import History, Round
 from simulator.core.messages import Message
 from simulator.live import LiveRig
-from simulator.live.outputs import Found
+from simulator.live.outputs import SyncOutput
 from simulator.target import Wire
 from simulator.target.contract.dead_letters import POSITION
 
@@ -27,20 +27,20 @@ T = TypeVar("T")
 _ITEMS_A_WRITE = 250
 
 
-class _Sent(Struct, array_like=True, gc=False):
+class _StoredInput(Struct, array_like=True, gc=False):
     number: int  # among its worker's events
     message: Message
 
 
-class _Output(Struct, array_like=True, gc=False):
+class _StoredOutput(Struct, array_like=True, gc=False):
     round: int
-    found: Found
+    found: SyncOutput
 
 
 class _Stray(Struct):
     """A dead letter that names no known record."""
 
-    output: _Output
+    output: _StoredOutput
     fits_earlier: bool = False  # a shard has such a message, and enough letters about it
 
 
@@ -63,11 +63,11 @@ class _Files(Generic[T]):
 
 
 class Shards:
-    def __init__(self, rig: LiveRig, link: Link, ledger: Ledger) -> None:
+    def __init__(self, rig: LiveRig, link: TargetAccess, ledger: Ledger) -> None:
         self._rig, self._link, self._ledger = rig, link, ledger
         self._inputs, self._outputs = (
-            _Files(ledger.folder / "in", _Sent),
-            _Files(ledger.folder / "out", _Output),
+            _Files(ledger.folder / "in", _StoredInput),
+            _Files(ledger.folder / "out", _StoredOutput),
         )
         self._shard_of: dict[str, int | None] = {}  # by id; None for a broken one that several shards sent
         self._strays: list[_Stray] = []
@@ -85,7 +85,7 @@ class Shards:
     def ends(self) -> Ends:
         return [(topic, partition, offset) for (topic, partition), offset in self._ends.items()]
 
-    def take_inputs(self, note: Callable[[int, Batch], None]) -> None:
+    def take_inputs(self, note: Callable[[int, SentBatch], None]) -> None:
         """Moves them from the ledger to their shards, and gives the rig the few that its barriers go by."""
         last: dict[tuple[str, int], Message] = {}
         newest: dict[str, tuple[int, Message]] = {}
@@ -107,22 +107,22 @@ class Shards:
         few = {*last.values(), *early, *(message for _, message in newest.values())}
         self._rig.adopt([_noted(self._rig.wire, one) for one in sorted(few, key=lambda one: one.offset)])
 
-    def _split(self, note: Callable[[int, Batch], None]) -> Iterator[tuple[int, Message]]:
+    def _split(self, note: Callable[[int, SentBatch], None]) -> Iterator[tuple[int, Message]]:
         workers = self._ledger.workers
         for worker, page in enumerate(self._ledger.pages("batches")):
             own, number = range(worker, len(self), len(workers)), 0
-            for batch in appended(page, Batch):
+            for batch in appended(page, SentBatch):
                 note(worker, batch)
                 for (_, sent), *place in zip(batch.events, batch.partitions, batch.offsets, strict=True):
                     if place[1] >= 0:
                         message = Message(sent.topic, sent.key, sent.value, sent.headers, place[0], place[1])
-                        self._inputs.add(shard := own[number % len(own)], _Sent(number, message))
+                        self._inputs.add(shard := own[number % len(own)], _StoredInput(number, message))
                         yield shard, message
                     number += 1
             page.unlink()
 
-    def _keep_output(self, found: Found, own: Message | None) -> None:
-        output = _Output(self.round, found)
+    def _keep_output(self, found: SyncOutput, own: Message | None) -> None:
+        output = _StoredOutput(self.round, found)
         if own and own.topic != DEAD_LETTER_TOPIC:
             self._ends[found.message.topic, own.partition] = own.offset
             shard = self._shard_of.get((own.key or b"").decode(errors="replace"))
@@ -181,7 +181,7 @@ class Shards:
         ]
         return replace(whole, done=done, seen=seen)
 
-    def _claim_strays(self, shard: int, wire: Wire, inputs: list[Message]) -> Iterator[_Output]:
+    def _claim_strays(self, shard: int, wire: Wire, inputs: list[Message]) -> Iterator[_StoredOutput]:
         """Those that are about one of its inputs. The last shard also answers for those that are about none."""
         if not self._strays:
             return

@@ -11,9 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from acceptance.checker import judge
-from acceptance.checker.verdict import Finding
 from acceptance.engine.running import Subject, open_worlds
-from load.driver.accounting import Book
+from load.driver.accounting import EventTotals
 from load.driver.faults import TimedFault
 from load.driver.gates import Gates, apply_gates
 from load.driver.result import Result
@@ -26,6 +25,7 @@ from load.worker.link import Order, fitting, link_to
 from load.worker.plan import Plan
 from load.worker.stopwatch import Timing
 from simulator.core.errors import UserError
+from simulator.core.findings import Finding
 from simulator.core.history import History, Round
 from simulator.core.machine import describe_machine
 from simulator.core.messages import Message
@@ -97,7 +97,7 @@ def run_trial(
     say: Callable[[str], None],
     keep_history: Callable[[bytes], object],
 ) -> Result:
-    plan, book, workers = trial.plan, Book(trial.plan), trial.workers or 1
+    plan, totals, workers = trial.plan, EventTotals(trial.plan), trial.workers or 1
     with open_rig(worlds, plan.seed, trial.faults) as rig, ExitStack() as if_cut_short:
         order = Order(plan, link_to(rig.target, rig.wire.namespace, plan, workers))
         if_cut_short.callback(claim_records, rig, order, workers)
@@ -105,21 +105,21 @@ def run_trial(
         with start_swarm(order, trial.workers, log, web=trial.web, listen=trial.listen) as swarm:
             watch, stopped_at = _send(rig, swarm, trial, say)
             shards = Shards(rig, order.link, swarm.ledger)
-            shards.take_inputs(book.enter_sent)
+            shards.take_inputs(totals.enter_sent)
             if_cut_short.pop_all()
             rig.recall_outputs(appended(swarm.ledger.page(0, "outputs"), Message))
             outline = _settle(rig, shards, watch, plan.seed)
             # After a fence, the judge may wait for late events, which must be timed. Else it gets the memory.
             observed = None if outline.rounds[-1].fence else _dismiss(swarm, shards)
-            findings, lost = _judge(rig, shards, outline, book, say, keep_history)
+            findings, lost = _judge(rig, shards, outline, totals, say, keep_history)
             observed = observed or _dismiss(swarm, shards)
-            result = _account(swarm.ledger, observed, book, stopped_at or plan.duration)
+            result = _account(swarm.ledger, observed, totals, stopped_at or plan.duration)
         result.sync_lag_ms = sync_lag(metric_before, lag_metric(rig))
 
     result.workers, result.backlog, result.faults = workers, watch.backlog, watch.faults
     result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
     result.machine, result.sync_usage, result.stopped_at = describe_machine(), watch.usage, stopped_at
-    result.findings = list(map(_doubted, findings)) if book.unacknowledged else findings
+    result.findings = list(map(_doubted, findings)) if totals.unacknowledged else findings
     result.checks = apply_gates(result, trial.gates, lost)
     result.findings = sorted(result.findings, key=lambda finding: finding.severity)[:_FINDINGS_KEPT]
     return result
@@ -197,7 +197,7 @@ def _judge(
     rig: LiveRig,
     shards: Shards,
     outline: History,
-    book: Book,
+    totals: EventTotals,
     say: Callable[[str], None],
     keep_history: Callable[[bytes], object],
 ) -> tuple[list[Finding], set[object]]:
@@ -217,7 +217,7 @@ def _judge(
         kept = (one for one in judgement.findings if numbers or not shard or one.check != "no-sign-of-life")
         findings.update(dict.fromkeys(kept))
         lost.update((one.kind, one.id) for one in judgement.judged_inputs if one.outcome == "lost")
-        book.enter_judged(shards.worker_of(shard), numbers, judgement.judged_inputs)
+        totals.enter_judged(shards.worker_of(shard), numbers, judgement.judged_inputs)
         return True
 
     for shard in range(len(shards)):
@@ -237,10 +237,10 @@ def _dismiss(swarm: Swarm, shards: Shards) -> list[Observed]:
     return [collect(page, Observed) for page in ledger.pages("observed")]
 
 
-def _account(ledger: Ledger, observed: list[Observed], book: Book, duration: float) -> Result:
+def _account(ledger: Ledger, observed: list[Observed], totals: EventTotals, duration: float) -> Result:
     pages = enumerate(ledger.pages("timings"))
     timings = ((worker, timing) for worker, page in pages for timing in appended(page, Timing))
-    result = book.close(timings, max(duration, *(each.last_arrival for each in observed)))
+    result = totals.close(timings, max(duration, *(each.last_arrival for each in observed)))
     result.troubles = list(dict.fromkeys(trouble for each in observed for trouble in each.troubles))
     return result
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
-from load.worker.ledger import REFUSED, UNANSWERED, Batch, Ends
+from load.worker.ledger import REFUSED, UNANSWERED, Ends, SentBatch
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import OUT_TOPIC
 from simulator.core.messages import Message
@@ -58,7 +58,7 @@ class Generator:
         self._producer = Producer(topics.settings | PRODUCER_SETTINGS)
         for topic in topics.incoming:  # else the first events would wait for it
             self._producer.list_topics(topic, timeout=_CONNECT_SECONDS)
-        self._open: deque[Batch] = deque()
+        self._open: deque[SentBatch] = deque()
         self.sent = self.acknowledged = 0
         self.refusal = ""
 
@@ -66,11 +66,11 @@ class Generator:
     def unanswered(self) -> int:
         return len(self._producer)
 
-    def send(self, events: list[tuple[float, Message]]) -> Batch:
+    def send(self, events: list[tuple[float, Message]]) -> SentBatch:
         """Of those that were taken: fewer than all once the producer's queue is full."""
         encode, produce, answered = self._encode, self._producer.produce, self._answered
         names = self._names
-        batch, number = Batch(0, events, [-1] * len(events), [UNANSWERED] * len(events)), 0
+        batch, number = SentBatch(0, events, [-1] * len(events), [UNANSWERED] * len(events)), 0
         try:
             for _, event in events:
                 message = encode(event) if encode else event
@@ -88,7 +88,7 @@ class Generator:
         self.sent += number
         return batch
 
-    def answered_batches(self, *, or_not: bool = False) -> list[Batch]:
+    def answered_batches(self, *, or_not: bool = False) -> list[SentBatch]:
         """Each once, in the order sent."""
         self._producer.poll(0)
         batches = []
@@ -99,7 +99,7 @@ class Generator:
         )
         return batches
 
-    def _answered(self, batch: Batch, number: int, error: KafkaError | None, record: Any) -> None:
+    def _answered(self, batch: SentBatch, number: int, error: KafkaError | None, record: Any) -> None:
         if error is None:
             batch.partitions[number], batch.offsets[number] = record.partition(), record.offset()
         else:

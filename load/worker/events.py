@@ -10,7 +10,7 @@ from load.worker.plan import Plan, Shard, Source
 from simulator.core.errors import UserError
 from simulator.core.messages import Message
 from simulator.core.ticks import TICKS_PER_SECOND
-from simulator.talent import PROFILES, Size, Table, Traffic
+from simulator.talent import PROFILES, Size, TalentTables, Traffic
 
 # This share of the changes are new cities, each sent once, so that no later event can hide its loss.
 GROWTH = 0.6
@@ -54,7 +54,7 @@ class Events:
             shard=shard,
             clock=lambda: self._due_ticks,
         )
-        everything = Table(plan.seed, replace(size, cities=plan.scheduled()), shard)
+        everything = TalentTables(plan.seed, replace(size, cities=plan.scheduled()), shard)
         return {
             "changes": chain.from_iterable(_opening_then_changes(traffic)),
             "import": everything.initial_import(traffic.tick),

@@ -18,7 +18,7 @@ Tell = Callable[[Page, bytes], None]
 UNANSWERED, REFUSED = -1, -2
 
 
-class Batch(Struct, array_like=True, gc=False):
+class SentBatch(Struct, array_like=True, gc=False):
     left: float  # when the last of them had been handed to the producer
     events: list[tuple[float, Message]]  # each with its due time
     partitions: list[int]

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from load.worker.plan import Plan, Shard
 from simulator.core.messages import Message
-from simulator.talent import Size, Table
+from simulator.talent import Size, TalentTables
 from simulator.talent.catalogue import catalogue
 from simulator.target import Codec, Namespace, RunNamespace, Sasl, Site, Target, Wire, load_target
-from simulator.target.contract.fitting import Fitter
+from simulator.target.contract.fitting import ContractFitter
 from simulator.target.namespace import RunChoices
 from simulator.target.reference import REFERENCE_FILE
 
@@ -25,7 +25,7 @@ _MOST_SHARDS = 160  # each needs a currency of its own
 TARGET_VARIABLE = "SYNCLAB_WORKER_TARGET"
 
 
-class Link(Struct, frozen=True):
+class TargetAccess(Struct, frozen=True):
     """It holds no secret of the target's: a worker reads the file, and its own environment."""
 
     target_file: str  # empty for the reference
@@ -57,13 +57,13 @@ class Link(Struct, frozen=True):
 
 class Order(Struct, frozen=True):
     plan: Plan
-    link: Link
+    link: TargetAccess
     flat_out: bool = False  # never give up for being late: the benchmark wants the generator's top speed
 
 
 def fitting(target: Target, shard: Shard) -> Callable[[Message], Message] | None:
     """A worker's events get the contract's ids and clock before they are timed and written down."""
-    fitter, ids = Fitter(target.contract), Namespace(target.contract, shard)
+    fitter, ids = ContractFitter(target.contract), Namespace(target.contract, shard)
     # A free code could be one that another shard uses.
     fitter.prefer_codes("language", (entry.fields for entry in catalogue()["language"]))
     if "integer" not in (target.contract.ids, target.contract.message_ids):  # the traffic's ids are UUIDs
@@ -71,7 +71,7 @@ def fitting(target: Target, shard: Shard) -> Callable[[Message], Message] | None
     return lambda message: ids.outward(fitter.fit(message))
 
 
-def link_to(target: Target, namespace: Namespace, plan: Plan, workers: int) -> Link:
+def link_to(target: Target, namespace: Namespace, plan: Plan, workers: int) -> TargetAccess:
     shared = namespace.real_ids() is not None
     most = _SHARED_RECORDS if shared else _MOST_SHARDS
     each = max(1, min(math.ceil(plan.scheduled() / EVENTS_A_SHARD / workers), most // workers))
@@ -90,13 +90,13 @@ def link_to(target: Target, namespace: Namespace, plan: Plan, workers: int) -> L
         with_spares = replace(size, countries=size.countries + size.spare_countries, spare_countries=0)
         for shard in range(shards):
             table, fit = (
-                Table(plan.seed, with_spares, (shard, shards)),
+                TalentTables(plan.seed, with_spares, (shard, shards)),
                 fitting(target, (shard % workers, workers)),
             )
             for message in table.initial_import(kinds=("country", "currency", "language")):
                 namespace.outward(fit(message) if fit else message)
     site = target.site
-    return Link(
+    return TargetAccess(
         "" if target.file == REFERENCE_FILE else str(target.file.resolve()),
         site.bootstrap_servers if site else None,
         site.prefix if site else "",

@@ -9,7 +9,7 @@ from msgspec.msgpack import encode
 
 from load.worker.clients import connect
 from load.worker.events import Events
-from load.worker.ledger import Batch, Ends, Observed, Receipt, Tell
+from load.worker.ledger import Ends, Observed, Receipt, SentBatch, Tell
 from load.worker.link import Order, fitting
 from load.worker.plan import Shard
 from load.worker.stopwatch import Stopwatch, Timing
@@ -34,7 +34,7 @@ class Worker:
         self._generator, self._observer = connect(target, wire)
         self._stopwatch = Stopwatch()
         self._began = self._caught_up = self._told = self._last_arrival = 0.0
-        self._batches: list[Batch] = []  # not yet told, as are the next
+        self._batches: list[SentBatch] = []  # not yet told, as are the next
         self._timings: list[Timing] = []
         # Outgoing topics are compacted, so after a long run they no longer hold all that was published.
         self._outputs: list[Message] = []

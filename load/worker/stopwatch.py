@@ -35,12 +35,12 @@ class Timing(Struct, frozen=True, gc=False, array_like=True):
         return self.arrived - self.start
 
 
-class _Part(Struct, rename="pascal", gc=False):
+class _Identified(Struct, rename="pascal", gc=False):
     id: str | int
 
 
-class _InputPayload(_Part, rename="pascal", gc=False):
-    region: _Part | None = None
+class _InputPayload(_Identified, rename="pascal", gc=False):
+    region: _Identified | None = None
 
 
 class _Input(Struct, rename="pascal", gc=False):
@@ -48,7 +48,7 @@ class _Input(Struct, rename="pascal", gc=False):
     payload: _InputPayload
 
 
-class _OutputPayload(_Part, rename="pascal", gc=False):
+class _OutputPayload(_Identified, rename="pascal", gc=False):
     last_event_at: str
     country_id: str | int | None = None
     region_id: str | int | None = None

@@ -8,7 +8,7 @@ from logging import getLogger
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from reference_sync.kafka.cluster import Cluster, bus_errors
-from reference_sync.model import Gap, Place, Position, Raw
+from reference_sync.model import OffsetGap, Place, Position, Raw
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, OperatorError
 
@@ -52,7 +52,7 @@ class KafkaConsumer:
         self._expected: dict[Place, int | None] = {}
         self._ends: dict[Place, int] = {}  # reached past offsets that hold no message
         self.signed: dict[Place, Position] = {}
-        self.gaps: list[Gap] = []
+        self.gaps: list[OffsetGap] = []
         self._consumer.subscribe(
             list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
         )
@@ -152,7 +152,7 @@ class KafkaConsumer:
         first, _ = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
         start, end = self._expected[place], min(first, offset)
         if (start or 0) < end:
-            self.gaps.append(Gap(self._cluster.sources[place[0]], place, start, end))
+            self.gaps.append(OffsetGap(self._cluster.sources[place[0]], place, start, end))
 
     def _reach_end(self, place: Place, offset: int) -> None:
         if place in self._held and (self._expected[place] or 0) < offset:

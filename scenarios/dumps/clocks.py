@@ -42,7 +42,7 @@ def to_milliseconds(dump: Dump, notes: list[str]) -> None:
 
 
 @dataclass
-class _Doubt:
+class _UncertainTime:
     index: int
     earliest: int
     latest: int
@@ -58,14 +58,16 @@ def mend_times(messages: list[Message], partitions: Sequence[list[int]], notes: 
         return
     inputs = [order for order in partitions if messages[order[0]].topic in SOURCE_KIND]
     span = min(known), max(known)
-    doubts = [doubt for order in inputs for doubt in _doubts(messages, order, span, notes)]
-    for doubt in doubts:
-        message = messages[doubt.index]
+    uncertain_times = [
+        uncertain for order in inputs for uncertain in _uncertain_times(messages, order, span, notes)
+    ]
+    for uncertain in uncertain_times:
+        message = messages[uncertain.index]
         created = _created(message)
         if not message.timestamp or abs(message.timestamp - created) > _NEAR_MS:
-            messages[doubt.index] = replace(message, timestamp=doubt.nearest(created))
-    if doubts:
-        _bring_together(messages, doubts)
+            messages[uncertain.index] = replace(message, timestamp=uncertain.nearest(created))
+    if uncertain_times:
+        _bring_together(messages, uncertain_times)
     _before_their_events(messages, notes)
     for order in inputs:
         if messages[order[0]].topic == SOURCE_TOPIC["country"]:
@@ -73,16 +75,16 @@ def mend_times(messages: list[Message], partitions: Sequence[list[int]], notes: 
     _note_clocks_apart(messages, notes)
 
 
-def _doubts(
+def _uncertain_times(
     messages: list[Message], order: list[int], span: tuple[int, int], notes: list[str]
-) -> Iterator[_Doubt]:
+) -> Iterator[_UncertainTime]:
     times = [messages[index].timestamp for index in order]
     before = accumulate((time or span[0] for time in times), max)
     after = reversed(list(accumulate((time or span[1] for time in reversed(times)), min)))
     backwards = []
     for index, time, highest, lowest in zip(order, times, before, after, strict=True):
         if time == 0 or (time and highest - lowest > JITTER_MS):
-            yield _Doubt(index, min(lowest, highest), max(lowest, highest))
+            yield _UncertainTime(index, min(lowest, highest), max(lowest, highest))
         if time and highest - time > JITTER_MS:
             backwards.append((messages[index], highest))
     if backwards:
@@ -93,7 +95,7 @@ def _doubts(
         )
 
 
-def _bring_together(messages: list[Message], doubts: list[_Doubt]) -> None:
+def _bring_together(messages: list[Message], uncertain_times: list[_UncertainTime]) -> None:
     """A country no later than its first city, and then a city no earlier than its country."""
     for kind, other, pick in (("country", "city", min), ("city", "country", max)):
         first: dict[str, int] = {}
@@ -101,11 +103,11 @@ def _bring_together(messages: list[Message], doubts: list[_Doubt]) -> None:
             if SOURCE_KIND.get(message.topic) == other and message.timestamp:
                 country = _country_of(message)
                 first[country] = min(first.get(country, message.timestamp), message.timestamp)
-        for doubt in doubts:
-            message = messages[doubt.index]
+        for uncertain in uncertain_times:
+            message = messages[uncertain.index]
             if SOURCE_KIND[message.topic] == kind and (wanted := first.get(_country_of(message))):
-                time = doubt.nearest(pick(message.timestamp or 0, wanted))
-                messages[doubt.index] = replace(message, timestamp=time)
+                time = uncertain.nearest(pick(message.timestamp or 0, wanted))
+                messages[uncertain.index] = replace(message, timestamp=time)
 
 
 def _before_their_events(messages: list[Message], notes: list[str]) -> None:

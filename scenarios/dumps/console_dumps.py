@@ -35,7 +35,7 @@ _AFTER_TAB = re.compile(r"\t" + _OBJECT.pattern)
 Column = Literal["headers", "key"]
 
 
-class _Line(NamedTuple):
+class _ConsoleLine(NamedTuple):
     number: int
     labels: tuple[str | None, ...] | None  # timestamp, partition and offset; None if it has no label at all
     rest: str
@@ -68,7 +68,7 @@ def read_console_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
         dump.maybe_cut = last.startswith(b"{") and not _is_json(last)
 
 
-def _join_values(text: str) -> list[_Line]:
+def _join_values(text: str) -> list[_ConsoleLine]:
     """A JSON value that was printed over several lines is one line again."""
     groups: list[tuple[int, list[str]]] = []
     unfinished: bool | None = False  # None until a following line makes it worth finding out
@@ -88,13 +88,13 @@ def _join_values(text: str) -> list[_Line]:
     for number, parts in groups:
         found = _LABELS.match("\n".join(parts))
         assert found
-        lines.append(_Line(number, found.groups()[:3] if found.start(4) else None, found[4]))
+        lines.append(_ConsoleLine(number, found.groups()[:3] if found.start(4) else None, found[4]))
     return lines
 
 
-def _join_headers(lines: list[_Line]) -> list[_Line]:
+def _join_headers(lines: list[_ConsoleLine]) -> list[_ConsoleLine]:
     """A header may hold line breaks and tabs: a stack trace, or a binary number. Only labels show that."""
-    joined: list[_Line] = []
+    joined: list[_ConsoleLine] = []
     begun = None  # the labelled line whose value has not come yet
     for line in lines:
         found = _AFTER_TAB.search(f"\t{line.rest}" if line.labels else line.rest)
@@ -123,7 +123,7 @@ def _value_column(rest: str) -> int | None:
     return None
 
 
-def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple[Column, ...]:
+def _columns(lines: list[_ConsoleLine], dump: Dump, format: DumpFormat | None) -> tuple[Column, ...]:
     if format is DumpFormat.console_key:
         return ("key",)
     if format is DumpFormat.console_headers:
@@ -150,7 +150,7 @@ def _columns(lines: list[_Line], dump: Dump, format: DumpFormat | None) -> tuple
     )
 
 
-def _is_surely_a_message(line: _Line, columns: tuple[Column, ...], value: str, dump: Dump) -> bool:
+def _is_surely_a_message(line: _ConsoleLine, columns: tuple[Column, ...], value: str, dump: Dump) -> bool:
     """With no labels, text that is not JSON may be a title, a log line, or a bad message."""
     if _OBJECT.match(value) or value.strip() == "null" or (columns and dump.messages):
         return True
@@ -171,7 +171,7 @@ def _is_json(value: bytes | None) -> bool:
     return True
 
 
-def _message(line: _Line, columns: dict[Column, str], value: str) -> Message:
+def _message(line: _ConsoleLine, columns: dict[Column, str], value: str) -> Message:
     stamp, partition, offset = (int(label or -1) for label in line.labels or (None, None, None))
     key, headers = _nullable(columns.get("key", "null")), _headers(columns.get("headers", "NO_HEADERS"))
     return Message("", key, _nullable(value), headers, partition, offset, None if stamp < 0 else stamp)

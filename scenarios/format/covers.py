@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from scenarios.format.nodes import Wrong
-from scenarios.format.slips import slip
+from scenarios.format.nodes import Mistake
+from scenarios.format.suspected_mistakes import suspected_mistake
 from simulator.core.words import fold, suggestion
 
 _NUMBERED = {"AC": 9, "A": 6, "R": 13, "step-": 8}
@@ -25,10 +25,10 @@ COVERABLE = (
 )
 
 
-def unknown_covers(words: Iterable[str], line: int | None) -> Iterator[Wrong]:
+def unknown_covers(words: Iterable[str], line: int | None) -> Iterator[Mistake]:
     """A mistyped one leaves its scenario out of `--covers`, and out of its row in a sign-off."""
     for word in words:
         if fold(word) not in map(fold, COVERABLE):
             problem = f"{word[:60]!r} is no criterion, rule or requirement"
             hint = suggestion(word, COVERABLE)
-            yield slip(problem if hint else f"{problem}; put it in `tags`", hint, line, "covers")
+            yield suspected_mistake(problem if hint else f"{problem}; put it in `tags`", hint, line, "covers")

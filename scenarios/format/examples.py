@@ -4,27 +4,29 @@ import re
 from collections.abc import Iterator
 
 from scenarios.format import limits
-from scenarios.format.nodes import Node, Wrong, raise_all
-from scenarios.format.slips import Doubt, slip
+from scenarios.format.nodes import Mistake, Node, raise_all
+from scenarios.format.suspected_mistakes import PossibleMistake, suspected_mistake
 from simulator.core.words import fold, suggestion
 
 _PLACEHOLDER = re.compile(r"<([\w -]{1,60})>")
 Row = dict[str, Node]
 
 
-def expand(pairs: dict[str, Node], slips: list[Wrong]) -> Iterator[tuple[str, dict[str, Node]]]:
+def expand(pairs: dict[str, Node], suspected: list[Mistake]) -> Iterator[tuple[str, dict[str, Node]]]:
     """Each row's label and scenario. A file with no table is one scenario, in which `<` means nothing."""
     table = next((node for key, node in pairs.items() if fold(key) == "examples"), None)
     if table is None:
         yield "", pairs
         return
     rows = _rows(table)
-    filler = Filler(slips)
+    filler = PlaceholderFiller(suspected)
     for row in rows:
         label = ", ".join(str(cell.value) for cell in row.values() if cell.value)
         yield label, filler.pairs({key: node for key, node in pairs.items() if node is not table}, row)
     for column in rows[0].keys() - filler.used:
-        slips.append(Doubt(f"no `<{column}>` uses this column", table.line, f"examples.{column}"))
+        suspected.append(
+            PossibleMistake(f"no `<{column}>` uses this column", table.line, f"examples.{column}")
+        )
 
 
 def _rows(table: Node) -> list[Row]:
@@ -32,34 +34,34 @@ def _rows(table: Node) -> list[Row]:
         problem = (
             f"expected a list of 1 to {limits.EXAMPLES} rows such as `- {{handbook: country, code: NO}}`"
         )
-        raise Wrong(problem, table.line, "examples")
+        raise Mistake(problem, table.line, "examples")
     rows: list[Row] = []
     mistakes = []
     for node in table.value:
         cells = node.value if isinstance(node.value, dict) else {}
         row = {key.casefold(): cell for key, cell in cells.items()}
         if not row or any(isinstance(cell.value, list | dict) for cell in row.values()):
-            mistakes.append(Wrong("a row maps each column to text or null", node.line, "examples"))
+            mistakes.append(Mistake("a row maps each column to text or null", node.line, "examples"))
         elif rows and row.keys() != rows[0].keys():
             problem = f"each row needs the columns of the first: {', '.join(rows[0])}"
-            mistakes.append(Wrong(problem, node.line, "examples"))
+            mistakes.append(Mistake(problem, node.line, "examples"))
         else:
             rows.append(row)
     raise_all(mistakes)
     return rows
 
 
-class Filler:
-    def __init__(self, slips: list[Wrong], table: str = "examples") -> None:
+class PlaceholderFiller:
+    def __init__(self, suspected: list[Mistake], table: str = "examples") -> None:
         self.used: set[str] = set()
-        self._slips, self._table = slips, table
+        self._suspected, self._table = suspected, table
         self._values = self._characters = 0
 
     def pairs(self, pairs: dict[str, Node], row: Row) -> dict[str, Node]:
         filled = {}
         for written, child in pairs.items():
             if (key := self._text(written, child.line, row)) in filled:
-                raise Wrong("given twice, once the example is filled in", child.line, key)
+                raise Mistake("given twice, once the example is filled in", child.line, key)
             filled[key] = self.node(child, row)
         return filled
 
@@ -80,8 +82,10 @@ class Filler:
     def _text(self, written: str, line: int, row: Row) -> str:
         def fill(found: re.Match[str]) -> str:
             if (column := found[1].casefold()) not in row:
-                self._slips.append(
-                    slip(f"`{self._table}` has no column for {found[0]}", suggestion(column, row), line)
+                self._suspected.append(
+                    suspected_mistake(
+                        f"`{self._table}` has no column for {found[0]}", suggestion(column, row), line
+                    )
                 )
                 return found[0]
             self.used.add(column)
@@ -97,4 +101,4 @@ class Filler:
         self._characters += characters
         if self._values > limits.VALUES or self._characters > limits.FILE_BYTES:
             limit = f"{limits.VALUES:,} values or {limits.FILE_BYTES:,} characters"
-            raise Wrong(f"over the limit of {limit}, with every example and repeat written out", line)
+            raise Mistake(f"over the limit of {limit}, with every example and repeat written out", line)

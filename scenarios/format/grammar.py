@@ -8,7 +8,7 @@ from typing import get_args
 
 from scenarios.format import limits
 from scenarios.format.chaos import RANDOM_FAULTS
-from scenarios.format.nodes import Node, Wrong
+from scenarios.format.nodes import Mistake, Node
 from scenarios.format.shapes import (
     Schema,
     Shape,
@@ -119,7 +119,7 @@ def _fault(node: Node, field: str) -> FaultSpec:
         if spec.at is not None:
             raise ValueError("leave out `at`: a scenario's fault comes at its place among the steps")
     except ValueError as error:
-        raise Wrong(str(error), node.line, field) from None
+        raise Mistake(str(error), node.line, field) from None
     DURATION.read(Node(f"{spec.seconds or 0:f}", node.line), field)
     return spec
 
@@ -131,7 +131,7 @@ def _random_faults(node: Node, field: str) -> list[FaultSpec]:
         spec = _fault(Node(key, child.line), where := f"{field}.{key[:60]}")
         if spec in counts or spec.name not in RANDOM_FAULTS:
             problem = "given twice" if spec in counts else f"use one of: {', '.join(RANDOM_FAULTS)}"
-            raise Wrong(problem, child.line, where)
+            raise Mistake(problem, child.line, where)
         counts[spec] = _FAULT_COUNT.read(child, where)
     return [spec for spec, count in counts.items() for _ in range(count)]
 

@@ -18,7 +18,7 @@ from simulator.core.words import fold
 _COLON = re.compile(r"\s*:")
 
 
-class Wrong(Exception):
+class Mistake(Exception):
     """A mistake in a scenario, whose file the caller knows."""
 
     def __init__(self, problem: str, line: int | None, field: str = "", about: str | None = None) -> None:
@@ -28,17 +28,17 @@ class Wrong(Exception):
         self.all = [self]
 
 
-class Wrongs(Wrong):
+class Mistakes(Mistake):
     """All the mistakes in a mapping or a list, and the `rest` of it, which could be read."""
 
-    def __init__(self, found: list[Wrong], rest: Any) -> None:
+    def __init__(self, found: list[Mistake], rest: Any) -> None:
         super().__init__(found[0].problem, found[0].line, found[0].field)
         self.all, self.rest = found, rest
 
 
-def raise_all(found: list[Wrong], rest: Any = None) -> None:
+def raise_all(found: list[Mistake], rest: Any = None) -> None:
     if found:
-        raise Wrongs(found, rest)
+        raise Mistakes(found, rest)
 
 
 class Node(Struct, frozen=True):
@@ -59,18 +59,18 @@ def names_in(node: Node) -> Iterator[str]:
         yield from names_in(item)
 
 
-def read_tree(text: str, mistakes: list[Wrong]) -> Node:
+def read_tree(text: str, mistakes: list[Mistake]) -> Node:
     """Adds to `mistakes` those that it can read on from."""
     try:
-        return _Builder(text, mistakes).document()
+        return _TreeBuilder(text, mistakes).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
-        raise Wrong('holds a control character; write it in double quotes, as "\\x00"', line) from None
+        raise Mistake('holds a control character; write it in double quotes, as "\\x00"', line) from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Mistake:
     lines = text.split("\n")
     number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     problem = f"not valid YAML: {error.problem}"
@@ -84,11 +84,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Wrong:
         problem += "; remove the Markdown fence"
     elif "mapping values" in problem:
         problem += "; quote text that holds a colon, and start a title line with #"
-    return Wrong(problem, number)
+    return Mistake(problem, number)
 
 
-class _Builder:
-    def __init__(self, text: str, mistakes: list[Wrong]) -> None:
+class _TreeBuilder:
+    def __init__(self, text: str, mistakes: list[Mistake]) -> None:
         self._text, self._mistakes = text, mistakes
         self._next = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Node, int, int, int]] = {}
@@ -97,12 +97,12 @@ class _Builder:
     def document(self) -> Node:
         self._next()
         if isinstance(self._next(), yaml.StreamEndEvent):
-            raise Wrong("the file is empty; a scenario needs `steps:`", 1)
+            raise Mistake("the file is empty; a scenario needs `steps:`", 1)
         root = self._node(self._next(), 1)
         self._next()
         following = self._next()
         if isinstance(following, yaml.DocumentStartEvent):
-            raise Wrong("a second document starts here; a file holds one scenario", _line(following))
+            raise Mistake("a second document starts here; a file holds one scenario", _line(following))
         return root
 
     def _node(self, event: yaml.Event | None, depth: int, line: int = 0) -> Node:
@@ -110,14 +110,14 @@ class _Builder:
         line = line or _line(event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Wrong(f"no finished anchor &{event.anchor} comes before this alias", line)
+                raise Mistake(f"no finished anchor &{event.anchor} comes before this alias", line)
             node, values, characters, height = self._anchors[event.anchor]
             self._count(values, characters, depth + height, line)
             return Node(node.value, line, node.quoted)
 
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise Wrong(f"tags such as {event.tag} are not used; quote text that starts with !", line)
+            raise Mistake(f"tags such as {event.tag} are not used; quote text that starts with !", line)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
         if isinstance(event, yaml.ScalarEvent):
@@ -146,10 +146,10 @@ class _Builder:
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             key = self._node(event, depth)
             if not isinstance(key.value, str):
-                raise Wrong("a key must be text", key.line)
+                raise Mistake("a key must be text", key.line)
             if key.value in pairs:
                 twice = f"given twice (first on line {pairs[key.value].line})"
-                self._mistakes.append(Wrong(twice, key.line, key.value))
+                self._mistakes.append(Mistake(twice, key.line, key.value))
             value = self._node(self._next(), depth, key.line)
             if value.value == "" and not self._colon_follows(event):
                 value = Node("", value.line, no_colon=True)
@@ -173,9 +173,9 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
             if depth > limits.DEPTH:
-                raise Wrong(f"nested more than {limits.DEPTH} levels deep", line)
+                raise Mistake(f"nested more than {limits.DEPTH} levels deep", line)
         if self._values > limits.VALUES or self._characters > limits.FILE_BYTES:
-            raise Wrong(
+            raise Mistake(
                 f"over the limit of {limits.VALUES:,} values or {limits.FILE_BYTES:,} characters, "
                 "with every alias written out",
                 line,

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from scenarios.format import limits
-from scenarios.format.nodes import Node, Wrong, Wrongs, raise_all
+from scenarios.format.nodes import Mistake, Mistakes, Node, raise_all
 from simulator.core.words import fold, suggestion, unknown
 
 Schema = dict[str, Any]
 
 
 class Shape(NamedTuple):
-    read: Callable[[Node, str], Any]  # takes the node and its field's name; raises Wrong
+    read: Callable[[Node, str], Any]  # takes the node and its field's name; raises Mistake
     schema: Schema
 
 
@@ -25,8 +25,8 @@ class Fields(dict[str, Any]):
         self.line, self.field = line, field
         self.lines: dict[str, int] = {}
 
-    def wrong(self, problem: str, key: str = "", about: str | None = None) -> Wrong:
-        return Wrong(problem, self.lines.get(key, self.line), _join(self.field, key), about)
+    def wrong(self, problem: str, key: str = "", about: str | None = None) -> Mistake:
+        return Mistake(problem, self.lines.get(key, self.line), _join(self.field, key), about)
 
 
 def _join(field: str, key: str) -> str:
@@ -42,7 +42,7 @@ def any_spelling(words: Iterable[str]) -> str:
     return f"^[-_ ]*({'|'.join(spelled)})[-_ ]*$"
 
 
-def _mismatch(expected: str, node: Node, field: str) -> Wrong:
+def _mismatch(expected: str, node: Node, field: str) -> Mistake:
     match node.value:
         case list():
             found = "a list"
@@ -52,7 +52,7 @@ def _mismatch(expected: str, node: Node, field: str) -> Wrong:
             found = "null"
         case text:
             found = repr(text[:60]) if text else "nothing"
-    return Wrong(f"expected {expected}, found {found}", node.line, field)
+    return Mistake(f"expected {expected}, found {found}", node.line, field)
 
 
 def scalar(expected: str, convert: Callable[[str], Any], schema: Schema) -> Shape:
@@ -89,7 +89,7 @@ def keyword(words: Iterable[str] | Mapping[str, Any], also: Mapping[str, Any] | 
         if not isinstance(node.value, str) or not node.value:
             raise _mismatch(f"one of: {', '.join(meanings)}", node, field)
         if fold(node.value) not in folded:
-            raise Wrong(unknown(f"word {node.value[:60]!r}", node.value, meanings), node.line, field)
+            raise Mistake(unknown(f"word {node.value[:60]!r}", node.value, meanings), node.line, field)
         return folded[fold(node.value)]
 
     return Shape(
@@ -107,11 +107,11 @@ def nullable(shape: Shape) -> Shape:
 def _read_each(parts: Iterable[tuple[Shape, Node, str]]) -> list[Any]:
     """Reads on after a mistake, with None in its place."""
     values: list[Any] = []
-    mistakes: list[Wrong] = []
+    mistakes: list[Mistake] = []
     for shape, node, field in parts:
         try:
             values.append(shape.read(node, field))
-        except Wrong as wrong:
+        except Mistake as wrong:
             values.append(None)
             mistakes += wrong.all
             if len(mistakes) >= limits.MISTAKES:
@@ -156,24 +156,24 @@ def record(
         if not isinstance(node.value, dict):
             raise _mismatch(f"a mapping such as {{{(required or list(shapes))[0]}: ...}}", node, field)
         fields = Fields(node.line, field)
-        mistakes: list[Wrong] = []
+        mistakes: list[Mistake] = []
         for key, child in node.value.items():
             name = names.get(fold(key))
             try:
                 if name is None:
-                    raise Wrong(_unknown_key(key, child, shapes), child.line, _join(field, key))
+                    raise Mistake(_unknown_key(key, child, shapes), child.line, _join(field, key))
                 if name in fields.lines:
-                    raise Wrong(
+                    raise Mistake(
                         f"given twice (first on line {fields.lines[name]})", child.line, _join(field, key)
                     )
                 fields.lines[name] = child.line
                 fields[name] = shapes[name].read(child, _join(field, name))
-            except Wrong as wrong:
+            except Mistake as wrong:
                 mistakes += wrong.all
-                if name and isinstance(wrong, Wrongs) and isinstance(child.value, list):
+                if name and isinstance(wrong, Mistakes) and isinstance(child.value, list):
                     fields[name] = wrong.rest
                 if len(mistakes) >= limits.MISTAKES:
-                    raise Wrongs(mistakes, fields) from None
+                    raise Mistakes(mistakes, fields) from None
         # A missing field that an unknown one is a misspelling of has been told already.
         for name in required:
             if name not in fields.lines and not any(f"mean `{name}`" in each.problem for each in mistakes):
@@ -223,10 +223,10 @@ def one_of(forms: Mapping[str, Shape]) -> Shape:
             raise _mismatch(f"a mapping with one of: {', '.join(forms)}", node, field)
         found = list(dict.fromkeys(names[fold(key)] for key in node.value if fold(key) in names))
         if len(found) > 1:
-            raise Wrong(f"give `{found[0]}` or `{found[1]}`, not both", node.line, field)
+            raise Mistake(f"give `{found[0]}` or `{found[1]}`, not both", node.line, field)
         if not found:
             hint = suggestion(next(iter(node.value)), forms)
-            raise Wrong(f"needs one of: {', '.join(forms)}" + (hint and f"; {hint}"), node.line, field)
+            raise Mistake(f"needs one of: {', '.join(forms)}" + (hint and f"; {hint}"), node.line, field)
         return found[0], forms[found[0]].read(node, field)
 
     return Shape(read, {"anyOf": [shape.schema for shape in forms.values()]})
@@ -244,14 +244,14 @@ def step(shapes: Mapping[str, Shape], bare: Iterable[str] = (), elsewhere: Itera
         (key, child), *others = pairs.items()
         name = names.get(fold(key))
         if name is None:
-            raise Wrong(unknown(f"step {key[:60]!r}", key, shapes), child.line, field)
+            raise Mistake(unknown(f"step {key[:60]!r}", key, shapes), child.line, field)
         if name not in shapes:
-            raise Wrong(f"`{name}` cannot be used here; move it after the burst", child.line, field)
+            raise Mistake(f"`{name}` cannot be used here; move it after the burst", child.line, field)
         if others:
             problem = (
                 f"a step has one key: indent `{others[0][0][:60]}` under `{name}`, or put a dash before it"
             )
-            raise Wrong(problem, others[0][1].line, name)
+            raise Mistake(problem, others[0][1].line, name)
         fields = Fields(child.line, "")
         fields[name] = shapes[name].read(child, name)
         return fields

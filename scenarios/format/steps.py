@@ -6,9 +6,9 @@ from typing import Any
 
 from scenarios.format import limits
 from scenarios.format.chaos import Chaos, episodes, paced
-from scenarios.format.nodes import Wrong
+from scenarios.format.message_builder import MessageBuilder
+from scenarios.format.nodes import Mistake
 from scenarios.format.shapes import Fields
-from scenarios.format.speaker import Speaker
 from scenarios.format.values import INCOMING, OUTGOING
 from scenarios.script import Burst, Drain, ReplayDeadLetters, Step, Subscription, Wait
 from simulator.core.actions import Action, Fault
@@ -56,10 +56,10 @@ class StepBuilder:
     def __init__(self, seed: int, instances: int, messages: int) -> None:
         """`messages` are those of the file's earlier examples, which count towards its limit."""
         self.messages = messages
-        self.mistakes: list[Wrong] = []
+        self.mistakes: list[Mistake] = []
         self.verbatim: list[Message] = []
         self.failing: list[Fields] = []  # the expectations that are marked `fails`
-        self._speaker = Speaker(seed)
+        self._message_builder = MessageBuilder(seed)
         self._random = Random(f"{seed}/faults")
         self._instances = instances
         self._subscribers: set[str] = set()
@@ -73,8 +73,8 @@ class StepBuilder:
         for fields in written:
             try:
                 yield from self._one(fields)
-            except Wrong as wrong:
-                if self.messages > limits.MESSAGES or self._speaker.bytes_sent > limits.MESSAGE_BYTES:
+            except Mistake as wrong:
+                if self.messages > limits.MESSAGES or self._message_builder.bytes_sent > limits.MESSAGE_BYTES:
                     raise
                 self.mistakes.append(wrong)
 
@@ -91,15 +91,15 @@ class StepBuilder:
     def _steps(self, name: Any, body: Any) -> Iterator[Step]:
         match name:
             case _ if name in SOURCE_TOPIC:
-                yield self._speaker.event(name, body)
+                yield self._message_builder.event(name, body)
             case "raw":
-                yield (raw := self._speaker.raw(body))
+                yield (raw := self._message_builder.raw(body))
                 self.verbatim += [] if raw.value is None else [raw]  # a tombstone is only its id
             case "tombstone":
                 kind, fields = body
                 yield Message(SOURCE_TOPIC[kind], fields[kind].encode(), None)
             case "delete":
-                self._speaker.delete(*body)
+                self._message_builder.delete(*body)
             case "traffic":
                 yield from self._traffic(body)
             case "archive" | "restore" | "overwrite":
@@ -107,7 +107,7 @@ class StepBuilder:
                 yield Action(name, kind, fields[kind], fields.get("message_id"))
             case "race":
                 kind, fields = body
-                event = self._speaker.event(kind, fields[kind])
+                event = self._message_builder.event(kind, fields[kind])
                 yield Burst((event, Action(fields["admin"], kind, fields[kind]["id"])))
             case "resync":
                 yield from self._resync(body)
@@ -130,7 +130,7 @@ class StepBuilder:
                 self.failing += [body[1]] if body[1].get("fails") else []
 
     def _traffic(self, fields: Fields) -> Iterable[Burst]:
-        items, seconds = self._speaker.traffic(fields), fields.get("over", 0)
+        items, seconds = self._message_builder.traffic(fields), fields.get("over", 0)
         if faults := _chaos(fields):
             return episodes(items, seconds, faults, fields.get("overlap", 1), self._instances, self._random)
         return [Burst(tuple(paced(items, seconds)))]
@@ -145,7 +145,7 @@ class StepBuilder:
                 name: Any = stage if stage == "reconcile" else f"resync-{stage}"
                 yield Action(name)
                 continue
-            messages = self._speaker.reemit(
+            messages = self._message_builder.reemit(
                 new_times=fields.get("created_at", True),
                 new_ids=fields.get("message_ids", True),
                 kinds=fields.get("only"),

@@ -24,7 +24,7 @@ from simulator.core.messages import Headers
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import dotnet_time
 
-VERSION = 2  # adds `fails` and `unsent`, and refuses what `slips.py` doubts
+VERSION = 2  # adds `fails` and `unsent`, and refuses every `PossibleMistake`
 YEAR_TICKS = 365 * 86400 * TICKS_PER_SECOND
 
 # A scenario's word for each field of an incoming payload.

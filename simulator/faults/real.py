@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from simulator.live.started import Instance, StartedSync
 
 
-class Hit(NamedTuple):
+class FaultOnInstance(NamedTuple):
     sync: "StartedSync"
     instance: "Instance"
     fault: Fault
@@ -27,8 +27,8 @@ class Hit(NamedTuple):
 
 
 class Cause(NamedTuple):
-    start: Callable[[Hit], object]
-    cure: Callable[[Hit], object] = lambda _: None
+    start: Callable[[FaultOnInstance], object]
+    cure: Callable[[FaultOnInstance], object] = lambda _: None
     # Runs once the sync has made its tables, before any message. What it gives is closed with the sync.
     prepare: Callable[["StartedSync"], Any] | None = None
 
@@ -44,7 +44,7 @@ def possible(faults: Iterable[Fault], target: Target, stack: str) -> list[Fault]
     return [fault for fault in faults if not why_not(fault, target, stack)]
 
 
-def cause(hit: Hit) -> None:
+def cause(hit: FaultOnInstance) -> None:
     """Raises Unavailable."""
     sync, fault = hit.sync, hit.fault
     name, kind = HEALS.get(fault.name, fault.name), kind_of(fault.name)
@@ -59,47 +59,47 @@ def cause(hit: Hit) -> None:
         how.cure(hit)
 
 
-def _restart(hit: Hit, signal: int) -> None:
+def _restart(hit: FaultOnInstance, signal: int) -> None:
     hit.sync.stop(hit.instance, signal)
     hit.sync.start(hit.instance)
 
 
-def _freeze(hit: Hit, frozen: bool) -> None:
+def _freeze(hit: FaultOnInstance, frozen: bool) -> None:
     hit.instance.frozen = frozen and bool(hit.instance.process.pid)
     hit.instance.process.signal(SIGSTOP if hit.instance.frozen else SIGCONT)
 
 
-def _hang(hit: Hit) -> None:
+def _hang(hit: FaultOnInstance) -> None:
     if hit.instance.process.pid and not hit.instance.frozen:
         hang(hit.instance.process, hit.sync.share.database_url)
         hit.instance.frozen = True
 
 
-def _start_postgres(hit: Hit) -> None:
+def _start_postgres(hit: FaultOnInstance) -> None:
     hit.sync.stack.postgres.start()
     while hit.sync.put_off:
         hit.sync.put_off.pop(0)()
 
 
-def _cut_connections(hit: Hit) -> None:
+def _cut_connections(hit: FaultOnInstance) -> None:
     if "stop-postgres" not in hit.sync.in_force:
         hit.sync.stack.postgres.cut_connections(hit.sync.share.database)
 
 
-def _read_only(hit: Hit, on: bool) -> None:
+def _read_only(hit: FaultOnInstance, on: bool) -> None:
     sync = hit.sync
     sync.put_off.append(lambda: sync.stack.postgres.set_read_only(sync.share.database, on))
     if "stop-postgres" not in sync.in_force:
         sync.put_off.pop()()
 
 
-def _lead_to_standby(hit: Hit) -> None:
+def _lead_to_standby(hit: FaultOnInstance) -> None:
     standby: Standby = hit.sync.prepared[hit.fault.name]
     standby.start()
     hit.link.lead_to(standby.port)
 
 
-def _slow(hit: Hit, rate: int | None) -> None:
+def _slow(hit: FaultOnInstance, rate: int | None) -> None:
     hit.link.rate = rate
 
 

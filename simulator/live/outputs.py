@@ -22,7 +22,7 @@ def _identity(row: dict[str, Any]) -> Hashable:
     return tuple(value for part, value in row.items() if part not in ("Attempts", "ErrorMessage"))
 
 
-class Found(Struct, array_like=True, gc=False):
+class SyncOutput(Struct, array_like=True, gc=False):
     """An event or a dead letter as the sync wrote it."""
 
     message: Message
@@ -33,7 +33,7 @@ class Found(Struct, array_like=True, gc=False):
         return wire.own_letter(self.message, wrapped=True) if self.in_table else wire.decode(self.message)
 
 
-Sink = Callable[[Found, Message | None], None]
+Sink = Callable[[SyncOutput, Message | None], None]
 
 
 class Outputs:
@@ -53,7 +53,7 @@ class Outputs:
         try:
             while any(self._reached.get(place, 0) < end for place, end in ends.items()):
                 step = {at: min(end, self._reached.get(at, 0) + _OFFSETS_A_READ) for at, end in ends.items()}
-                self._keep(list(map(Found, self._topics.read(self._reached, step))), kept)
+                self._keep(list(map(SyncOutput, self._topics.read(self._reached, step))), kept)
                 self._reached = step
             self.refuse_overflow()
             self._keep(self._letters_in_table(), kept)
@@ -66,12 +66,12 @@ class Outputs:
         kept: dict[Hashable, Message] = {}
         self._awaited = self._exchange.contents()  # until `take`: a long run has too many dead letters
         while some := list(islice(records, _OFFSETS_A_READ)):
-            self._keep(list(map(Found, some)), kept)
+            self._keep(list(map(SyncOutput, some)), kept)
             self._reached = self._reached | {(one.topic, one.partition): one.offset + 1 for one in some}
         self._new += kept.values()
         self._exchange.published(kept.values())
 
-    def _keep(self, outputs: list[Found], kept: dict[Hashable, Message]) -> None:
+    def _keep(self, outputs: list[SyncOutput], kept: dict[Hashable, Message]) -> None:
         # All are decoded first, since that may fail, and they are then read again.
         for found, own in [(found, found.own(self._wire)) for found in outputs]:
             if self.sink:
@@ -101,7 +101,7 @@ class Outputs:
                         "use --stack local"
                     )
 
-    def _letters_in_table(self) -> list[Found]:
+    def _letters_in_table(self) -> list[SyncOutput]:
         """Each row that was not there at the last look is a dead letter."""
         rows, known, letters = self._sync.probes.dead_letters() or [], self._letter_rows.copy(), []
         self._letter_rows = Counter(map(_identity, rows))
@@ -109,7 +109,7 @@ class Outputs:
             known[_identity(row)] -= 1
             if known[_identity(row)] < 0:
                 letter = self._sync.codec.dead_letters.from_row(row, next(self._row_numbers))
-                letters.append(Found(letter, in_table=True))
+                letters.append(SyncOutput(letter, in_table=True))
         return letters
 
     def _ends(self) -> Offsets:

@@ -14,7 +14,7 @@ from simulator.core.handbooks import CONTACTS_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.faults.in_force import InForce
 from simulator.faults.kinds import FAULTS, FaultName, kind_of
-from simulator.faults.real import CAUSES, Hit, cause
+from simulator.faults.real import CAUSES, FaultOnInstance, cause
 from simulator.live.compaction import compact
 from simulator.live.sync import LiveSync
 from simulator.proxy.link import Link
@@ -186,7 +186,7 @@ class StartedSync(LiveSync):
 
     def inject(self, fault: Fault) -> None:
         with self._lock:
-            cause(Hit(self, self._instances[fault.instance % len(self._instances)], fault))
+            cause(FaultOnInstance(self, self._instances[fault.instance % len(self._instances)], fault))
             self.in_force.note(fault)
             if fault.name in FAULTS and FAULTS[fault.name].hits_server:
                 for instance in self._instances:

@@ -44,7 +44,7 @@ class _Process(Struct):
         return None
 
 
-class Kept(Struct):
+class KeptStack(Struct):
     folder: str
     bootstrap_servers: str
     kafka_version: str
@@ -89,9 +89,9 @@ def _write_secret(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def _read() -> Kept | None:
+def _read() -> KeptStack | None:
     try:
-        kept = msgspec.json.decode(_record().read_bytes(), type=Kept)
+        kept = msgspec.json.decode(_record().read_bytes(), type=KeptStack)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except msgspec.DecodeError as error:
@@ -101,12 +101,12 @@ def _read() -> Kept | None:
     return kept
 
 
-def find_kept() -> Kept | None:
+def find_kept() -> KeptStack | None:
     kept = _read()
     return kept if kept and kept.running() else None
 
 
-def bring_up() -> tuple[Kept, bool]:
+def bring_up() -> tuple[KeptStack, bool]:
     """The kept stack, and whether this call started it."""
     with _lock():
         if kept := find_kept():
@@ -117,7 +117,7 @@ def bring_up() -> tuple[Kept, bool]:
             kafka, postgres = start_servers(owner, folder, folder)
             kafka.create_topics(TOPICS)
             url = urlsplit(postgres.create_database(DATABASE))
-            kept = Kept(
+            kept = KeptStack(
                 str(folder),
                 kafka.bootstrap_servers,
                 kafka.version,

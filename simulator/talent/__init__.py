@@ -2,7 +2,7 @@
 
 from simulator.talent.encoding import dotnet_time, event, message_ids
 from simulator.talent.profiles import FAULTS, PROFILES, check_rates, rates_of
-from simulator.talent.table import DENSE, Size, Table
+from simulator.talent.table import DENSE, Size, TalentTables
 from simulator.talent.traffic import Traffic
 from simulator.talent.truth import Talent
 
@@ -11,8 +11,8 @@ __all__ = [
     "FAULTS",
     "PROFILES",
     "Size",
-    "Table",
     "Talent",
+    "TalentTables",
     "Traffic",
     "check_rates",
     "dotnet_time",

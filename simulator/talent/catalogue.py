@@ -20,7 +20,7 @@ _CITIES_A_LOCALE = 200
 Names = tuple[str, ...]  # the ISO name, then its translations
 
 
-class Entry(Struct, frozen=True):
+class CatalogueEntry(Struct, frozen=True):
     names: Names
     fields: dict[str, str | None]
     # Of a country only:
@@ -30,7 +30,7 @@ class Entry(Struct, frozen=True):
 
 
 @cache
-def catalogue() -> dict[Kind, list[Entry]]:
+def catalogue() -> dict[Kind, list[CatalogueEntry]]:
     """No two entries of a handbook share a code."""
     # Imported late: it takes half a second, and scenarios without generated traffic never need it.
     import pycountry
@@ -52,7 +52,7 @@ def catalogue() -> dict[Kind, list[Entry]]:
     symbols = currency.Provider.currency_symbols
     return {
         "country": [
-            Entry(
+            CatalogueEntry(
                 country_names(it.name),
                 {"Alpha2": it.alpha_2, "Alpha3": it.alpha_3, "Numeric": it.numeric},
                 tuple(regions[it.alpha_2]),
@@ -62,14 +62,14 @@ def catalogue() -> dict[Kind, list[Entry]]:
             for index, it in enumerate(pycountry.countries)
         ],
         "currency": [
-            Entry(
+            CatalogueEntry(
                 currency_names(it.name),
                 {"Code": it.alpha_3, "Numeric": it.numeric, "Symbol": symbols.get(it.alpha_3)},
             )
             for it in pycountry.currencies
         ],
         "language": [
-            Entry(language_names(it.name), {"Alpha2": it.alpha_2, "Alpha3": it.alpha_3})
+            CatalogueEntry(language_names(it.name), {"Alpha2": it.alpha_2, "Alpha3": it.alpha_3})
             for it in pycountry.languages
             if hasattr(it, "alpha_2")
         ],

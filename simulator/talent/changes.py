@@ -6,7 +6,7 @@ from random import Random
 from simulator.core.actions import Action
 from simulator.core.handbooks import CODED, HANDBOOKS, ISO_FIELDS, ONE_OF, Kind
 from simulator.talent.encoding import Body
-from simulator.talent.table import Table
+from simulator.talent.table import TalentTables
 from simulator.talent.truth import Talent
 
 Change = tuple[Kind, Body]
@@ -20,10 +20,10 @@ OPTIONAL_FIELDS = {
 }
 
 
-class Changes:
+class TalentChanges:
     """A method that stands for a fault gives nothing when the records so far do not allow it."""
 
-    def __init__(self, table: Table, talent: Talent, random: Random) -> None:
+    def __init__(self, table: TalentTables, talent: Talent, random: Random) -> None:
         self._table, self._talent, self._random = table, talent, random
         self._ids: dict[Kind, dict[int, str]] = {kind: {} for kind in _MIX}  # of the slots announced
         self._slots: dict[Kind, list[int]] = {kind: [] for kind in _MIX}  # the same slots, to draw from

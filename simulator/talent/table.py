@@ -8,7 +8,7 @@ from msgspec import Struct
 from simulator.core.handbooks import KINDS, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS
-from simulator.talent.catalogue import Entry, catalogue
+from simulator.talent.catalogue import CatalogueEntry, catalogue
 from simulator.talent.encoding import Body, Clock, event, message_ids, uuids
 from simulator.talent.truth import PASS_ORDER
 
@@ -36,11 +36,11 @@ class Home(Struct, frozen=True):
     """A country as its cities need it."""
 
     id: str
-    entry: Entry
+    entry: CatalogueEntry
     regions: list[Body | None]  # the last is None: some cities have no region
 
 
-class Table:
+class TalentTables:
     def __init__(
         self, seed: int, size: Size = USUAL, shard: tuple[int, int] = (0, 1), *, plain_ids: bool = False
     ) -> None:
@@ -62,7 +62,7 @@ class Table:
             "currency": size.currencies,
             "language": size.languages,
         }
-        self.entries: dict[Kind, list[Entry]] = {}
+        self.entries: dict[Kind, list[CatalogueEntry]] = {}
         for kind, entries in catalogue().items():
             own = entries[number::shards]
             first = seed * 7919 % len(own)

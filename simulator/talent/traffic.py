@@ -15,10 +15,10 @@ from simulator.core.handbooks import CONTACTS_TOPIC, PARTITIONS, PLURAL, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_MILLISECOND, TICKS_PER_SECOND
 from simulator.talent import damage
-from simulator.talent.changes import Change, Changes
+from simulator.talent.changes import Change, TalentChanges
 from simulator.talent.encoding import Body, Clock, dotnet_time, encode, event, message_ids
 from simulator.talent.profiles import rates_of
-from simulator.talent.table import USUAL, Size, Table
+from simulator.talent.table import USUAL, Size, TalentTables
 from simulator.talent.truth import Talent, TalentRecord
 
 _MEAN_GAP = TICKS_PER_SECOND // 10
@@ -58,14 +58,14 @@ class Traffic:
         self.injected: Counter[str] = Counter()
         self.talent = talent or Talent()
         self.now = 0 if clock else start
-        table = Table(seed, size, shard, plain_ids=plain_ids)
+        table = TalentTables(seed, size, shard, plain_ids=plain_ids)
         self.next_message_id: Callable[[], str] = (
             map("m{}".format, count(shard[0] + 1, shard[1])).__next__
             if plain_ids
             else message_ids(seed, f"traffic/{table.label}")
         )
         self._random = Random(f"{seed}/{table.label}")
-        self._changes = Changes(table, self.talent, self._random)
+        self._changes = TalentChanges(table, self.talent, self._random)
         self._clock, self._partitions, self._growth = clock, partitions, growth
         self._last_message_id: dict[Kind, str] = {}
         self._step = 0

@@ -22,7 +22,7 @@ from simulator.core.handbooks import (
 )
 from simulator.core.messages import Message
 from simulator.target.contract.dead_letters import DeadLetterLayout
-from simulator.target.contract.fitting import RIGHT_VERSION, Fitter
+from simulator.target.contract.fitting import RIGHT_VERSION, ContractFitter
 from simulator.target.contract.template import UNREADABLE, Template
 from simulator.target.contract.validity import UNCARRIED, looks_valid, plainest
 from simulator.target.documents import is_integer, write_json
@@ -96,7 +96,7 @@ class Codec:
 
     def spoken(self, messages: Iterable[Message], foreseen: Iterable[Message] = ()) -> Iterator[Message]:
         """Traffic as Talent would send it in this contract, for where no run has to read it back."""
-        fit, ids = Fitter(self.contract, foreseen).fit, Namespace(self.contract)
+        fit, ids = ContractFitter(self.contract, foreseen).fit, Namespace(self.contract)
         return (self.encode(ids.outward(fit(message))) for message in messages)
 
     def can_spell(self, message: Message) -> bool:

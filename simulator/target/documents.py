@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from simulator.core.envelope import read_json as read_json
 from simulator.core.ticks import format_ticks, parse_ticks
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self, cast, get_args
 
 from simulator.core.actions import Action, ActionName, Fault
+from simulator.core.envelope import read_json
 from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
@@ -15,7 +16,7 @@ from simulator.target.calls import Answer, fetch, make_call
 from simulator.target.codes import HeldCodes, codes_of
 from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS
 from simulator.target.database import Database
-from simulator.target.documents import dig, read_json
+from simulator.target.documents import dig
 from simulator.target.errors import PageError, ProbeError
 from simulator.target.names import kind_named
 from simulator.target.namespace import Namespace

@@ -10,7 +10,7 @@ from simulator.core.handbooks import SOURCE_KIND
 from simulator.core.messages import Message
 from simulator.target.codec import Codec
 from simulator.target.contract.dead_letters import POSITION, REASON_HEADERS, SOURCE_MESSAGE_ID
-from simulator.target.contract.fitting import Fitter
+from simulator.target.contract.fitting import ContractFitter
 from simulator.target.contract.validity import UNCARRIED
 from simulator.target.namespace import Namespace
 
@@ -23,7 +23,7 @@ class _Sent(NamedTuple):
 class Wire:
     def __init__(self, codec: Codec, namespace: Namespace) -> None:
         self.codec, self.namespace = codec, namespace
-        self.fit = Fitter(codec.contract).fit
+        self.fit = ContractFitter(codec.contract).fit
         self._at: dict[tuple[str | None, ...], _Sent] = {}
         self._unindexed: list[_Sent] = []
         self._index: dict[Hashable, list[_Sent]] = {}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from reference_sync.model import Gap, Outgoing, Position, Raw, Sent, Topic
+from reference_sync.model import OffsetGap, Outgoing, Position, Raw, Sent, Topic
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, Clock, Refused
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND, PARTITIONS, SOURCE_KIND
@@ -27,7 +27,7 @@ def raw_of(message: Message) -> Raw:
     )
 
 
-class Broker:
+class MemoryBroker:
     """The topics, and the sync's one consumer group."""
 
     def __init__(self, clock: Clock, random: Random) -> None:
@@ -107,7 +107,7 @@ class Broker:
 
 
 class MemoryConsumer:
-    def __init__(self, broker: Broker, appetite: int = 1_000_000) -> None:
+    def __init__(self, broker: MemoryBroker, appetite: int = 1_000_000) -> None:
         """`appetite` caps what one poll takes from a partition, which makes batches of different shapes."""
         self._broker, self._appetite = broker, appetite
         self.unread: dict[Place, None] = {}
@@ -116,7 +116,7 @@ class MemoryConsumer:
         self._uncommitted: dict[Place, int] = {}
         self._generation = -1
         self.signed: dict[Place, Position] = {}
-        self.gaps: list[Gap] = []  # nothing expires here
+        self.gaps: list[OffsetGap] = []  # nothing expires here
 
     def forget(self) -> None:
         for state in (self.unread, self.paused, self._positions, self._uncommitted):
@@ -199,7 +199,7 @@ class MemoryConsumer:
 
 
 class MemoryTopics:
-    def __init__(self, broker: Broker) -> None:
+    def __init__(self, broker: MemoryBroker) -> None:
         self._broker = broker
 
     def describe(self, partitions: Mapping[str, int]) -> dict[str, Topic]:
@@ -219,7 +219,7 @@ class MemoryTopics:
 
 
 class MemoryPublisher:
-    def __init__(self, broker: Broker) -> None:
+    def __init__(self, broker: MemoryBroker) -> None:
         self._broker = broker
         self._active = False
 

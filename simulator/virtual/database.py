@@ -33,7 +33,7 @@ from reference_sync.positions import is_behind
 from reference_sync.rules import iso_codes
 
 
-class Database:
+class MemoryDatabase:
     """The tables. Nothing else runs during a transaction, so it needs no locks."""
 
     def __init__(self) -> None:
@@ -147,19 +147,19 @@ class Database:
         self.changed_waiting.append(city)
 
 
-class _Connection:
-    def __init__(self, database: Database) -> None:
+class _MemoryConnection:
+    def __init__(self, database: MemoryDatabase) -> None:
         self.database = database
         self.cut = False  # its next use fails
 
-    def use(self) -> Database:
+    def use(self) -> MemoryDatabase:
         if self.cut or not self.database.up:
             self.cut = False
             raise StoreDown("the connection was lost" if self.database.up else "the database is down")
         return self.database
 
 
-class MemoryStore(_Connection):
+class MemoryStore(_MemoryConnection):
     cut_at_commit = False  # the next commit takes effect, but its answer is lost
 
     @contextmanager
@@ -215,7 +215,7 @@ class MemoryStore(_Connection):
         return {kind: sum(not record.archived for record in table.values()) for kind, table in tables}
 
 
-class MemoryOutbox(_Connection):
+class MemoryOutbox(_MemoryConnection):
     def lead(self) -> bool:
         database = self.use()
         database.leader = database.leader or self

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
-from reference_sync.downstream import Downstream
-from reference_sync.model import Changes, Counted, Gap, Raw
+from reference_sync.downstream import TopicKeeper
+from reference_sync.model import Changes, Counted, OffsetGap, Raw
 from reference_sync.parts import Parts
 from reference_sync.policy import Policy
 from reference_sync.service import Steps
 from reference_sync.writer import Writer
-from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher, MemoryTopics
-from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
+from simulator.virtual.broker import MemoryBroker, MemoryConsumer, MemoryPublisher, MemoryTopics
+from simulator.virtual.database import MemoryDatabase, MemoryOutbox, MemoryStore
 
 _APPETITES = (1, 3, 10, 30, 100, 1000, 1000)
 
@@ -30,7 +30,7 @@ class Tally:
         for (metric, _, _), count in changes.counts.items():
             self._totals[metric] += count
 
-    def missed(self, gap: Gap, offsets: range) -> None:
+    def missed(self, gap: OffsetGap, offsets: range) -> None:
         pass
 
     def repaired(self, what: str, **facts: object) -> None:
@@ -50,9 +50,14 @@ class Loop:
         self.wake_at = 0.0
 
 
-class Instance:
+class VirtualInstance:
     def __init__(
-        self, parts: Parts, database: Database, broker: Broker, random: Random, totals: Counter[Counted]
+        self,
+        parts: Parts,
+        database: MemoryDatabase,
+        broker: MemoryBroker,
+        random: Random,
+        totals: Counter[Counted],
     ) -> None:
         self.store, self.outbox = MemoryStore(database), MemoryOutbox(database)
         self.consumer = MemoryConsumer(broker, random.choice(_APPETITES))
@@ -60,7 +65,7 @@ class Instance:
         writer = parts.writer(self.store, Policy(), broker.clock, random, watcher)
         self.service = Loop(parts.service(self.consumer, writer).steps())
         repairer = Writer(self.store, Policy(), broker.clock, random, watcher)
-        downstream = Downstream(MemoryTopics(broker), self.outbox, repairer)
+        downstream = TopicKeeper(MemoryTopics(broker), self.outbox, repairer)
         self.relay = Loop(
             parts.relay(
                 self.outbox, MemoryPublisher(broker), downstream, broker.clock, random, watcher

@@ -16,7 +16,7 @@ from simulator.virtual.world import World
 _CLOSE_SECONDS = 60
 
 
-class Operator:
+class VirtualOperator:
     def __init__(self, world: World) -> None:
         self._world = world
         # A command is a process of its own, so what it counts never reaches the service's metrics.

@@ -19,8 +19,8 @@ from simulator.core.history import MOST_LISTED, Acted, Checkpoint, Injected, Rea
 from simulator.core.messages import Message
 from simulator.core.rig import Fresh, Need
 from simulator.virtual.broker import Place, raw_of
-from simulator.virtual.operator import Operator
-from simulator.virtual.world import Spinning, World
+from simulator.virtual.operator import VirtualOperator
+from simulator.virtual.world import Livelock, World
 
 RETRY_SECONDS = (31.0, 39.0)
 DEADLINE_SECONDS = 120  # of virtual time without progress
@@ -38,8 +38,8 @@ class VirtualRig:
         self._metrics: dict[Metric, float] = {}
 
     @cached_property
-    def _operator(self) -> Operator:
-        return Operator(self.world)
+    def _operator(self) -> VirtualOperator:
+        return VirtualOperator(self.world)
 
     def now(self) -> float:
         return round(self.world.now - self.setup.epoch, 6)
@@ -60,12 +60,12 @@ class VirtualRig:
         self.world.run_a_little()
         try:
             return self._operator.act(action, self.now())
-        except Spinning:
+        except Livelock:
             return Acted(action, self.now(), "error", "the sync never came to rest")
 
     def inject(self, fault: Fault) -> Injected:
         world, reached = self.world, False
-        with suppress(Spinning):  # the next barrier reports it
+        with suppress(Livelock):  # the next barrier reports it
             if fault.after is None:
                 world.run_a_little()
             else:
@@ -77,7 +77,7 @@ class VirtualRig:
         return Injected(fault if reached else replace(fault, after=None), self.now())
 
     def pass_time(self, seconds: float) -> None:
-        with suppress(Spinning):
+        with suppress(Livelock):
             self.world.pass_time(seconds)
 
     def settle(self, *, drain: bool) -> Seen:
@@ -93,7 +93,7 @@ class VirtualRig:
                     break
                 world.advance(deadline)
                 world.run_until_idle()
-        except Spinning:
+        except Livelock:
             stuck = f"the sync never came to rest, with {world.work_left()} messages and rows left"
         return self._look(stuck)
 

@@ -11,16 +11,16 @@ from reference_sync.parts import Parts
 from simulator.core.actions import Fault, Point, Unavailable, why_not_on
 from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.faults.kinds import HEALS, FaultName
-from simulator.virtual.broker import Broker
-from simulator.virtual.database import Database
-from simulator.virtual.instance import Instance, Loop
+from simulator.virtual.broker import MemoryBroker
+from simulator.virtual.database import MemoryDatabase
+from simulator.virtual.instance import Loop, VirtualInstance
 
 SESSION_SECONDS = 3.0  # then the group drops a silent member
 LEAD_SECONDS = 8.0  # then the database drops a silent relay
 _STEPS_PER_MESSAGE, _SPARE_STEPS = 50, 20_000
 
 
-class Spinning(Exception):
+class Livelock(Exception):
     """The sync keeps busy without time passing or work getting done."""
 
 
@@ -28,10 +28,10 @@ class World:
     def __init__(self, parts: Parts, seed: int, instances: int) -> None:
         self.parts, self.random = parts, Random(seed)
         self.now = float(ORIGIN_SECONDS)
-        self.database, self.broker = Database(), Broker(self.clock, self.random)
+        self.database, self.broker = MemoryDatabase(), MemoryBroker(self.clock, self.random)
         self.totals: Counter[Counted] = Counter()
         self.instances = [self._new_instance() for _ in range(instances)]
-        self._timeouts: list[tuple[float, Instance, Callable[[], None]]] = []
+        self._timeouts: list[tuple[float, VirtualInstance, Callable[[], None]]] = []
 
     def clock(self) -> float:
         return self.now
@@ -41,8 +41,8 @@ class World:
         vars(self.database).clear()
         self.broker.logs.clear()
 
-    def _new_instance(self) -> Instance:
-        return Instance(self.parts, self.database, self.broker, self.random, self.totals)
+    def _new_instance(self) -> VirtualInstance:
+        return VirtualInstance(self.parts, self.database, self.broker, self.random, self.totals)
 
     def step(self) -> Loop | None:
         """Let one loop, of those that have work, run to its next point. None if all are idle."""
@@ -70,7 +70,7 @@ class World:
             if steps == _SPARE_STEPS:
                 limit += _STEPS_PER_MESSAGE * self.work_left()
             if steps > limit:
-                raise Spinning
+                raise Livelock
         return False
 
     def run_a_little(self) -> None:
@@ -117,7 +117,7 @@ class World:
     def _all_running(self) -> bool:
         return all(instance.alive and not instance.frozen for instance in self.instances)
 
-    def run_to(self, instance: Instance, point: Point) -> bool:
+    def run_to(self, instance: VirtualInstance, point: Point) -> bool:
         """False if the work in hand was done, or held up for longer than a session, without passing the point."""
         loops = (instance.service, instance.relay)
         if any(loop.passed == point for loop in loops):
@@ -135,37 +135,37 @@ class World:
             raise Unavailable(reason or f"the `virtual` stack does not implement {fault.name}")
         steps[fault.name in HEALS](self, self.instances[fault.instance % len(self.instances)])
 
-    def _kill(self, instance: Instance) -> None:
+    def _kill(self, instance: VirtualInstance) -> None:
         if instance.alive:
             instance.kill()
             self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
 
-    def _start(self, instance: Instance) -> None:
+    def _start(self, instance: VirtualInstance) -> None:
         if not instance.alive:
             self.instances[self.instances.index(instance)] = self._new_instance()
 
-    def _restart(self, instance: Instance, *, cleanly: bool) -> None:
+    def _restart(self, instance: VirtualInstance, *, cleanly: bool) -> None:
         instance.stop() if cleanly else self._kill(instance)
         self._start(instance)
 
-    def _freeze(self, instance: Instance) -> None:
+    def _freeze(self, instance: VirtualInstance) -> None:
         if instance.alive and not instance.frozen:
             instance.frozen = True
             self._timeouts.append((self.now + SESSION_SECONDS, instance, instance.consumer.close))
             self._timeouts.append((self.now + LEAD_SECONDS, instance, instance.outbox.close))
 
-    def _thaw(self, instance: Instance) -> None:
+    def _thaw(self, instance: VirtualInstance) -> None:
         if instance.alive:
             instance.frozen = False
             self._timeouts = [timeout for timeout in self._timeouts if timeout[1] is not instance]
 
-    def _cut_connections(self, _: Instance, *, stop: bool = False) -> None:
+    def _cut_connections(self, _: VirtualInstance, *, stop: bool = False) -> None:
         self.database.up &= not stop
         for each in self.instances:
             each.cut_connections(during_commit=self.random.random() < 0.3)
 
 
-_Step = Callable[[World, Instance], object]
+_Step = Callable[[World, VirtualInstance], object]
 
 
 def _set_up(server: str, up: bool) -> _Step:

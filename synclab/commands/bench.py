@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from load.bench import Part, run_bench
+from load.bench import BenchPart, run_bench
 from load.driver.trial import real_stack
 from simulator.stacks import open_stack
 from synclab.commands import flags
@@ -19,7 +19,7 @@ def command(
         typer.Option(min=100, max=10_000_000, help="The backlog; else 100,000, or 300,000 with jdbc-sink."),
     ] = None,
     part: Annotated[
-        list[Part] | None, typer.Option(case_sensitive=False, help="Measure only this rate. Repeatable.")
+        list[BenchPart] | None, typer.Option(case_sensitive=False, help="Measure only this rate. Repeatable.")
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, max=99, help="Each rate is the median of this many.")] = 3,
     stack: flags.RealStack = None,

@@ -9,11 +9,11 @@ from typing import Annotated, TypeVar
 import typer
 
 from reference_sync.times import parse_moment
+from scenarios.dumps.capturing import CaptureFilter, capture_journal, capture_state, capture_topics
 from scenarios.dumps.headers import HeaderFilter
 from scenarios.dumps.ranges import parse_offsets
 from scenarios.dumps.saving import save_capture
 from scenarios.dumps.source import find_source
-from scenarios.dumps.tapping import Selection, tap_journal, tap_state, tap_topics
 from scenarios.dumps.topics import named_topic
 from simulator.core.errors import UserError
 from synclab.commands import flags
@@ -71,18 +71,18 @@ def command(
     )
     renamed = {theirs: ours for ours, theirs in source.topics.items()}
     topics = [named_topic(name, renamed) for name in topic or ()]
-    selection = Selection(topics, start, end, partition or (), first, last)
+    selection = CaptureFilter(topics, start, end, partition or (), first, last)
     place = "the journal" if journal else source.redact(source.kafka.get("bootstrap.servers", "Kafka"))
     say(f"Reading {place} from {_moment(start, 'the start')} until {_moment(end, 'now')}")
 
     notes: list[str] = []
     headers = HeaderFilter(source)
     messages = (
-        map(headers.entry, tap_journal(source, selection))
+        map(headers.entry, capture_journal(source, selection))
         if journal
-        else map(headers.message, tap_topics(source, selection, notes))
+        else map(headers.message, capture_topics(source, selection, notes))
     )
-    counts = save_capture(chain(tap_state(source) if state else (), messages), to, overwrite=force)
+    counts = save_capture(chain(capture_state(source) if state else (), messages), to, overwrite=force)
     if headers.left_out:
         names = ", ".join(sorted(headers.left_out))
         notes.append(f"left out the values of headers that the contract does not read: {names}")

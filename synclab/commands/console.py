@@ -48,7 +48,7 @@ def keep_earlier(file: Path) -> None:
         say(f"note: the earlier {file} is kept as {copy}")
 
 
-class Pulse:
+class ProgressPrinter:
     """Progress, every few seconds at most."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from acceptance.incidents.explain import explain
-from acceptance.incidents.finding import find_records
+from acceptance.incidents.lookup import find_records
 from acceptance.incidents.production import compare_with_production
 from simulator.core.errors import UserError
 from synclab.commands import flags

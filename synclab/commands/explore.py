@@ -11,7 +11,7 @@ from acceptance.search.live import run_live, smallest
 from scenarios.dumps.capture import counted
 from simulator.core.machine import usable_cores
 from synclab.commands import flags
-from synclab.commands.console import Pulse, again, announce_seed, finish, keep_earlier, say
+from synclab.commands.console import ProgressPrinter, again, announce_seed, finish, keep_earlier, say
 from synclab.render.folder import Conclusion, open_folder
 from synclab.render.shrunk import save_shrunk
 from synclab.render.text import listed, tally
@@ -49,7 +49,7 @@ def command(
     The reference is searched on the virtual stack, with crashes and outages too. --target and --stack search
     a sync on real servers, with hostile traffic alone.
     """
-    seed, pulse = announce_seed(seed), Pulse()
+    seed, pulse = announce_seed(seed), ProgressPrinter()
     subject = Subject(stack or (None if target else "virtual"), target, mutant)
     sync = target_of(subject, quick_retries=True)
     folder = open_folder(out) if out or sync else None  # one that cannot be made must not cost a long search

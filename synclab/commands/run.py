@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from acceptance.engine.selection import Choice, play, read_files
+from acceptance.engine.selection import ScenarioFilter, play, read_files
 from scenarios import library
 from simulator.core.errors import UserError
 from simulator.core.history import History
@@ -41,7 +41,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Run scenarios, each on a fresh sync, and judge them. With none named or chosen, list the bundled ones."""
-    choice = Choice(tag or (), skip_tag or (), covers or (), name or ())
+    choice = ScenarioFilter(tag or (), skip_tag or (), covers or (), name or ())
     names = scenarios or [str(library.path(each)) for each in library.names()]
     of_a_sync = {"--stack": stack, "--target": target, "--mutant": mutant, "--seed": seed}
     if not (list_only or scenarios or any(choice)):

@@ -8,7 +8,7 @@ import typer
 from msgspec.structs import replace
 
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
-from acceptance.incidents.finding import find_records
+from acceptance.incidents.lookup import find_records
 from acceptance.incidents.production import compare_with_production
 from acceptance.incidents.regression import choose_bug, regression
 from acceptance.incidents.telling import tell

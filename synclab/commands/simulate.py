@@ -10,10 +10,10 @@ from simulator.core.errors import UserError
 from simulator.core.handbooks import CONTACTS_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.stacks.kept import find_kept
-from simulator.talent import Size, Table, Traffic, check_rates
+from simulator.talent import Size, TalentTables, Traffic, check_rates
 from simulator.talent.delivery import Sender, wall_clock, write_capture
 from synclab.commands import flags
-from synclab.commands.console import Pulse, announce_seed, finish, keep_earlier
+from synclab.commands.console import ProgressPrinter, announce_seed, finish, keep_earlier
 from synclab.render.folder import Conclusion
 from synclab.render.text import tally
 
@@ -78,7 +78,7 @@ def command(
     def generate() -> tuple[Traffic, int, Iterator[Message]]:
         traffic = Traffic(seed, profile, rates=rates, clock=wall_clock if broker else None)
         if initial_import:
-            table = Table(seed, Size(cities=initial_import))
+            table = TalentTables(seed, Size(cities=initial_import))
             return traffic, sum(table.count.values()), table.initial_import(traffic.tick)
         total = events or 1000
         return traffic, total, (item for item in traffic.take(total) if isinstance(item, Message))
@@ -126,7 +126,7 @@ def _rates(settings: list[str]) -> dict[str, float]:
 
 
 def _with_progress(messages: Iterator[Message], total: int) -> Iterator[Message]:
-    pulse = Pulse()
+    pulse = ProgressPrinter()
     for done, message in enumerate(messages):
         pulse.say("{:,} of {:,} messages", done, total)
         yield message

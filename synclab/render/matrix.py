@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from acceptance.checker.verdict import worst
 from acceptance.engine.criteria import CRITERIA
-from acceptance.proof import SEARCH, SIGN_OFF, Row
+from acceptance.proof import SEARCH, SIGN_OFF, MutantResult
 from synclab.render.folder import Conclusion
 from synclab.render.terminal import table_lines
 
@@ -13,7 +13,7 @@ _VARIANT_KEYS = ("name", "verdict", "description")
 _MARKS = {"fail": "x", "pass": ".", "inconclusive": "?", None: " "}
 
 
-def report_matrix(rows: Sequence[Row], stack: str, seed: int) -> Conclusion:
+def report_matrix(rows: Sequence[MutantResult], stack: str, seed: int) -> Conclusion:
     keys = {
         "stack": stack,
         "seed": seed,
@@ -23,7 +23,7 @@ def report_matrix(rows: Sequence[Row], stack: str, seed: int) -> Conclusion:
     return Conclusion(worst(row.verdict for row in rows), keys, matrix_text(rows))
 
 
-def matrix_text(rows: Sequence[Row]) -> str:
+def matrix_text(rows: Sequence[MutantResult]) -> str:
     mutants, variants = [row for row in rows if row.breaks], [row for row in rows if not row.breaks]
     lines = []
     if mutants:
@@ -41,7 +41,7 @@ def matrix_text(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def _mutant_cells(row: Row) -> Sequence[str]:
+def _mutant_cells(row: MutantResult) -> Sequence[str]:
     marks = " ".join(_MARKS[row.verdicts.get(criterion)] for criterion in CRITERIA)
     scenarios = [judge for judge in row.caught_by if judge not in (*CRITERIA, SEARCH, SIGN_OFF)]
     named = ", ".join(scenarios[:2]) + (f" and {len(scenarios) - 2} more" if len(scenarios) > 2 else "")

@@ -6,7 +6,6 @@ from threading import Barrier, Event
 
 import pytest
 
-from acceptance.checker.verdict import Finding
 from acceptance.engine.case import Case
 from acceptance.engine.jobs import STUCK_CASES_IN_A_ROW, run_cases
 from acceptance.engine.running import without_traffic
@@ -14,6 +13,7 @@ from scenarios.loading import parse_scenario
 from scenarios.script import Script, Wait
 from simulator.core import waiting
 from simulator.core.errors import UserError
+from simulator.core.findings import Finding
 from simulator.core.history import Seen
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.target import TargetLimit

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from acceptance.engine.running import run_and_judge
 from acceptance.incidents.explain import explain
-from acceptance.incidents.finding import find_records
 from acceptance.incidents.incident import Incident
+from acceptance.incidents.lookup import find_records
 from scenarios.dumps.capture import Capture, Row
 from scenarios.script import Drain, Script
 from simulator.core.actions import Action

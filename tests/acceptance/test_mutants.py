@@ -8,7 +8,7 @@ import pytest
 from acceptance.engine.criteria import CRITERIA
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.mutants import MUTANTS, find
-from acceptance.proof import Row
+from acceptance.proof import MutantResult
 from scenarios import library
 from scenarios.loading import load_scenario
 from scenarios.script import Burst, Script
@@ -37,7 +37,7 @@ def test_each_criterion_has_at_least_two_mutants():
 
 @pytest.mark.parametrize("verdicts", [{"AC2": "inconclusive"}, {"AC2": "pass", "AC3": "fail"}])
 def test_only_a_fail_at_the_declared_criterion_counts(verdicts):
-    row = Row("sly", "It hides.", "AC2", verdicts=verdicts, part="criteria")
+    row = MutantResult("sly", "It hides.", "AC2", verdicts=verdicts, part="criteria")
     assert row.verdict == "fail"
     assert "sly was NOT caught at AC2" in matrix_text([row])
 

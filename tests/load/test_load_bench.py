@@ -1,13 +1,13 @@
 import pytest
 
-from load.bench import Bench, Part, draining, jdbc_sink
+from load.bench import Bench, BenchPart, draining, jdbc_sink
 from load.bench.draining import OPENING_CITIES, drain, opened, write_rows
-from load.bench.ground import Incomplete, Sample
+from load.bench.measurement import Incomplete, Measurement
 from load.bench.sending import java_producer, locust_worker
 
 
 def bench_of(**rates):
-    return Bench({Part[part]: [Sample(rate, 1) for rate in each] for part, each in rates.items()})
+    return Bench({BenchPart[part]: [Measurement(rate, 1) for rate in each] for part, each in rates.items()})
 
 
 def test_a_ratio_is_of_medians_and_needs_both_parts():
@@ -18,7 +18,7 @@ def test_a_ratio_is_of_medians_and_needs_both_parts():
 
 def test_a_short_ratio_or_unfinished_work_fails():
     assert bench_of(drain=[299], ceiling=[1000]).verdict == "fail"
-    assert Bench({Part.drain: []}, "a city is missing").verdict == "fail"
+    assert Bench({BenchPart.drain: []}, "a city is missing").verdict == "fail"
 
 
 def filled_columns(database):

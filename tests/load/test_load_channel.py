@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from load.driver.swarm import LOCUSTFILE, read_address
-from load.worker.link import Link, link_to
+from load.worker.link import TargetAccess, link_to
 from load.worker.plan import Plan
 from simulator.core.errors import UserError
 from simulator.stacks.processes import Owner, listening
@@ -58,7 +58,7 @@ def test_a_worker_gets_the_run_s_ids_and_codes_as_plain_data():
     first = leader.outward(estonia := event("ee", "Estonia", Alpha2="EE"))
     sent = msgspec.json.encode(link_to(target, leader, Plan(10, 1), 2))
     assert first.key in sent
-    _, wire = msgspec.json.decode(sent, type=Link).open()
+    _, wire = msgspec.json.decode(sent, type=TargetAccess).open()
     assert wire.namespace.outward(estonia) == first
     assert wire.namespace.own_record("country", msgspec.json.decode(first.value)["Payload"])["Alpha2"] == "EE"
 

@@ -6,7 +6,6 @@ import msgspec
 import pytest
 
 from acceptance.checker import judge
-from acceptance.checker.verdict import Finding
 from acceptance.signoff.baseline import Summary
 from load.driver import case as load_cases
 from load.driver.capacity import MOST_TRIALS, find_capacity, needed_rate
@@ -16,6 +15,7 @@ from load.driver.result import Result, Slice
 from load.worker.plan import Plan
 from simulator.core.actions import Fault
 from simulator.core.errors import InputError, UserError
+from simulator.core.findings import Finding
 from simulator.core.history import History, Injected
 from simulator.virtual import VirtualWorlds
 from synclab.render.folder import RunFolder

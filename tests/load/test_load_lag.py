@@ -4,9 +4,9 @@ import pytest
 from hdrh.histogram import HdrHistogram
 
 from acceptance.checker.verdict import JudgedInput
-from load.driver.accounting import Book
+from load.driver.accounting import EventTotals
 from load.driver.histogram import Histogram
-from load.worker.ledger import REFUSED, Batch
+from load.worker.ledger import REFUSED, SentBatch
 from load.worker.plan import Plan
 from load.worker.stopwatch import Stopwatch, Timing
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
@@ -87,12 +87,12 @@ def test_a_histogram_keeps_three_digits_and_can_be_read_by_others():
 
 
 def account(plan, dues, arrivals, outcomes):
-    book, numbers = Book(plan), range(len(dues))
+    totals, numbers = EventTotals(plan), range(len(dues))
     for due in dues:
-        book.enter_sent(0, Batch(due, [(due, None)], [0], [0]))
-    book.enter_judged(0, numbers, [JudgedInput(None, 0, "city", "", outcome, "") for outcome in outcomes])
+        totals.enter_sent(0, SentBatch(due, [(due, None)], [0], [0]))
+    totals.enter_judged(0, numbers, [JudgedInput(None, 0, "city", "", outcome, "") for outcome in outcomes])
     timings = [(0, Timing(n, "city", dues[n], dues[n], arrived, 0)) for n, arrived in arrivals.items()]
-    return book.close(timings, max(plan.duration, *arrivals.values()))
+    return totals.close(timings, max(plan.duration, *arrivals.values()))
 
 
 def test_a_freeze_shows_in_every_event_that_was_due_during_it():
@@ -130,14 +130,14 @@ def test_an_event_that_changed_nothing_lends_no_lag_to_a_later_one_of_the_same_t
     assert result.lag_ms.max == pytest.approx(50, rel=0.01)
 
 
-def test_the_book_joins_workers_and_leaves_out_what_kafka_did_not_acknowledge():
-    book, created = Book(Plan(4, 1)), JudgedInput(None, 0, "city", "", "created", "")
+def test_the_totals_join_workers_and_leave_out_what_kafka_did_not_acknowledge():
+    totals, created = EventTotals(Plan(4, 1)), JudgedInput(None, 0, "city", "", "created", "")
     for worker, offsets in enumerate(([REFUSED, 6], [7, 8])):
-        book.enter_sent(worker, Batch(0.5, [(0, None), (0.5, None)], [0, 0], offsets))
-    book.enter_judged(0, [1], [created])
-    book.enter_judged(1, [0, 1], [created] * 2)
-    result = book.close([(worker, Timing(0, "city", 0, 0, 9 - worker, 0)) for worker in (0, 1)], 9)
-    assert (result.sent, book.unacknowledged, result.outcomes["applied"], result.untimed) == (3, 1, 3, 2)
+        totals.enter_sent(worker, SentBatch(0.5, [(0, None), (0.5, None)], [0, 0], offsets))
+    totals.enter_judged(0, [1], [created])
+    totals.enter_judged(1, [0, 1], [created] * 2)
+    result = totals.close([(worker, Timing(0, "city", 0, 0, 9 - worker, 0)) for worker in (0, 1)], 9)
+    assert (result.sent, totals.unacknowledged, result.outcomes["applied"], result.untimed) == (3, 1, 3, 2)
     assert result.lag_ms.max == pytest.approx(8000, rel=0.01)
 
 

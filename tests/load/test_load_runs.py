@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from acceptance.checker import judge
 from acceptance.engine.running import Subject
 from acceptance.mutants import find
-from load.bench.ground import fresh_ground
+from load.bench.measurement import fresh_target
 from load.driver.case import load_case
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
@@ -144,7 +144,7 @@ def test_a_worker_joins_from_elsewhere_and_ctrl_c_judges_what_was_sent(stack, tm
 
 @pytest.mark.servers
 def test_a_worker_gives_up_on_an_impossible_rate(stack):
-    with fresh_ground(stack) as target:
+    with fresh_target(stack) as target:
         plan = Plan(1e9, 3600)
         worker = Worker(Order(plan, link_to(target, Namespace(), plan, 1)), (0, 1), print)
         worker.run_alone(linger=0)

@@ -17,7 +17,7 @@ from reference_sync.model import Outgoing, Position
 from reference_sync.ports import BusDown, Refused
 from simulator.core.messages import partition_for
 from simulator.core.waiting import wait_for
-from simulator.virtual.broker import Broker, MemoryConsumer, MemoryPublisher, MemoryTopics
+from simulator.virtual.broker import MemoryBroker, MemoryConsumer, MemoryPublisher, MemoryTopics
 from tests.talent_messages import raw
 
 CITIES = OUT_TOPIC["city"]
@@ -25,7 +25,7 @@ CITIES = OUT_TOPIC["city"]
 
 @pytest.fixture
 def memory():
-    broker = Broker(time.time, Random(1))
+    broker = MemoryBroker(time.time, Random(1))
     return SimpleNamespace(
         send=lambda *messages: [
             broker.append(each.topic, each.key, each.value, each.headers) for each in messages

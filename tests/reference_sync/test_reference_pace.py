@@ -5,14 +5,14 @@ from random import Random
 
 import pytest
 
-from reference_sync.downstream import Downstream
+from reference_sync.downstream import TopicKeeper
 from reference_sync.model import Changes, Outgoing
 from reference_sync.policy import Policy
 from reference_sync.ports import BusDown
 from reference_sync.relay import Relay
 from reference_sync.writer import Writer
-from simulator.virtual.broker import Broker, MemoryTopics
-from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
+from simulator.virtual.broker import MemoryBroker, MemoryTopics
+from simulator.virtual.database import MemoryDatabase, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
 
 
@@ -21,10 +21,10 @@ class Wire:
 
     def __init__(self):
         self.now, self.rate, self.delay, self.flushes, self.failures = 0.0, 10**9, 0.0, [], 0
-        self._database = Database()
+        self._database = MemoryDatabase()
         outbox, rest = MemoryOutbox(self._database), (lambda: self.now, Random(1), Tally(Counter()))
         writer = Writer(MemoryStore(self._database), Policy(), *rest)
-        relay = Relay(outbox, self, Downstream(MemoryTopics(Broker(*rest[:2])), outbox, writer), *rest)
+        relay = Relay(outbox, self, TopicKeeper(MemoryTopics(MemoryBroker(*rest[:2])), outbox, writer), *rest)
         self._steps = relay.steps()
 
     def take_over(self, seconds):

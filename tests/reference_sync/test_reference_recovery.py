@@ -13,7 +13,7 @@ from reference_sync.policy import DAY
 from reference_sync.positions import first_lost
 from simulator.core.actions import Action, Fault
 from simulator.core.messages import partition_for
-from simulator.virtual.operator import Operator
+from simulator.virtual.operator import VirtualOperator
 from simulator.virtual.world import World
 from tests.talent_messages import city, country
 
@@ -28,7 +28,7 @@ class Site(World):
             self.pass_time(0.3)
 
     def act(self, *action):
-        assert Operator(self).act(Action(*action), 0).result == "done"
+        assert VirtualOperator(self).act(Action(*action), 0).result == "done"
         self.pass_time(0.3)
 
     def rest(self):
@@ -121,7 +121,7 @@ def test_a_record_whose_code_was_taken_meanwhile_comes_back_archived(site):
     backup = site.backup()
     site.send(country("pe", "PE"))
     site.restore(backup, "kill")
-    Operator(site)._operations.writer.process([country("peru", "PE")])
+    VirtualOperator(site)._operations.writer.process([country("peru", "PE")])
     site.inject(Fault("start"))
     site.rest()
     assert site.replica() == site.downstream()

@@ -28,7 +28,7 @@ from simulator.core.ticks import ORIGIN_SECONDS, ORIGIN_TICKS
 from simulator.core.waiting import wait_for
 from simulator.talent import DENSE, Traffic, event
 from simulator.virtual.broker import raw_of
-from simulator.virtual.database import Database, MemoryOutbox, MemoryStore
+from simulator.virtual.database import MemoryDatabase, MemoryOutbox, MemoryStore
 from simulator.virtual.instance import Tally
 from tests.talent_messages import city, country, raw
 
@@ -44,7 +44,7 @@ def equipped(store, new_outbox):
 
 @pytest.fixture
 def memory():
-    database = Database()
+    database = MemoryDatabase()
     return equipped(MemoryStore(database), lambda: MemoryOutbox(database))
 
 

@@ -325,7 +325,7 @@ def test_the_shipped_schema_is_the_grammars():
     )
 
 
-def test_an_editor_accepts_the_library_and_flags_a_slip():
+def test_an_editor_accepts_the_library_and_flags_a_mistake():
     class Editor(yaml.CSafeLoader):
         """Editors read YAML 1.2, which has no timestamps."""
 

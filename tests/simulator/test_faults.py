@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from acceptance.checker import judge
-from acceptance.checker.inference.barriers import Barriers
+from acceptance.checker.inference.barriers import BarrierProofs
 from acceptance.checker.timeline import barrier
 from acceptance.engine.running import run_and_judge
 from load.driver.faults import read_faults
@@ -177,7 +177,7 @@ def test_barriers_are_reached_only_under_faults_that_leave_the_sync_able_to_work
 
 def test_every_round_on_a_slow_link_counts_as_an_outage():
     script = scenario(PERU, "fault: slow-postgres", PERU, "fault: speed-up-postgres", PERU)
-    barriers = Barriers(run_and_judge(VirtualWorlds(rig_type=Obliging), script).history)
+    barriers = BarrierProofs(run_and_judge(VirtualWorlds(rig_type=Obliging), script).history)
     assert [barriers.outage(barrier(n), barrier(n)) for n in range(5)] == [False, True, True, True, False]
 
 

@@ -13,7 +13,7 @@ from simulator.core.actions import Action
 from simulator.core.handbooks import CONTACTS_TOPIC, ISO_FIELDS, SOURCE_KIND
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
-from simulator.talent import DENSE, FAULTS, Size, Table, Talent, Traffic, dotnet_time, message_ids
+from simulator.talent import DENSE, FAULTS, Size, Talent, TalentTables, Traffic, dotnet_time, message_ids
 
 
 def bodies(items):
@@ -168,7 +168,7 @@ def test_records_are_skewed_named_in_several_scripts_and_have_uuids():
 
 
 def test_an_import_sends_each_record_once_and_again_under_new_message_ids():
-    table = Table(1, Size(cities=500))
+    table = TalentTables(1, Size(cities=500))
     first, again = (list(table.initial_import(emission=emission)) for emission in (0, 1))
     assert set(symptoms(first)) <= {"late"}  # each handbook's times begin at the origin
     assert len({message.key for message in first}) == len(first) == 600
@@ -181,7 +181,7 @@ def test_an_import_sends_each_record_once_and_again_under_new_message_ids():
 @pytest.mark.parametrize(
     "stream",
     [
-        lambda: Table(1, Size(cities=10**9)).initial_import(count(ORIGIN_TICKS).__next__),
+        lambda: TalentTables(1, Size(cities=10**9)).initial_import(count(ORIGIN_TICKS).__next__),
         lambda: Traffic(1, "hostile", size=DENSE, growth=0.5),
     ],
 )

@@ -5,12 +5,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from acceptance.checker.verdict import Difference, Finding, Judgement
+from acceptance.checker.verdict import Judgement
 from acceptance.engine.running import Run, Subject
 from acceptance.engine.selection import load_history
 from scenarios.loading import load_scenario
 from scenarios.script import Script
 from simulator.core.actions import Fault
+from simulator.core.findings import Difference, Finding
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.history import History, Injected, Round, Seen, Setup
 from simulator.core.messages import Message

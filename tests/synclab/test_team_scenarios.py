@@ -206,7 +206,7 @@ steps:
         ("expect: {currency: euro, fields: {numeric: }}", "has no value", False),
     ],
 )
-def test_a_slip_is_refused(cli, cases, step, told, also_in_version_1):
+def test_a_suspected_mistake_is_refused(cli, cases, step, told, also_in_version_1):
     cases(a=f"{EURO}  - {step}\n")
     ran, checked = cli(RUN), cli("check cases")
     assert (ran.code, checked.code) == (2, 2)

@@ -5,7 +5,7 @@ This is the one place where order matters, and `infer` is that order. Nothing he
 
 from acceptance.checker.inference import letters, versions, waiting
 from acceptance.checker.inference.attribution import Attribution
-from acceptance.checker.inference.clocks import Clock
+from acceptance.checker.inference.clocks import TimePrecision
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.irregular import note_accepted
 from acceptance.checker.inference.losses import settle_silent
@@ -19,7 +19,7 @@ from simulator.core.handbooks import KINDS, Kind
 from simulator.core.history import History
 
 
-def infer(history: History, clock: Clock | None = None) -> Facts:
+def infer(history: History, clock: TimePrecision | None = None) -> Facts:
     facts = Facts(history, clock)
     gather_outputs(facts)
     letters.gather_letters(facts)

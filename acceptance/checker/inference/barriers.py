@@ -32,7 +32,7 @@ def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[Fault]]:
                 in_force.note(Fault(fault.name) if kind.hits_server else fault)
 
 
-class Barriers:
+class BarrierProofs:
     def __init__(self, history: History) -> None:
         self.rounds = rounds = history.rounds
         self.last = len(rounds) - 1

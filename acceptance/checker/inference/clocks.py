@@ -22,7 +22,7 @@ def _as_postgres_reads_text(ticks: int, unit: int) -> int:
     return _rounded(ticks - fraction + round(fraction / TICKS_PER_SECOND * 1e6) * MICROSECOND, unit)
 
 
-class Clock(NamedTuple):
+class TimePrecision(NamedTuple):
     unit: int
     way: Callable[[int, int], int]
 
@@ -31,7 +31,7 @@ class Clock(NamedTuple):
 
 
 CLOCKS = [
-    Clock(unit, way)
+    TimePrecision(unit, way)
     for unit in (MICROSECOND, TICKS_PER_MILLISECOND)
     for way in (_cut, _rounded, _as_postgres_reads_text)
 ]

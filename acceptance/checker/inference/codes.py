@@ -21,7 +21,7 @@ def codes_of(kind: Kind, values: Values) -> list[Code]:
     return [(kind, field, values[at]) for field, at in _POSITIONS[kind] if values[at] is not None]
 
 
-class Tenure(Struct, gc=False):
+class CodeHolding(Struct, gc=False):
     record: RecordFacts
     start: Version
     end: Version | None = None
@@ -29,7 +29,7 @@ class Tenure(Struct, gc=False):
 
 class Holders:
     def __init__(self) -> None:
-        self.tenures: dict[Code, list[Tenure]] = {}
+        self.tenures: dict[Code, list[CodeHolding]] = {}
         self.unknown: set[Kind] = set()  # handbooks with a record whose versions are not known
 
     def add(self, records: Iterable[RecordFacts]) -> None:
@@ -43,7 +43,7 @@ class Holders:
     def _add(self, record: RecordFacts) -> None:
         if record.untraceable:
             self.unknown.add(record.kind)
-        held: dict[Code, Tenure] = {}
+        held: dict[Code, CodeHolding] = {}
         last: Values | None = None
         for version in record.versions:
             state = version.state
@@ -55,10 +55,10 @@ class Holders:
                 held.pop(code).end = version
             for code in codes:
                 if code not in held:
-                    held[code] = Tenure(record, version)
+                    held[code] = CodeHolding(record, version)
                     self.tenures.setdefault(code, []).append(held[code])
 
-    def rivals(self, record: RecordFacts, values: Values, span: Span) -> Iterator[tuple[Code, Tenure]]:
+    def rivals(self, record: RecordFacts, values: Values, span: Span) -> Iterator[tuple[Code, CodeHolding]]:
         """The other records that may have held one of these codes during the span."""
         for code in codes_of(record.kind, values):
             tenures = self.tenures.get(code, [])

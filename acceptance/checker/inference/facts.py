@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import get_args
 
 import acceptance.checker.inference.leftovers as leftovers
-from acceptance.checker.inference.barriers import Barriers
-from acceptance.checker.inference.clocks import CLOCKS, MICROSECOND, Clock
+from acceptance.checker.inference.barriers import BarrierProofs
+from acceptance.checker.inference.clocks import CLOCKS, MICROSECOND, TimePrecision
 from acceptance.checker.inference.codes import Holders
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.inputs import Oddity, read_event
@@ -23,13 +23,13 @@ FIRST_REPEATS = 32
 
 
 class Facts:
-    def __init__(self, history: History, clock: Clock | None = None) -> None:
+    def __init__(self, history: History, clock: TimePrecision | None = None) -> None:
         """With a `clock`, every CreatedAt is taken as that would keep it."""
         self.clock = clock
         self._sent_ticks: dict[int, int] = {}  # by the id of each message whose time the clock changes
         self.rounds = history.rounds
         self.setup = history.setup
-        self.barriers = Barriers(history)
+        self.barriers = BarrierProofs(history)
         self.records: dict[Kind, dict[str, RecordFacts]] = {kind: {} for kind in KINDS}
         self.deliveries: list[Delivery] = []
         self.inputs: list[Delivery | JudgedInput] = []  # without rereads and fences
@@ -100,7 +100,7 @@ class Facts:
         outputs = (output for record in self.every_record() for output in record.outputs)
         return not any(output.state.ticks % TICKS_PER_MILLISECOND for output in outputs)
 
-    def possible_clocks(self) -> list[Clock]:
+    def possible_clocks(self) -> list[TimePrecision]:
         """Those that all outgoing events fit, and that would change a time. One of 1 ms must have shown."""
         kept = [output.state.ticks for record in self.every_record() for output in record.outputs]
         return [

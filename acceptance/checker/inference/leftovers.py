@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from acceptance.checker.records import Delivery, Letter, Output, RecordFacts, Version, Witness
-from acceptance.checker.verdict import Difference
+from simulator.core.findings import Difference
 from simulator.core.messages import Message
 
 

@@ -8,8 +8,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Gap, GapCause, UnpublishedPart
 from acceptance.checker.records import APPLIED, STALE, Delivery, RecordFacts, Version
 from acceptance.checker.timeline import Span, before, by_ticks
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
+from simulator.core.findings import Difference
 
 _NEIGHBOURS = 4  # enough to name the outcome of a part that changes nothing either way
 

@@ -8,9 +8,9 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.records import APPLIED, Delivery, RecordFacts
 from acceptance.checker.timeline import barrier, round_of
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences
 from simulator.core.expectations import NO_DEAD_LETTER
+from simulator.core.findings import Difference
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.history import Checkpoint, Payload, Subscriber
 

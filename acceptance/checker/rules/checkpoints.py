@@ -11,8 +11,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.keys import miskeyed
 from acceptance.checker.records import APPLIED, Delivery, RecordFacts
 from acceptance.checker.timeline import NEVER, Span, barrier, before, by_lo, round_of
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
+from simulator.core.findings import Difference
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, Status
 from simulator.core.history import Checkpoint
 from simulator.core.ticks import format_ticks, parse_ticks

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from acceptance.checker.findings import Draft, Objection
+from acceptance.checker.findings import Draft, WrongLetter
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.letters import reasons_to_reject
 from acceptance.checker.records import Delivery, Letter
@@ -14,19 +14,19 @@ from acceptance.checker.rules.r06_iso import no_clash
 from acceptance.checker.rules.r07_geography import no_mismatch
 from acceptance.checker.rules.r11_outages import city_rejected_in_outage, rejected_in_outage
 from acceptance.checker.timeline import Span
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import place, quoted
+from simulator.core.findings import Difference
 from simulator.core.text import ending
 
 _SAID_CHARACTERS = 300
-_Objector = Callable[[Facts, Delivery, Letter, Span], Objection | None]
-_WITH_A_REASON: tuple[_Objector, ...] = (
+_LetterRule = Callable[[Facts, Delivery, Letter, Span], WrongLetter | None]
+_WITH_A_REASON: tuple[_LetterRule, ...] = (
     duplicate_rejected,
     stale_rejected,
     gave_up_early,
     city_rejected_in_outage,
 )
-_WITHOUT: tuple[_Objector, ...] = (
+_WITHOUT: tuple[_LetterRule, ...] = (
     *(duplicate_rejected, stale_rejected, future_rejected, city_rejected_in_outage, rejected_by_ruling),
     *(no_clash, no_mismatch, country_existed, rejected_in_outage, valid_rejected),
 )
@@ -38,9 +38,11 @@ def check(facts: Facts) -> Iterator[Draft]:
         if delivery is None or (id(delivery), letter.code) in judged:
             continue
         judged.add((id(delivery), letter.code))
-        objection = _objection(facts, delivery, letter)
-        if objection and all(_objection(facts, other, letter) for other in subjects if other is not delivery):
-            name, why, witness, excused, rule = objection
+        wrong_letter = _why_wrong(facts, delivery, letter)
+        if wrong_letter and all(
+            _why_wrong(facts, other, letter) for other in subjects if other is not delivery
+        ):
+            name, why, witness, excused, rule = wrong_letter
             record, said = facts.record_of(delivery), letter.message.header("ErrorMessage")
             title = f"{record or place(delivery.message)} was dead-lettered, but {why}"
             shown = [witness, delivery, said and f"The sync said: {ending(said, _SAID_CHARACTERS)}"]
@@ -49,7 +51,7 @@ def check(facts: Facts) -> Iterator[Draft]:
             yield Draft(name, title, delivery.lo, record, shown, "", wrong, excused, rule)
 
 
-def _objection(facts: Facts, delivery: Delivery, letter: Letter) -> Objection | None:
+def _why_wrong(facts: Facts, delivery: Delivery, letter: Letter) -> WrongLetter | None:
     span: Span = delivery
     if not delivery.in_turn or not delivery.letters or letter is not delivery.letters[0]:
         span = Span(delivery.lo, letter.seen, delivery.lane, delivery.order, in_turn=False)

@@ -14,10 +14,10 @@ from acceptance.checker.inference.waiting import country_of, first_version
 from acceptance.checker.records import Delivery, OperatorAction, RecordFacts, Witness
 from acceptance.checker.rules.r12_administrator import refused_by_choice
 from acceptance.checker.timeline import NEVER, barrier, round_of
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
 from simulator.core import expectations as expect
 from simulator.core.envelope import ticks_of
+from simulator.core.findings import Difference
 from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_losses, at_repeats
+from acceptance.checker.findings import Draft, WrongLetter, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.marks import MARK_SECONDS, longest_gap, sure_marker
 from acceptance.checker.records import APPLIED, Delivery, Letter
@@ -39,8 +39,8 @@ def _applied_once(facts: Facts, deliveries: list[Delivery]) -> Iterator[Draft]:
         yield Draft("duplicate-applied", title, delivery.lo, record, shown, remark, excused=excused)
 
 
-def duplicate_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def duplicate_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if not (marker := sure_marker(facts, delivery)):
         return None
     excused = bool(delivery.event.problem) or marker.outcome not in APPLIED
-    return Objection("duplicate-rejected", "it repeats a MessageId", marker, excused)
+    return WrongLetter("duplicate-rejected", "it repeats a MessageId", marker, excused)

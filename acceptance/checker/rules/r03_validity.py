@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_losses
+from acceptance.checker.findings import Draft, WrongLetter, at_losses
 from acceptance.checker.inference.clocks import MICROSECOND
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.irregular import grounds_to_refuse
@@ -114,15 +114,15 @@ def _damage(letter: Message, original: Message, lacks: tuple[str, ...]) -> str:
     return ""
 
 
-def rejected_by_ruling(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def rejected_by_ruling(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if letter.code == INVALID_EVENT and delivery.event.irregular and grounds_to_refuse(facts, delivery):
-        return Objection("valid-rejected", "it is valid once normalised", excused=True)
+        return WrongLetter("valid-rejected", "it is valid once normalised", excused=True)
     reasons = reasons_to_reject(facts, delivery, span)
     if reasons and (delivery.event.problem or letter.code not in RULE_OF):
-        return Objection("other-error-code", f"its code should be {reasons[0]}", rule=RULE_OF[reasons[0]])
+        return WrongLetter("other-error-code", f"its code should be {reasons[0]}", rule=RULE_OF[reasons[0]])
     return None
 
 
-def valid_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection:
+def valid_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter:
     rule = "R1" if delivery.event.contract != 2 else "R3" if delivery.in_turn else "R5"
-    return Objection("valid-rejected", "it is valid", rule=rule)
+    return WrongLetter("valid-rejected", "it is valid", rule=rule)

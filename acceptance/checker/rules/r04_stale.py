@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_gaps, at_losses, at_repeats
+from acceptance.checker.findings import Draft, WrongLetter, at_gaps, at_losses, at_repeats
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import reasons_to_reject
@@ -53,7 +53,7 @@ def _skipped_by_ruling(facts: Facts) -> Iterator[Draft]:
             yield Draft(name, title, delivery.lo, record, [newer, delivery], rule="R4", changes="anything")
 
 
-def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     event, record = delivery.event, facts.record_of(delivery)
     if record is None or event.problem or event.ticks is None or record.overwritten:
         return None
@@ -67,10 +67,10 @@ def stale_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span)
         or event.irregular_in("CreatedAt")
         or newer.ticks - event.ticks in range(1, 10)
     )
-    return Objection("stale-rejected", "it is stale", newer, excused)
+    return WrongLetter("stale-rejected", "it is stale", newer, excused)
 
 
-def future_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def future_rejected(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if facts.far_ahead(delivery) and not reasons_to_reject(facts, delivery, span):
-        return Objection("future-rejected", "a time far in the future should apply")
+        return WrongLetter("future-rejected", "a time far in the future should apply")
     return None

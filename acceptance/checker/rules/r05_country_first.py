@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_losses
+from acceptance.checker.findings import Draft, WrongLetter, at_losses
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import Skip
 from acceptance.checker.inference.waiting import country_of, first_version, may_be_archived
@@ -87,24 +87,24 @@ def _within_the_budget(facts: Facts, record: RecordFacts) -> Iterator[Draft]:
             yield Draft("waited-too-long", title, barrier(index), record, [city], remark)
 
 
-def country_existed(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
+def country_existed(facts: Facts, city: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if (
         letter.code == COUNTRY_NOT_FOUND
         and city.event.kind == "city"
         and (country := country_of(facts, city))
     ):
-        return Objection("country-existed", "its country existed", first_version(country))
+        return WrongLetter("country-existed", "its country existed", first_version(country))
     return None
 
 
-def gave_up_early(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
+def gave_up_early(facts: Facts, city: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if letter.code != COUNTRY_NOT_FOUND:
         return None
     barriers, budget = facts.barriers, facts.setup.retry_seconds[0]
     deadline = barriers.earliest(city.lo) + budget
     if barriers.latest(letter.seen) < deadline - 0.01:
         waited = barriers.latest(letter.seen) - barriers.earliest(city.lo)
-        return Objection("gave-up-early", f"it had waited {waited:.1f} s of at least {budget:g} s")
+        return WrongLetter("gave-up-early", f"it had waited {waited:.1f} s of at least {budget:g} s")
     country = country_of(facts, city)
     if country is None or not country.versions:
         return None
@@ -114,7 +114,9 @@ def gave_up_early(facts: Facts, city: Delivery, letter: Letter, span: Span) -> O
     calm = came.sure and barriers.alone(came.lo) and not barriers.had_fault(city.lo, letter.seen)
     early = barriers.earliest(came.lo) + LATENESS_SECONDS < deadline
     if in_time or (calm and (early or _there_for_most_of_the_wait(facts, city, came, letter))):
-        return Objection("country-existed", "its country came in time", came, may_be_archived(country, city))
+        return WrongLetter(
+            "country-existed", "its country came in time", came, may_be_archived(country, city)
+        )
     return None
 
 

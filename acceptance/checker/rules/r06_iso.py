@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_losses
-from acceptance.checker.inference.codes import Tenure, codes_of
+from acceptance.checker.findings import Draft, WrongLetter, at_losses
+from acceptance.checker.inference.codes import CodeHolding, codes_of
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.records import Delivery, Letter
 from acceptance.checker.timeline import Span, before
@@ -32,8 +32,8 @@ def _unique(facts: Facts) -> Iterator[Draft]:
     for (_, field, code), tenures in facts.holders.tenures.items():
         if len(tenures) == 1:
             continue
-        recent: deque[Tenure] = deque(maxlen=_RIVALS)
-        lasting: list[Tenure] = []
+        recent: deque[CodeHolding] = deque(maxlen=_RIVALS)
+        lasting: list[CodeHolding] = []
         for tenure in tenures:
             record, start = tenure.record, tenure.start
             if record.untraceable or record.archive_unknown:
@@ -49,7 +49,7 @@ def _unique(facts: Facts) -> Iterator[Draft]:
                 lasting = lasting or [tenure]
 
 
-def _overlap(one: Tenure, other: Tenure) -> bool:
+def _overlap(one: CodeHolding, other: CodeHolding) -> bool:
     """Whether each surely began before the other ended."""
     return (
         one.record is not other.record
@@ -58,10 +58,10 @@ def _overlap(one: Tenure, other: Tenure) -> bool:
     )
 
 
-def no_clash(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def no_clash(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if letter.code != ISO_CONFLICT:
         return None
     codes = codes_of(delivery.event.kind, delivery.event.values)
     ends = (tenure.end for code in codes for tenure in facts.holders.tenures.get(code, ()))
     freed = next((end for end in ends if end and end.lo < letter.seen), None)
-    return Objection("baseless-conflict", "no other active record held its codes", freed)
+    return WrongLetter("baseless-conflict", "no other active record held its codes", freed)

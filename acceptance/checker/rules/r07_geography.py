@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection, at_gaps
+from acceptance.checker.findings import Draft, WrongLetter, at_gaps
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.records import Delivery, Letter
 from acceptance.checker.timeline import Span
@@ -15,9 +15,9 @@ def check(facts: Facts) -> Iterator[Draft]:
     yield from at_gaps(facts, "foreign-city", name, "a city of another country was applied in {}", remark)
 
 
-def no_mismatch(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
+def no_mismatch(facts: Facts, city: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if letter.code != GEO_MISMATCH:
         return None
     record = facts.record_of(city)
     moved = record is not None and any(v.state.values[1] != city.event.values[1] for v in record.during(city))
-    return Objection("baseless-conflict", "its region belongs to no other country", None, moved, "R7")
+    return WrongLetter("baseless-conflict", "its region belongs to no other country", None, moved, "R7")

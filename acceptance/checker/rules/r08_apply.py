@@ -10,8 +10,8 @@ from acceptance.checker.findings import Draft, at_gaps, at_losses
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import ENVELOPE, PAYLOAD_KEYS
 from acceptance.checker.records import Output, RecordFacts
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, place, quoted
+from simulator.core.findings import Difference
 
 _NOT_RESTORED = "a newer event did not restore archived {}"
 

@@ -9,8 +9,8 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.records import STALE, Delivery, RecordFacts
 from acceptance.checker.timeline import barrier, before, by_ticks, round_of
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import quoted
+from simulator.core.findings import Difference
 from simulator.core.ticks import format_ticks
 
 

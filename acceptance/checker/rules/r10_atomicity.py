@@ -6,8 +6,8 @@ from acceptance.checker.findings import Draft, at_gaps, at_losses
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.standing import subscriber_gap
 from acceptance.checker.timeline import barrier
-from acceptance.checker.verdict import Difference
 from acceptance.checker.wording import differences, quoted
+from simulator.core.findings import Difference
 from simulator.core.history import Habit
 
 _HABITS: dict[Habit, tuple[str, str]] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acceptance.checker.findings import Draft, Objection
+from acceptance.checker.findings import Draft, WrongLetter
 from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import reasons_to_reject
@@ -28,7 +28,7 @@ def check(facts: Facts) -> Iterator[Draft]:
         yield Draft("no-sign-of-life", title, end, rule="R10")
 
 
-def city_rejected_in_outage(facts: Facts, city: Delivery, letter: Letter, span: Span) -> Objection | None:
+def city_rejected_in_outage(facts: Facts, city: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     """That it may have had to wait is no excuse, whatever the code, once its country had gone ahead of it."""
     if reasons_to_reject(facts, city, span) != [COUNTRY_NOT_FOUND]:
         return None
@@ -54,7 +54,7 @@ def _well_before(country: Version, letter: Letter) -> bool:
     )
 
 
-def rejected_in_outage(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> Objection | None:
+def rejected_in_outage(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if facts.barriers.outage(delivery.lo, letter.seen):
-        return Objection("rejected-in-outage", "an outage is no reason to reject a message")
+        return WrongLetter("rejected-in-outage", "an outage is no reason to reject a message")
     return None

@@ -28,13 +28,13 @@ _NEEDS = {
 _SPARE = ("actions.", "faults.", "metrics.names.", "metrics.rules", "logs", "compaction")
 
 
-class Check(Struct, frozen=True):
+class SettingCheck(Struct, frozen=True):
     setting: str
     state: State
     detail: str
 
 
-class Outlook(Struct, frozen=True):
+class CriterionReadiness(Struct, frozen=True):
     id: str
     judged: bool
     needs: list[str]  # settings to give or to put right
@@ -47,11 +47,11 @@ class Untried(Exception):
 class Checks:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.found: list[Check] = []
+        self.found: list[SettingCheck] = []
         self.agreement = Agreement(target.contract.step)
 
     def add(self, setting: str, state: State, detail: str) -> None:
-        self.found.append(Check(setting, state, self.target.redact(detail)))
+        self.found.append(SettingCheck(setting, state, self.target.redact(detail)))
 
     def attempt(self, setting: str, trial: Callable[[], str]) -> bool:
         try:
@@ -66,7 +66,7 @@ class Checks:
     def is_ok(self, setting: str) -> bool:
         return any(check.setting == setting and check.state == "ok" for check in self.found)
 
-    def outlook(self) -> list[Outlook]:
+    def outlook(self) -> list[CriterionReadiness]:
         """A wrong action or counter spoils only the criteria that use it. Anything else stops them all."""
         wrong = [check.setting for check in self.found if check.state == "wrong"]
         fatal = [setting for setting in wrong if not setting.startswith(_SPARE)]
@@ -78,5 +78,5 @@ class Checks:
             if "metrics.url" in lacking:
                 settings = tuple("metrics.url" if each.startswith("metrics.") else each for each in settings)
             needs = list(dict.fromkeys(fatal + [setting for setting in settings if setting in lacking]))
-            outlook.append(Outlook(criterion, not needs, needs))
+            outlook.append(CriterionReadiness(criterion, not needs, needs))
         return outlook

@@ -10,7 +10,7 @@ from typing import Any
 import pycountry
 
 from acceptance.setup.drafting.columns import KEY, Column, Place
-from acceptance.setup.drafting.forms import DAY, Clock, clock_of, form_holding, form_of, is_uuid
+from acceptance.setup.drafting.forms import DAY, TimeColumn, clock_of, form_holding, form_of, is_uuid
 from simulator.core.handbooks import Kind
 from simulator.target.contract.contract import Side
 
@@ -83,7 +83,7 @@ _CODE_SHAPES = {
 
 
 @dataclass
-class Seen:
+class OtherTopics:
     """What other topics have shown."""
 
     ids: dict[Kind, set[str]] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class Seen:
 
 class Clues:
     def __init__(
-        self, columns: list[Column], stamps: list[int | None], side: Side, kind: Kind, seen: Seen
+        self, columns: list[Column], stamps: list[int | None], side: Side, kind: Kind, seen: OtherTopics
     ) -> None:
         self._columns, self._stamps, self._side, self._kind, self._seen = columns, stamps, side, kind, seen
         self.clock = cache(lambda column: clock_of(column, stamps))
@@ -219,7 +219,9 @@ class Clues:
         return _named(name, column) + 1.5 * any(map(is_uuid, ids)) * (column.variety == len(column.given))
 
     def _time(self, name: str, column: Column) -> float:
-        clock: Clock | None = None if column.place == KEY or column.named("before") else self.clock(column)
+        clock: TimeColumn | None = (
+            None if column.place == KEY or column.named("before") else self.clock(column)
+        )
         if not clock or 2 * len(column.given) < len(self._stamps):
             return 0
         near = clock.drift is not None and clock.drift < DAY

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from acceptance.setup.drafting.clues import Seen
+from acceptance.setup.drafting.clues import OtherTopics
 from acceptance.setup.drafting.columns import KEY, Sample
 from acceptance.setup.drafting.completing import Casing, casing_of, complete, drawn_after, reworded, shorten
 from acceptance.setup.drafting.forms import is_uuid
@@ -42,7 +42,7 @@ def find(source: Source) -> Findings:
     samples = [one for feed in rejected for one in feed.samples]
     letters = sketch_letters(samples) if samples else None
     feeds = source.feeds + (_sources_of(letters, source) if letters else [])
-    seen, halves, missing = Seen(), {}, list[str]()
+    seen, halves, missing = OtherTopics(), {}, list[str]()
     for side in SIDES:
         halves[side] = _half(side, feeds, seen, missing)
     incoming = halves["incoming"]
@@ -65,7 +65,7 @@ def _sources_of(letters: Letters, source: Source) -> list[Feed]:
     return list(feeds.values())
 
 
-def _half(side: Side, feeds: list[Feed], seen: Seen, missing: list[str]) -> Half:
+def _half(side: Side, feeds: list[Feed], seen: OtherTopics, missing: list[str]) -> Half:
     half = Half()
     for kind in SIDES[side]:
         own = [feed for feed in feeds if feed.role == (side, kind)]
@@ -94,7 +94,7 @@ def _half(side: Side, feeds: list[Feed], seen: Seen, missing: list[str]) -> Half
     return half
 
 
-def _remember(found: Sketch, seen: Seen) -> None:
+def _remember(found: Sketch, seen: OtherTopics) -> None:
     seen.ids.setdefault(found.kind, set()).update(filter(None, found.values.get("Id", ())))
     seen.ids.setdefault("region", set()).update(filter(None, found.values.get("Region.Id", ())))
     if found.side == "incoming":

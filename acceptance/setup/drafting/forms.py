@@ -29,14 +29,14 @@ _PATTERNS = [
 _BYTES = {4: "int32", 8: "int64"}
 
 
-class Clock(NamedTuple):
+class TimeColumn(NamedTuple):
     form: str
     times: list[int | None]
     drift: float | None  # from the Kafka timestamps, in ticks
     doubt: str
 
 
-def clock_of(column: Column, stamps: Sequence[int | None]) -> Clock | None:
+def clock_of(column: Column, stamps: Sequence[int | None]) -> TimeColumn | None:
     """The spelling that makes likely times of it; of several, the nearest to the Kafka timestamps."""
     found = []
     for form in _time_forms(column):
@@ -45,7 +45,7 @@ def clock_of(column: Column, stamps: Sequence[int | None]) -> Clock | None:
             pairs = zip(times, stamps, strict=True)
             gaps = [abs(time - stamp * TICKS_PER_MILLISECOND) for time, stamp in pairs if time and stamp]
             doubt = "day and month may be the other way round" if re.search("%[dm]/%[dm]/", form) else ""
-            found.append(Clock(form, times, median(gaps) if gaps else None, doubt))
+            found.append(TimeColumn(form, times, median(gaps) if gaps else None, doubt))
     return min(found, key=lambda clock: (clock.times.count(None), clock.drift or 0), default=None)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from acceptance.setup.drafting.clues import HANDBOOK_WORDS, Clues, Seen
+from acceptance.setup.drafting.clues import HANDBOOK_WORDS, Clues, OtherTopics
 from acceptance.setup.drafting.columns import (
     KEY,
     SLOT,
@@ -89,7 +89,7 @@ def _escaped(value: Any) -> Any:
     return re.sub(r"<[^<>]*>", r"<\g<0>>", value) if isinstance(value, str) else value
 
 
-def sketch(samples: list[Sample], side: Side, kind: Kind, seen: Seen) -> Sketch:
+def sketch(samples: list[Sample], side: Side, kind: Kind, seen: OtherTopics) -> Sketch:
     columns = [column for column in columns_of(samples) if may_copy(list(column.place))]
     stamps = [sample.message.timestamp for sample in samples]
     clues, found = Clues(columns, stamps, side, kind, seen), Sketch(side, kind)
@@ -163,11 +163,11 @@ def _repeat(column: Column, found: Sketch, clues: Clues) -> Line | None:
     for name in ("Id", "MessageId", "CountryId", "Alpha2", "Code"):
         values = found.values.get(name, ())
         # Short values are equal by chance, except in a key.
-        telling = column.place == KEY or (
+        distinctive = column.place == KEY or (
             name.endswith("Id") and any(len(str(one or "")) > 7 for one in values)
         )
-        telling |= name == "Id" and len(set(values)) > 1
-        if values and telling and (form := form_holding(column, values, _sort(name))) and may_copy(form):
+        distinctive |= name == "Id" and len(set(values)) > 1
+        if values and distinctive and (form := form_holding(column, values, _sort(name))) and may_copy(form):
             if is_private_header(column) and not re.fullmatch("<[^<>]*>", form):
                 return None
             is_plain = name == "Id" and column.place == KEY

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from acceptance.setup.drafting.clues import HANDBOOK_WORDS, Seen
+from acceptance.setup.drafting.clues import HANDBOOK_WORDS, OtherTopics
 from acceptance.setup.drafting.columns import Sample, words_of
 from acceptance.setup.drafting.letters import sketch_letters, stock_layout, tell_a_failure
 from acceptance.setup.drafting.sketch import payload_fields, sketch
@@ -22,7 +22,7 @@ ROLES: dict[str, Role] = {
 _DEAD = "dlq|dlt|dead|deadletters?|errors?|rejects?|rejected|failed|failures|poison"
 _PASSING = "retry|retries|changelog|repartition|contacts?"
 _OUTWARD, _INWARD = "pin|snapshots?|replica|out|outgoing|published", "talent|in|incoming|source|upstream|cdc"
-_TELLING = 2.5  # points of a field that sets a handbook apart
+_DISTINCTIVE = 2.5  # points of a field that sets a handbook apart
 _FEW = 30  # messages are enough to tell what a topic is
 
 
@@ -89,9 +89,9 @@ def assign_roles(feeds: list[Feed], notes: list[str]) -> None:
 def _kind_held(feed: Feed) -> Kind | None:
     def points(kind: Kind) -> float:
         side: Side = "outgoing" if kind == "region" else "incoming"
-        found = sketch(feed.readable[:_FEW], side, kind, Seen())
+        found = sketch(feed.readable[:_FEW], side, kind, OtherTopics())
         own = [found.points.get(name, 0) for name in payload_fields("incoming", kind)[2:]]
-        fits = not set(found.missing) - {"MessageId", "CreatedAt"} and max(own) >= _TELLING
+        fits = not set(found.missing) - {"MessageId", "CreatedAt"} and max(own) >= _DISTINCTIVE
         # Languages and countries have codes of the same shapes, but a language's are in lower case.
         codes = [str(code) for name in ("Alpha2", "Alpha3") for code in found.values.get(name, ()) if code]
         cased = any(code.islower() == (kind == "language") for code in codes)
@@ -103,7 +103,7 @@ def _kind_held(feed: Feed) -> Kind | None:
 
 def _outwardness(feed: Feed, kind: Kind) -> float:
     """Only the sync's own events tell whether a record is archived, and when its last event was."""
-    points = sketch(feed.readable[:_FEW], "outgoing", kind, Seen()).points if feed.readable else {}
+    points = sketch(feed.readable[:_FEW], "outgoing", kind, OtherTopics()).points if feed.readable else {}
     by_name = 3 * (_says(feed.topic, _OUTWARD) - _says(feed.topic, _INWARD))
     return (
         by_name

@@ -18,7 +18,7 @@ from simulator.target.errors import TargetLimit
 RIGHT_VERSION = 2
 
 
-class Fitter:
+class ContractFitter:
     """Given all the messages beforehand, it spreads their times. Otherwise it can only cut them."""
 
     def __init__(self, contract: Contract, messages: Iterable[Message] = ()) -> None:

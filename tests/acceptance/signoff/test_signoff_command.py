@@ -11,7 +11,6 @@ import pytest
 from msgspec import convert
 
 from acceptance.checker.catalogue import CHECKS
-from acceptance.checker.verdict import Finding
 from acceptance.engine.case import Case
 from acceptance.engine.running import Subject, not_run, without_traffic
 from acceptance.signoff.baseline import Summary, compare
@@ -20,6 +19,7 @@ from acceptance.signoff.requirements import REQUIREMENTS, named
 from acceptance.signoff.results import SignOff
 from acceptance.signoff.settings import read_plan
 from scenarios.script import Script
+from simulator.core.findings import Finding
 from simulator.core.history import Setup
 
 SETUP = Setup("theirs", "local", False, (0, 60))

@@ -11,7 +11,7 @@ from simulator.core.errors import InputError
 from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.target import Codec, Namespace, RunNamespace, Wire, load_contract
-from simulator.target.contract.fitting import Fitter
+from simulator.target.contract.fitting import ContractFitter
 
 AT = "2026-03-01T10:00:00.7213317Z"
 GUID = "00112233-4455-6677-8899-aabbccddeeff"
@@ -178,20 +178,20 @@ def test_what_an_event_has_no_slot_for_counts_as_right_and_a_missing_flag_does_n
     assert (body(event)["EventType"], body(event)["ContractVersion"]) == ("country-upserted", 1)
     del value["gone"]
     assert "IsArchived" not in body(one.decode(replace(event, value=json.dumps(value).encode())))["Payload"]
-    assert "Alpha3" not in body(Fitter(one.contract).fit(message(Alpha3="NOR")))["Payload"]
+    assert "Alpha3" not in body(ContractFitter(one.contract).fit(message(Alpha3="NOR")))["Payload"]
 
 
 def test_times_are_spread_so_that_they_keep_their_order_and_their_ties(codec):
     contract = codec(CITY.replace("<CreatedAt>", "<CreatedAt:unix-s>")).contract
     seconds = ["00.5", "00.2", "00.5", "01", "30.9"]
     sent = [message(envelope={"CreatedAt": f"2026-03-01T10:00:{second}Z"}) for second in seconds]
-    fitted = map(Fitter(contract, sent).fit, sent)
+    fitted = map(ContractFitter(contract, sent).fit, sent)
     assert [float(body(one)["CreatedAt"][17:-1]) for one in fitted] == [1, 0, 1, 2, 30]
 
 
 def test_a_language_whose_only_code_is_lacking_gets_another_that_clashes_alike(codec):
     value = '["<MessageId>", "<CreatedAt>", "<Id>", "<Name>", "<Alpha2>"]'
-    fit = Fitter(codec(f"messages.incoming.language.value = '{value}'").contract).fit
+    fit = ContractFitter(codec(f"messages.incoming.language.value = '{value}'").contract).fit
     codes = [
         body(fit(message("language", Alpha3=code)))["Payload"]["Alpha2"] for code in ("nor", "NOR", "swe")
     ]

@@ -29,7 +29,7 @@ _ACTIONS: dict[str, ActionName] = {"archived": "archive", "restored": "restore"}
 
 
 @dataclass(frozen=True)
-class Selection:
+class CaptureFilter:
     topics: Sequence[str] = ()  # by their default names; none means all
     since: int | None = None  # in milliseconds
     until: int | None = None  # not included
@@ -38,7 +38,7 @@ class Selection:
     last_offset: int | None = None
 
 
-def tap_topics(target: Target, selection: Selection, notes: list[str]) -> Iterator[Message]:
+def capture_topics(target: Target, selection: CaptureFilter, notes: list[str]) -> Iterator[Message]:
     """Each partition in turn, as far as it went when the capture began."""
     with closing(Topics(target)) as topics:
         for place, offsets in _ranges(topics, _names(topics, target, selection, notes), selection, notes):
@@ -53,7 +53,7 @@ def tap_topics(target: Target, selection: Selection, notes: list[str]) -> Iterat
         notes.append("dead letters that are rows of sql.dead_letters are not captured")
 
 
-def _names(topics: Topics, target: Target, selection: Selection, notes: list[str]) -> list[str]:
+def _names(topics: Topics, target: Target, selection: CaptureFilter, notes: list[str]) -> list[str]:
     chosen = selection.topics or target.topics
     wanted = list(dict.fromkeys(target.topic(name) for name in chosen if name != DEAD_LETTER_TOPIC))
     wanted += target.letter_topics if DEAD_LETTER_TOPIC in chosen else []
@@ -66,7 +66,7 @@ def _names(topics: Topics, target: Target, selection: Selection, notes: list[str
 
 
 def _ranges(
-    topics: Topics, names: list[str], selection: Selection, notes: list[str]
+    topics: Topics, names: list[str], selection: CaptureFilter, notes: list[str]
 ) -> Iterator[tuple[Place, range]]:
     places = topics.places(names)
     if absent := set(selection.partitions) - {number for _, number in places}:
@@ -85,7 +85,7 @@ def _ranges(
         yield place, range(max(starts[place], selection.first_offset), end)
 
 
-def tap_state(target: Target) -> Iterator[Row]:
+def capture_state(target: Target) -> Iterator[Row]:
     if "replica" in target.blind:
         raise SetupError(f"--state needs the queries of sql.replica in {target.file.name}")
     now = round(time() * 1000)
@@ -96,7 +96,7 @@ def tap_state(target: Target) -> Iterator[Row]:
                 yield Row(kind, now, record)
 
 
-def tap_journal(target: Target, selection: Selection) -> Iterator[Entry]:
+def capture_journal(target: Target, selection: CaptureFilter) -> Iterator[Entry]:
     """The reference's journal, from one snapshot of its database."""
     bounds = [
         float(end) if milliseconds is None else milliseconds / 1000

@@ -18,7 +18,7 @@ class Incomplete(Exception):
     """The work was not all done, so its speed means nothing."""
 
 
-class Sample(Struct, frozen=True):
+class Measurement(Struct, frozen=True):
     events: int
     seconds: float
     peak_rss_mb: float | None = None  # of the sync
@@ -29,7 +29,7 @@ class Sample(Struct, frozen=True):
 
 
 @contextmanager
-def fresh_ground(stack: Stack, partitions: int = PARTITIONS) -> Iterator[Target]:
+def fresh_target(stack: Stack, partitions: int = PARTITIONS) -> Iterator[Target]:
     """`partitions` are those of the incoming cities."""
     with stack.share(prefixed=True) as share:
         target = placed(reference_target(), stack, share)

@@ -24,7 +24,7 @@ def default_message_id(number: int) -> str:
     return f"msg-{number}"
 
 
-class Speaker:
+class MessageBuilder:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._talent = Talent()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from scenarios.format.nodes import Node, Wrong
+from scenarios.format.nodes import Mistake, Node
 from scenarios.format.shapes import Fields
 from scenarios.format.steps import unbundled
 from scenarios.script import ReplayDeadLetters, Step
@@ -17,16 +17,22 @@ _MAY_BE_BLANK = ("drain", "description", "knownfailure")
 _ANY_KIND = "record"
 
 
-class Doubt(Wrong):
-    """A slip with no sign that something else was meant. Version 1 had no other way to mean it, and may hold it."""
+class PossibleMistake(Mistake):
+    """There is no sign that something else was meant. Version 1 had no other way to mean it, and may hold it."""
 
 
-def slip(problem: str, hint: str, line: int | None, field: str = "", about: str | None = None) -> Wrong:
+def suspected_mistake(
+    problem: str, hint: str, line: int | None, field: str = "", about: str | None = None
+) -> Mistake:
     """`hint` names what was meant instead, if anything is near."""
-    return Wrong(f"{problem}; {hint}", line, field, about) if hint else Doubt(problem, line, field, about)
+    return (
+        Mistake(f"{problem}; {hint}", line, field, about)
+        if hint
+        else PossibleMistake(problem, line, field, about)
+    )
 
 
-def blank_values(node: Node, field: str = "") -> Iterator[Wrong]:
+def blank_values(node: Node, field: str = "") -> Iterator[Mistake]:
     if isinstance(node.value, list):
         for item in node.value:
             yield from blank_values(item)
@@ -35,12 +41,14 @@ def blank_values(node: Node, field: str = "") -> Iterator[Wrong]:
             if fold(key) not in _MAY_BE_BLANK:
                 yield from blank_values(child, f"{field}.{key[:60]}".removeprefix("."))
     elif node.no_colon:
-        yield Wrong("reads as a field with no value; quote text that holds a comma", node.line, field)
+        yield Mistake("reads as a field with no value; quote text that holds a comma", node.line, field)
     elif node.value == "" and not node.quoted:
-        yield Doubt("has no value; write null for none, or '' for empty text", node.line, field)
+        yield PossibleMistake("has no value; write null for none, or '' for empty text", node.line, field)
 
 
-def unsent_records(written: Sequence[Fields], steps: Sequence[Step], meant: Sequence[str]) -> Iterator[Wrong]:
+def unsent_records(
+    written: Sequence[Fields], steps: Sequence[Step], meant: Sequence[str]
+) -> Iterator[Mistake]:
     """A mistyped id meets `exists: false` and `published: 0` whatever the sync does."""
     named = list(_named_in_file(written))
     sent = _sent(steps) if named else {}
@@ -49,7 +57,7 @@ def unsent_records(written: Sequence[Fields], steps: Sequence[Step], meant: Sequ
             problem, place = f"no step sends {kind} {id[:60]!r}", fields.wrong("", key)
             if not (hint := suggestion(id, sorted(sent[kind] - {""})[:1000])):
                 problem += "; send it, or list it in `unsent` if that is the test"
-            yield slip(problem, hint, place.line, place.field, id)
+            yield suspected_mistake(problem, hint, place.line, place.field, id)
 
 
 def unsent_ids(steps: Sequence[Step]) -> list[str]:
