@@ -30,6 +30,7 @@ _CONTRACT_KEYS = ("version", "extends", "name", "topics", "format", "messages", 
 _REQUIRED = (("start", "command"), ("metrics", "url"), ("logs", "command"))
 _ADDRESS_KEYS = ("bootstrap.servers", "metadata.broker.list")
 _PLACES = (("sql", "url"), ("metrics", "url"), ("logs", "command"), ("format", "registry", "url"))
+_LOGIN = re.compile(r"sasl\.(?!mechanism)|ssl\.(key|certificate)|(basic|bearer)\.auth|.*(password|secret)")
 
 
 def load_target(path: Path | str) -> Target:
@@ -52,11 +53,12 @@ def _load(path: Path, only: Keys) -> Target:
         sources[0].mistakes += _check_environment(sources[1], table)
         table = _extended(sources[1].table, table)
     errors = [source.error(wrong) for source in sources for wrong in source.mistakes]
-    lacking = [(key, required) for key, required in _REQUIRED if key in table and required not in table[key]]
+    required = (*_REQUIRED, *(("name_limits", kind, "length") for kind in KINDS))
+    lacking = [keys for keys in required if keys[-2] in _at(table, keys[:-2]) and _at(table, keys) == {}]
     # A key that could not be read is left out of its table, and must not be called missing as well.
     misread = {wrong.keys[0] for source in sources for wrong in source.mistakes}
     mistakes = [Wrong(keys, "missing") for keys in lacking if keys[0] not in misread]
-    usable = {key: value for key, value in table.items() if key not in dict(lacking)}
+    usable = {key: value for key, value in table.items() if all(key != keys[0] for keys in lacking)}
     target = Target(path.absolute(), msgspec.convert({"version": FORMAT_VERSION} | usable, Settings))
     if only:
         target = target.at(Site("", ""))
@@ -105,16 +107,30 @@ def _check_environment(base: Source, own: dict[str, Any]) -> Iterator[Wrong]:
     if not theirs or not ours or theirs == ours:
         return
     calls = [(kind, name) for kind in ("actions", "faults") for name in base.table.get(kind, {})]
+    inherited = list(_inherited_logins(base.table, own, calls))
     for keys in (*_PLACES, *((*call, key) for call in calls for key in ("command", "url"))):
         given = _at(base.table, keys)
         texts = [" ".join(given)] if given and keys[-1] == "command" else given
         places = [texts] if isinstance(texts, str) else texts or ()
         if not _at(own, keys) and not all(map(templates.leads_by_variable, places)):
-            problem = (
-                f"{'.'.join(keys)} of {base.path.name} is for another environment, as its Kafka differs: "
-                "give it here too, or let both files extend a third that has only what they share"
-            )
-            yield Wrong(("extends",), problem)
+            inherited.append(keys)
+    for keys in inherited:
+        problem = (
+            f"{'.'.join(keys)} of {base.path.name} is for another environment, as its Kafka differs: "
+            "give it here too, or let both files extend a third that has only what they share"
+        )
+        yield Wrong(("extends",), problem)
+
+
+def _inherited_logins(base: dict[str, Any], own: dict[str, Any], calls: Iterable[Keys]) -> Iterator[Keys]:
+    """Any header may be one. A variable may stay only with an address that is inherited too."""
+    for owner in (("kafka",), ("format", "registry"), ("metrics",), *calls):
+        table = owner if owner[0] in ("kafka", "format") else (*owner, "headers")
+        moved = owner == ("kafka",) or "url" in _at(own, owner)
+        for key, text in _at(base, table).items():
+            is_login = _LOGIN.match(key) if table == owner else key.lower() not in ("accept", "content-type")
+            if is_login and key not in _at(own, table) and (moved or "${" not in text):
+                yield (*table, key)
 
 
 def _at(table: dict[str, Any], keys: Keys) -> Any:

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import inspect
@@ -127,6 +127,8 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong
             return _table(value, {field.name: field.type for field in fields}, keys, mistakes)
         case inspect.DictType(key_type=inspect.LiteralType(values=names), value_type=value_type):
             return _table(value, dict.fromkeys(map(str, names), value_type), keys, mistakes)
+        case inspect.DictType(value_type=inspect.StrType(min_length=1) as words):  # `false` is no reason
+            return {k: _tidied(v, words, (*keys, k), mistakes) for k, v in _typed(value, dict, keys).items()}
         case inspect.DictType():
             return _properties(_typed(value, dict, keys), keys)
         case inspect.LiteralType(values=choices):
@@ -144,10 +146,12 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong
             if len(_typed(value, str, keys).strip()) < (shortest or 0):
                 raise Wrong(keys, "must not be empty")
             return value
+        case inspect.IntType(ge=int(least), le=int(most)):
+            return _typed(value, Annotated[int, msgspec.Meta(ge=least, le=most)], keys)
     return _typed(value, bool if isinstance(expected, inspect.BoolType) else int, keys)
 
 
-def _typed(value: Any, expected: type, keys: Keys) -> Any:
+def _typed(value: Any, expected: Any, keys: Keys) -> Any:
     try:
         return msgspec.convert(value, expected)
     except msgspec.ValidationError as error:

@@ -58,7 +58,12 @@ def placeholders(template: str) -> set[str]:
 
 
 def leads_by_variable(template: str) -> bool:
-    """Whether a variable says where an address or a command leads. One that holds a login does not."""
+    """Whether a variable says where an address or a command leads. One that holds a login does not.
+
+    Nor does any beside a password that is typed in, which is for one place alone.
+    """
+    if any(not REFERENCE.search(login[0]) for login in _SECRET_INSIDE.finditer(template)):
+        return False
     place = _SECRET_INSIDE.sub("", template)
     names = (found["variable"] for found in _references(place) if not _takes_default(found))
     return any(name and not _SECRET_NAME.search(name) for name in names)

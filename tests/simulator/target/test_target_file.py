@@ -243,3 +243,19 @@ def test_a_mutant_stands_in_for_the_reference_in_every_command():
 
 def test_the_example_hides_only_its_downstream_groups():
     assert list(load_target(TARGET_FILE).blind) == ["groups"]
+
+
+@pytest.mark.parametrize(
+    ("line", "field", "said"),
+    [
+        ("name_limits.city = {unit = 'bytes'}", "name_limits.city.length", "missing"),
+        ("name_limits.city.length = 20", "name_limits.city.length", ">= 50"),
+        ("signoff.waive.standby = ''", "signoff.waive.standby", "must not be empty"),
+        ("signoff.waive.standby = ' '", "signoff.waive.standby", "must not be empty"),
+        ("signoff.waive.standby = false", "signoff.waive.standby", "text in quotes"),
+    ],
+)
+def test_a_limit_needs_its_length_and_a_waiver_its_reason(write_target, line, field, said):
+    with pytest.raises(InputError, match=said) as caught:
+        load_target(write_target(f"{line}\n{HEAD}"))
+    assert (caught.value.line, caught.value.field) == (1, field)
