@@ -8,8 +8,11 @@ from msgspec.structs import replace
 
 from acceptance.example import TARGET_FILE
 from scenarios.dumps import read_captures
+from scenarios.dumps.headers import HeaderFilter
 from simulator.core.errors import InputError
+from simulator.core.handbooks import DEAD_LETTER_TOPIC
 from simulator.core.kcat import kcat_line
+from simulator.core.messages import Message
 from simulator.target import Codec, load_contract
 from tests.synclab.test_replay_command import event, logged, production
 
@@ -66,3 +69,46 @@ def test_a_header_that_the_contract_reads_is_kept_and_must_be_there(cli):
     dump(read_captures([file]).messages)  # as a capture that was made with no target file has them
     with pytest.raises(InputError, match="the header ce_id was left out"):
         read_captures([file], target=CLOUD_EVENTS)
+
+
+def wrapped(**parts):
+    value = json.dumps({"ErrorCode": "HANDBOOK_SYNC_INVALID_EVENT", "Value": "e30="} | parts).encode()
+    return Message(DEAD_LETTER_TOPIC, b"ee", value, (), 0, 0, 1772359201000)
+
+
+def contract(text):
+    Path("theirs.toml").write_text(f"version = 1\n[dead_letters]\n{text}")
+    return Path("theirs.toml")
+
+
+@pytest.mark.parametrize("layout", [None, "json", "json-base64"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"Headers": {"authorization": "hunter2"}},
+        {"original": {"kafka_headers": [{"key": "authorization", "value": "hunter2"}]}},
+        {"headers": [["authorization", "hunter2"]]},
+        {"headers": "authorization=hunter2"},
+    ],
+)
+def test_headers_inside_a_wrapped_dead_letter_lose_their_values(cli, layout, parts):
+    target = layout and load_contract(contract(f"layout = '{layout}'"))
+    kept = HeaderFilter(target).message(wrapped(**parts)).value
+    assert (b"hunter2" in kept, json.loads(kept)["Value"]) == (False, "e30=")
+
+
+def test_what_the_layout_reads_of_a_wrapper_is_kept_and_must_be_there(cli):
+    theirs = contract("layout = 'json'\nfields.ErrorMessage = 'headers.why'")
+    original = {"headers": {"id": "m"}}
+    file = dump([wrapped(headers={"why": "no name", "pin": "hunter2"}, Value=original)])
+    (letter,) = read_captures([file], target=theirs).outputs
+    assert (letter.header("ErrorMessage"), json.loads(letter.value)) == ("no name", original)
+
+    dump(read_captures([file]).outputs)
+    with pytest.raises(InputError, match="was left out"):
+        read_captures([file], target=theirs)
+
+
+def test_a_dead_letter_that_is_the_message_itself_stays_whole():
+    letter = replace(wrapped(headers={"id": "m"}), headers=(("ErrorCode", b"X"),))
+    assert HeaderFilter(None).message(letter) == letter
