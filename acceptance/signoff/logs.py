@@ -30,6 +30,7 @@ _ESCAPE = re.compile(
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 _LABEL = re.compile(r"created.?at|application", re.IGNORECASE)
 _CLOCK = re.compile(r"\d[:.](\d\d)[:.](\d\d)(?!\d)")
+_TELLING = {"outcome", "id", "CreatedAt"}  # by which an entry with no MessageId is still a message's
 _DOTNET_EPOCH_SECONDS = 62_135_596_800
 _ZONE_MINUTES = 15  # every time zone is a multiple of this
 
@@ -46,20 +47,38 @@ class Handled(NamedTuple):
     last_event_at: int | None  # the replica's, when the message came
 
 
-def log_findings(log: str, messages: Sequence[Handled]) -> list[Finding]:
-    """One for each thing that is lacking, with the first message that lacks it."""
+def log_findings(log: str, messages: Sequence[Handled], log_lack: str = "") -> list[Finding]:
+    """One for each thing that is lacking, with the first message that lacks it.
+
+    `log_lack` says why the log may not be every instance's. A message with no entry at all is then not judged.
+    """
     written, lacking = _ENTRY.split(_without_colours(log)), dict[str, list[tuple[Handled, str]]]()
     # What looks like an escape may be none, as in `PIN\b2e0`, so an entry is read both ways.
     decoded = (_without_colours(_ESCAPE.sub(_character, entry)) for entry in written)
     entries = list(dict.fromkeys([*written, *decoded]))
+    unseen: list[tuple[Handled, str]] = []
+    nameless = [
+        entry for entry in entries if log_lack and not any(_has_id(entry, m.message_id) for m in messages)
+    ]
     for message in messages:
         about = [entry for entry in entries if _has_id(entry, message.message_id)]
+        if (
+            log_lack
+            and not about
+            and all(_TELLING.intersection(_lacks(entry, message)) for entry in nameless)
+        ):
+            unseen.append((message, ""))
+            continue
         # An entry that tells the outcome is the one meant, however much else it lacks.
         lacks = [(list(_lacks(entry, message)), entry) for entry in about] or [(["MessageId"], "")]
         missing, nearest = min(lacks, key=lambda each: ("outcome" in each[0], len(each[0])))
         for what in missing[:1] if "outcome" in missing else missing:
             lacking.setdefault(what, []).append((message, _UNPRINTABLE.sub(" ", nearest)))
-    return [_finding(what, found, len(messages)) for what, found in lacking.items()]
+    findings = [_finding(what, found, len(messages)) for what, found in lacking.items()]
+    if unseen:
+        title = f"{_finding('outcome', unseen, len(messages)).title}; but {log_lack}"
+        findings.append(Finding("inconclusive", "not-checked", "logs", title))
+    return findings
 
 
 def _without_colours(text: str) -> str:

@@ -56,9 +56,9 @@ def play_with_logs(case: Case, worlds: Worlds) -> Iterator[Run]:
         run = play_and_judge(case.script, rig)
         handled = list(_handled(run.history, rig))
 
-        def judge() -> list[Finding]:
+        def judge(*, last: bool = False) -> list[Finding]:
             try:
-                return log_findings(rig.sync.log(), handled)
+                return log_findings(rig.sync.log(), handled, rig.sync.log_lack() if last else "")
             except ProbeError as error:
                 return [not_judged("logs", f"the log cannot be seen: {error}")]
 
@@ -67,6 +67,8 @@ def play_with_logs(case: Case, worlds: Worlds) -> Iterator[Run]:
         if findings and own_output and not rig.stuck:
             rig.inject(Fault("restart"))
             findings = judge()
+        elif findings and not rig.target.starts:  # only after the wait, as an absent entry may just be late
+            findings = judge(last=True)
     yield replace(with_findings(run, findings), tested={"logs": len(handled)})
 
 

@@ -51,6 +51,13 @@ class RunningSync(LiveSync):
         for _ in range(_BALANCER_READS if self.pages_lack else 0):
             self.metrics()
 
+    def log_lack(self) -> str:
+        hosts, metrics = self.topics.hosts(self.target.group), self.target.settings.metrics
+        one_page = metrics and isinstance(metrics.url, list) and len(metrics.url) == 1
+        if len(set(hosts) if one_page else hosts) < 2:
+            return ""
+        return f"the group has {len(hosts)} members; see that logs.command prints the log of each instance"
+
     def ports(self) -> list[int | None]:
         return [None]
 

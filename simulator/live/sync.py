@@ -85,6 +85,10 @@ class LiveSync(ABC):
             raise ProbeError("add logs.command to the target file")
         return self.target.redact(text)
 
+    def log_lack(self) -> str:
+        """Why its log may not be that of every instance. Raises ProbeError."""
+        return ""
+
     def rival_consumers(self) -> int:
         """The most members of its group that share one of Talent's topics."""
         held = [{topic for topic, _ in member} for member in self.topics.members(self.target.group)]

@@ -1,11 +1,13 @@
 """Logs as stock libraries write them, and what each may lack."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from acceptance.signoff.logs import Handled, log_findings
 from simulator.core.ticks import ORIGIN_SECONDS, TICKS_PER_SECOND
+from simulator.live.running import RunningSync
 
 MESSAGE, ID = "6f1c0a52-7a4e-4d0b-9d53-0e6a3c1f9b11", "b2e0d7c4-11aa-4c55-8e21-93f0a6d4c7e2"
 AT_11S, AT_2M1S = ((ORIGIN_SECONDS + seconds) * TICKS_PER_SECOND for seconds in (11, 121))
@@ -94,3 +96,26 @@ def test_an_id_and_a_time_may_hold_escapes():
 def test_an_escape_neither_ends_an_entry_nor_cuts_an_id_out_of_a_longer_one():
     assert lacking(rf"stale city\n{ID}\n{MESSAGE}\n10:00:11\n10:02:01") == []
     assert lacking(rf"stale city \u0061{ID} {MESSAGE} 10:00:11 10:02:01") == ["id"]
+
+
+@pytest.mark.parametrize(
+    ("log", "severity", "said"),
+    [
+        ("started", "inconclusive", "1 of 1 messages (skipped-stale); but there are two pods"),
+        (json.dumps(FIELDS), "fail", "the CreatedAt"),
+        (json.dumps(FIELDS | TIMES | {"MessageId": None}), "fail", "the MessageId"),
+    ],
+)
+def test_a_message_that_another_instance_may_have_logged_is_not_judged(log, severity, said):
+    found = log_findings(log, [STALE], "there are two pods")
+    assert ({each.severity for each in found}, said in found[0].title) == ({severity}, True)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "pages", "doubted"),
+    [("a", "p", False), ("ab", "p", True), ("aa", "p", True), ("aa", ["p"], False), ("ab", ["p"], True)],
+)
+def test_only_the_log_of_a_single_instance_is_known_to_be_whole(hosts, pages, doubted):
+    target = SimpleNamespace(group="g", settings=SimpleNamespace(metrics=SimpleNamespace(url=pages)))
+    sync = SimpleNamespace(target=target, topics=SimpleNamespace(hosts=lambda _: list(hosts)))
+    assert ("logs.command" in RunningSync.log_lack(sync)) == doubted
