@@ -8,6 +8,7 @@ import logging
 import math
 import secrets
 import time
+from argparse import ArgumentTypeError
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, get_args
@@ -48,6 +49,12 @@ def open_locked_socket(self: BaseSocket, *arguments: Any) -> None:
 BaseSocket.__init__ = open_locked_socket  # type: ignore[method-assign]  # locust has no hook for it
 
 
+def _not_empty(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("is empty: give it a value, or leave it out")
+    return text
+
+
 def add_options(parser: LocustArgumentParser, **_: Any) -> None:
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
     add = parser.add_argument  # the traffic is named by locust's own --profile
@@ -57,7 +64,7 @@ def add_options(parser: LocustArgumentParser, **_: Any) -> None:
     add("--shape", choices=[shape.value for shape in Shape], default=Shape.steady.value)
     add("--seed", default="", help="Repeat an earlier run's traffic")
     add("--linger", default="10s", help="How long to go on watching once nothing more arrives")
-    add("--target", default="", include_in_web_ui=False, help="A target file; else the reference")
+    add("--target", type=_not_empty, include_in_web_ui=False, help="A target file; else the reference")
     add("--ledger", default="", include_in_web_ui=False, help="Set by `synclab load`")
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,6 +93,16 @@ def _never_exiting_with_1(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+def _refuse_empty(words: list[str]) -> None:
+    """A pipeline's unset variable must not choose the default, such as the reference."""
+    given = {*pairwise(words), *(word.partition("=")[::2] for word in words if "=" in word)}
+    for flag in ("--target", "--mutant", "--contract", "--baseline", "--broker", "--database-url"):
+        if (flag, "") in given:
+            from simulator.core.errors import UserError
+
+            raise UserError(f"{flag} is empty: give it a value, or leave it out")
+
+
 def main() -> None:
     # Unwinding, as for Ctrl-C, is what stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -100,6 +111,7 @@ def main() -> None:
     try:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         prefer_own_packages()
+        _refuse_empty(sys.argv[1:])
         build_app(sys.argv[1:] or ["--help"])(prog_name="synclab")
     except Exception as error:
         with suppress(Exception):  # not even a closed pipe or a lack of memory may change the exit code

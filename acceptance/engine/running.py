@@ -91,7 +91,7 @@ class Run:
 
 
 def _mutant_of(subject: Subject) -> "Mutant | None":
-    if not subject.mutant:
+    if subject.mutant is None:
         return None
     from acceptance.mutants import find  # slow: it imports the whole reference
 
