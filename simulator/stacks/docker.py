@@ -1,4 +1,4 @@
-"""The `docker` stack: Kafka and PostgreSQL in containers, which testcontainers removes even after a crash."""
+"""The `docker` stack: Kafka and PostgreSQL in containers, which only `kill -9` leaves behind."""
 
 import secrets
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testcontainers.community.kafka import KafkaContainer
 from testcontainers.community.postgres import PostgresContainer
-from testcontainers.core.config import ConnectionMode
+from testcontainers.core.config import ConnectionMode, testcontainers_config
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
@@ -39,6 +39,8 @@ def loopback_reaches(engine: DockerClient) -> bool:
 
 
 def containers() -> tuple[KafkaContainer, PostgresContainer]:
+    # The reaper's port is published on every address, and it removes whatever containers a caller names.
+    testcontainers_config.ryuk_disabled = True
     kafka = KafkaContainer(KAFKA_IMAGE).with_kraft()
     for name, value in BROKER_SETTINGS.items():
         kafka.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))

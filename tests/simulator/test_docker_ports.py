@@ -1,11 +1,12 @@
 """Where the `docker` stack publishes its ports, by testcontainers' own reckoning. No engine is asked."""
 
 import pytest
+from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 
 from simulator.core.errors import SetupError
-from simulator.stacks.docker import open_docker
+from simulator.stacks.docker import containers, open_docker
 
 
 @pytest.mark.parametrize(
@@ -39,3 +40,19 @@ def test_ports_are_on_loopback_or_no_container_starts(
     with pytest.raises(SetupError, match="no engine" if loopback else "--stack local"), open_docker(None):
         pass
     assert published == [("127.0.0.1", None)] * (2 if loopback else 0)
+
+
+def test_no_reaper_starts_as_it_would_take_orders_on_every_address(monkeypatch):
+    created = []
+
+    def create(_, image, ports, **__):
+        created.append(list(ports.values()))
+        raise RuntimeError("there is no engine")
+
+    monkeypatch.setattr(testcontainers_config, "_ryuk_disabled", False)
+    monkeypatch.setattr(testcontainers_config, "_ryuk_docker_socket", "unused")
+    monkeypatch.setattr(DockerClient, "__init__", lambda *_, **__: None)
+    monkeypatch.setattr(DockerClient, "create", create)
+    with pytest.raises(RuntimeError, match="no engine"):
+        containers()[1].start()
+    assert created == [[("127.0.0.1", None)]]
