@@ -1,15 +1,20 @@
 """A field with no slot is not judged, so a run passes only if the target file declares it absent."""
 
+from types import SimpleNamespace
+
 import pytest
 from msgspec.structs import replace
 
 from acceptance.checker import judge
 from acceptance.example import TARGET_FILE
+from acceptance.setup.doctor.checks import Checks
+from acceptance.setup.doctor.messages import Samples
 from scenarios.loading import parse_scenario
 from scenarios.runner import record
 from simulator.core.errors import InputError
 from simulator.live.rig import setup_of as live_setup
-from simulator.target import load_target
+from simulator.target import Codec, load_target
+from simulator.target.target import Site
 from simulator.virtual import VirtualWorlds
 
 NESTED = TARGET_FILE.with_name("nested.toml").read_text()
@@ -69,3 +74,15 @@ def test_declared_limits_reach_the_judge(setup_of):
     limits = 'time_precision = "1ms"\nname_limits.city = {length = 255, unit = "bytes"}\n'
     setup = setup_of("version = 1\n", f"version = 1\n{limits}")
     assert (setup.compares_milliseconds, setup.name_limits) == (True, {"city": (255, "bytes")})
+
+
+@pytest.mark.parametrize(("declared", "states"), [(ABSENT, []), ("", ["wrong"])])
+def test_the_doctor_names_the_fields_that_are_left_out(tmp_path, declared, states):
+    (tmp_path / "target.toml").write_text(TARGET_FILE.read_text())
+    (tmp_path / "theirs.toml").write_text(NESTED.replace(ABSENT, declared))
+    checks = Checks(load_target(tmp_path / "theirs.toml").at(Site("", "")))
+    no_topics = SimpleNamespace(admin=SimpleNamespace(list_topics=lambda **_: SimpleNamespace(topics=[])))
+    Samples(checks, no_topics, Codec(checks.target)).check()
+    found = [each for each in checks.found if each.setting == "messages"]
+    assert [each.state for each in found if f"write `{ABSENT}`" in each.detail] == states
+    assert len(found) == len(states)

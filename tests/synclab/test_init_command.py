@@ -326,3 +326,12 @@ def test_every_stub_is_a_setting_that_loads(cli):
     DRAFT.write_text(re.sub(r"^#(?=\S)", "", without_kafka, flags=re.M))
     target = load_target(DRAFT)
     assert (target.starts, set(target.blind)) == (True, {"groups"})
+
+
+@pytest.mark.parametrize("contract", CONTRACTS, ids=lambda contract: contract.__name__)
+def test_fields_with_no_slot_are_drafted_as_absent_and_marked(init, contract):
+    init(list(map(contract, events(CONTRACTS[contract]))))
+    drafted = load_contract(DRAFT).contract
+    assert [why for each in drafted.left_out.values() for why in each if "write `absent" in why] == []
+    marked = re.findall(r"(?m)^absent = (.*)  # guess: ", DRAFT.read_text())
+    assert [name for line in marked for name in json.loads(line)] == drafted.unsent

@@ -60,6 +60,7 @@ def draft(source: Source) -> Draft:
     except InputError as error:
         made.problems.append(f"{error.field}: {error.problem}")
         return made
+    made.text = draft_text(found, source, mapping.codec.contract.unsent)
     for role in _DEFAULT_NAME:
         for feed in source.feeds:
             if feed.role == role:

@@ -1,7 +1,9 @@
 """The draft's text. What was not seen is a stub: a setting with `#` and no space before it."""
 
+import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from acceptance.setup.drafting.columns import KEY, TIMESTAMP, Place
@@ -11,7 +13,7 @@ from acceptance.setup.drafting.findings import Findings, Half
 from acceptance.setup.drafting.letters import Letters
 from acceptance.setup.drafting.sketch import Line
 from acceptance.setup.drafting.sources import Source
-from acceptance.setup.drafting.toml import comment, setting, table, value_setting
+from acceptance.setup.drafting.toml import MARK, comment, setting, table, value_setting
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC
 from simulator.target import templates
 from simulator.target.contract.contract import Side
@@ -25,7 +27,7 @@ _DEFAULT_TOPICS = {"incoming": SOURCE_TOPIC, "outgoing": OUT_TOPIC}
 _REASONS = ("invalid_event", "country_not_found", "iso_conflict", "geo_mismatch")
 
 
-def draft_text(found: Findings, source: Source) -> str:
+def draft_text(found: Findings, source: Source, absent: Sequence[str] = ()) -> str:
     lines = [_STUBS["head"]]
     if source.kafka:
         lines += table("kafka", _without_secrets("KAFKA", source.kafka))
@@ -36,7 +38,11 @@ def draft_text(found: Findings, source: Source) -> str:
         lines += table("format.registry", _without_secrets("REGISTRY", source.registry))
     elif any(half.encoding != "json" for half in found.halves.values()):
         lines += ["", _STUBS["registry"]]
-    lines += table("messages", [setting(key, line) for key, line in found.ids.items()])
+    unseen = (
+        f"absent = {json.dumps(absent)}{MARK}not seen, so not judged; give a slot to any that Talent sends"
+    )
+    ids = [setting(key, line) for key, line in found.ids.items()]
+    lines += table("messages", ids + [unseen] * bool(absent))
     for side, half in found.halves.items():
         lines += _templates(side, half) if half.sketches else ["", _STUBS[side]]
     lines += _letters(found.letters) if found.letters else ["", _STUBS["dead_letters"]]

@@ -55,7 +55,7 @@ class Contract:
         self.unversioned = {
             kind for kind, one in self.incoming.items() if ("ContractVersion",) not in one.slots
         }
-        self.left_out = self._left_out(settings.messages.absent)
+        self.unsent, self.left_out = self._left_out(settings.messages.absent)
         # Talent's own messages name no EventType, so one is sent only where a template asks for it.
         self.typed = {kind for kind in SOURCE_TOPIC if _asks_for_event_type(settings.messages.incoming, kind)}
         self.ids = self._id_style("ids", settings.messages.ids, lambda path: path != ("MessageId",))
@@ -70,8 +70,8 @@ class Contract:
         """What it lacks, by the names that events and rows have."""
         return [name + "Id" * (name == "Region") for name in self.lacks.get(kind, ())]
 
-    def _left_out(self, declared: list[str]) -> dict[Kind, tuple[str, ...]]:
-        """For each handbook, why it is not judged in full. Only what never comes in can be declared absent."""
+    def _left_out(self, declared: list[str]) -> tuple[list[str], dict[Kind, tuple[str, ...]]]:
+        """What never comes in, which alone can be declared absent, and why each handbook is not judged in full."""
         unsent: dict[Kind, list[str]] = {}
         reasons: dict[Kind, list[str]] = {}
         for kind, template in self.incoming.items():
@@ -90,7 +90,7 @@ class Contract:
                     f"messages.incoming has no slot for {', '.join(undeclared)}: add it, or if Talent sends "
                     f"no such field, write `absent = {json.dumps(every)}` in [messages]"
                 )
-        return {kind: tuple(each) for kind, each in reasons.items() if each}
+        return every, {kind: tuple(each) for kind, each in reasons.items() if each}
 
     def _lacking(self, kind: Kind) -> list[str]:
         lacking = [
