@@ -9,9 +9,9 @@ from acceptance.checker.wording import gist, place
 from acceptance.incidents.differences import Comparison, Divergence
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.outputs import Key
+from acceptance.incidents.production_findings import ProductionFinding, production_finding, title_of
 from acceptance.incidents.reasons import dated, named, origin, reasons, when
 from acceptance.incidents.remedies import Remedy, remedies
-from acceptance.incidents.telling import Told, tell, title_of
 from simulator.core.handbooks import Kind
 from simulator.core.history import Payload
 from simulator.core.text import encodable
@@ -20,7 +20,7 @@ from simulator.core.ticks import format_ticks
 STORIES = 50
 
 
-class Entry(Struct):
+class StoryEntry(Struct):
     """One message, retry or action."""
 
     source: str  # such as countries[1]@8
@@ -47,8 +47,8 @@ class Match(Struct):
 class Story(Match):
     record: Payload | None  # as it ends by the rules
     published: Payload | None  # production's last event in the dumps
-    production: list[Told]
-    messages: list[Entry]
+    production: list[ProductionFinding]
+    messages: list[StoryEntry]
     way_out: list[Remedy]
 
 
@@ -90,13 +90,13 @@ def _story(incident: Incident, key: Key, match: Match, differences: list[Diverge
         match.production_differs,
         held.state.payload(*key) if held else None,
         events[-1].payload if events else None,
-        [tell(incident, difference) for difference in with_roots],
+        [production_finding(incident, difference) for difference in with_roots],
         [_entry(incident, decision, instead.get(id(decision))) for decision in decisions],
         remedies(incident, key, differences),
     )
 
 
-def _entry(incident: Incident, decision: Decision, production: str | None) -> Entry:
+def _entry(incident: Incident, decision: Decision, production: str | None) -> StoryEntry:
     event, other = decision.event, decision.other
     said = reasons(incident, decision)
     waited = decision.first and decision.first.rule == "R5"
@@ -104,7 +104,7 @@ def _entry(incident: Incident, decision: Decision, production: str | None) -> En
     if involved:
         source = f"LastEventAt {when(involved.state.ticks)} from {origin(involved)}"
         said.append(f"The other record is {named(involved)}, with {source}.")
-    return Entry(
+    return StoryEntry(
         "operator" if decision.action or decision.message is None else place(decision.message),
         encodable(event.message_id) if event and event.message_id else None,
         format_ticks(event.ticks) if event and event.ticks is not None else None,

@@ -14,7 +14,7 @@ from acceptance.incidents.allowances import claims_of
 from acceptance.incidents.differences import Comparison, Divergence
 from acceptance.incidents.incident import Incident, take_step
 from acceptance.incidents.outputs import Key
-from acceptance.incidents.telling import title_of
+from acceptance.incidents.production_findings import title_of
 from scenarios.script import Drain, Script, Step
 from simulator.core.actions import Action
 from simulator.core.errors import UserError

@@ -8,7 +8,7 @@ from acceptance.checker import judge
 from acceptance.checker.verdict import JudgedInput, Verdict
 from acceptance.engine.running import Run, Subject, open_worlds, run_and_judge
 from acceptance.incidents.differences import Comparison
-from acceptance.incidents.telling import Told
+from acceptance.incidents.production_findings import ProductionFinding
 from scenarios.dumps import Capture, capture_script
 from scenarios.dumps.capture import counted
 from scenarios.runner import record
@@ -17,7 +17,7 @@ from scenarios.runner import record
 @dataclass(frozen=True)
 class Production:
     comparison: Comparison | None
-    differences: list[Told]
+    differences: list[ProductionFinding]
     alone: bool  # the sync that was run does not count
 
     @property

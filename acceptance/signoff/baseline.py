@@ -51,7 +51,7 @@ class Summary(Struct):
         return self.lag_ms if ran == case else f"it ran {ran}"
 
 
-class Comparison(Struct):
+class BaselineComparison(Struct):
     of: str
     newly_failing: list[str]
     fixed: list[str]
@@ -74,7 +74,7 @@ def read_baseline(path: Path) -> Summary:
     return summary
 
 
-def compare(before: Summary, now: Summary) -> Comparison:
+def compare(before: Summary, now: Summary) -> BaselineComparison:
     was = {row.id: row.verdict for row in before.requirements}
     moves = [(row.id, was.get(row.id), row.verdict) for row in now.requirements]
     took = {part.name: part.seconds for part in before.parts if part.verdict == "pass"}
@@ -95,7 +95,7 @@ def compare(before: Summary, now: Summary) -> Comparison:
         "the baseline ran other parts": [part.name for part in before.parts]
         != [part.name for part in now.parts],
     }
-    return Comparison(
+    return BaselineComparison(
         " ".join(filter(None, (before.sync, before.sync_version, before.date and f"of {before.date}"))),
         [id for id, old, new in moves if new == "fail" != old],
         [id for id, old, new in moves if (old, new) == ("fail", "pass")],

@@ -18,7 +18,7 @@ from acceptance.signoff.compaction import play_compaction
 from acceptance.signoff.observability import play_lag_and_alerts, play_with_logs
 from acceptance.signoff.requirements import LAG, Part, named
 from acceptance.signoff.results import SignOff
-from acceptance.signoff.settings import Plan
+from acceptance.signoff.settings import SignOffPlan
 from scenarios import library
 from scenarios.script import Burst, Script
 from simulator.core.actions import Fault
@@ -43,7 +43,7 @@ _ON_VIRTUAL: dict[FaultName, FaultName] = {
 
 def sign_off(
     subject: Subject,
-    plan: Plan,
+    plan: SignOffPlan,
     cases: Sequence[Case],
     *,
     logs: Path | None = None,
@@ -64,13 +64,13 @@ def sign_off(
     return result
 
 
-def cases_of(part: Part, plan: Plan, seed: int) -> list[Case]:
+def cases_of(part: Part, plan: SignOffPlan, seed: int) -> list[Case]:
     """Those of `load` come from the folder above."""
     cases = (*_bundled(part, plan, seed), *_others(part, plan, seed))
     return [replace(case, part=part) for case in cases]
 
 
-def _bundled(part: Part, plan: Plan, seed: int) -> Iterator[Case]:
+def _bundled(part: Part, plan: SignOffPlan, seed: int) -> Iterator[Case]:
     target = plan.target
     for file, script in library.tagged(part, seed):
         if target and not all(suits(target) for tag, suits in _SUITS.items() if tag in script.tags):
@@ -85,7 +85,7 @@ def _bundled(part: Part, plan: Plan, seed: int) -> Iterator[Case]:
         yield replace(case, play=play_with_logs) if target and part == "observability" else case
 
 
-def _others(part: Part, plan: Plan, seed: int) -> Iterator[Case]:
+def _others(part: Part, plan: SignOffPlan, seed: int) -> Iterator[Case]:
     """The team's scenarios, and the cases that make their own traffic."""
 
     def case(name: str, *covers: str) -> Case:

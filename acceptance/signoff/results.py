@@ -22,7 +22,7 @@ class Reason(NamedTuple):
 
 
 @dataclass
-class Row:
+class RequirementResult:
     requirement: Requirement
     tested: Counter[str] = field(default_factory=Counter)
     reasons: list[Reason] = field(default_factory=list)
@@ -111,10 +111,12 @@ class SignOff:
             seconds[run.part] = seconds.get(run.part, 0) + run.seconds
         return seconds
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[RequirementResult]:
         finished = self.finished
         rows = {
-            id: Row(requirement, waiver=self._waivers.get(id, ""), due=requirement.part in finished)
+            id: RequirementResult(
+                requirement, waiver=self._waivers.get(id, ""), due=requirement.part in finished
+            )
             for id, requirement in REQUIREMENTS.items()
         }
         for run, tested in self._counted():

@@ -22,7 +22,7 @@ from simulator.target.target import seconds
 
 
 @dataclass(frozen=True)
-class Plan:
+class SignOffPlan:
     target: Target | None  # None on `virtual`
     asked: SignOff = field(default_factory=SignOff)
     scenarios: Sequence[tuple[Path, Script]] = ()  # the team's own
@@ -36,7 +36,7 @@ class Plan:
         return seconds(self.asked.search)
 
 
-def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> Plan:
+def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> SignOffPlan:
     target = target_of(subject, quick_retries=True)
     asked = target.settings.signoff if target else SignOff()
     if target and not subject.target:
@@ -47,8 +47,8 @@ def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> Pl
     if len(scripts) < len(own):
         raise UserError("a sign-off runs scenarios, and a saved history is none")
     if target is None:
-        return Plan(None, asked, scripts)
-    return Plan(target, asked, scripts, _waivers(target), read_rules(target) if alerts else None)
+        return SignOffPlan(None, asked, scripts)
+    return SignOffPlan(target, asked, scripts, _waivers(target), read_rules(target) if alerts else None)
 
 
 def _waivers(target: Target) -> dict[str, str]:

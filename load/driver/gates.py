@@ -8,7 +8,7 @@ from acceptance.checker.verdict import Verdict
 from acceptance.engine.lag import COMPARED, allowed_lag
 from load.driver.faults import TimedFault, seconds_in_force
 from load.driver.histogram import PERCENTILES, Percentile, Percentiles
-from load.driver.result import Check, Result, read_result
+from load.driver.result import GateResult, Result, read_result
 from load.worker.plan import Plan, read_seconds
 from simulator.core.errors import InputError, UserError
 from simulator.core.findings import Finding
@@ -69,41 +69,41 @@ def read_baseline(path: Path, plan: Plan, *, of_a_search: bool = False) -> Resul
     return baseline
 
 
-def apply_gates(result: Result, gates: Gates, lost_records: Collection[object]) -> list[Check]:
+def apply_gates(result: Result, gates: Gates, lost_records: Collection[object]) -> list[GateResult]:
     """`lost_records` are those of the lost events, whose findings the loss gate answers for."""
     pace = _pace(result)
     within = result.lost <= gates.lost
     findings = [found for found in result.findings if not (within and found.record in lost_records)]
     return [
         _correctness(findings),
-        Check("loss", "pass" if within else "fail", f"{result.lost:,} lost, {gates.lost:,} allowed"),
+        GateResult("loss", "pass" if within else "fail", f"{result.lost:,} lost, {gates.lost:,} allowed"),
         pace,
         *_cut_short(result),
         *(_lag(name, percentile, limit, result, pace) for name, percentile, limit in _limits(gates)),
         *(
-            Check("fault", "inconclusive", f"{injected.fault.name} was not done: {injected.unavailable}")
+            GateResult("fault", "inconclusive", f"{injected.fault.name} was not done: {injected.unavailable}")
             for injected in result.faults
             if injected.unavailable
         ),
     ]
 
 
-def _cut_short(result: Result) -> Iterator[Check]:
+def _cut_short(result: Result) -> Iterator[GateResult]:
     if result.stopped_at is not None and result.sent < result.scheduled:
         detail = f"stopped after {result.stopped_at:,.0f} s of {result.plan.duration:,g}; all that was sent is judged"
-        yield Check("duration", "inconclusive", detail)
+        yield GateResult("duration", "inconclusive", detail)
 
 
-def _correctness(findings: list[Finding]) -> Check:
+def _correctness(findings: list[Finding]) -> GateResult:
     severities: tuple[Verdict, ...] = ("fail", "inconclusive")
     for severity in severities:
         if found := [finding for finding in findings if finding.severity == severity]:
             more = f", and {len(found) - 1} more" if found[1:] else ""
-            return Check("correctness", severity, f"{found[0].title} (rule {found[0].rule}){more}")
-    return Check("correctness", "pass", "the checker found nothing wrong")
+            return GateResult("correctness", severity, f"{found[0].title} (rule {found[0].rule}){more}")
+    return GateResult("correctness", "pass", "the checker found nothing wrong")
 
 
-def _pace(result: Result) -> Check:
+def _pace(result: Result) -> GateResult:
     troubles = list(result.troubles)
     if result.sent < result.scheduled and result.stopped_at is None:
         troubles.append(f"only {result.sent:,} of {result.scheduled:,} events were sent")
@@ -122,8 +122,8 @@ def _pace(result: Result) -> Check:
     if not result.lag_ms.count:
         troubles.append("no event after the warm-up was timed")
     if troubles:
-        return Check("harness", "inconclusive", "; ".join(troubles))
-    return Check("harness", "pass", "synclab kept up with sending and with reading")
+        return GateResult("harness", "inconclusive", "; ".join(troubles))
+    return GateResult("harness", "pass", "synclab kept up with sending and with reading")
 
 
 def _limits(gates: Gates) -> Iterator[tuple[str, Percentile, float]]:
@@ -135,16 +135,18 @@ def _limits(gates: Gates) -> Iterator[tuple[str, Percentile, float]]:
             yield f"baseline {percentile}", percentile, allowed_lag(earlier)
 
 
-def _lag(name: str, percentile: Percentile, limit: float, result: Result, pace: Check) -> Check:
+def _lag(name: str, percentile: Percentile, limit: float, result: Result, pace: GateResult) -> GateResult:
     lag = result.lag_ms.at(percentile)
     if lag is None:
-        return Check(name, "inconclusive", "nothing was timed")
+        return GateResult(name, "inconclusive", "nothing was timed")
     detail = f"{lag:,.1f} ms, {limit:,.1f} ms allowed"
     if pace.verdict != "pass":
-        return Check(name, "inconclusive", f"{detail}, but the load was not as asked")
+        return GateResult(name, "inconclusive", f"{detail}, but the load was not as asked")
     if lag <= limit:
-        return Check(name, "pass", detail)
+        return GateResult(name, "pass", detail)
     own = sum(delay.at(percentile) or 0 for delay in (result.generator_delay_ms, result.observer_delay_ms))
     if lag - own <= limit:
-        return Check(name, "inconclusive", f"{detail}, but up to {own:,.1f} ms of it is the harness's own")
-    return Check(name, "fail", detail)
+        return GateResult(
+            name, "inconclusive", f"{detail}, but up to {own:,.1f} ms of it is the harness's own"
+        )
+    return GateResult(name, "fail", detail)

@@ -44,7 +44,7 @@ class Usage(Struct, frozen=True):
     peak_rss_mb: float
 
 
-class Check(Struct, frozen=True):
+class GateResult(Struct, frozen=True):
     name: str
     verdict: Verdict
     detail: str
@@ -79,7 +79,7 @@ class Result(Struct, kw_only=True):
     backlog: list[tuple[float, int]] = []
     faults: list[Injected] = []
     findings: list[Finding] = []
-    checks: list[Check] = []
+    checks: list[GateResult] = []
 
     @property
     def verdict(self) -> Verdict:

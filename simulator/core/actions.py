@@ -8,9 +8,7 @@ from msgspec import Struct
 from simulator.core.durations import duration_seconds
 from simulator.core.handbooks import Kind
 from simulator.core.words import choose
-from simulator.faults.kinds import FAULTS as FAULTS
-from simulator.faults.kinds import HEALED_BY, HEALS, kind_of
-from simulator.faults.kinds import FaultName as FaultName
+from simulator.faults.kinds import FAULTS, HEALED_BY, HEALS, FaultName, kind_of
 
 ActionName = Literal[
     "archive", "restore", "overwrite", "resync-open", "resync-reread", "resync-close", "reconcile"

@@ -6,8 +6,8 @@ import typer
 
 from acceptance.engine.running import Subject
 from acceptance.incidents.production import compare_with_production
+from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.replaying import Production, replay
-from acceptance.incidents.telling import tell
 from scenarios.dumps import Capture
 from simulator.core.errors import UserError
 from synclab.commands import flags
@@ -61,4 +61,6 @@ def _compare(context: typer.Context, capture: Capture, alone: bool) -> Productio
     incident = open_incident(context, capture)
     comparison = compare_with_production(incident)
     differences = comparison.differences if comparison else []
-    return Production(comparison, [tell(incident, each, judged=True) for each in differences], alone)
+    return Production(
+        comparison, [production_finding(incident, each, judged=True) for each in differences], alone
+    )

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.incidents.lookup import find_records
 from acceptance.incidents.production import compare_with_production
+from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.regression import choose_bug, regression
-from acceptance.incidents.telling import tell
 from acceptance.search.goals import SECONDS, as_saved, shrink_dead_letter, shrink_failure
 from acceptance.search.shrink import size_of
 from scenarios import library
@@ -107,7 +107,7 @@ def _keep_production_bug(
         text += (
             f"\nProduction has bugs of other kinds too ({', '.join(sorted(others))}): choose one with --id."
         )
-    result |= {"production": tell(incident, bug), "notes": incident.capture.notes}
+    result |= {"production": production_finding(incident, bug), "notes": incident.capture.notes}
     # The reference must pass it, or it does not expect the right result.
     return Conclusion("pass" if kept.judgement.verdict == "pass" else "inconclusive", result, text)
 

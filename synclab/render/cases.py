@@ -11,7 +11,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from acceptance.checker.verdict import Finding
 from acceptance.engine.conclusions import unmet_alone
 from acceptance.engine.remarks import remark_lines
 from acceptance.engine.running import Run, Subject
@@ -20,6 +19,7 @@ from scenarios import library
 from scenarios.format import limits
 from scenarios.loading import read_file
 from scenarios.writing import dump_scenario
+from simulator.core.findings import Finding
 from simulator.core.history import Setup
 from simulator.core.text import encodable
 from synclab.render.folder import HISTORY, RunFolder

@@ -7,7 +7,7 @@ import msgspec
 
 from acceptance.incidents.differences import Comparison
 from acceptance.incidents.incident import Incident
-from acceptance.incidents.telling import tell
+from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.triage import Group
 from scenarios.dumps.capture import counted
 from synclab.render.charts import Chart
@@ -41,7 +41,7 @@ def causes_ticket(
         first = advised.setdefault((group.way_out.advice, group.way_out.commands), at)
         blocks.append(_group(at, group, first))
     if comparison and (bugs := comparison.bugs):
-        table = overview(by_kind(tell(incident, bug) for bug in bugs))
+        table = overview(by_kind(production_finding(incident, bug) for bug in bugs))
         hint = "synclab replay --production lists them all, and synclab explain tells one record's story."
         blocks.append(Panel("Production also breaks the rules", [table, hint]))
     summary = (

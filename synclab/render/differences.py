@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from acceptance.incidents.differences import KINDS
-from acceptance.incidents.telling import Told
+from acceptance.incidents.production_findings import ProductionFinding
 from synclab.render.text import clipped
 from synclab.render.tree import Block, Code, Grid, Panel
 
@@ -13,14 +13,14 @@ from synclab.render.tree import Block, Code, Grid, Panel
 class Alike(NamedTuple):
     title: str
     is_bug: bool
-    members: list[Told]
+    members: list[ProductionFinding]
 
 
-def by_kind(differences: Iterable[Told]) -> list[Alike]:
+def by_kind(differences: Iterable[ProductionFinding]) -> list[Alike]:
     """Bugs first, then what followed from an earlier difference, then what a correct sync may do."""
-    groups: defaultdict[tuple[int, str], list[Told]] = defaultdict(list)
-    for told in differences:
-        groups[0 if told.bug else 1 if told.follows else 2, told.kind].append(told)
+    groups: defaultdict[tuple[int, str], list[ProductionFinding]] = defaultdict(list)
+    for finding in differences:
+        groups[0 if finding.bug else 1 if finding.follows else 2, finding.kind].append(finding)
     remarks = "", ", because of an earlier difference", ", as a correct sync may"
     return [
         Alike(KINDS[kind][0] + remarks[rank], rank == 0, members)
@@ -33,16 +33,16 @@ def overview(groups: Iterable[Alike]) -> Grid:
     return Grid(("Count", "What", "The first"), rows)
 
 
-def in_full(told: Told) -> Panel:
-    places = [clipped(line) for line in told.evidence if line.startswith(("in  ", "out "))]
-    blocks: list[Block] = [Code(places), *(clipped(line) for line in told.evidence[len(places) :])]
-    if told.differences:
-        rows = [(each.field, each.expected, each.found) for each in told.differences]
+def in_full(finding: ProductionFinding) -> Panel:
+    places = [clipped(line) for line in finding.evidence if line.startswith(("in  ", "out "))]
+    blocks: list[Block] = [Code(places), *(clipped(line) for line in finding.evidence[len(places) :])]
+    if finding.differences:
+        rows = [(each.field, each.expected, each.found) for each in finding.differences]
         blocks.append(Grid(("Field", "By the rules", "Production"), rows))
-    blocks += [f"It follows from this: {told.follows}."] if told.follows else []
-    blocks += [f"This is no bug: {told.allowed}."] if told.allowed else []
-    title = clipped(f"P{told.title[1:]} (rule {told.rule})")
-    return Panel(title, [*blocks, *map(clipped, told.downstream)], "fail" if told.bug else "note")
+    blocks += [f"It follows from this: {finding.follows}."] if finding.follows else []
+    blocks += [f"This is no bug: {finding.allowed}."] if finding.allowed else []
+    title = clipped(f"P{finding.title[1:]} (rule {finding.rule})")
+    return Panel(title, [*blocks, *map(clipped, finding.downstream)], "fail" if finding.bug else "note")
 
 
 def group_blocks(group: Alike, listed: int | None) -> Iterator[Block]:
@@ -50,13 +50,13 @@ def group_blocks(group: Alike, listed: int | None) -> Iterator[Block]:
     first, *others = group.members
     yield in_full(first)
     if shown := others[:listed]:
-        rows = [(told.time or "", clipped(told.title), clipped(one_line(told))) for told in shown]
+        rows = [(finding.time or "", clipped(finding.title), clipped(one_line(finding))) for finding in shown]
         yield Grid(("When", "Also", "Where"), rows)
     if len(others) > len(shown):
         yield f"... {len(others) - len(shown):,} more; --json lists them all"
 
 
-def one_line(told: Told) -> str:
-    places = (line[5:].split("  ")[1] for line in told.evidence if line.startswith(("in  ", "out ")))
-    fields = (f"{each.field} {each.found}, not {each.expected}" for each in told.differences)
+def one_line(finding: ProductionFinding) -> str:
+    places = (line[5:].split("  ")[1] for line in finding.evidence if line.startswith(("in  ", "out ")))
+    fields = (f"{each.field} {each.found}, not {each.expected}" for each in finding.differences)
     return "; ".join([" to ".join(places), *fields])

@@ -9,7 +9,7 @@ import msgspec
 from load.driver.capacity import Capacity
 from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
-from load.driver.result import Check, Result, Usage
+from load.driver.result import GateResult, Result, Usage
 from simulator.core.handbooks import PLURAL
 from synclab.render.charts import Band, Curve, Plot, round_step
 from synclab.render.folder import Conclusion, RunFolder
@@ -39,10 +39,10 @@ def report_load(
         ]
     # Of a search, JUnit has only the checks that no higher rate excuses.
     binding = [check for check in result.checks if not capacity or check.name in ("correctness", "loss")]
-    binding += [Check("capacity", verdict, summary)] if capacity else []
+    binding += [GateResult("capacity", verdict, summary)] if capacity else []
     seconds = sum(it.stopped_at or it.plan.duration for it in (capacity.trials if capacity else [result]))
 
-    def group(checks: Sequence[Check]) -> Rated:
+    def group(checks: Sequence[GateResult]) -> Rated:
         entries = [_entry(check, result) for check in checks]
         return Rated("load", verdict, "load", children=entries, seconds=seconds)
 
@@ -73,7 +73,7 @@ def report_load(
     return write_report(report, folder)
 
 
-def _entry(check: Check, result: Result) -> Rated:
+def _entry(check: GateResult, result: Result) -> Rated:
     findings = result.findings if check.name == "correctness" else ()
     return Rated(check.name, check.verdict, "Load", check.detail, check.detail, findings=findings)
 

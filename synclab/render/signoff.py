@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from acceptance.engine.running import Run, Subject
-from acceptance.signoff.baseline import FORMAT_VERSION, Comparison, Summary, compare
-from acceptance.signoff.results import Row, SignOff
-from acceptance.signoff.settings import Plan
+from acceptance.signoff.baseline import FORMAT_VERSION, BaselineComparison, Summary, compare
+from acceptance.signoff.results import RequirementResult, SignOff
+from acceptance.signoff.settings import SignOffPlan
 from simulator.core.history import Setup
 from simulator.core.machine import describe_machine
 from simulator.core.text import encodable
@@ -42,7 +42,7 @@ _FACT_KEYS = {
 
 def report_signoff(
     result: SignOff,
-    plan: Plan,
+    plan: SignOffPlan,
     baseline: Summary | None,
     folder: RunFolder,
     subject: Subject,
@@ -124,14 +124,14 @@ def report_signoff(
     return write_report(report, folder)
 
 
-def _tally(rows: Sequence[Row]) -> str:
+def _tally(rows: Sequence[RequirementResult]) -> str:
     counts = Counter(row.verdict if row.due or row.verdict == "fail" else "" for row in rows)
     words = {"fail": "failed", "inconclusive": "inconclusive", "waived": "waived", "": "not run"}
     others = (f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict])
     return ", ".join([f"{counts['pass']} of {len(rows)} requirements hold", *others])
 
 
-def _requirement(row: Row, cases: Mapping[int, Rated]) -> Rated:
+def _requirement(row: RequirementResult, cases: Mapping[int, Rated]) -> Rated:
     name = row.requirement.id
     against = {id(run): replace(cases[id(run)], label=name) for run, _ in row.reasons}
     status = "not run" if row.verdict == "inconclusive" and not row.due else row.verdict
@@ -140,7 +140,7 @@ def _requirement(row: Row, cases: Mapping[int, Rated]) -> Rated:
     )
 
 
-def _table(group: str, rows: Sequence[Row], entries: Mapping[str, Rated]) -> Grid:
+def _table(group: str, rows: Sequence[RequirementResult], entries: Mapping[str, Rated]) -> Grid:
     return Grid(
         (group, "", "Result", "Times tested", "Evidence"),
         [
@@ -159,7 +159,7 @@ def _table(group: str, rows: Sequence[Row], entries: Mapping[str, Rated]) -> Gri
     )
 
 
-def _facts(setup: Setup, plan: Plan) -> dict[str, str]:
+def _facts(setup: Setup, plan: SignOffPlan) -> dict[str, str]:
     target = plan.target
     version, environment = (
         target.shown(text) if target else text for text in (plan.asked.version, plan.asked.environment)
@@ -179,7 +179,9 @@ def _facts(setup: Setup, plan: Plan) -> dict[str, str]:
     }
 
 
-def _result_keys(result: SignOff, parts: Sequence[Rated], rows: Sequence[Row]) -> dict[str, Any]:
+def _result_keys(
+    result: SignOff, parts: Sequence[Rated], rows: Sequence[RequirementResult]
+) -> dict[str, Any]:
     return {
         "complete": not result.left_out,
         "seconds": round(result.elapsed, 1),
@@ -206,7 +208,7 @@ def _result_keys(result: SignOff, parts: Sequence[Rated], rows: Sequence[Row]) -
     }
 
 
-def _changes(comparison: Comparison) -> Panel:
+def _changes(comparison: BaselineComparison) -> Panel:
     changes = {
         "Warning": comparison.warnings,
         "Newly failing": comparison.newly_failing,

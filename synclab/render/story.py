@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from acceptance.checker.records import APPLIED
-from acceptance.incidents.explain import Entry, Match, Story
+from acceptance.incidents.explain import Match, Story, StoryEntry
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.remedies import Remedy
 from scenarios.dumps.capture import counted
@@ -90,7 +90,7 @@ def remedy_blocks(remedy: Remedy) -> list[Block]:
     return [remedy.advice, *([Code(remedy.commands)] if remedy.commands else [])]
 
 
-def _tone(entry: Entry) -> str:
+def _tone(entry: StoryEntry) -> str:
     return (
         "fail"
         if entry.production
@@ -102,7 +102,7 @@ def _tone(entry: Entry) -> str:
     )
 
 
-def _chart(entries: Sequence[Entry]) -> Chart:
+def _chart(entries: Sequence[StoryEntry]) -> Chart:
     lanes: dict[str, tuple[str, list[int]]] = {}
     for entry in entries:
         if ticks := ticks_of(entry.time):
@@ -111,9 +111,9 @@ def _chart(entries: Sequence[Entry]) -> Chart:
     return Chart(lanes)
 
 
-def _entries(entries: Sequence[Entry], wanted: str) -> Iterator[Block]:
+def _entries(entries: Sequence[StoryEntry], wanted: str) -> Iterator[Block]:
     """Messages that met the same end for the same reason are told once."""
-    alike: defaultdict[Hashable, list[Entry]] = defaultdict(list)
+    alike: defaultdict[Hashable, list[StoryEntry]] = defaultdict(list)
     changes = 0
     for index, entry in enumerate(entries):
         changes += entry.outcome in APPLIED
@@ -134,7 +134,7 @@ def _entries(entries: Sequence[Entry], wanted: str) -> Iterator[Block]:
         previous = at
 
 
-def _entry(alike: list[Entry]) -> Panel:
+def _entry(alike: list[StoryEntry]) -> Panel:
     entry, last = alike[0], alike[-1]
     result = f"{entry.outcome} (rule {entry.rule}{f', {entry.code}' if entry.code else ''})"
     heading = "  ".join(filter(None, (entry.time or entry.created_at, entry.source, entry.summary, result)))

@@ -6,7 +6,7 @@ from textwrap import wrap
 
 from rich.cells import cell_len
 
-from acceptance.checker.verdict import Finding
+from simulator.core.findings import Finding
 from synclab.render.text import clipped, plain
 from synclab.render.tree import Block, Code, Grid, Panel, Rated, Report
 

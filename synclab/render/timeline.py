@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from acceptance.engine.running import Run
 from acceptance.incidents.reasons import dated
-from simulator.core.actions import FAULTS
 from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Acted, History, Injected, Round
 from simulator.core.messages import Message
+from simulator.faults.kinds import FAULTS
 from synclab.render.charts import Band, Chart
 from synclab.render.text import as_text, clipped
 from synclab.render.tree import Badge, Block, Grid, Panel
@@ -39,7 +39,7 @@ class Moment(NamedTuple):
     what: Message | Acted | Injected
 
 
-class Outage(NamedTuple):
+class FaultPeriod(NamedTuple):
     name: str
     began: float
     ended: float
@@ -73,7 +73,7 @@ def _round_moments(number: int, round_: Round, epoch: float) -> Iterator[Moment]
         yield Moment(stamped(message, first, round_.ended), lane, number, message)
 
 
-def outages(all_moments: Sequence[Moment]) -> list[Outage]:
+def outages(all_moments: Sequence[Moment]) -> list[FaultPeriod]:
     """Recovery runs from a fault's end to the next output, less any time in which no input had come."""
     inputs = sorted(moment.at for moment in all_moments if moment.lane == "in")
     outputs = sorted(moment.at for moment in all_moments if moment.lane in ("out", "dead"))
@@ -83,7 +83,7 @@ def outages(all_moments: Sequence[Moment]) -> list[Outage]:
         recovery = None
         if output is not None:
             recovery = output - (work if work is not None and ended < work <= output else ended)
-        found.append(Outage(injected.fault.name, injected.at, ended, recovery))
+        found.append(FaultPeriod(injected.fault.name, injected.at, ended, recovery))
     return found
 
 
@@ -155,7 +155,9 @@ def _failing(run: Run, happened: Sequence[Moment]) -> tuple[list[int], set[int]]
     return list(dict.fromkeys(shown)), cited
 
 
-def _chart(happened: Sequence[Moment], marked: set[int], faults: Sequence[Outage], clock: Clock) -> Chart:
+def _chart(
+    happened: Sequence[Moment], marked: set[int], faults: Sequence[FaultPeriod], clock: Clock
+) -> Chart:
     def times(*lanes: str) -> list[int]:
         return [round(moment.at * 1000) for moment in happened if moment.lane in lanes]
 

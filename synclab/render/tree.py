@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from acceptance.checker.verdict import Finding, Verdict
+from acceptance.checker.verdict import Verdict
+from simulator.core.findings import Finding
 from synclab.render.charts import Chart, Plot
 
 

@@ -11,7 +11,7 @@ from acceptance.engine.running import Subject
 from acceptance.mutants import find
 from acceptance.search.scripts import random_script
 from acceptance.signoff.parts import cases_of, sign_off
-from acceptance.signoff.settings import Plan
+from acceptance.signoff.settings import SignOffPlan
 from scenarios.runner import record
 from scenarios.script import Burst
 from simulator.core.actions import Action
@@ -88,8 +88,8 @@ def test_a_right_sync_never_fails_whatever_is_hidden(variant):
 @pytest.mark.parametrize("variant", [None, "other-rulings"])
 def test_no_expectation_of_a_sign_off_fails_whatever_is_hidden(variant):
     subject = Subject("virtual", mutant=variant)
-    cases = [case for part in ("criteria", "flows") for case in cases_of(part, Plan(None), 1)]
-    for run in sign_off(subject, Plan(None), cases).runs:
+    cases = [case for part in ("criteria", "flows") for case in cases_of(part, SignOffPlan(None), 1)]
+    for run in sign_off(subject, SignOffPlan(None), cases).runs:
         for views in ("outbox",), VIEWS[:4], ("replica", "waiting", "source-headers"):
             assert failures(without(run.history, views, Random(1))) == [], (run.script.name, views)
 

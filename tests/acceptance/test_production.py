@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.production import compare_with_production
+from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.regression import choose_bug, regression
-from acceptance.incidents.telling import tell
 from acceptance.incidents.week import topics_of
 from acceptance.search.goals import as_saved
 from acceptance.search.shrink import size_of
@@ -69,7 +69,7 @@ def opened(tmp_path):
 def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics(opened, sync, seed, burst):
     for view in views(topics(sync, seed, burst)):
         incident, comparison = opened(view)
-        assert [tell(incident, bug) for bug in comparison.bugs] == []
+        assert [production_finding(incident, bug) for bug in comparison.bugs] == []
         assert comparison.compared
 
 
@@ -82,7 +82,7 @@ def test_a_dump_of_one_partition_shows_no_bug(opened, cut, partition):
     assert opened(log)[0].capture.notes == []
     incident, comparison = opened([m for m in log if m.partition == partition or not m.topic.startswith(cut)])
     assert comparison.compared
-    assert [tell(incident, bug).title for bug in comparison.bugs] == []
+    assert [production_finding(incident, bug).title for bug in comparison.bugs] == []
     assert "only some partitions" in incident.capture.notes[0]
 
 
@@ -90,7 +90,7 @@ def test_a_dump_of_one_partition_shows_no_bug(opened, cut, partition):
 def test_dead_letters_without_their_headers_show_no_bug(opened, seed):
     letters = [replace(m, headers=()) for m in topics(None, seed) if m.topic == DEAD_LETTER_TOPIC]
     incident, comparison = opened(letters)
-    assert [tell(incident, bug).title for bug in comparison.bugs] == []
+    assert [production_finding(incident, bug).title for bug in comparison.bugs] == []
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from load.bench.measurement import fresh_target
 from load.driver.case import load_case
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
-from load.driver.result import Check, Result, read_result
+from load.driver.result import GateResult, Result, read_result
 from load.driver.shards import Shards
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, _let_catch_up, _settle, open_servers, run_trial
@@ -263,7 +263,7 @@ def test_lag_is_gated_as_in_a_sign_off_unless_told_otherwise(tmp_path, monkeypat
 
 
 def test_a_sign_off_s_load_part_keeps_each_gate_that_was_missed(monkeypatch, tmp_path):
-    checks = [Check("loss", "pass", "0 lost"), Check("lag p99", "fail", "900 ms, 250 ms allowed")]
+    checks = [GateResult("loss", "pass", "0 lost"), GateResult("lag p99", "fail", "900 ms, 250 ms allowed")]
     result = Result(plan=Plan(9, 1), scheduled=9, sent=9, lost=0, lag_ms=Percentiles(), checks=checks)
     monkeypatch.setattr("load.driver.case.run_trial", lambda *_: result)
     case = load_case(Trial(result.plan), tmp_path / "locust.log", print)

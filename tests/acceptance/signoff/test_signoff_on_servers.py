@@ -6,7 +6,7 @@ from msgspec.json import decode
 from acceptance.checker import judge
 from acceptance.engine.running import Subject
 from acceptance.signoff.parts import cases_of, sign_off
-from acceptance.signoff.settings import Plan, read_plan
+from acceptance.signoff.settings import SignOffPlan, read_plan
 from simulator.core.history import History
 from tests.simulator.test_live_targets import already_running
 
@@ -31,7 +31,7 @@ def test_a_log_that_lacks_one_time_fails_its_own_row_and_the_metrics_and_alerts_
 
 def test_on_a_shared_environment_a_part_that_needs_a_fault_says_what_to_add(live_worlds):
     with live_worlds.rig(seed=0, fresh=False) as theirs:
-        plan = Plan(already_running(theirs.target))
+        plan = SignOffPlan(already_running(theirs.target))
         result, rows = rows_of(Subject(), plan, "durability", "concurrency")
     assert result.parts() == {"durability": "inconclusive", "concurrency": "inconclusive"}
     assert "add faults.kill, faults.start to the target file" in rows["step-8"].evidence

@@ -15,7 +15,7 @@ from simulator.core.text import encodable
 _CONSEQUENCES_NAMED = 3
 
 
-class Told(Struct, kw_only=True):
+class ProductionFinding(Struct, kw_only=True):
     """Has the keys of a finding too."""
 
     kind: str
@@ -41,7 +41,9 @@ def title_of(incident: Incident, difference: Divergence) -> str:
     return encodable(f"production {did}")
 
 
-def tell(incident: Incident, difference: Divergence, *, judged: bool = False) -> Told:
+def production_finding(
+    incident: Incident, difference: Divergence, *, judged: bool = False
+) -> ProductionFinding:
     """Only where production is `judged` does its bug count as a failure."""
     decision, output, record = difference.decision, difference.output, difference.record
     evidence = []
@@ -57,7 +59,7 @@ def tell(incident: Incident, difference: Divergence, *, judged: bool = False) ->
         evidence.append(
             "Only an archive of the holder, of which production published no event, could excuse it."
         )
-    return Told(
+    return ProductionFinding(
         kind=difference.kind,
         severity="fail" if judged and difference.is_bug else "note",
         rule=difference.rule,
