@@ -42,10 +42,6 @@ class Codec:
         self._keeps_events = "outgoing" in self.contract.plain and not (self._event_types or narrow)
         self._keeps_events &= self.contract.ids != "integer"
 
-    def __reduce__(self) -> tuple[type["Codec"], tuple[Target]]:
-        # A load worker makes its own registry client.
-        return Codec, (self.target,)
-
     @cached_property
     def _incoming(self) -> Encoding | None:
         return encoding_of(self.target, "incoming")

@@ -1,7 +1,6 @@
 """Avro, JSON Schema and Protobuf against the real registry. Their bytes are read by the libraries' own code."""
 
 import json
-import pickle
 from base64 import b64encode
 from importlib import import_module
 from io import BytesIO
@@ -60,7 +59,7 @@ def codec_for(running, registry):
 
 @servers
 def test_avro_carries_what_means_the_same(codec_for):
-    codec = pickle.loads(pickle.dumps(codec_for("avro", event_schema())))
+    codec = codec_for("avro", event_schema())
     sent = codec.encode(country({"ContractVersion": None}, Id=12, Numeric=8, Population=5))
     assert json.loads(codec.decode(sent).value) == {
         "MessageId": "m1",
