@@ -1,7 +1,7 @@
 """How each fault is started and cured on real servers, for a sync that the harness starts."""
 
+import signal
 from collections.abc import Callable, Iterable
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from simulator.core.actions import Fault, Unavailable, why_not_on
@@ -66,7 +66,7 @@ def _restart(hit: FaultOnInstance, signal: int) -> None:
 
 def _freeze(hit: FaultOnInstance, frozen: bool) -> None:
     hit.instance.frozen = frozen and bool(hit.instance.process.pid)
-    hit.instance.process.signal(SIGSTOP if hit.instance.frozen else SIGCONT)
+    hit.instance.process.signal(signal.SIGSTOP if hit.instance.frozen else signal.SIGCONT)
 
 
 def _hang(hit: FaultOnInstance) -> None:
@@ -106,10 +106,12 @@ def _slow(hit: FaultOnInstance, rate: int | None) -> None:
 _SLOW = Cause(lambda hit: _slow(hit, hit.fault.rate or USUAL_RATE), lambda hit: _slow(hit, None))
 _BLACK_HOLE = Cause(lambda hit: hit.link.black_hole(True), lambda hit: hit.link.black_hole(False))
 CAUSES: dict[FaultName, Cause] = {
-    "crash": Cause(lambda hit: _restart(hit, SIGKILL)),
-    "restart": Cause(lambda hit: _restart(hit, SIGTERM)),
+    "crash": Cause(lambda hit: _restart(hit, signal.SIGKILL)),
+    "restart": Cause(lambda hit: _restart(hit, signal.SIGTERM)),
     "cut-connections": Cause(_cut_connections),
-    "kill": Cause(lambda hit: hit.sync.stop(hit.instance, SIGKILL), lambda hit: hit.sync.start(hit.instance)),
+    "kill": Cause(
+        lambda hit: hit.sync.stop(hit.instance, signal.SIGKILL), lambda hit: hit.sync.start(hit.instance)
+    ),
     "freeze": Cause(lambda hit: _freeze(hit, True), lambda hit: _freeze(hit, False)),
     "stop-postgres": Cause(lambda hit: hit.sync.stack.postgres.stop(), _start_postgres),
     "stop-kafka": Cause(lambda hit: hit.sync.stack.kafka.stop(), lambda hit: hit.sync.stack.kafka.start()),
