@@ -26,7 +26,7 @@ from load.worker.channel import lock
 from load.worker.events import read_profile
 from load.worker.ledger import Ends, Ledger, Page, collect, post
 from load.worker.link import Order, link_to
-from load.worker.plan import Shape, read_plan, read_seconds
+from load.worker.plan import LoadShape, read_plan, read_seconds
 from load.worker.share import Worker
 from load.worker.stopwatch import Timing
 from simulator.core.errors import UserError
@@ -61,7 +61,7 @@ def add_options(parser: LocustArgumentParser, **_: Any) -> None:
     add("--rate", type=float, default=100, help="Events a second, over all workers")
     add("--duration", default="30s", help="How long to send")
     add("--warm-up", default="", help="The first part of the duration, left out of the lag")
-    add("--shape", choices=[shape.value for shape in Shape], default=Shape.steady.value)
+    add("--shape", choices=[shape.value for shape in LoadShape], default=LoadShape.steady.value)
     add("--seed", default="", help="Repeat an earlier run's traffic")
     add("--linger", default="10s", help="How long to go on watching once nothing more arrives")
     add("--target", type=_not_empty, include_in_web_ui=False, help="A target file; else the reference")
@@ -134,7 +134,7 @@ class Conductor(LoadTestShape):
         profile = read_profile(self.runner.environment.profile or "realistic")
         seed = int(options.seed or secrets.randbelow(1_000_000))
         plan = read_plan(
-            float(options.rate), options.duration, options.warm_up, Shape(options.shape), profile, seed
+            float(options.rate), options.duration, options.warm_up, LoadShape(options.shape), profile, seed
         )
         log.info("Seed: %d", plan.seed)
         worlds = self._opened.enter_context(

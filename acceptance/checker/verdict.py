@@ -5,22 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.core.findings import Difference, Finding, Severity
+from simulator.core.findings import Finding
 from simulator.core.handbooks import Kind, Outcome
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-
-__all__ = [
-    "EXIT_CODE",
-    "Difference",
-    "Finding",
-    "JudgedInput",
-    "Judgement",
-    "Severity",
-    "Verdict",
-    "verdict_of",
-    "worst",
-]
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODE: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from acceptance.checker import adding, judge
-from acceptance.checker.verdict import Finding, Judgement, Verdict
+from acceptance.checker.verdict import Judgement, Verdict
 from acceptance.engine.known_failures import surprise
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
+from simulator.core.findings import Finding
 from simulator.core.history import History, Round, Setup
 from simulator.core.rig import Fresh, Rig, Worlds
 

@@ -35,7 +35,7 @@ NO_CODE = "(no code)"
 RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
 
 
-class _Believing(Model):
+class _ModelTrustingProduction(Model):
     def __init__(self, capture: Capture, outputs: ProductionOutputs) -> None:
         super().__init__()
         self._whole, self._outputs = capture.whole, outputs
@@ -120,7 +120,7 @@ class Incident:
     def __init__(self, capture: Capture, arguments: Sequence[str] = ("FILE",)) -> None:
         self.arguments = arguments  # those that give another command the same dumps
         self.capture, self.outputs = capture, ProductionOutputs(capture)
-        self.model = model = _Believing(capture, self.outputs)
+        self.model = model = _ModelTrustingProduction(capture, self.outputs)
         for row in capture.state:
             model.store(HeldRecord(row.state, row.record["Id"], read_state(row.state, row.record), None))
         alone = [

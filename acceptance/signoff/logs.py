@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from acceptance.checker.records import APPLIED
-from acceptance.checker.verdict import Finding
+from simulator.core.findings import Finding
 from simulator.core.ticks import TICKS_PER_SECOND
 
 # The use case's word for each outcome, and what people write in its place.

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from acceptance.checker.inference import infer
 from acceptance.checker.records import Delivery
 from acceptance.checker.timeline import before
-from acceptance.checker.verdict import Finding
 from acceptance.engine.case import Case
 from acceptance.engine.fitting import fit_script
 from acceptance.engine.running import Run, not_run, play_and_judge, with_findings
@@ -25,6 +24,7 @@ from acceptance.signoff.series import Change
 from scenarios.loading import parse_scenario
 from scenarios.script import Script
 from simulator.core.actions import Fault
+from simulator.core.findings import Finding
 from simulator.core.handbooks import PLURAL
 from simulator.core.history import History, Round
 from simulator.core.rig import Worlds
@@ -95,14 +95,14 @@ def _handled(history: History, rig: LiveRig) -> Iterator[Handled]:
             yield Handled(str(record), *real, words, delivery.outcome, delivery.ticks, last)
 
 
-class _Cause(NamedTuple):
+class _Trigger(NamedTuple):
     what: str
     step: Any
     alert: str = ""
     late: bool = False
 
 
-def _causes(now: int) -> list[_Cause]:
+def _causes(now: int) -> list[_Trigger]:
     """Each is one round. All but the last four are fresh, or they would be a cause for the lag alert too."""
 
     def event(kind: str, id: str, age: int = 0, **fields: Any) -> dict[str, Any]:
@@ -120,21 +120,23 @@ def _causes(now: int) -> list[_Cause]:
         ("a country", "a city", "a currency", "a language"), four("late", LATE_SECONDS, "C"), strict=True
     )
     return [
-        _Cause("", event("country", "first", 2, alpha2="XA")),
-        _Cause("", {"burst": four("first", 1, "A")}),
-        _Cause("clean traffic", {"burst": four("second", 0, "B")}),
-        _Cause(
+        _Trigger("", event("country", "first", 2, alpha2="XA")),
+        _Trigger("", {"burst": four("first", 1, "A")}),
+        _Trigger("clean traffic", {"burst": four("second", 0, "B")}),
+        _Trigger(
             "another ContractVersion",
             event("currency", "newer", code="QQN", contract_version=3),
             "alert-contract",
         ),
-        _Cause("an ISO conflict", event("currency", "rival", code="QQA"), "alert-conflict alert-dead-letter"),
-        _Cause(
+        _Trigger(
+            "an ISO conflict", event("currency", "rival", code="QQA"), "alert-conflict alert-dead-letter"
+        ),
+        _Trigger(
             "a geography conflict", event("city", "stray", country="second", region="first"), "alert-conflict"
         ),
-        _Cause("", event("city", "orphan", country="nowhere")),
-        _Cause("a city whose country never came", "drain", "alert-dead-letter"),
-        *(_Cause(what, step, LAG_ALERT * (what == "a country"), late=True) for what, step in late),
+        _Trigger("", event("city", "orphan", country="nowhere")),
+        _Trigger("a city whose country never came", "drain", "alert-dead-letter"),
+        *(_Trigger(what, step, LAG_ALERT * (what == "a country"), late=True) for what, step in late),
     ]
 
 

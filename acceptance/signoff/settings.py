@@ -17,14 +17,14 @@ from scenarios.script import Script
 from simulator.core.errors import InputError, UserError
 from simulator.core.words import choose
 from simulator.target import Target
-from simulator.target.settings import SignOff
+from simulator.target.settings import SignOffSettings
 from simulator.target.target import seconds
 
 
 @dataclass(frozen=True)
 class SignOffPlan:
     target: Target | None  # None on `virtual`
-    asked: SignOff = field(default_factory=SignOff)
+    asked: SignOffSettings = field(default_factory=SignOffSettings)
     scenarios: Sequence[tuple[Path, Script]] = ()  # the team's own
     waivers: dict[str, str] = field(
         default_factory=dict
@@ -38,7 +38,7 @@ class SignOffPlan:
 
 def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> SignOffPlan:
     target = target_of(subject, quick_retries=True)
-    asked = target.settings.signoff if target else SignOff()
+    asked = target.settings.signoff if target else SignOffSettings()
     if target and not subject.target:
         asked = replace(asked, version=version("synclab"))
     names = [*(str(target.file.parent / target.fill(name)) for name in asked.scenarios if target), *scenarios]

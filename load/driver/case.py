@@ -12,13 +12,13 @@ from load.driver.gates import Gates, read_lag_limits
 from load.driver.histogram import PERCENTILES, Percentiles
 from load.driver.result import Result
 from load.driver.trial import Trial, run_trial
-from load.worker.plan import Shape, read_plan
+from load.worker.plan import LoadShape, read_plan
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError
 from simulator.core.findings import Finding
 from simulator.core.rig import Worlds
 from simulator.target import Target
-from simulator.target.settings import SignOff
+from simulator.target.settings import SignOffSettings
 
 # A city without its country may rightly hold up its partition, which says nothing of speed.
 _PROFILE = "clean"
@@ -27,9 +27,9 @@ EarlierLag = Callable[[str], Mapping[str, float] | str]
 
 
 def read_trial(target: Target | None, seed: int) -> Trial:
-    asked = target.settings.signoff if target else SignOff()
+    asked = target.settings.signoff if target else SignOffSettings()
     try:
-        plan = read_plan(asked.rate, str(asked.duration), None, Shape.steady, _PROFILE, seed)
+        plan = read_plan(asked.rate, str(asked.duration), None, LoadShape.steady, _PROFILE, seed)
         return Trial(
             plan, Gates(read_lag_limits([asked.max_lag] if isinstance(asked.max_lag, str) else asked.max_lag))
         )

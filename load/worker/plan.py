@@ -20,7 +20,7 @@ Source = Literal["changes", "import", "resync"]
 Shard = tuple[int, int]  # its number, and how many there are
 
 
-class Shape(StrEnum):
+class LoadShape(StrEnum):
     steady = "steady"
     ramp = "ramp"
     spike = "spike"
@@ -54,20 +54,20 @@ class Plan(Struct, frozen=True):
     rate: float
     duration: float
     warm_up: float = 0
-    shape: Shape = Shape.steady
+    shape: LoadShape = LoadShape.steady
     profile: str = "realistic"
     seed: int = 0
 
     def streams(self) -> list[Stream]:
         full = self.rate * self.duration
-        if self.shape is Shape.ramp:
+        if self.shape is LoadShape.ramp:
             return [Stream("changes", 0, self.duration, round(full / 2), rising=True)]
-        if self.shape is Shape.initial_import:
+        if self.shape is LoadShape.initial_import:
             return [Stream("import", 0, self.duration, round(full))]
         steady = Stream("changes", 0, self.duration, round(full))
-        if self.shape is Shape.steady:
+        if self.shape is LoadShape.steady:
             return [steady]
-        source: Source = "changes" if self.shape is Shape.spike else "resync"
+        source: Source = "changes" if self.shape is LoadShape.spike else "resync"
         surge = Stream(
             source, self.duration / 2, self.duration * SURGE_SHARE, round(full * SURGE_SHARE * SURGE)
         )
@@ -95,7 +95,9 @@ class Plan(Struct, frozen=True):
             raise UserError("no event would be due after the warm-up: raise --rate or --duration")
 
 
-def read_plan(rate: float, duration: str, warm_up: str | None, shape: Shape, profile: str, seed: int) -> Plan:
+def read_plan(
+    rate: float, duration: str, warm_up: str | None, shape: LoadShape, profile: str, seed: int
+) -> Plan:
     """The warm-up is a tenth of the run, up to 10 s, unless it is given."""
     seconds = read_seconds("--duration", duration)
     first = read_seconds("--warm-up", warm_up) if warm_up else min(seconds / 10, 10)

@@ -30,7 +30,7 @@ class DumpFormat(StrEnum):
     console_headers = "console-headers"
 
 
-class Decision(Struct, frozen=True, omit_defaults=True):
+class JournalDecision(Struct, frozen=True, omit_defaults=True):
     """What the reference's journal says of an entry."""
 
     id: int  # rises in commit order
@@ -40,12 +40,12 @@ class Decision(Struct, frozen=True, omit_defaults=True):
     error_code: str | None = None
 
 
-class Entry(Struct, frozen=True):
-    decision: Decision
+class JournalEntry(Struct, frozen=True):
+    decision: JournalDecision
     step: Message | Action
 
 
-class Row(Struct, frozen=True):
+class ReplicaRow(Struct, frozen=True):
     """A record of the replica, as it stood at `ts`."""
 
     state: Kind
@@ -59,9 +59,9 @@ class Dump:
 
     file: Path
     messages: list[Message] = field(default_factory=list)
-    journal: list[Entry] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-    table: list[Row] = field(default_factory=list)  # of a CSV export, which has no time
+    journal: list[JournalEntry] = field(default_factory=list)
+    rows: list[ReplicaRow] = field(default_factory=list)
+    table: list[ReplicaRow] = field(default_factory=list)  # of a CSV export, which has no time
     talent_ids: dict[str, str] = field(default_factory=dict)  # by the table's own key, if it has one
     skipped: list[int] = field(default_factory=list)  # lines that hold no message
     cut_at: int | None = None  # the line where an unfinished last message begins
@@ -105,7 +105,7 @@ class Capture:
     # What reached the sync, in order, each with its time in milliseconds if that is known.
     timeline: list[tuple[int | None, Message | Action | Drain]]
     outputs: list[Message]  # production's outgoing events and dead letters
-    state: list[Row]  # where the replica stood
+    state: list[ReplicaRow]  # where the replica stood
     prelude: list[Step]  # brings a sync to that state; a round each
     notes: list[str]
     from_journal: bool = False

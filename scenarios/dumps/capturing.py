@@ -11,7 +11,7 @@ import msgspec
 import psycopg
 from psycopg.rows import namedtuple_row
 
-from scenarios.dumps.capture import Decision, Entry, Row
+from scenarios.dumps.capture import JournalDecision, JournalEntry, ReplicaRow
 from simulator.core.actions import Action, ActionName
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_KIND, SOURCE_TOPIC
@@ -85,7 +85,7 @@ def _ranges(
         yield place, range(max(starts[place], selection.first_offset), end)
 
 
-def capture_state(target: Target) -> Iterator[Row]:
+def capture_state(target: Target) -> Iterator[ReplicaRow]:
     if "replica" in target.blind:
         raise SetupError(f"--state needs the queries of sql.replica in {target.file.name}")
     now = round(time() * 1000)
@@ -93,10 +93,10 @@ def capture_state(target: Target) -> Iterator[Row]:
         # Rows are never deleted: with cities read first, their regions and countries are sure to be found.
         for kind in reversed(KINDS):
             for record in probes.rows_of(kind):
-                yield Row(kind, now, record)
+                yield ReplicaRow(kind, now, record)
 
 
-def capture_journal(target: Target, selection: CaptureFilter) -> Iterator[Entry]:
+def capture_journal(target: Target, selection: CaptureFilter) -> Iterator[JournalEntry]:
     """The reference's journal, from one snapshot of its database."""
     bounds = [
         float(end) if milliseconds is None else milliseconds / 1000
@@ -119,20 +119,22 @@ def capture_journal(target: Target, selection: CaptureFilter) -> Iterator[Entry]
         raise SetupError(target.redact(f"cannot read the journal: {problem.splitlines()[0]}")) from None
 
 
-def _entries(rows: Iterable[Any]) -> Iterator[Entry]:
+def _entries(rows: Iterable[Any]) -> Iterator[JournalEntry]:
     """An overwrite needs its message. If that is older than the range, it goes just before it."""
     captured: set[tuple[str, str | None]] = set()
     for row in rows:
-        decision = Decision(row.id, row.ts, row.origin, row.outcome, row.error_code)
+        decision = JournalDecision(row.id, row.ts, row.origin, row.outcome, row.error_code)
         if row.origin == "Administrator":
-            yield Entry(decision, Action(_ACTIONS[row.outcome], row.entity_type, row.external_id))
+            yield JournalEntry(decision, Action(_ACTIONS[row.outcome], row.entity_type, row.external_id))
             continue
         overwrite = row.origin == "ReplayOverwrite"
         if not (overwrite and (row.entity_type, row.message_id) in captured):
             captured.add((row.entity_type, row.message_id))
-            yield Entry(decision, _message(row))
+            yield JournalEntry(decision, _message(row))
         if overwrite:
-            yield Entry(decision, Action("overwrite", row.entity_type, row.external_id, row.message_id))
+            yield JournalEntry(
+                decision, Action("overwrite", row.entity_type, row.external_id, row.message_id)
+            )
 
 
 def _message(row: Any) -> Message:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scenarios.dumps.archives import add_archives
-from scenarios.dumps.capture import Capture, Dump, DumpFormat, Entry, Row, counted
+from scenarios.dumps.capture import Capture, Dump, DumpFormat, JournalEntry, ReplicaRow, counted
 from scenarios.dumps.clocks import to_milliseconds
 from scenarios.dumps.console_dumps import read_console_dump
 from scenarios.dumps.json_dumps import read_json_dump
@@ -170,7 +170,7 @@ def _name_topics(dumps: list[Dump], given: list[str], renamed: dict[str, str], n
         dump.journal = [_name_entry(entry, dump) for entry in dump.journal]
 
 
-def _name_entry(entry: Entry, dump: Dump) -> Entry:
+def _name_entry(entry: JournalEntry, dump: Dump) -> JournalEntry:
     if not isinstance(entry.step, Message) or entry.step.topic in SOURCE_KIND:
         return entry
     topic = recognise(entry.step.topic, {})
@@ -187,7 +187,12 @@ def _originals(messages: list[Message], notes: list[str]) -> list[Message]:
 
 
 def _whole(
-    inputs: list[Message], captured: list[Row], state: list[Row], partial: frozenset[str], *, complete: bool
+    inputs: list[Message],
+    captured: list[ReplicaRow],
+    state: list[ReplicaRow],
+    partial: frozenset[str],
+    *,
+    complete: bool,
 ) -> frozenset[Kind]:
     offsets: defaultdict[tuple[Kind, int], set[int]] = defaultdict(set)
     for message in inputs:
@@ -201,7 +206,7 @@ def _whole(
     return frozenset(kinds - lacking - ({"region"} if "city" in lacking else set()) if complete else ())
 
 
-def _earliest_state(rows: list[Row], notes: list[str]) -> list[Row]:
+def _earliest_state(rows: list[ReplicaRow], notes: list[str]) -> list[ReplicaRow]:
     times = {row.ts for row in rows}
     if len(times) > 1:
         notes.append(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from scenarios.dumps.capture import Dump, Entry
+from scenarios.dumps.capture import Dump, JournalEntry
 from simulator.core.envelope import SCHEMA_ID_HEADER, Json, read_object
 from simulator.core.errors import InputError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC
@@ -14,7 +14,7 @@ from simulator.core.messages import Message
 
 if TYPE_CHECKING:
     from simulator.target import Target
-    from simulator.target.contract.nodes import Node
+    from simulator.target.contract.nodes import TemplateNode
 
 LEFT_OUT = b"(left out by synclab)"
 _OF_A_DEAD_LETTER = (
@@ -35,7 +35,7 @@ class HeaderFilter:
         self._constants: set[tuple[str, bytes | None]] = set()
         self.left_out: set[str] = set()
         self._letter_topics, self._reasons = {DEAD_LETTER_TOPIC}, set(_OF_A_DEAD_LETTER)
-        self._wrapper: Node | None = None
+        self._wrapper: TemplateNode | None = None
         if target:
             from simulator.target.contract.dead_letters import LetterTemplate  # brings in the database driver
 
@@ -91,7 +91,7 @@ class HeaderFilter:
         self.left_out.add(header)
         return LEFT_OUT.decode()
 
-    def entry(self, entry: Entry) -> Entry:
+    def entry(self, entry: JournalEntry) -> JournalEntry:
         return replace(entry, step=self.message(entry.step)) if isinstance(entry.step, Message) else entry
 
     def dump(self, dump: Dump) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from scenarios.dumps.capture import FORMAT_VERSION, Dump, DumpFormat, Entry, Row
+from scenarios.dumps.capture import FORMAT_VERSION, Dump, DumpFormat, JournalEntry, ReplicaRow
 from scenarios.dumps.shapes import LacksValue, read_object
 from simulator.core.errors import InputError
 from simulator.core.messages import Message
@@ -95,9 +95,9 @@ def _add(fields: dict[str, Any], dump: Dump, line: int, format: DumpFormat | Non
     if isinstance(read, Message):
         dump.messages.append(read)
         _note_decoding(fields, dump)
-    elif isinstance(read, Entry):
+    elif isinstance(read, JournalEntry):
         dump.journal.append(read)
-    elif isinstance(read, Row):
+    elif isinstance(read, ReplicaRow):
         dump.rows.append(read)
     else:
         dump.skipped.append(line)

@@ -6,7 +6,7 @@ from itertools import chain, groupby, pairwise
 
 import msgspec
 
-from scenarios.dumps.capture import Entry, counted
+from scenarios.dumps.capture import JournalEntry, counted
 from scenarios.dumps.clocks import JITTER_MS, mend_times
 from scenarios.script import Drain
 from simulator.core.actions import Action
@@ -142,7 +142,9 @@ def _same(one: Message, other: Message) -> bool:
         return False
 
 
-def commit_order(entries: list[Entry], notes: list[str]) -> list[tuple[int | None, Message | Action | Drain]]:
+def commit_order(
+    entries: list[JournalEntry], notes: list[str]
+) -> list[tuple[int | None, Message | Action | Drain]]:
     """A journal with each message where it was decided, so that a replay decides the same."""
     distinct = dict.fromkeys(entries)
     if len(distinct) < len(entries):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
-from scenarios.dumps.capture import Row, counted
+from scenarios.dumps.capture import ReplicaRow, counted
 from scenarios.script import Burst, Step
 from simulator.core.actions import Action
 from simulator.core.handbooks import CODED, FIELDS, KINDS, Kind
@@ -15,7 +15,7 @@ from simulator.core.ticks import parse_ticks
 from simulator.talent import event
 
 
-def prelude(state: list[Row], notes: list[str]) -> list[Step]:
+def prelude(state: list[ReplicaRow], notes: list[str]) -> list[Step]:
     """The steps; what they cannot bring about is noted."""
     records: dict[Kind, list[Payload]] = {kind: [] for kind in KINDS}
     for row in state:

@@ -10,14 +10,16 @@ from typing import Any
 
 import msgspec
 
-from scenarios.dumps.capture import FORMAT_VERSION, Entry, Row
+from scenarios.dumps.capture import FORMAT_VERSION, JournalEntry, ReplicaRow
 from scenarios.dumps.text import MAX_BYTES
 from simulator.core.errors import UserError
 from simulator.core.kcat import kcat_fields
 from simulator.core.messages import Message
 
 
-def save_capture(parts: Iterable[Message | Entry | Row], file: Path, *, overwrite: bool) -> Counter[str]:
+def save_capture(
+    parts: Iterable[Message | JournalEntry | ReplicaRow], file: Path, *, overwrite: bool
+) -> Counter[str]:
     """The file appears whole or not at all. Returns how many lines it has of each topic or other kind."""
     _check_place(file, overwrite)
     counts: Counter[str] = Counter()
@@ -30,7 +32,7 @@ def save_capture(parts: Iterable[Message | Entry | Row], file: Path, *, overwrit
             size = stream.write(msgspec.json.encode({"synclab_capture": FORMAT_VERSION}) + b"\n")
             for part in parts:
                 fields = _fields(part)
-                counts[fields.get("topic") or ("state" if isinstance(part, Row) else "actions")] += 1
+                counts[fields.get("topic") or ("state" if isinstance(part, ReplicaRow) else "actions")] += 1
                 size += stream.write(msgspec.json.encode(fields) + b"\n")
                 if size > MAX_BYTES:
                     raise UserError("the capture would pass 1 GiB, the limit for a dump: narrow the range")
@@ -50,10 +52,10 @@ def _check_place(file: Path, overwrite: bool) -> None:
         raise UserError(f"{file} exists: choose another name, or replace it with --force")
 
 
-def _fields(part: Message | Entry | Row) -> dict[str, Any]:
+def _fields(part: Message | JournalEntry | ReplicaRow) -> dict[str, Any]:
     if isinstance(part, Message):
         return kcat_fields(part)
-    if isinstance(part, Row):
+    if isinstance(part, ReplicaRow):
         return msgspec.structs.asdict(part)
     step = part.step
     if isinstance(step, Message):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from scenarios.dumps.capture import Decision, DumpFormat, Entry, Row
+from scenarios.dumps.capture import DumpFormat, JournalDecision, JournalEntry, ReplicaRow
 from scenarios.dumps.text import to_bytes
 from simulator.core.actions import Action
 from simulator.core.handbooks import FIELDS, Kind
@@ -70,9 +70,9 @@ class _Kcat(Struct):
     payload_base64: str | None = None
     headers_base64: list[str | None] | None = None
     payload_error: str | None = None
-    journal: Decision | None = None
+    journal: JournalDecision | None = None
 
-    def read(self) -> Message | Entry:
+    def read(self) -> Message | JournalEntry:
         if self.payload_error:
             raise ValueError(f"kcat could not decode this value ({self.payload_error}) - at `$.payload`")
         if self.payload is UNSET and self.payload_base64 is None:
@@ -86,7 +86,7 @@ class _Kcat(Struct):
             self.offset,
             _milliseconds(self.ts, "ts"),
         )
-        return Entry(self.journal, message) if self.journal else message
+        return JournalEntry(self.journal, message) if self.journal else message
 
     def _headers(self) -> Headers:
         if self.headers_base64:
@@ -221,11 +221,11 @@ class _Acted(Struct):
     action: Literal["archive", "restore", "overwrite"]
     type: Kind
     id: str
-    journal: Decision
+    journal: JournalDecision
     message_id: str | None = None
 
-    def read(self) -> Entry:
-        return Entry(self.journal, Action(self.action, self.type, self.id, self.message_id))
+    def read(self) -> JournalEntry:
+        return JournalEntry(self.journal, Action(self.action, self.type, self.id, self.message_id))
 
 
 class _State(Struct):
@@ -233,7 +233,7 @@ class _State(Struct):
     ts: int
     record: dict[str, str | bool | None]
 
-    def read(self) -> Row:
+    def read(self) -> ReplicaRow:
         for name in ("Id", "Name", "LastEventAt"):
             if not isinstance(self.record.get(name), str):
                 raise ValueError(f"Expected text - at `$.record.{name}`")
@@ -241,7 +241,9 @@ class _State(Struct):
             parse_ticks(str(self.record["LastEventAt"]))
         except ValueError:
             raise ValueError("Expected ISO 8601 - at `$.record.LastEventAt`") from None
-        return Row(self.state, self.ts, dict.fromkeys((*FIELDS[self.state], "IsArchived")) | self.record)
+        return ReplicaRow(
+            self.state, self.ts, dict.fromkeys((*FIELDS[self.state], "IsArchived")) | self.record
+        )
 
 
 Shape = type[_Kcat | _Rpk | _Kafbat | _Redpanda | _Akhq | _Acted | _State]
@@ -276,7 +278,9 @@ def _format_of(fields: dict[str, Any]) -> DumpFormat | None:
     return None
 
 
-def read_object(fields: dict[str, Any], format: DumpFormat | None) -> Message | Entry | Row | None:
+def read_object(
+    fields: dict[str, Any], format: DumpFormat | None
+) -> Message | JournalEntry | ReplicaRow | None:
     """None for a log line. Raises ValueError, whose text may end as msgspec's does: - at `$.field`."""
     shape: Shape
     if "record" in fields and "state" in fields:
@@ -297,7 +301,7 @@ def read_object(fields: dict[str, Any], format: DumpFormat | None) -> Message | 
             raise ValueError("This object is in no known export format; if it is one, name it with --format")
         shape = _SHAPES[found or format]
         _refuse_other_case(fields, _KNOWN_FIELDS[shape])
-    read: Message | Entry | Row = msgspec.convert(fields, shape, strict=False).read()
+    read: Message | JournalEntry | ReplicaRow = msgspec.convert(fields, shape, strict=False).read()
     return read
 
 

@@ -8,7 +8,7 @@ from io import StringIO
 from itertools import islice
 from pathlib import Path
 
-from scenarios.dumps.capture import Dump, Row
+from scenarios.dumps.capture import Dump, ReplicaRow
 from simulator.core.durations import date_ticks
 from simulator.core.envelope import ticks_of
 from simulator.core.errors import InputError
@@ -68,7 +68,7 @@ def read_table(text: str, dump: Dump, above: int, delimiter: str) -> None:
             raise InputError("an earlier row has this id, and other values", dump.file, line, "Id")
         if "id" in header:
             dump.talent_ids[cells[header.index("id")].strip()] = record["Id"]
-    dump.table = [Row(kind, 0, record) for record in seen.values()]
+    dump.table = [ReplicaRow(kind, 0, record) for record in seen.values()]
     dump.remarks.append(f"read as the replica's {PLURAL[kind]} before the first message")
     assumed = {"IsArchived": "every record counts as active", "LastEventAt": "every message counts as newer"}
     assumed |= dict.fromkeys(FIELDS[kind], "it counts as null")
@@ -153,7 +153,7 @@ def _ticks(text: str) -> int:
     return date_ticks(text)
 
 
-def _point_at_talent_ids(rows: list[Row], field: str, tables: list[Dump]) -> None:
+def _point_at_talent_ids(rows: list[ReplicaRow], field: str, tables: list[Dump]) -> None:
     """A foreign key may hold the other table's own key. The whole column does, or none of it."""
     ids = {own: talent for table in tables for own, talent in table.talent_ids.items()}
     known = set(ids.values())
@@ -166,7 +166,9 @@ def _point_at_talent_ids(rows: list[Row], field: str, tables: list[Dump]) -> Non
                 record[field] = ids.get(record[field], record[field])
 
 
-def table_rows(dumps: Sequence[Dump], captured: list[Row], last_message: int | None) -> list[Row]:
+def table_rows(
+    dumps: Sequence[Dump], captured: list[ReplicaRow], last_message: int | None
+) -> list[ReplicaRow]:
     """An export does not say when it was made: at the earliest, when its newest record changed."""
     rows = [row for dump in dumps for row in dump.table]
     for kind, field in (("country", "CountryId"), ("region", "RegionId")):
@@ -176,5 +178,7 @@ def table_rows(dumps: Sequence[Dump], captured: list[Row], last_message: int | N
     limit = (last_message or datetime.now(UTC).timestamp() * 1000) + _DAY_MS  # a frozen record tells nothing
     times = ((ticks_of(row.record["LastEventAt"]) or 0) // TICKS_PER_MILLISECOND for row in rows)
     ts = captured[0].ts if captured else max((time for time in times if time <= limit), default=0)
-    merged = {(row.state, row.record["Id"]): Row(row.state, ts, row.record) for row in (*rows, *captured)}
+    merged = {
+        (row.state, row.record["Id"]): ReplicaRow(row.state, ts, row.record) for row in (*rows, *captured)
+    }
     return list(merged.values())

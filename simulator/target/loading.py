@@ -17,7 +17,7 @@ from simulator.target.contract.contract import Side
 from simulator.target.contract.dead_letters import STOCK_LAYOUTS, LetterTemplate
 from simulator.target.names import Names, layout_of
 from simulator.target.settings import FORMAT_VERSION, Call, Settings
-from simulator.target.source import BACKSLASH_HINT, Keys, Source, Wrong
+from simulator.target.source import BACKSLASH_HINT, Keys, SettingMistake, Source
 from simulator.target.target import Site, Target, seconds
 
 _STACK_PLACEHOLDERS = frozenset(Site("", "").placeholders())
@@ -48,7 +48,7 @@ def _load(path: Path, only: Keys) -> Target:
     if "extends" in table:
         try:
             sources.append(_base(sources[0], only))
-        except Wrong as wrong:
+        except SettingMistake as wrong:
             raise InputErrors([sources[0].error(each) for each in (wrong, *sources[0].mistakes)]) from None
         sources[0].mistakes += _check_environment(sources[1], table)
         table = _extended(sources[1].table, table)
@@ -57,7 +57,7 @@ def _load(path: Path, only: Keys) -> Target:
     lacking = [keys for keys in required if keys[-2] in _at(table, keys[:-2]) and _at(table, keys) == {}]
     # A key that could not be read is left out of its table, and must not be called missing as well.
     misread = {wrong.keys[0] for source in sources for wrong in source.mistakes}
-    mistakes = [Wrong(keys, "missing") for keys in lacking if keys[0] not in misread]
+    mistakes = [SettingMistake(keys, "missing") for keys in lacking if keys[0] not in misread]
     usable = {key: value for key, value in table.items() if all(key != keys[0] for keys in lacking)}
     target = Target(path.absolute(), msgspec.convert({"version": FORMAT_VERSION} | usable, Settings))
     if only:
@@ -69,7 +69,7 @@ def _load(path: Path, only: Keys) -> Target:
     return target
 
 
-def _check(target: Target, table: dict[str, Any], only: Keys, *, complete: bool) -> list[Wrong]:
+def _check(target: Target, table: dict[str, Any], only: Keys, *, complete: bool) -> list[SettingMistake]:
     """What rests on a wrong key is not checked, as it would only repeat that mistake."""
     references = list(_check_references(table, target.starts or bool(only) or not complete))
     mistakes = [*references, *_check_times(target), *_check_metrics(target.settings)]
@@ -82,7 +82,7 @@ def _check(target: Target, table: dict[str, Any], only: Keys, *, complete: bool)
     if complete and not mistakes:
         try:
             _ = target.contract, LetterTemplate(target.settings)
-        except Wrong as wrong:
+        except SettingMistake as wrong:
             mistakes.append(wrong)
     return mistakes
 
@@ -91,14 +91,14 @@ def _base(source: Source, only: Keys) -> Source:
     name = source.table["extends"]
     # In one folder, a relative path means the same in both files.
     if Path(name).name != name or not (source.path.parent / name).is_file():
-        raise Wrong(("extends",), "must name a file in the same folder")
+        raise SettingMistake(("extends",), "must name a file in the same folder")
     base = Source(source.path.parent / name, only)
     if "extends" in base.table:
-        raise Wrong(("extends",), f"{name} extends a file itself, which only one of the two may do")
+        raise SettingMistake(("extends",), f"{name} extends a file itself, which only one of the two may do")
     return base
 
 
-def _check_environment(base: Source, own: dict[str, Any]) -> Iterator[Wrong]:
+def _check_environment(base: Source, own: dict[str, Any]) -> Iterator[SettingMistake]:
     """What reaches the base's own environment must not run on the consent that another one gave."""
     theirs, ours = (
         [table["kafka"][key] for key in _ADDRESS_KEYS if key in table.get("kafka", {})]
@@ -119,7 +119,7 @@ def _check_environment(base: Source, own: dict[str, Any]) -> Iterator[Wrong]:
             f"{'.'.join(keys)} of {base.path.name} is for another environment, as its Kafka differs: "
             "give it here too, or let both files extend a third that has only what they share"
         )
-        yield Wrong(("extends",), problem)
+        yield SettingMistake(("extends",), problem)
 
 
 def _inherited_logins(base: dict[str, Any], own: dict[str, Any], calls: Iterable[Keys]) -> Iterator[Keys]:
@@ -152,12 +152,12 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return base | own | inner
 
 
-def _check_references(document: dict[str, Any], starts: bool) -> Iterator[Wrong]:
+def _check_references(document: dict[str, Any], starts: bool) -> Iterator[SettingMistake]:
     # A template's text is sent as it is written.
     for keys, text in templates.texts({key: item for key, item in document.items() if key != "messages"}):
         keys = tuple(key for key in keys if not key.startswith("-"))
         for name in sorted(templates.unset_variables(text)):
-            yield Wrong(keys, f"the environment variable {name} is not set")
+            yield SettingMistake(keys, f"the environment variable {name} is not set")
         allowed = {"python"} | (_STACK_PLACEHOLDERS if starts else set())
         if starts and keys[0] in ("start", "metrics", "actions", "faults") and keys[1] != "folder":
             allowed.add("port")
@@ -166,45 +166,45 @@ def _check_references(document: dict[str, Any], starts: bool) -> Iterator[Wrong]
         if keys[:2] == ("topics", "dead_letters"):
             allowed.add("topic")
         if "start" in document and not document["start"].get("registry") and "{registry_url}" in text:
-            yield Wrong(keys, "{registry_url} has a value only with `registry = true` in [start]")
+            yield SettingMistake(keys, "{registry_url} has a value only with `registry = true` in [start]")
         if keys[0] == "faults":
             allowed |= {"instance", "rate"}
         for name in sorted(templates.placeholders(text) - allowed):
             if not starts and name in _STACK_PLACEHOLDERS | {"port"}:
-                yield Wrong(keys, f"{{{name}}} has a value only in a file with [start]")
+                yield SettingMistake(keys, f"{{{name}}} has a value only in a file with [start]")
                 continue
             problem = unknown("placeholder", f"{{{name}}}", [f"{{{each}}}" for each in sorted(allowed)])
-            yield Wrong(keys, f"{problem} (double the braces to keep them as text)")
+            yield SettingMistake(keys, f"{problem} (double the braces to keep them as text)")
         if "ids" in templates.placeholders(text) & allowed and (text != "{ids}" or keys[-1] != "command"):
-            yield Wrong(keys, "{ids} must be a whole word of a command; elsewhere use {id}")
+            yield SettingMistake(keys, "{ids} must be a whole word of a command; elsewhere use {id}")
 
 
-def _check_servers(target: Target) -> Iterator[Wrong]:
+def _check_servers(target: Target) -> Iterator[SettingMistake]:
     settings, sql = target.settings, target.settings.sql
     addresses = [key for key in _ADDRESS_KEYS if key in settings.kafka]
     if target.starts and addresses:
         problem = "a file with [start] runs on the harness's own Kafka: leave one of the two out"
-        yield Wrong(("kafka", addresses[0]), problem)
+        yield SettingMistake(("kafka", addresses[0]), problem)
     if not target.starts and not addresses:
         problem = "missing: give the Kafka of a running sync, or a [start] table with its command"
-        yield Wrong(("kafka", "bootstrap.servers"), problem)
+        yield SettingMistake(("kafka", "bootstrap.servers"), problem)
     if (
         not target.starts
         and not sql.url
         and (sql.replica or sql.checkpoints or sql.waiting or sql.unfinished or sql.dead_letters)
     ):
-        yield Wrong(("sql", "url"), "missing: the queries need a database")
+        yield SettingMistake(("sql", "url"), "missing: the queries need a database")
     if sql.replica and (absent := [kind for kind in KINDS if kind not in sql.replica]):
-        yield Wrong(
+        yield SettingMistake(
             ("sql", "replica", absent[0]), "missing: give a query for all five handbooks, or for none"
         )
     folder = settings.start.folder if settings.start else "."
     if not (templates.placeholders(folder) or templates.unset_variables(folder) or target.folder.is_dir()):
         hint = "it is relative to the target file" if folder.isprintable() else BACKSLASH_HINT
-        yield Wrong(("start", "folder"), f"there is no such folder ({hint})")
+        yield SettingMistake(("start", "folder"), f"there is no such folder ({hint})")
 
 
-def _check_encodings(target: Target, *, whole: bool) -> Iterator[Wrong]:
+def _check_encodings(target: Target, *, whole: bool) -> Iterator[SettingMistake]:
     formats = target.settings.format
     sides: dict[Side, Iterable[Kind]] = {"incoming": SOURCE_TOPIC, "outgoing": KINDS}
     for side, kinds in sides.items():
@@ -212,7 +212,7 @@ def _check_encodings(target: Target, *, whole: bool) -> Iterator[Wrong]:
             problem = (
                 "missing: this encoding needs a Schema Registry; `registry = true` in [start] starts one"
             )
-            yield Wrong(("format", "registry", "url"), problem)
+            yield SettingMistake(("format", "registry", "url"), problem)
         own, files = getattr(formats, side).schemas, target.schema_files(side)
         is_plain = str(layout_of(formats, side).encoding).startswith("protobuf") and not target.is_framed(
             side
@@ -221,15 +221,15 @@ def _check_encodings(target: Target, *, whole: bool) -> Iterator[Wrong]:
             keys = ("format", *([side] if kind in own or side == "outgoing" else []), "schemas", kind)
             if kind in files and not files[kind].is_file():
                 name = (formats.schemas | own)[kind]
-                yield Wrong(keys, f"there is no file {name} beside the target file")
+                yield SettingMistake(keys, f"there is no file {name} beside the target file")
             # A contract may be used on dumps of Talent's topics alone.
             if kind not in files and is_plain and (whole or side == "incoming"):
-                yield Wrong(
+                yield SettingMistake(
                     keys, "missing: Protobuf without a registry needs a .proto file for each handbook"
                 )
 
 
-def _check_times(target: Target) -> Iterator[Wrong]:
+def _check_times(target: Target) -> Iterator[SettingMistake]:
     settings = target.settings
     unread = set()
     for key, duration in [
@@ -244,47 +244,51 @@ def _check_times(target: Target) -> Iterator[Wrong]:
             seconds(duration)
         except ValueError as error:
             unread.add(key)
-            yield Wrong(tuple(key.split(".")), str(error))
+            yield SettingMistake(tuple(key.split(".")), str(error))
     if "deadline" not in unread and not 0 < target.deadline <= 86400:
-        yield Wrong(("deadline",), "must be more than 0s, and a day at most")
+        yield SettingMistake(("deadline",), "must be more than 0s, and a day at most")
     for key in ("commit_interval", "session_timeout"):
         if key not in unread and not 0 <= seconds(getattr(settings, key)) <= 86400:
-            yield Wrong((key,), "must be from 0s to a day")
+            yield SettingMistake((key,), "must be from 0s to a day")
     if "retry_budget" not in unread and target.retry_seconds[0] > target.retry_seconds[1]:
-        yield Wrong(("retry_budget",), "give the shortest time first, then the longest")
+        yield SettingMistake(("retry_budget",), "give the shortest time first, then the longest")
 
 
-def _check_metrics(settings: Settings) -> Iterator[Wrong]:
+def _check_metrics(settings: Settings) -> Iterator[SettingMistake]:
     if (metrics := settings.metrics) is None:
         return
     if metrics.prometheus not in (None, 2, 3):
-        yield Wrong(("metrics", "prometheus"), "must be 2 or 3, the major version of your Prometheus")
+        yield SettingMistake(
+            ("metrics", "prometheus"), "must be 2 or 3, the major version of your Prometheus"
+        )
     for name in metrics.labels:
         if not re.fullmatch(r"(?!__|\d)\w+", name, re.ASCII):
-            yield Wrong(("metrics", "labels", name), "a label's name has letters, digits and `_` alone")
+            yield SettingMistake(
+                ("metrics", "labels", name), "a label's name has letters, digits and `_` alone"
+            )
 
 
-def _check_names(target: Target) -> Iterator[Wrong]:
+def _check_names(target: Target) -> Iterator[SettingMistake]:
     placed = target.at(Site("", ""))
     names = [name for topic, name in placed.topics.items() if topic != DEAD_LETTER_TOPIC]
     for name, count in Counter(names + placed.letter_topics).items():
         if count > 1:
-            yield Wrong(("topics",), f"two topics are both named {placed.redact(name)}")
+            yield SettingMistake(("topics",), f"two topics are both named {placed.redact(name)}")
         if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):
-            yield Wrong(("topics",), f"Kafka allows no topic named {placed.redact(name)!r}")
+            yield SettingMistake(("topics",), f"Kafka allows no topic named {placed.redact(name)!r}")
     for side in ("incoming", "outgoing"):
         if clash := Names(layout_of(target.settings.format, side)).clash():
-            yield Wrong(("format", "fields"), f"two fields of one object are both named {clash}")
+            yield SettingMistake(("format", "fields"), f"two fields of one object are both named {clash}")
 
 
-def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[Wrong]:
+def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[SettingMistake]:
     calls: list[tuple[Keys, Call]] = [(("actions", name), call) for name, call in settings.actions.items()]
     calls += [(("faults", name), call) for name, call in settings.faults.items()]
     for keys, call in calls:
         if call.gives_report and keys != ("actions", "resync-close"):
-            yield Wrong((*keys, "gives_report"), "this key is for actions.resync-close alone")
+            yield SettingMistake((*keys, "gives_report"), "this key is for actions.resync-close alone")
         if bool(call.command) == bool(call.url):
-            yield Wrong(keys, "give either `command` or `url`")
+            yield SettingMistake(keys, "give either `command` or `url`")
             continue
         used = {
             name
@@ -292,4 +296,4 @@ def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[Wrong]:
             for name in templates.placeholders(text)
         }
         if keys[1] in _RECORD_PLACEHOLDERS and not used & {"id", "ids"} and keys not in told:
-            yield Wrong(keys, "must name the record with {id}, or it could touch other people's")
+            yield SettingMistake(keys, "must name the record with {id}, or it could touch other people's")

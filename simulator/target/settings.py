@@ -45,7 +45,7 @@ class Start(_Table, frozen=True):
     registry: bool = False
 
 
-class Topics(_Table, frozen=True):
+class TopicSettings(_Table, frozen=True):
     group: Name | None = None
     downstream_groups: list[Name] = []
     incoming: dict[SourceKind, Name] = {}
@@ -76,23 +76,28 @@ class Format(Layout, frozen=True):
     )
 
 
-class LetterTemplate(_Table, frozen=True):
+class LetterTemplateSettings(_Table, frozen=True):
     headers: Properties = {}
     value: Name | None = None
 
 
-class Template(LetterTemplate, frozen=True):
+class TemplateSettings(LetterTemplateSettings, frozen=True):
     key: str | None = None
     timestamp: Name | None = None
 
 
 if TYPE_CHECKING:
-    Incoming = Template
-    Outgoing = Template
+    Incoming = TemplateSettings
+    Outgoing = TemplateSettings
 else:
     # A template for all handbooks, with a table for each.
     Incoming, Outgoing = (
-        defstruct(name, [(kind, Template | None, None) for kind in kinds], bases=(Template,), module=__name__)
+        defstruct(
+            name,
+            [(kind, TemplateSettings | None, None) for kind in kinds],
+            bases=(TemplateSettings,),
+            module=__name__,
+        )
         for name, kinds in (("Incoming", SOURCE_TOPIC), ("Outgoing", KINDS))
     )
 
@@ -103,10 +108,10 @@ class Messages(_Table, frozen=True):
     absent: list[str] = []  # optional fields that Talent's messages do not have, such as `city.TimeZone`
     incoming: Incoming = field(default_factory=Incoming)
     outgoing: Outgoing = field(default_factory=Outgoing)
-    dead_letters: LetterTemplate = field(default_factory=LetterTemplate)
+    dead_letters: LetterTemplateSettings = field(default_factory=LetterTemplateSettings)
 
 
-class DeadLetters(_Table, frozen=True):
+class DeadLetterSettings(_Table, frozen=True):
     layout: Literal["headers", "json", "json-base64", "spring", "connect"] = "headers"
     fields: dict[DeadLetterPart, str] = {}  # "" for a part that the sync does not write
     codes: dict[ErrorCode, Name] = {}
@@ -136,7 +141,7 @@ class Logs(_Table, frozen=True):
     command: Argv
 
 
-class SignOff(_Table, frozen=True):
+class SignOffSettings(_Table, frozen=True):
     version: str = ""
     environment: str = ""
     rate: float = 100
@@ -183,13 +188,13 @@ class Settings(_Table, frozen=True):
     session_timeout: Duration = "45s"
     start: Start | None = None
     kafka: Properties = {}
-    topics: Topics = field(default_factory=Topics)
+    topics: TopicSettings = field(default_factory=TopicSettings)
     format: Format = field(default_factory=Format)
     messages: Messages = field(default_factory=Messages)
-    dead_letters: DeadLetters = field(default_factory=DeadLetters)
+    dead_letters: DeadLetterSettings = field(default_factory=DeadLetterSettings)
     sql: Sql = field(default_factory=Sql)
     metrics: Metrics | None = None
     logs: Logs | None = None
-    signoff: SignOff = field(default_factory=SignOff)
+    signoff: SignOffSettings = field(default_factory=SignOffSettings)
     actions: dict[ActionName, Call] = {}
     faults: dict[FaultName, Call] = {}

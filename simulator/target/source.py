@@ -30,7 +30,7 @@ _HINTS = {
 Keys = tuple[str, ...]
 
 
-class Wrong(Exception):
+class SettingMistake(Exception):
     def __init__(self, keys: Keys, problem: str) -> None:
         self.keys, self.problem = keys, problem
 
@@ -46,10 +46,10 @@ class Source:
             document = tomllib.loads(self._text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise self._syntax_error(str(error)) from None
-        self.mistakes: list[Wrong] = []
+        self.mistakes: list[SettingMistake] = []
         try:
             _check_version(document, self.mistakes)
-        except Wrong as wrong:
+        except SettingMistake as wrong:
             raise self.error(wrong) from None
         unused = {fold(key) for key in Settings.__struct_fields__ if only and key not in only}
         document = {key: value for key, value in document.items() if fold(key) not in unused}
@@ -65,7 +65,7 @@ class Source:
             f"this is not TOML: {problem.replace(place[0], '')}{hint}", self.path, int(place[1])
         )
 
-    def error(self, wrong: Wrong) -> InputError:
+    def error(self, wrong: SettingMistake) -> InputError:
         return InputError(wrong.problem, self.path, self.find(wrong.keys)[1], ".".join(wrong.keys))
 
     def find(self, keys: Keys) -> tuple[int, int | None]:
@@ -99,23 +99,25 @@ def _read(path: Path) -> str:
     return text
 
 
-def _check_version(document: dict[str, Any], mistakes: list[Wrong]) -> None:
-    """Raises Wrong for another version, whose keys we cannot judge."""
+def _check_version(document: dict[str, Any], mistakes: list[SettingMistake]) -> None:
+    """Raises SettingMistake for another version, whose keys we cannot judge."""
     version = next((value for key, value in document.items() if key.lower() == "version"), None)
     if version is None:
-        mistakes.append(Wrong(("version",), f"missing: begin the file with `version = {FORMAT_VERSION}`"))
+        mistakes.append(
+            SettingMistake(("version",), f"missing: begin the file with `version = {FORMAT_VERSION}`")
+        )
     if isinstance(version, int) and version != FORMAT_VERSION:
-        raise Wrong(("version",), f"this synclab reads version {FORMAT_VERSION}, not {version}")
+        raise SettingMistake(("version",), f"this synclab reads version {FORMAT_VERSION}, not {version}")
 
 
 def _choose(word: str, choices: Iterable[Any], keys: Keys, what: str) -> str:
     try:
         return str(choose(what, word, choices))
     except ValueError as error:
-        raise Wrong(keys, str(error)) from None
+        raise SettingMistake(keys, str(error)) from None
 
 
-def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong]) -> Any:
+def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[SettingMistake]) -> Any:
     """The value with its keys and choices spelled as `Settings` has them, and of the right type."""
     if isinstance(expected, inspect.UnionType):
         options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
@@ -135,16 +137,16 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Wrong
             return _choose(_typed(value, str, keys), choices, keys, "value")
         case inspect.ListType(item_type=item_type, min_length=shortest):
             if len(_typed(value, list, keys)) < (shortest or 0):
-                raise Wrong(keys, "must not be empty")
+                raise SettingMistake(keys, "must not be empty")
             items = [_tidied(item, item_type, keys, mistakes) for item in value]
             return templates.leave_defaults_to_shell(items) if keys[-1] == "command" else items
         case inspect.TupleType(item_types=item_types):
             if len(_typed(value, list, keys)) != len(item_types):
-                raise Wrong(keys, f"expected a list of {len(item_types)}")
+                raise SettingMistake(keys, f"expected a list of {len(item_types)}")
             return [_tidied(item, kind, keys, mistakes) for item, kind in zip(value, item_types, strict=True)]
         case inspect.StrType(min_length=shortest):
             if len(_typed(value, str, keys).strip()) < (shortest or 0):
-                raise Wrong(keys, "must not be empty")
+                raise SettingMistake(keys, "must not be empty")
             return value
         case inspect.IntType(ge=int(least), le=int(most)):
             return _typed(value, Annotated[int, msgspec.Meta(ge=least, le=most)], keys)
@@ -156,21 +158,23 @@ def _typed(value: Any, expected: Any, keys: Keys) -> Any:
         return msgspec.convert(value, expected)
     except msgspec.ValidationError as error:
         problem = re.sub(r"`(\w+)`", lambda word: _TOML_WORDS.get(word[1], word[1]), str(error))
-        raise Wrong(keys, problem.lower().replace("toml", "TOML")) from None
+        raise SettingMistake(keys, problem.lower().replace("toml", "TOML")) from None
 
 
-def _table(value: Any, types: dict[str, inspect.Type], keys: Keys, mistakes: list[Wrong]) -> dict[str, Any]:
+def _table(
+    value: Any, types: dict[str, inspect.Type], keys: Keys, mistakes: list[SettingMistake]
+) -> dict[str, Any]:
     table = {}
     for written, item in _typed(value, dict, keys).items():
         try:
             top_level = written not in types and written in Settings.__struct_fields__
             if keys and top_level and not isinstance(item, dict):
-                raise Wrong((*keys, written), _MISPLACED)
+                raise SettingMistake((*keys, written), _MISPLACED)
             key = _choose(written, types, (*keys, written), "key")
             if key in table:
-                raise Wrong((*keys, written), "given twice")
+                raise SettingMistake((*keys, written), "given twice")
             table[key] = _tidied(item, types[key], (*keys, key), mistakes)
-        except Wrong as wrong:
+        except SettingMistake as wrong:
             mistakes.append(wrong)
     return table
 
@@ -180,7 +184,7 @@ def _properties(table: dict[str, Any], keys: Keys) -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in table.items():
         if key in Settings.__struct_fields__ and not isinstance(value, dict) and len(keys) == 1:
-            raise Wrong((*keys, key), _MISPLACED)
+            raise SettingMistake((*keys, key), _MISPLACED)
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": text for inner, text in _properties(value, (*keys, key)).items()}
         elif isinstance(value, int | float):

@@ -73,10 +73,6 @@ class Target:
     settings: Settings = field(repr=False)
     site: Site | None = None
 
-    def __reduce__(self) -> tuple[type["Target"], tuple[Path, Settings, Site | None]]:
-        # What was worked out from the settings holds functions, which cannot be pickled.
-        return Target, (self.file, self.settings, self.site)
-
     def at(self, site: Site) -> "Target":
         return replace(self, site=site)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from acceptance.setup.drafting import Draft, draft
-from acceptance.setup.drafting.sources import Source, read_broker, read_dumps
+from acceptance.setup.drafting import TargetDraft, draft
+from acceptance.setup.drafting.sources import MessageSource, read_broker, read_dumps
 from scenarios.format.grammar import schema_text
 from simulator.core.errors import UserError
 from simulator.target import load_target
@@ -55,7 +55,7 @@ def command(
         raise UserError(f"{to} exists, and is left as it is: give --to another name")
     if broker and (files or target):
         raise UserError("give --broker alone, without dumps or --target")
-    source = _source(Source(topic or (), topic_prefix), broker, target, registry)
+    source = _source(MessageSource(topic or (), topic_prefix), broker, target, registry)
     if files:
         read_dumps(source, files, format, encoding)
     elif source.kafka:
@@ -82,7 +82,9 @@ def command(
     )
 
 
-def _source(source: Source, broker: str | None, target: Path | None, registry: str | None) -> Source:
+def _source(
+    source: MessageSource, broker: str | None, target: Path | None, registry: str | None
+) -> MessageSource:
     if target:
         given = load_target(target)
         if given.starts:
@@ -101,7 +103,7 @@ def _write_schema(file: Path) -> Path:
     return file
 
 
-def _next_steps(made: Draft, to: Path, dumps: list[Path], *, is_running: bool) -> list[str]:
+def _next_steps(made: TargetDraft, to: Path, dumps: list[Path], *, is_running: bool) -> list[str]:
     name = shlex.quote(str(to))
     steps = [f"Check the lines of {name} that are marked `guess` ({len(made.guesses)})."] * bool(made.guesses)
     if dumps:
@@ -122,7 +124,7 @@ def _next_steps(made: Draft, to: Path, dumps: list[Path], *, is_running: bool) -
     ]
 
 
-def _text(made: Draft, to: Path, schema: Path, steps: list[str]) -> str:
+def _text(made: TargetDraft, to: Path, schema: Path, steps: list[str]) -> str:
     width = max((len(found.topic) for found in made.topics), default=0)
     lines = [f"Wrote {schema}. For completion in an editor, begin a scenario beside it with"]
     lines += [f"  # yaml-language-server: $schema={_SCHEMA}", f"Wrote {to}"]

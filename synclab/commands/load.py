@@ -15,7 +15,7 @@ from load.driver.result import Result
 from load.driver.swarm import MOST_WORKERS, join, read_address
 from load.driver.trial import Trial, open_servers, real_stack, run_trial
 from load.worker.events import read_profile
-from load.worker.plan import Plan, Shape, read_plan
+from load.worker.plan import LoadShape, Plan, read_plan
 from simulator.core.errors import UserError
 from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish, say
@@ -30,7 +30,9 @@ def command(
     rate: Annotated[float, typer.Option(help="Events a second; where --find-capacity starts.")] = 1000,
     duration: Annotated[str, typer.Option(help="How long to send.")] = "30s",
     profile: Annotated[str, typer.Option(help="The traffic: clean, realistic or hostile.")] = "realistic",
-    shape: Annotated[Shape, typer.Option(case_sensitive=False, help="The rate over time.")] = Shape.steady,
+    shape: Annotated[
+        LoadShape, typer.Option(case_sensitive=False, help="The rate over time.")
+    ] = LoadShape.steady,
     warm_up: Annotated[
         str | None,
         typer.Option(help="The first part of the run, left out of the lag; else a tenth, up to 10s."),

@@ -10,25 +10,25 @@ from synclab.render.text import clipped
 from synclab.render.tree import Block, Code, Grid, Panel
 
 
-class Alike(NamedTuple):
+class FindingGroup(NamedTuple):
     title: str
     is_bug: bool
     members: list[ProductionFinding]
 
 
-def by_kind(differences: Iterable[ProductionFinding]) -> list[Alike]:
+def by_kind(differences: Iterable[ProductionFinding]) -> list[FindingGroup]:
     """Bugs first, then what followed from an earlier difference, then what a correct sync may do."""
     groups: defaultdict[tuple[int, str], list[ProductionFinding]] = defaultdict(list)
     for finding in differences:
         groups[0 if finding.bug else 1 if finding.follows else 2, finding.kind].append(finding)
     remarks = "", ", because of an earlier difference", ", as a correct sync may"
     return [
-        Alike(KINDS[kind][0] + remarks[rank], rank == 0, members)
+        FindingGroup(KINDS[kind][0] + remarks[rank], rank == 0, members)
         for (rank, kind), members in sorted(groups.items(), key=lambda group: group[0][0])
     ]
 
 
-def overview(groups: Iterable[Alike]) -> Grid:
+def overview(groups: Iterable[FindingGroup]) -> Grid:
     rows = [(f"{len(group.members):,}", group.title, clipped(group.members[0].title)) for group in groups]
     return Grid(("Count", "What", "The first"), rows)
 
@@ -45,7 +45,7 @@ def in_full(finding: ProductionFinding) -> Panel:
     return Panel(title, [*blocks, *map(clipped, finding.downstream)], "fail" if finding.bug else "note")
 
 
-def group_blocks(group: Alike, listed: int | None) -> Iterator[Block]:
+def group_blocks(group: FindingGroup, listed: int | None) -> Iterator[Block]:
     """The first in full, so that the reason is said once, and a line each for the others."""
     first, *others = group.members
     yield in_full(first)

@@ -12,7 +12,7 @@ from acceptance.engine.running import run_and_judge
 from acceptance.incidents.explain import explain
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.lookup import find_records
-from scenarios.dumps.capture import Capture, Row
+from scenarios.dumps.capture import Capture, ReplicaRow
 from scenarios.script import Drain, Script
 from simulator.core.actions import Action
 from simulator.core.errors import UserError
@@ -163,7 +163,7 @@ def test_a_region_under_the_wrong_country():
 def test_the_captured_state_and_the_administrator_count():
     record = {"Id": "no", "Name": "Norway", "Alpha2": "NO", "IsArchived": False, "LastEventAt": time(10)}
     steps = Action("archive", "country", "no"), tape.country("no", "Old", 5), tape.country("no", "New", 20)
-    found = story("no", *steps, state=[Row("country", 0, record)])
+    found = story("no", *steps, state=[ReplicaRow("country", 0, record)])
     assert outcomes(found) == [("archived", "R12"), ("skipped-stale", "R4"), ("auto-restored", "R8")]
     assert "the captured state" in found.messages[1].reasons[0]
 

@@ -7,7 +7,7 @@ import pytest
 from load.driver.faults import read_faults
 from load.worker.events import Events
 from load.worker.link import fitting, link_to
-from load.worker.plan import Plan, Shape
+from load.worker.plan import LoadShape, Plan
 from simulator.core.actions import Fault
 from simulator.core.errors import UserError
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
@@ -23,11 +23,11 @@ def per_second(plan):
 @pytest.mark.parametrize(
     ("shape", "expected"),
     [
-        (Shape.steady, [100] * 10),
-        (Shape.initial_import, [100] * 10),
-        (Shape.ramp, [5, 15, 25, 35, 45, 55, 65, 75, 85, 95]),
-        (Shape.spike, [100] * 5 + [500] + [100] * 4),
-        (Shape.resync_storm, [100] * 5 + [500] + [100] * 4),
+        (LoadShape.steady, [100] * 10),
+        (LoadShape.initial_import, [100] * 10),
+        (LoadShape.ramp, [5, 15, 25, 35, 45, 55, 65, 75, 85, 95]),
+        (LoadShape.spike, [100] * 5 + [500] + [100] * 4),
+        (LoadShape.resync_storm, [100] * 5 + [500] + [100] * 4),
     ],
 )
 def test_each_shape_has_its_rate_in_each_second(shape, expected):
@@ -37,7 +37,7 @@ def test_each_shape_has_its_rate_in_each_second(shape, expected):
     assert [round(plan.due_before(s + 1) - plan.due_before(s)) for s in range(10)] == expected
 
 
-@pytest.mark.parametrize("shape", Shape)
+@pytest.mark.parametrize("shape", LoadShape)
 def test_workers_share_the_schedule_exactly(shape):
     plan = Plan(33.3, 7, shape=shape)
     parts = [list(plan.arrivals((number, 3))) for number in range(3)]
@@ -115,14 +115,14 @@ def test_a_language_that_needs_a_stand_in_code_gets_its_own():
 
 
 def test_an_import_sends_each_record_once_and_countries_first():
-    sent = bodies(Plan(500, 1, shape=Shape.initial_import))
+    sent = bodies(Plan(500, 1, shape=LoadShape.initial_import))
     assert len({body["Payload"]["Id"] for _, _, body in sent}) == 500
     assert (sent[0][1], sent[-1][1]) == ("countries", "cities")
 
 
 def test_a_storm_sends_known_records_again_under_new_message_ids():
     calm, stormy = (
-        bodies(Plan(500, 2, shape=s, profile="clean")) for s in (Shape.steady, Shape.resync_storm)
+        bodies(Plan(500, 2, shape=s, profile="clean")) for s in (LoadShape.steady, LoadShape.resync_storm)
     )
     assert len({body["MessageId"] for _, _, body in stormy}) == len(calm) + 400
     assert len({body["Payload"]["Id"] for _, _, body in stormy}) <= len(calm) + 5 - 100

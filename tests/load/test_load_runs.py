@@ -27,7 +27,7 @@ from load.driver.trial import Trial, _let_catch_up, _settle, open_servers, run_t
 from load.driver.watching import lag_metric, sync_lag
 from load.worker.ledger import appended
 from load.worker.link import Order, link_to
-from load.worker.plan import Plan, Shape
+from load.worker.plan import LoadShape, Plan
 from load.worker.share import Worker
 from simulator.core.actions import Fault
 from simulator.core.errors import InputError
@@ -76,7 +76,7 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monke
     with LiveWorlds(stack, target) as worlds:
         result = run_trial(
             worlds,
-            Trial(Plan(10_200, 1, shape=Shape.initial_import)),
+            Trial(Plan(10_200, 1, shape=LoadShape.initial_import)),
             tmp_path / "locust.log",
             print,
             (tmp_path / "history.json").write_bytes,

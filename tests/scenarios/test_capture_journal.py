@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scenarios.dumps import read_captures, saving
-from scenarios.dumps.capture import Decision, Entry
+from scenarios.dumps.capture import JournalDecision, JournalEntry
 from scenarios.dumps.headers import LEFT_OUT
 from scenarios.dumps.saving import save_capture
 from scenarios.script import Drain
@@ -21,7 +21,7 @@ RELEASED, EXHAUSTED, STILL_WAITING = (
 COUNTRY = Message(SOURCE_TOPIC["country"], b"k", b"{}", (), 0, 0, 9)
 ARCHIVE, OVERWRITE = Action("archive", "country", "k"), Action("overwrite", "country", "k", "m1")
 JOURNAL = [
-    Entry(Decision(id, 1000 + id, "ThirdParty", outcome, code), step)
+    JournalEntry(JournalDecision(id, 1000 + id, "ThirdParty", outcome, code), step)
     for id, (step, outcome, code) in enumerate(
         [
             (RELEASED, "waiting", COUNTRY_NOT_FOUND),
@@ -84,8 +84,8 @@ def test_the_documented_lines_of_version_1_are_read_and_written_as_shown(tmp_pat
     message = Message(SOURCE_TOPIC["language"], b"ka", b"\xff", (("trace", LEFT_OUT),), 1, 7, 1772359201000)
     assert [step for _, step in capture.timeline] == [message, Action("archive", "language", "ka")]
 
-    decisions = [Decision(**json.loads(line)["journal"]) for line in lines.splitlines()[2:]]
-    entries = map(Entry, decisions, (step for _, step in capture.timeline))
+    decisions = [JournalDecision(**json.loads(line)["journal"]) for line in lines.splitlines()[2:]]
+    entries = map(JournalEntry, decisions, (step for _, step in capture.timeline))
     save_capture([*capture.state, *entries], tmp_path / "saved.jsonl", overwrite=False)
     saved = (tmp_path / "saved.jsonl").read_text()
     assert list(map(json.loads, saved.splitlines())) == list(map(json.loads, lines.splitlines()))

@@ -25,7 +25,7 @@ from simulator.stacks import open_stack
 from simulator.stacks.docker import engine_problem
 from simulator.talent import event
 from simulator.target import reference_target
-from simulator.target.settings import Call, Sql, Start, Topics
+from simulator.target.settings import Call, Sql, Start, TopicSettings
 
 pytestmark = pytest.mark.servers
 
@@ -74,7 +74,7 @@ def already_running(placed, **settings):
         "kafka": placed.kafka,
         "sql": replace(placed.settings.sql, url=placed.database_url),
         "actions": {"archive": Call([*archive, "{type}", "--", "{ids}"])},
-        "topics": Topics(
+        "topics": TopicSettings(
             group=placed.group,
             incoming={kind: placed.topic(name) for kind, name in SOURCE_TOPIC.items()},
             outgoing={kind: placed.topic(name) for kind, name in OUT_TOPIC.items()},
@@ -208,7 +208,7 @@ def test_a_sync_that_cannot_start_is_a_fault_of_the_set_up(stack):
 
 def test_a_downstream_group_on_a_talent_topic_is_seen(stack):
     group = f"chessboard-{uuid4()}"
-    target = scripted(NEVER_COMMITS, topics=Topics(downstream_groups=[group]))
+    target = scripted(NEVER_COMMITS, topics=TopicSettings(downstream_groups=[group]))
     settings = {"bootstrap.servers": stack.kafka.bootstrap_servers, "group.protocol": "consumer"}
     with LiveWorlds(stack, target) as worlds, worlds.rig(seed=0) as rig:
         assert rig.talent_readers() == {group: None}

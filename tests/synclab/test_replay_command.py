@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from scenarios.dumps import capture_script, read_captures
-from scenarios.dumps.capture import Row
+from scenarios.dumps.capture import ReplicaRow
 from scenarios.dumps.saving import save_capture
 from scenarios.loading import parse_scenario
 from scenarios.script import Script
@@ -202,7 +202,9 @@ def test_a_planted_bug_fails_and_the_same_dump_gives_the_same_history(replay, du
 
 
 def state_of(run, ts=T):
-    return [Row(kind, ts, row) for kind, rows in run.judgement.replica.items() for row in rows.values()]
+    return [
+        ReplicaRow(kind, ts, row) for kind, rows in run.judgement.replica.items() for row in rows.values()
+    ]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -229,7 +231,7 @@ def test_a_state_holds_an_archived_twin_and_says_which_region_it_cannot_rebuild(
             "IsArchived": archived,
             "LastEventAt": f"2026-03-01T10:00:{at}.0000000Z",
         }
-        return Row(kind, T, record | fields)
+        return ReplicaRow(kind, T, record | fields)
 
     state = [
         row("country", "live", "02", Alpha2="QM"),

@@ -86,12 +86,12 @@ def send_records(rig: LiveRig) -> str:
     return "sample records of each handbook were published, and a clash was dead-lettered"
 
 
-class Provoked(NamedTuple):
+class ExpectedEffects(NamedTuple):
     counters: dict[Metric, str]  # each that should now grow, with what for
     city: str  # the sync's id for the one that is left waiting
 
 
-def provoke(rig: LiveRig, *, can_archive: bool) -> Provoked:
+def provoke(rig: LiveRig, *, can_archive: bool) -> ExpectedEffects:
     """A city is left waiting, so this comes last."""
     causes: dict[Metric, str] = {
         "dlq": "a dead letter",
@@ -106,4 +106,4 @@ def provoke(rig: LiveRig, *, can_archive: bool) -> Provoked:
         causes["auto_restores"] = "an event over an archived record"
         messages.append(_event("currency", _CURRENCY, 12, hours=1))
     rig.send([*messages, _event("city", {"Id": _THULE, "Name": "Thule", "CountryId": _NOWHERE}, 13)])
-    return Provoked(causes, rig.wire.namespace.id(_THULE))
+    return ExpectedEffects(causes, rig.wire.namespace.id(_THULE))

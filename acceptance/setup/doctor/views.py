@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from acceptance.setup.doctor.checks import Checks, Untried
 from acceptance.setup.doctor.mapping import require
-from acceptance.setup.doctor.samples import ANSWER_SECONDS, Provoked
+from acceptance.setup.doctor.samples import ANSWER_SECONDS, ExpectedEffects
 from simulator.core.actions import ActionName
 from simulator.core.errors import SetupError
 from simulator.core.handbooks import Kind, Metric
@@ -49,7 +49,7 @@ def check_sql(checks: Checks, probes: Probes) -> None:
             checks.attempt(setting, trial)
 
 
-def check_waiting(checks: Checks, probes: Probes, provoked: Provoked | None = None) -> None:
+def check_waiting(checks: Checks, probes: Probes, provoked: ExpectedEffects | None = None) -> None:
     def trial() -> str:
         if provoked and not _soon(checks, lambda: provoked.city in (probes.waiting() or ())):
             raise SetupError(
@@ -96,7 +96,9 @@ def _replica(checks: Checks, probes: Probes, kind: Kind) -> str:
     return _rows(rows)
 
 
-def check_metrics(checks: Checks, probes: Probes, port: int | None, provoked: Provoked | None = None) -> None:
+def check_metrics(
+    checks: Checks, probes: Probes, port: int | None, provoked: ExpectedEffects | None = None
+) -> None:
     if checks.target.settings.metrics is None:
         checks.add("metrics.url", "unset", "counters are not seen")
         return

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from acceptance.setup.doctor.mapping import Mapping
 from acceptance.setup.drafting.findings import find
-from acceptance.setup.drafting.sources import Source
+from acceptance.setup.drafting.sources import MessageSource
 from acceptance.setup.drafting.toml import MARK
 from acceptance.setup.drafting.topics import ROLES, Feed
 from acceptance.setup.drafting.writing import draft_text
@@ -24,7 +24,7 @@ from simulator.target import Codec, load_contract
 _DEFAULT_NAME = {role: topic for topic, role in ROLES.items()}
 
 
-class Found(Struct, frozen=True):
+class DraftedTopic(Struct, frozen=True):
     setting: str
     topic: str  # or the file, if that names none
     messages: int
@@ -38,9 +38,9 @@ class Guess(Struct, frozen=True):
 
 
 @dataclass
-class Draft:
+class TargetDraft:
     text: str
-    topics: list[Found]
+    topics: list[DraftedTopic]
     problems: list[str]  # that must be mended before it is of use
     unseen: list[str]
 
@@ -50,11 +50,11 @@ class Draft:
         return [Guess(number, text.strip(), why) for number, text, mark, why in parts if mark]
 
 
-def draft(source: Source) -> Draft:
+def draft(source: MessageSource) -> TargetDraft:
     found = find(source)
     unseen: list[str] = [side for side, half in found.halves.items() if not half.sketches]
     unseen += [] if found.letters else ["dead_letters"]
-    made = Draft(draft_text(found, source), [], [f"found no {what}" for what in found.missing], unseen)
+    made = TargetDraft(draft_text(found, source), [], [f"found no {what}" for what in found.missing], unseen)
     try:
         mapping = _mapping(draft_text(found, _unaddressed(source)), source)
     except InputError as error:
@@ -68,12 +68,12 @@ def draft(source: Source) -> Draft:
     return made
 
 
-def _unaddressed(source: Source) -> Source:
+def _unaddressed(source: MessageSource) -> MessageSource:
     """The variables that stand for its secrets are not set yet."""
     return replace(source, registry={"url": "-"} if source.registry else {})
 
 
-def _mapping(text: str, source: Source) -> Mapping:
+def _mapping(text: str, source: MessageSource) -> Mapping:
     with TemporaryDirectory() as folder:
         (file := Path(folder, "draft.toml")).write_text(text, encoding="utf-8")
         target = load_contract(file)
@@ -81,7 +81,7 @@ def _mapping(text: str, source: Source) -> Mapping:
     return Mapping(Codec(replace(target, settings=structs.replace(target.settings, format=format))))
 
 
-def _tried(feed: Feed, mapping: Mapping, problems: list[str]) -> Found:
+def _tried(feed: Feed, mapping: Mapping, problems: list[str]) -> DraftedTopic:
     assert feed.role
     target, is_letters = mapping.codec.target, feed.role == "dead_letters"
     setting = "topics." + ("dead_letters" if is_letters else ".".join(feed.role))
@@ -92,4 +92,4 @@ def _tried(feed: Feed, mapping: Mapping, problems: list[str]) -> Found:
     except UserError as error:
         detail = "does not fit"
         problems.append(f"{feed.label}: {error}")
-    return Found(setting, feed.label, len(messages), detail)
+    return DraftedTopic(setting, feed.label, len(messages), detail)

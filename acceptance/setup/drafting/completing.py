@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from acceptance.setup.drafting.columns import SLOT, VALUE, Place, spelled
-from acceptance.setup.drafting.sketch import REGION, Line, Sketch, payload_fields, slot_line
+from acceptance.setup.drafting.sketch import REGION, Sketch, TemplateLine, payload_fields, slot_line
 from simulator.core.handbooks import PLURAL, Kind
 from simulator.target.contract.contract import Side
 from simulator.target.names import Names
@@ -103,7 +103,7 @@ def shorten(one: Sketch, casing: Casing) -> None:
     if {place: line.value for place, line in inside.items()} != plain:
         return
     guesses = [line.guess for line in inside.values() if line.guess and not line.guess.startswith("not seen")]
-    payload = Line("<Payload>", next(iter(guesses), ""), "Payload")
+    payload = TemplateLine("<Payload>", next(iter(guesses), ""), "Payload")
     if home[-1] is None:
         home, payload = home[:-1], payload._replace(value="<Payload:json>")
     one.lines = {
@@ -112,7 +112,7 @@ def shorten(one: Sketch, casing: Casing) -> None:
     }
 
 
-def is_default_value(lines: dict[Place, Line], side: Side, casing: Casing) -> bool:
+def is_default_value(lines: dict[Place, TemplateLine], side: Side, casing: Casing) -> bool:
     names = ["MessageId", "CreatedAt", "ContractVersion", *["EventType"] * (side == "outgoing"), "Payload"]
     default = {_default_place(VALUE, name, casing): f"<{name}>" for name in names}
     return {place: line.value for place, line in lines.items() if place[0] == "value"} == default

@@ -7,8 +7,8 @@ from acceptance.setup.drafting.columns import KEY, Sample
 from acceptance.setup.drafting.completing import Casing, casing_of, complete, drawn_after, reworded, shorten
 from acceptance.setup.drafting.forms import is_uuid
 from acceptance.setup.drafting.letters import Letters, sketch_letters
-from acceptance.setup.drafting.sketch import Line, Sketch, sketch, slot_line
-from acceptance.setup.drafting.sources import Source
+from acceptance.setup.drafting.sketch import Sketch, TemplateLine, sketch, slot_line
+from acceptance.setup.drafting.sources import MessageSource
 from acceptance.setup.drafting.topics import ROLES, Feed, kind_in
 from simulator.core.envelope import read_json, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, KINDS, SOURCE_TOPIC, Kind
@@ -19,25 +19,25 @@ _SPELLINGS_OF_IDS = {"integer": (":number>", ":int32>", ":int64>"), "uuid": ("id
 
 
 @dataclass
-class Half:
+class DirectionFindings:
     """One direction."""
 
-    topics: dict[Kind, Line] = field(default_factory=dict)
+    topics: dict[Kind, TemplateLine] = field(default_factory=dict)
     sketches: dict[Kind, Sketch] = field(default_factory=dict)  # of all handbooks, or of none
     casing: Casing = "PascalCase"
     encoding: str = "json"
 
 
 @dataclass
-class Findings:
-    halves: dict[Side, Half]
-    ids: dict[str, Line]  # the styles of `ids` and `message_ids`
+class ContractFindings:
+    halves: dict[Side, DirectionFindings]
+    ids: dict[str, TemplateLine]  # the styles of `ids` and `message_ids`
     letters: Letters | None
-    letter_topics: Line | dict[Kind, Line] | None
+    letter_topics: TemplateLine | dict[Kind, TemplateLine] | None
     missing: list[str]  # needed, and not found
 
 
-def find(source: Source) -> Findings:
+def find(source: MessageSource) -> ContractFindings:
     rejected = [feed for feed in source.feeds if feed.role == "dead_letters"]
     samples = [one for feed in rejected for one in feed.samples]
     letters = sketch_letters(samples) if samples else None
@@ -46,10 +46,12 @@ def find(source: Source) -> Findings:
     for side in SIDES:
         halves[side] = _half(side, feeds, seen, missing)
     incoming = halves["incoming"]
-    return Findings(halves, _id_styles(incoming), letters, _letter_topics(rejected, incoming), missing)
+    return ContractFindings(
+        halves, _id_styles(incoming), letters, _letter_topics(rejected, incoming), missing
+    )
 
 
-def _sources_of(letters: Letters, source: Source) -> list[Feed]:
+def _sources_of(letters: Letters, source: MessageSource) -> list[Feed]:
     """Where a topic of Talent's is not there, the messages that dead letters keep stand for it."""
     feeds: dict[str, Feed] = {}
     taken = {feed.role for feed in source.feeds}
@@ -65,13 +67,13 @@ def _sources_of(letters: Letters, source: Source) -> list[Feed]:
     return list(feeds.values())
 
 
-def _half(side: Side, feeds: list[Feed], seen: OtherTopics, missing: list[str]) -> Half:
-    half = Half()
+def _half(side: Side, feeds: list[Feed], seen: OtherTopics, missing: list[str]) -> DirectionFindings:
+    half = DirectionFindings()
     for kind in SIDES[side]:
         own = [feed for feed in feeds if feed.role == (side, kind)]
         for feed in own:
             if feed.topic:
-                half.topics[kind] = Line(feed.topic, feed.guess)
+                half.topics[kind] = TemplateLine(feed.topic, feed.guess)
         if samples := [one for feed in own for one in feed.readable]:
             found = half.sketches[kind] = sketch(samples, side, kind, seen)
             half.encoding = own[0].encoding
@@ -101,18 +103,18 @@ def _remember(found: Sketch, seen: OtherTopics) -> None:
         seen.times.update(filter(None, map(ticks_of, found.values.get("CreatedAt", ()))))
 
 
-def _name_other_topics(half: Half, side: Side) -> None:
+def _name_other_topics(half: DirectionFindings, side: Side) -> None:
     named = dict(half.topics)
     for kind in SIDES[side]:
         for other, line in named.items() if kind not in named else ():
             if (name := reworded(line.value, other, kind)) != line.value:
-                half.topics[kind] = Line(
+                half.topics[kind] = TemplateLine(
                     name, "" if name in ROLES else f"not seen, so named after the {other}'s"
                 )
     half.topics = {kind: half.topics[kind] for kind in SIDES[side] if kind in half.topics}
 
 
-def _id_styles(incoming: Half) -> dict[str, Line]:
+def _id_styles(incoming: DirectionFindings) -> dict[str, TemplateLine]:
     styles = {}
     for key, names in (("ids", ("Id", "CountryId", "Region.Id")), ("message_ids", ("MessageId",))):
         sketches = incoming.sketches.values()
@@ -124,27 +126,31 @@ def _id_styles(incoming: Half) -> dict[str, Line]:
         shapes = {"integer": sum(id.isdigit() for id in ids), "uuid": sum(map(is_uuid, ids))}
         usual = next((style for style, count in shapes.items() if count >= 0.8 * len(ids)), "text")
         if ids:
-            styles[key] = Line(said[0]) if said else Line(usual, "by those that were seen")
+            styles[key] = TemplateLine(said[0]) if said else TemplateLine(usual, "by those that were seen")
     return styles
 
 
-def _letter_topics(feeds: list[Feed], incoming: Half) -> Line | dict[Kind, Line] | None:
+def _letter_topics(
+    feeds: list[Feed], incoming: DirectionFindings
+) -> TemplateLine | dict[Kind, TemplateLine] | None:
     named = sorted((feed for feed in feeds if feed.topic), key=lambda feed: -len(feed.samples))
     for feed in named:
         for line in incoming.topics.values():
             if line.value in feed.topic:
-                return Line(feed.topic.replace(line.value, "{topic}"), "one for each of Talent's topics")
+                return TemplateLine(
+                    feed.topic.replace(line.value, "{topic}"), "one for each of Talent's topics"
+                )
     by_kind = {kind: feed for feed in named if (kind := kind_in(feed.topic)) in SOURCE_TOPIC}
     if by_kind:
         kind, model = next(iter(by_kind.items()))
         return {
-            each: Line(by_kind[each].topic, by_kind[each].guess)
+            each: TemplateLine(by_kind[each].topic, by_kind[each].guess)
             if each in by_kind
-            else Line(reworded(model.topic, kind, each), f"not seen, so named after the {kind}'s")
+            else TemplateLine(reworded(model.topic, kind, each), f"not seen, so named after the {kind}'s")
             for each in SOURCE_TOPIC
         }
     if not named:
         return None
     others = ", ".join(feed.topic for feed in named[1:])
     guess = f"it could also be {others}" if others else named[0].guess
-    return Line(named[0].topic, "" if named[0].topic == DEAD_LETTER_TOPIC else guess)
+    return TemplateLine(named[0].topic, "" if named[0].topic == DEAD_LETTER_TOPIC else guess)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from acceptance.setup.drafting.columns import SLOT, Column, Place, Sample, columns_of, spelled, words_of
 from acceptance.setup.drafting.constants import is_secret, may_copy
 from acceptance.setup.drafting.forms import form_of
-from acceptance.setup.drafting.sketch import Line, slot_line
+from acceptance.setup.drafting.sketch import TemplateLine, slot_line
 from simulator.core.envelope import read_json
 from simulator.core.messages import Message
 from simulator.target.contract.dead_letters import REASON_HEADERS, STOCK_LAYOUTS
@@ -45,8 +45,8 @@ _CODE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b|\b[A-Z]\w+(?:Exception|Er
 @dataclass
 class Letters:
     layout: str = ""  # a library's
-    lines: dict[Place, Line] = field(default_factory=dict)  # else, unless they are as ours
-    codes: dict[str, Line] = field(default_factory=dict)
+    lines: dict[Place, TemplateLine] = field(default_factory=dict)  # else, unless they are as ours
+    codes: dict[str, TemplateLine] = field(default_factory=dict)
     unknown_codes: list[str] = field(default_factory=list)
     originals: list[Message] = field(default_factory=list)  # each under its source topic, if it names one
 
@@ -138,7 +138,7 @@ def _name_codes(letters: Letters, columns: list[Column]) -> None:
             (name for name, words in _REASONS.items() if re.search(rf"\b({words})", words_of(code))), ""
         )
         if reason and reason not in letters.codes:
-            letters.codes[reason] = Line(code, "by its words")
+            letters.codes[reason] = TemplateLine(code, "by its words")
         elif not code.endswith("Exception"):
             letters.unknown_codes.append(code)
     letters.codes = {

@@ -33,7 +33,7 @@ _ENVELOPE = ("MessageId", "CreatedAt", "ContractVersion", "EventType")
 _ENOUGH = 1  # points, for a field that a message may do without
 
 
-class Line(NamedTuple):
+class TemplateLine(NamedTuple):
     value: Any  # as the template has it
     guess: str = ""  # why it is one
     slot: str = ""
@@ -44,7 +44,7 @@ class Line(NamedTuple):
 class Sketch:
     side: Side
     kind: Kind
-    lines: dict[Place, Line] = field(default_factory=dict)
+    lines: dict[Place, TemplateLine] = field(default_factory=dict)
     values: dict[str, list[Any]] = field(default_factory=dict)  # of each field that was found
     points: dict[str, float] = field(default_factory=dict)
 
@@ -72,13 +72,13 @@ def needed(side: Side, kind: Kind) -> list[str]:
     return [*REQUIRED[kind], *["CountryId"] * (kind == "region"), "IsArchived", "LastEventAt"]
 
 
-def slot_line(name: str, form: str = SLOT, guess: str = "") -> Line:
-    return Line(form.replace("<X", f"<{name}"), guess, name)
+def slot_line(name: str, form: str = SLOT, guess: str = "") -> TemplateLine:
+    return TemplateLine(form.replace("<X", f"<{name}"), guess, name)
 
 
-def constant_line(column: Column) -> Line:
+def constant_line(column: Column) -> TemplateLine:
     value, guess = constant_of(column)
-    return Line(_escaped(value), guess)
+    return TemplateLine(_escaped(value), guess)
 
 
 def _escaped(value: Any) -> Any:
@@ -93,7 +93,7 @@ def sketch(samples: list[Sample], side: Side, kind: Kind, seen: OtherTopics) -> 
     columns = [column for column in columns_of(samples) if may_copy(list(column.place))]
     stamps = [sample.message.timestamp for sample in samples]
     clues, found = Clues(columns, stamps, side, kind, seen), Sketch(side, kind)
-    chosen: dict[Column, Line] = {}
+    chosen: dict[Column, TemplateLine] = {}
     for name, column, points, has_rival in _matches(columns, clues, side, kind):
         clock = clues.clock(column) if _sort(name) == "time" else None
         form = clock.form if clock else form_of(column, _sort(name))
@@ -156,7 +156,7 @@ def _doubt(name: str, column: Column, kind: Kind, has_rival: bool) -> str:
     return f"taken for {name} by its {'name and values' if column.given else 'name or place alone'}"
 
 
-def _repeat(column: Column, found: Sketch, clues: Clues) -> Line | None:
+def _repeat(column: Column, found: Sketch, clues: Clues) -> TemplateLine | None:
     """A column that holds a field again, as the key mostly holds the id."""
     if is_secret(column):
         return None
@@ -178,7 +178,7 @@ def _repeat(column: Column, found: Sketch, clues: Clues) -> Line | None:
     return None
 
 
-def _other(column: Column, messages: int, side: Side) -> Line | None:
+def _other(column: Column, messages: int, side: Side) -> TemplateLine | None:
     if column.place == KEY:
         if not column.given:
             return None
@@ -186,12 +186,12 @@ def _other(column: Column, messages: int, side: Side) -> Line | None:
             "\ufffd" in repr(raw.decode(errors="replace")) for raw in column.values if raw
         ):
             return slot_line("Id", form_of(column, "id"), "the keys cannot be read as the ids")
-        return Line(constant_line(column).value, "the keys are not the ids, so they are not judged")
+        return TemplateLine(constant_line(column).value, "the keys are not the ids, so they are not judged")
     is_header = not column.in_value
     # Only Talent's messages are ever written, and a header that few have is not part of the contract.
     if 2 * column.count < messages or (is_header and (side == "outgoing" or is_tracing(column))):
         return None
     line = constant_line(column)
     if column.named("^(payload )?before"):
-        return Line(None, "what the row was before is not sent")
+        return TemplateLine(None, "what the row was before is not sent")
     return line._replace(value=line.value or "") if is_header else line

@@ -36,7 +36,7 @@ _ROLE_NAMED = {role if isinstance(role, str) else ".".join(role): role for role 
 
 
 @dataclass
-class Source:
+class MessageSource:
     """What the user has said of it, and then what was read."""
 
     topics: Sequence[str] = ()  # each NAME, or ROLE=NAME
@@ -55,7 +55,7 @@ class Source:
 
 
 def read_dumps(
-    source: Source, files: Sequence[Path], format: DumpFormat | None, encoding: str | None
+    source: MessageSource, files: Sequence[Path], format: DumpFormat | None, encoding: str | None
 ) -> None:
     dumps = [read_dump(file, format, encoding) for file in files]
     source.notes += [note for dump in dumps for note in dump.notes()]
@@ -91,7 +91,7 @@ def read_dumps(
     _take(source, messages)
 
 
-def read_broker(source: Source) -> None:
+def read_broker(source: MessageSource) -> None:
     roles = {name: role for role, name in map(_given, source.topics)}
     with closing(Topics(source.target())) as topics:
         absent = topics.find(roles)
@@ -125,7 +125,7 @@ def _given(text: str) -> tuple[Role | None, str]:
         return None, name
 
 
-def _newest(topics: Topics, name: str, source: Source) -> list[Message]:
+def _newest(topics: Topics, name: str, source: MessageSource) -> list[Message]:
     try:
         ends = topics.stable_ends([name])
         return topics.read({place: max(0, end - _NEWEST) for place, end in ends.items()}, ends)
@@ -134,7 +134,7 @@ def _newest(topics: Topics, name: str, source: Source) -> list[Message]:
         return []
 
 
-def _readers(topics: Topics, source: Source) -> list[str]:
+def _readers(topics: Topics, source: MessageSource) -> list[str]:
     incoming = {feed.topic for feed in source.feeds if feed.role and feed.role[0] == "incoming"}
     try:
         listed = topics.admin.list_consumer_groups(request_timeout=_REQUEST_SECONDS).result().valid
@@ -151,7 +151,7 @@ def _readers(topics: Topics, source: Source) -> list[str]:
     return [name for name, count in held.items() if count == max(held.values()) > 0]
 
 
-def _take(source: Source, messages: dict[Feed, list[Message]]) -> None:
+def _take(source: MessageSource, messages: dict[Feed, list[Message]]) -> None:
     body_of = _reader(source)
     for feed, whole in messages.items():
         valued = [message for message in whole if message.value]
@@ -178,7 +178,7 @@ def _frame_of(message: Message) -> bytes:
     return dict(message.headers).get(SCHEMA_ID_HEADER) or (value[:5] if value.startswith(b"\0") else b"")
 
 
-def _reader(source: Source) -> Callable[[Message], tuple[str, Any]]:
+def _reader(source: MessageSource) -> Callable[[Message], tuple[str, Any]]:
     """Gives a value's encoding, and its JSON form."""
     decoder = cache(lambda name: encoding_of(source.target(name), "incoming"))
 

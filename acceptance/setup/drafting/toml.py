@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acceptance.setup.drafting.columns import Place
-from acceptance.setup.drafting.sketch import Line
+from acceptance.setup.drafting.sketch import TemplateLine
 from simulator.core.text import printable
 
 MARK = "  # guess: "
@@ -14,7 +14,7 @@ MARK = "  # guess: "
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|'(?=')")
 _SHORT_LINE = 100
 
-Tree = Line | dict[Any, "Tree"]
+Tree = TemplateLine | dict[Any, "Tree"]
 
 
 def comment(text: str) -> str:
@@ -34,7 +34,7 @@ def _string(text: str) -> str:
     return f"'{text}'" if '"' in text and "'" not in text and text.isprintable() else _json(text)
 
 
-def setting(key: str, line: Line) -> str:
+def setting(key: str, line: TemplateLine) -> str:
     name = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _string(key)
     return f"{name} = {_string(str(line.value))}{_mark(line.guess)}"
 
@@ -43,7 +43,7 @@ def table(name: str, lines: list[str]) -> list[str]:
     return ["", f"[{name}]", *lines] if lines else []
 
 
-def value_setting(lines: dict[Place, Line]) -> list[str]:
+def value_setting(lines: dict[Place, TemplateLine]) -> list[str]:
     root: dict[Any, Any] = {}
     for place, line in lines.items():
         node = root
@@ -55,19 +55,19 @@ def value_setting(lines: dict[Place, Line]) -> list[str]:
         return []
     rows = list(_rows(root["value"], "", "", ""))
     if len(rows) == 1:
-        return [setting("value", Line(*rows[0]))]
+        return [setting("value", TemplateLine(*rows[0]))]
     return ["value = '''", *(text + _mark(guess) for text, guess in rows), "'''"]
 
 
 def _parts(tree: dict[Any, Tree]) -> dict[Any, Tree]:
     """A list has all its positions."""
     if all(type(step) is int for step in tree):
-        return {number: tree.get(number, Line(None)) for number in range(max(tree) + 1)}
+        return {number: tree.get(number, TemplateLine(None)) for number in range(max(tree) + 1)}
     return {step: part for step, part in tree.items() if isinstance(step, str)}
 
 
 def _plain(tree: Tree) -> Any:
-    if isinstance(tree, Line):
+    if isinstance(tree, TemplateLine):
         return tree.value
     if None in tree:
         return json.dumps(_plain(tree[None]), ensure_ascii=False)
@@ -76,7 +76,7 @@ def _plain(tree: Tree) -> Any:
 
 
 def _guesses(tree: Tree) -> list[str]:
-    if isinstance(tree, Line):
+    if isinstance(tree, TemplateLine):
         return [tree.guess] if tree.guess else []
     return list(dict.fromkeys(guess for part in tree.values() for guess in _guesses(part)))
 
@@ -84,7 +84,7 @@ def _guesses(tree: Tree) -> list[str]:
 def _rows(tree: Tree, indent: str, name: str, comma: str) -> Iterator[tuple[str, str]]:
     """On one line what is short and sure, and JSON inside a string."""
     whole, guesses = f"{indent}{name}{_json(_plain(tree))}{comma}", _guesses(tree)
-    if isinstance(tree, Line) or None in tree or (len(whole) <= _SHORT_LINE and not guesses):
+    if isinstance(tree, TemplateLine) or None in tree or (len(whole) <= _SHORT_LINE and not guesses):
         yield whole, "; ".join(guesses)
         return
     parts = _parts(tree)

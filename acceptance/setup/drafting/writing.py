@@ -9,10 +9,10 @@ from pathlib import Path
 from acceptance.setup.drafting.columns import KEY, TIMESTAMP, Place
 from acceptance.setup.drafting.completing import is_default_value
 from acceptance.setup.drafting.constants import may_copy
-from acceptance.setup.drafting.findings import Findings, Half
+from acceptance.setup.drafting.findings import ContractFindings, DirectionFindings
 from acceptance.setup.drafting.letters import Letters
-from acceptance.setup.drafting.sketch import Line
-from acceptance.setup.drafting.sources import Source
+from acceptance.setup.drafting.sketch import TemplateLine
+from acceptance.setup.drafting.sources import MessageSource
 from acceptance.setup.drafting.toml import MARK, comment, setting, table, value_setting
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC
 from simulator.target import templates
@@ -27,7 +27,7 @@ _DEFAULT_TOPICS = {"incoming": SOURCE_TOPIC, "outgoing": OUT_TOPIC}
 _REASONS = ("invalid_event", "country_not_found", "iso_conflict", "geo_mismatch")
 
 
-def draft_text(found: Findings, source: Source, absent: Sequence[str] = ()) -> str:
+def draft_text(found: ContractFindings, source: MessageSource, absent: Sequence[str] = ()) -> str:
     lines = [_STUBS["head"]]
     if source.kafka:
         lines += table("kafka", _without_secrets("KAFKA", source.kafka))
@@ -64,15 +64,15 @@ def _without_secrets(owner: str, settings: dict[str, str]) -> list[str]:
         is_address = key in ("bootstrap.servers", "url") and "@" not in typed
         if typed and (templates.secrets_in({key: typed}) or not (is_address or may_copy(typed))):
             text = f"${{{owner}_{re.sub(r'[^A-Z0-9]+', '_', key.upper())}}}"
-        lines.append(setting(key, Line(text)))
+        lines.append(setting(key, TemplateLine(text)))
     return lines
 
 
-def _topics(found: Findings, groups: list[str]) -> list[str]:
+def _topics(found: ContractFindings, groups: list[str]) -> list[str]:
     others = f", as does {', '.join(groups[1:])}" if groups[1:] else ""
     lines = ["", "[topics]"]
     lines += [
-        setting("group", Line(groups[0], f"it reads Talent's topics{others}"))
+        setting("group", TemplateLine(groups[0], f"it reads Talent's topics{others}"))
         if groups
         else f'#group = "{GROUP}"'
     ]
@@ -90,7 +90,7 @@ def _topics(found: Findings, groups: list[str]) -> list[str]:
     return lines
 
 
-def _templates(side: Side, half: Half) -> list[str]:
+def _templates(side: Side, half: DirectionFindings) -> list[str]:
     """What all handbooks have alike is said once."""
     # The handbooks that were seen come first, so that a shared line has their guess.
     own = {
@@ -98,7 +98,7 @@ def _templates(side: Side, half: Half) -> list[str]:
         for kind, one in sorted(half.sketches.items(), key=lambda pair: not pair[1].values)
     }
     first = next(iter(own.values()))
-    shared: dict[Place, Line] = {}
+    shared: dict[Place, TemplateLine] = {}
     for place, line in first.items():
         if place[0] != "value" and all(
             place in one and one[place].value == line.value for one in own.values()
@@ -124,28 +124,28 @@ def _templates(side: Side, half: Half) -> list[str]:
     if is_default_value(shared, side, half.casing):
         shared = {place: line for place, line in shared.items() if place[0] != "value"}
         shared = {} if [line[:2] for line in shared.values()] == [("<Id>", "")] else shared
-    layout = [setting("encoding", Line(half.encoding))] * (half.encoding != "json")
-    layout += [setting("casing", Line(half.casing))] * (has_payload and half.casing != "PascalCase")
-    tables: dict[str, dict[Place, Line]] = {f"messages.{side}": shared}
+    layout = [setting("encoding", TemplateLine(half.encoding))] * (half.encoding != "json")
+    layout += [setting("casing", TemplateLine(half.casing))] * (has_payload and half.casing != "PascalCase")
+    tables: dict[str, dict[Place, TemplateLine]] = {f"messages.{side}": shared}
     tables |= {f"messages.{side}.{kind}": own[kind] for kind in half.sketches}
     text = [row for name, lines in tables.items() for row in _template(name, lines)]
     return table(f"format.{side}", layout) + (text or ["", f"# The {side} messages need no template."])
 
 
-def _value_of(lines: dict[Place, Line]) -> str:
+def _value_of(lines: dict[Place, TemplateLine]) -> str:
     return repr(
         sorted((repr(place), repr(line.value)) for place, line in lines.items() if place[0] == "value")
     )
 
 
-def _template(name: str, lines: dict[Place, Line]) -> list[str]:
+def _template(name: str, lines: dict[Place, TemplateLine]) -> list[str]:
     own = [setting(str(place[0]), lines[place]) for place in (KEY, TIMESTAMP) if place in lines]
     headers = [f"headers.{setting(str(at[1]), line)}" for at, line in lines.items() if at[0] == "headers"]
     return table(name, own + headers + value_setting(lines))
 
 
 def _letters(letters: Letters) -> list[str]:
-    lines = table("dead_letters", [setting("layout", Line(letters.layout))] * bool(letters.layout))
+    lines = table("dead_letters", [setting("layout", TemplateLine(letters.layout))] * bool(letters.layout))
     lines += _template("messages.dead_letters", letters.lines)
     codes = [
         setting(reason, letters.codes[reason])

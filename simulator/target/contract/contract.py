@@ -1,4 +1,4 @@
-"""A file's templates for all handbooks, and what follows from them. Raises Wrong, with the key."""
+"""A file's templates for all handbooks, and what follows from them. Raises SettingMistake, with the key."""
 
 import json
 from collections.abc import Callable
@@ -17,13 +17,13 @@ from simulator.core.handbooks import (
 )
 from simulator.core.words import choose, fold
 from simulator.target import settings as file
-from simulator.target.contract.nodes import Default, Node, Path, Slot, Text
+from simulator.target.contract.nodes import Default, Path, Slot, TemplateNode, Text
 from simulator.target.contract.parsing import Parser
 from simulator.target.contract.spellings import Sort, spelling_named
 from simulator.target.contract.template import ID, Template
 from simulator.target.names import DEFAULT_LAYOUT, Names, layout_of
 from simulator.target.settings import IdStyle
-from simulator.target.source import Keys, Wrong
+from simulator.target.source import Keys, SettingMistake
 
 T = TypeVar("T")
 Side = Literal["incoming", "outgoing"]
@@ -100,7 +100,7 @@ class Contract:
             or ("Payload", outgoing) not in self.outgoing[kind].slots
         ]
         if ONE_OF[kind] and set(ONE_OF[kind]) <= set(lacking):
-            raise Wrong(
+            raise SettingMistake(
                 ("messages", "outgoing", kind), "has none of the codes that the incoming template has"
             )
         return lacking
@@ -112,7 +112,9 @@ class Contract:
         named = sorted(filter(None, styles))
         if len(named) > 1:
             keys = ("messages", key if given else "incoming")
-            raise Wrong(keys, f"{key} cannot be both {' and '.join(named)}: see the spellings of their slots")
+            raise SettingMistake(
+                keys, f"{key} cannot be both {' and '.join(named)}: see the spellings of their slots"
+            )
         return named[0] if named else None
 
 
@@ -122,10 +124,10 @@ def _absent(word: str, unsent: list[str]) -> str:
     except ValueError:
         known = ", ".join(unsent) or "there are none"
         problem = f"{word[:60]!r} is none of the fields that have no incoming slot: {known}"
-        raise Wrong(("messages", "absent"), problem) from None
+        raise SettingMistake(("messages", "absent"), problem) from None
 
 
-def _asks_for_event_type(shared: file.Template, kind: Kind) -> bool:
+def _asks_for_event_type(shared: file.TemplateSettings, kind: Kind) -> bool:
     tables = filter(None, (shared, getattr(shared, kind)))
     texts = (text for one in tables for text in (one.key, one.value, *one.headers.values()))
     return any("<eventtype" in fold(text or "") for text in texts)
@@ -155,7 +157,7 @@ class _Builder:
         self._layout = layout_of(settings.format, side)
         self._names = Names(self._layout).theirs
         shared = getattr(settings.messages, side)
-        self._tables: list[tuple[Keys, file.Template]] = [(("messages", side), shared)]
+        self._tables: list[tuple[Keys, file.TemplateSettings]] = [(("messages", side), shared)]
         if own := getattr(shared, kind):
             self._tables.append((("messages", side, kind), own))
         self._payload_paths = [path for field in _FIELDS[side][kind] for path in _paths(field)]
@@ -172,7 +174,7 @@ class _Builder:
             if table.key is not None:
                 key = parsed((*keys, "key"), parser.text, table.key)
                 if self._side == "outgoing" and all(slot.path != ID for slot in key.slots):
-                    raise Wrong(
+                    raise SettingMistake(
                         (*keys, "key"), "needs the slot <Id>, as a compacted topic keeps one event a key"
                     )
             if table.timestamp is not None:
@@ -185,7 +187,7 @@ class _Builder:
         self._require_slots(template)
         return template
 
-    def _shorthand(self) -> tuple[dict[str, Text], Node]:
+    def _shorthand(self) -> tuple[dict[str, Text], TemplateNode]:
         envelope: list[Path] = [(name,) for name in ENVELOPE]
         if self._layout.envelope == "headers":
             return {self._names[slot.path[0]]: Text((slot,)) for slot in _slots(envelope)}, self._payload
@@ -222,11 +224,13 @@ class _Builder:
             missing.append(" or ".join(f"<{name}>" for name in ONE_OF[kind]))
         if missing:
             keys = [keys for keys, table in self._tables if table.value is not None][-1]
-            raise Wrong((*keys, "value"), f"the template of a {kind} has no slot for {', '.join(missing)}")
+            raise SettingMistake(
+                (*keys, "value"), f"the template of a {kind} has no slot for {', '.join(missing)}"
+            )
 
 
 def parsed(keys: Keys, parse: Callable[[str], T], text: str) -> T:
     try:
         return parse(text)
     except ValueError as error:
-        raise Wrong(keys, str(error)) from None
+        raise SettingMistake(keys, str(error)) from None

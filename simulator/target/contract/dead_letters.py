@@ -9,11 +9,11 @@ from simulator.core.envelope import Json, read_json
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Headers, Message
 from simulator.target.contract.contract import parsed
-from simulator.target.contract.nodes import Found, Node, Text, is_unreadable
+from simulator.target.contract.nodes import Found, TemplateNode, Text, is_unreadable
 from simulator.target.contract.parsing import Parser
 from simulator.target.contract.spellings import Sort
 from simulator.target.names import kind_named
-from simulator.target.settings import DeadLetterPart, DeadLetters, ErrorCode, Settings
+from simulator.target.settings import DeadLetterPart, DeadLetterSettings, ErrorCode, Settings
 
 POSITION = ("SourceTopic", "SourcePartition", "SourceOffset")
 REASON_HEADERS = ("ErrorCode", "ErrorMessage", *POSITION, "Attempts")
@@ -78,7 +78,7 @@ class LetterTemplate:
         by_example = bool(given.dead_letters.headers or given.dead_letters.value)
         stock = STOCK_LAYOUTS.get(layout, _OURS if layout == "headers" and not by_example else _Stock((), []))
         self.prefixes = stock.prefixes
-        self.value: Node | None = None
+        self.value: TemplateNode | None = None
         self.headers = [(name, _PARSER.text(text)) for name, text in stock.headers]
         if layout.startswith("json"):
             self.value = _PARSER.node(_wrapper(settings.dead_letters))
@@ -90,7 +90,7 @@ class LetterTemplate:
         self._replace_headers([(n, parsed((*keys, "headers", n), _PARSER.text, text)) for n, text in headers])
         if given.dead_letters.value:
             self.value = parsed((*keys, "value"), _PARSER.value, given.dead_letters.value)
-        nodes: list[Node] = [*(text for _, text in self.headers), *filter(None, [self.value])]
+        nodes: list[TemplateNode] = [*(text for _, text in self.headers), *filter(None, [self.value])]
         has = {slot.path[0] for node in nodes for slot in node.slots} - set(stock.not_always)
         has |= set() if self.value else {part for part in ("Key", "Value") if fields.get(part) != ""}
         self.lacks = set(get_args(DeadLetterPart)) - has
@@ -101,7 +101,7 @@ class LetterTemplate:
         self.headers = kept + [pair for pair in new if pair[0]]
 
 
-def _wrapper(settings: DeadLetters) -> Json:
+def _wrapper(settings: DeadLetterSettings) -> Json:
     wrapper: Json = {}
     for part in get_args(DeadLetterPart):
         node, (*parents, name) = wrapper, settings.fields.get(part, part).split(".")
@@ -128,7 +128,7 @@ class DeadLetterLayout:
         self.lacks = template.lacks  # what the target file says that this sync never writes
         self.is_wrapped = template.value is not None
         self.is_default = (
-            settings.dead_letters == DeadLetters()
+            settings.dead_letters == DeadLetterSettings()
             and not (settings.messages.dead_letters.headers or self.is_wrapped)
             and not (settings.sql.dead_letters or sources)
         )

@@ -35,7 +35,7 @@ def value_at(document: Any, path: Path) -> Any:
     return document
 
 
-class Node(Protocol):
+class TemplateNode(Protocol):
     @property
     def slots(self) -> tuple["Slot", ...]: ...
 
@@ -45,7 +45,7 @@ class Node(Protocol):
         """A field that is absent is not found, while one that is null is."""
 
 
-def _all(node: Node, wire: Any) -> Found:
+def _all(node: TemplateNode, wire: Any) -> Found:
     """For a part that is null, or not what the template shows."""
     return ((slot.path, None if wire is None else unreadable(wire)) for slot in node.slots)
 
@@ -136,7 +136,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Object:
-    fields: dict[str, Node]
+    fields: dict[str, TemplateNode]
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -157,7 +157,7 @@ class Object:
 
 @dataclass(frozen=True)
 class List:
-    items: tuple[Node, ...]
+    items: tuple[TemplateNode, ...]
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -176,7 +176,7 @@ class List:
 class Quoted:
     """A JSON string that holds JSON."""
 
-    inner: Node
+    inner: TemplateNode
 
     @property
     def slots(self) -> tuple[Slot, ...]:
@@ -234,7 +234,7 @@ def _renamed(node: Json, names: dict[str, str]) -> Json:
     }
 
 
-def names_in(node: Node) -> set[str]:
+def names_in(node: TemplateNode) -> set[str]:
     """Of all the fields that a value's template shows."""
     match node:
         case Object(fields):

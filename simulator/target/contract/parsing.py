@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simulator.core.words import fold, suggestion
-from simulator.target.contract.nodes import Constant, Default, List, Node, Object, Path, Quoted, Slot, Text
+from simulator.target.contract.nodes import (
+    Constant,
+    Default,
+    List,
+    Object,
+    Path,
+    Quoted,
+    Slot,
+    TemplateNode,
+    Text,
+)
 from simulator.target.contract.spellings import Sort, spelling_named
 
 # `<<Name>>` stands for the text `<Name>`.
@@ -41,7 +51,7 @@ class Parser:
             raise ValueError(f"{found[0]} is not a time")
         return Slot(slot.path, "time", spelling_named("unix-ms", "time"))
 
-    def value(self, text: str) -> Node:
+    def value(self, text: str) -> TemplateNode:
         text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)
         try:
             return self.node(json.loads(text))
@@ -53,8 +63,8 @@ class Parser:
         except RecursionError:
             raise ValueError("this is nested too deeply") from None
 
-    def node(self, example: Any) -> Node:
-        node: Node
+    def node(self, example: Any) -> TemplateNode:
+        node: TemplateNode
         if isinstance(example, dict):
             if self.encoding == "avro" and len(example) == 1 and _UNION_BRANCH.fullmatch(*example):
                 return self.node(*example.values())
@@ -69,7 +79,7 @@ class Parser:
         written = {place: part.write({}) for place, part in parts}
         return Constant(written if isinstance(node, Object) else list(written.values()))
 
-    def _string(self, text: str) -> Node:
+    def _string(self, text: str) -> TemplateNode:
         whole = _SLOT.fullmatch(text)
         if whole and (default := self._object(whole["name"] or "")):
             if whole["spelling"] not in (None, "json"):

@@ -10,10 +10,10 @@ from simulator.core.messages import Headers, Message
 from simulator.target.contract.nodes import (
     Found,
     List,
-    Node,
     Path,
     Quoted,
     Slot,
+    TemplateNode,
     Text,
     is_unreadable,
     value_at,
@@ -29,7 +29,7 @@ class Template:
     key: Text
     timestamp: Slot | None
     headers: dict[str, Text]
-    value: Node
+    value: TemplateNode
 
     @cached_property
     def slots(self) -> dict[Path, Slot]:

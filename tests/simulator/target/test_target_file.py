@@ -1,4 +1,3 @@
-import pickle
 import sys
 
 import pytest
@@ -48,7 +47,6 @@ def test_a_started_sync_is_told_where_the_stack_is(write_target, tmp_path):
     assert (target.topic(SOURCE_TOPIC["city"]), target.group) == ("run1.towns", f"run1.{GROUP}")
     assert target.kafka["sasl.password"] == "open-sesame"
     assert target.redact("p@ss-word p%40ss-word open-sesame") == "*** *** ***"
-    assert pickle.loads(pickle.dumps(target)).topics == target.topics
 
 
 def test_a_command_that_takes_no_prefix_keeps_its_topic_names(write_target):
