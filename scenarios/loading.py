@@ -136,7 +136,7 @@ class _Reader:
         self.suspected += islice(unknown_covers(script.covers, fields.lines.get("covers")), limits.MISTAKES)
         if "expectation" in map(fold, script.failing_checks):
             problem = "`expectation` would cover them all; add `fails: true` to each `expect` that fails"
-            self.mistakes.append(fields.wrong(problem, "fails"))
+            self.mistakes.append(fields.mistake(problem, "fails"))
         return self._with_its_steps(script, fields, node) if self._with_steps else script
 
     def _with_its_steps(self, script: Script, fields: Fields, tree: Node) -> Script:
@@ -159,7 +159,7 @@ class _Reader:
         self.suspected += islice(unsent_records(readable, steps, meant), limits.MISTAKES)
         for marked in (fields, *builder.failing) if "known_failure" not in fields.lines else ():
             if "fails" in marked:
-                self.mistakes.append(marked.wrong("goes only with `known_failure`", "fails"))
+                self.mistakes.append(marked.mistake("goes only with `known_failure`", "fails"))
         lines = tuple(marked.line for marked in builder.failing)
         return replace(script, steps=steps, verbatim=tuple(builder.verbatim), failing_lines=lines)
 

@@ -45,8 +45,8 @@ def open_resync(context: Context) -> None:
 
 def reread(context: Context) -> None:
     """Run all that Talent's topics still hold through the rules again. No offset of the group moves."""
-    with context.cluster.onlooker() as onlooker:
-        outcomes = context.operations.reread(onlooker.read(onlooker.ranges()))
+    with context.cluster.passive_reader() as passive_reader:
+        outcomes = context.operations.reread(passive_reader.read(passive_reader.ranges()))
     print(
         f"Reread {outcomes.total()} messages",
         *(f"{n} {outcome}" for outcome, n in outcomes.items()),
@@ -58,9 +58,9 @@ def close_resync(context: Context) -> None:
     """Close the window, once the group has consumed all that was sent so far."""
     context.operations.open_window()
     deadline = time.monotonic() + context.arguments.timeout
-    with context.cluster.onlooker() as onlooker:
-        sent = onlooker.ranges()
-        while backlog := onlooker.backlog(sent):
+    with context.cluster.passive_reader() as passive_reader:
+        sent = passive_reader.ranges()
+        while backlog := passive_reader.backlog(sent):
             if time.monotonic() > deadline:
                 raise Declined(f"{backlog} messages are not consumed yet: is the service running?")
             time.sleep(_DRAIN_POLL_SECONDS)

@@ -17,7 +17,7 @@ from reference_sync.commands.dead_letters import (
 )
 from reference_sync.commands.output import plain
 from reference_sync.contract import SOURCE_TOPIC, time_text
-from reference_sync.kafka.cluster import Onlooker
+from reference_sync.kafka.cluster import PassiveReader
 from reference_sync.model import Place, Raw, Reading
 from reference_sync.operations import Declined
 from reference_sync.policy import DAY
@@ -26,11 +26,16 @@ from reference_sync.postgres.journal import Selection
 
 
 def _from_topics(
-    context: Context, onlooker: Onlooker, ranges: dict[Place, tuple[int, int]], selection: Selection
+    context: Context,
+    passive_reader: PassiveReader,
+    ranges: dict[Place, tuple[int, int]],
+    selection: Selection,
 ) -> Iterator[Raw]:
     kinds, reader = context.cluster.sources, context.writer.reader
     ranges = {place: span for place, span in ranges.items() if selection.kind in (None, kinds[place[0]])}
-    return (raw for raw in onlooker.read(ranges, selection.since) if selects(selection, reader.read(raw)))
+    return (
+        raw for raw in passive_reader.read(ranges, selection.since) if selects(selection, reader.read(raw))
+    )
 
 
 def _identity(raw: Raw) -> tuple[object, ...]:
@@ -48,11 +53,13 @@ def network(context: Context) -> int:
     if selection.since is None:  # else all that was pruned from the journal would look missed
         selection = replace(selection, since=int((time.time() - context.arguments.journal_days * DAY) * 1000))
     handled = {_identity(entry.raw) for entry in context.journal.messages(selection)}
-    with context.cluster.onlooker() as onlooker:
-        held = onlooker.ranges()
-        passed = {place: (held[place][0], offset) for place, offset in onlooker.committed(held).items()}
+    with context.cluster.passive_reader() as passive_reader:
+        held = passive_reader.ranges()
+        passed = {place: (held[place][0], offset) for place, offset in passive_reader.committed(held).items()}
         missed = (
-            raw for raw in _from_topics(context, onlooker, passed, selection) if _identity(raw) not in handled
+            raw
+            for raw in _from_topics(context, passive_reader, passed, selection)
+            if _identity(raw) not in handled
         )
         outcomes = replay_messages(context, missed, "ReplayNetwork")
     letters = context.journal.dead_letters(selection_of(context.arguments), error_kind="Network")
@@ -67,8 +74,8 @@ def schema(context: Context) -> int:
 
 def _messages(context: Context, selection: Selection) -> list[Raw]:
     messages = [entry.raw for entry in context.journal.messages(selection)]
-    with context.cluster.onlooker() as onlooker:
-        messages += _from_topics(context, onlooker, onlooker.ranges(), selection)
+    with context.cluster.passive_reader() as passive_reader:
+        messages += _from_topics(context, passive_reader, passive_reader.ranges(), selection)
     return messages
 
 

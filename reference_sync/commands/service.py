@@ -46,9 +46,9 @@ def status(context: Context) -> None:
     """Count records, conflicts, waiting cities, unpublished rows and the group's backlog."""
     active, archived = context.store.count_records(), context.store.count_records(archived=True)
     handbooks = [{"type": kind, "active": active[kind], "archived": archived[kind]} for kind in KINDS]
-    with context.cluster.onlooker() as onlooker:
+    with context.cluster.passive_reader() as passive_reader:
         facts: dict[str, Any] = {
-            "backlog": onlooker.backlog(onlooker.ranges()),
+            "backlog": passive_reader.backlog(passive_reader.ranges()),
             **context.store.count_open_work(),
         }
     window = context.store.latest_window()

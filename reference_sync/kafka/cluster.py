@@ -136,14 +136,14 @@ class Cluster:
             return {member.member_id for member in asked[self.group].result().members}
 
     @contextmanager
-    def onlooker(self) -> Iterator["Onlooker"]:
+    def passive_reader(self) -> Iterator["PassiveReader"]:
         required = {"group.id": self.group, "enable.auto.commit": False, "enable.partition.eof": True}
         defaults = {"fetch.wait.max.ms": 20, "auto.offset.reset": "earliest"}
         with self._visit(Consumer, defaults, required) as consumer:
-            yield Onlooker(self, consumer)
+            yield PassiveReader(self, consumer)
 
 
-class Onlooker:
+class PassiveReader:
     """Reads topics and the group's offsets without joining the group or moving them."""
 
     def __init__(self, cluster: Cluster, consumer: Consumer) -> None:

@@ -228,8 +228,8 @@ class KafkaConsumer:
         troubles = []
         for place, offset in self._unreadable.copy().items():
             try:
-                with self._cluster.onlooker() as onlooker:
-                    list(onlooker.read({place: (offset, offset + 1)}))
+                with self._cluster.passive_reader() as passive_reader:
+                    list(passive_reader.read({place: (offset, offset + 1)}))
             except BusDown as trouble:
                 troubles.append(f"cannot read {place[0]}[{place[1]}]@{offset}: {trouble}")
             else:

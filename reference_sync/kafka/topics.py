@@ -104,7 +104,7 @@ class KafkaTopics:
         if not left:
             return
         places = [TopicPartition(self._cluster.prefix + topic, each, first.get(each, 0)) for each in left]
-        with self._cluster.onlooker() as onlooker:
-            for message in onlooker.read_to(left, places):
+        with self._cluster.passive_reader() as passive_reader:
+            for message in passive_reader.read_to(left, places):
                 row = Outgoing(topic, message.key(), message.value(), headers_of(message))
                 yield Sent(row, message.partition() or 0, message.timestamp()[1])

@@ -37,9 +37,9 @@ class MessageBuilder:
     def event(self, kind: Kind, fields: Fields) -> Message:
         self._events += 1
         if "at" in fields and "created_at" in fields:
-            raise fields.wrong("give `at` or `created_at`, not both", "created_at")
+            raise fields.mistake("give `at` or `created_at`, not both", "created_at")
         if fields.get("timestamp", 0) > LAST_TIMESTAMP:
-            raise fields.wrong(
+            raise fields.mistake(
                 "is past the year 9999; give milliseconds since 1970, not microseconds", "timestamp"
             )
         absent = fields.get("absent", ())
@@ -61,13 +61,13 @@ class MessageBuilder:
 
     def raw(self, fields: Fields) -> Message:
         if not fields.keys() & {"value", "value_base64"}:
-            raise fields.wrong("is missing; write `value: null` for a tombstone", "value")
+            raise fields.mistake("is missing; write `value: null` for a tombstone", "value")
         return self._message(fields["topic"], as_bytes(fields, "key"), as_bytes(fields, "value"), fields)
 
     def delete(self, kind: Kind, fields: Fields) -> None:
         if not self._talent.delete(kind, fields[kind]):
             hint = suggestion(fields[kind], (id for held, id in self._talent.records if held == kind))
-            raise fields.wrong(
+            raise fields.mistake(
                 f"Talent holds no {kind} {fields[kind]!r} here" + (hint and f"; {hint}"), kind, fields[kind]
             )
 
@@ -87,7 +87,7 @@ class MessageBuilder:
                     self._seed, profile, rates=rates, size=size, growth=growth, talent=self._talent
                 )
             except ValueError as error:
-                raise fields.wrong(str(error), "rates") from None
+                raise fields.mistake(str(error), "rates") from None
             stream.next_message_id = self._next_message_id
             self._streams[settings] = stream
         stream = self._streams[settings]
@@ -104,14 +104,14 @@ class MessageBuilder:
         id, needed = fields["id"], NEEDED[kind]
         for word in absent:
             if word in fields and word != "id":
-                raise fields.wrong(f"`{word}` is both given and absent", "absent")
+                raise fields.mistake(f"`{word}` is both given and absent", "absent")
         last = self._last_given.setdefault((kind, id), {"name": id})
         given: dict[str, Any] = {"name": last["name"]}
         given |= {word: fields[word] for word in INCOMING[kind] if word in fields}
         if not any(word in fields or word in absent for word in needed):
             if not last.keys() & needed:
                 problem = f"is missing; to send the event without it, write `absent: [{needed[0]}]`"
-                raise fields.wrong(problem, needed[0], about=id)
+                raise fields.mistake(problem, needed[0], about=id)
             given |= {word: last[word] for word in needed if word in last}
         last |= {word: given[word] for word in ("name", *needed) if given.get(word)}
         if region := given.get("region"):
@@ -137,7 +137,7 @@ class MessageBuilder:
     def _message(self, topic: str, key: bytes | None, value: bytes | None, fields: Fields) -> Message:
         self.bytes_sent += len(value or b"")
         if self.bytes_sent > limits.MESSAGE_BYTES:
-            raise fields.wrong(f"the messages come to more than {limits.MESSAGE_BYTES:,} bytes")
+            raise fields.mistake(f"the messages come to more than {limits.MESSAGE_BYTES:,} bytes")
         return Message(
             topic,
             key,

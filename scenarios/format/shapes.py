@@ -25,7 +25,7 @@ class Fields(dict[str, Any]):
         self.line, self.field = line, field
         self.lines: dict[str, int] = {}
 
-    def wrong(self, problem: str, key: str = "", about: str | None = None) -> Mistake:
+    def mistake(self, problem: str, key: str = "", about: str | None = None) -> Mistake:
         return Mistake(problem, self.lines.get(key, self.line), _join(self.field, key), about)
 
 
@@ -177,7 +177,7 @@ def record(
         # A missing field that an unknown one is a misspelling of has been told already.
         for name in required:
             if name not in fields.lines and not any(f"mean `{name}`" in each.problem for each in mistakes):
-                mistakes.append(fields.wrong("is missing", name))
+                mistakes.append(fields.mistake("is missing", name))
         raise_all(mistakes, fields)
         return fields
 

@@ -39,9 +39,9 @@ def _check_traffic(written: list[Fields], events: int) -> None:
                 events += traffic["events"]
                 faults += len(_chaos(traffic))
                 if events > limits.MESSAGES:
-                    raise traffic.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", "events")
+                    raise traffic.mistake(f"a scenario holds at most {limits.MESSAGES:,} messages", "events")
                 if faults > limits.ALL_RANDOM_FAULTS:
-                    raise traffic.wrong(
+                    raise traffic.mistake(
                         f"a scenario holds at most {limits.ALL_RANDOM_FAULTS:,} random faults", "faults"
                     )
 
@@ -85,7 +85,7 @@ class StepBuilder:
         steps = list(self._steps(name, body))
         self.messages += sum(isinstance(part, Message) for part in unbundled(steps))
         if self.messages > limits.MESSAGES:
-            raise fields.wrong(f"a scenario holds at most {limits.MESSAGES:,} messages", name)
+            raise fields.mistake(f"a scenario holds at most {limits.MESSAGES:,} messages", name)
         return steps
 
     def _steps(self, name: Any, body: Any) -> Iterator[Step]:
@@ -164,7 +164,7 @@ def unbundled(steps: Iterable[Step]) -> Iterator[Message | Action | Fault | Wait
 def _only_with(fields: Fields, keys: Iterable[str], allowed: bool, what: str) -> None:
     for key in keys:
         if key in fields and not allowed:
-            raise fields.wrong(f"goes only with {what}", key)
+            raise fields.mistake(f"goes only with {what}", key)
 
 
 def _replay(fields: Fields) -> ReplayDeadLetters:
@@ -182,7 +182,7 @@ def _subscription(fields: Fields, known: set[str]) -> Subscription:
         known.add(name)
     elif name not in known:
         hint = suggestion(name, sorted(known)) or "add one with `do: register`"
-        raise fields.wrong(f"no earlier step registers {name!r}; {hint}", "name", about=name)
+        raise fields.mistake(f"no earlier step registers {name!r}; {hint}", "name", about=name)
     subscribes = fields["do"] in ("register", "replace", "edit")
     _only_with(fields, ["to", "every"], subscribes, "register, replace or edit")
     _only_with(fields, ["after"], fields["do"] in ("fail", "crash"), "fail or crash")
@@ -193,11 +193,11 @@ def _subscription(fields: Fields, known: set[str]) -> Subscription:
 def _with_bounds(parts: dict[str, Any], fields: Fields) -> dict[str, Any]:
     bounds = parts.keys() & {"at_least", "at_most", "exactly"}
     if not bounds or ("exactly" in bounds and len(bounds) > 1):
-        raise fields.wrong("give either `exactly`, or `at_least` or `at_most` or both")
+        raise fields.mistake("give either `exactly`, or `at_least` or `at_most` or both")
     if "exactly" in parts:
         parts["at_least"] = parts["at_most"] = parts.pop("exactly")
     if parts.setdefault("at_least", 0) > parts.get("at_most", parts["at_least"]):
-        raise fields.wrong("`at_least` is above `at_most`")
+        raise fields.mistake("`at_least` is above `at_most`")
     return parts
 
 
@@ -217,7 +217,7 @@ def _expectation(form: Any, fields: Fields) -> Expectation:
             return ExpectNoTalentReaders(**parts)
     if not checks:
         example = "state: active" if form == "subscriber" else "exists: true"
-        raise fields.wrong(f"expects nothing; add a check such as `{example}`")
+        raise fields.mistake(f"expects nothing; add a check such as `{example}`")
     if form == "subscriber":
         return ExpectSubscriber(subject, **parts)
     if "fields" in parts:

@@ -54,7 +54,7 @@ def unsent_records(
     sent = _sent(steps) if named else {}
     for kind, key, fields in named:
         if (id := fields[key]) not in sent[kind] and id not in meant:
-            problem, place = f"no step sends {kind} {id[:60]!r}", fields.wrong("", key)
+            problem, place = f"no step sends {kind} {id[:60]!r}", fields.mistake("", key)
             if not (hint := suggestion(id, sorted(sent[kind] - {""})[:1000])):
                 problem += "; send it, or list it in `unsent` if that is the test"
             yield suspected_mistake(problem, hint, place.line, place.field, id)

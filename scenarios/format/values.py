@@ -116,5 +116,5 @@ def as_bytes(fields: Fields, key: str) -> bytes | None:
     if f"{key}_base64" not in fields:
         return None if fields.get(key) is None else str(fields[key]).encode()
     if key in fields:
-        raise fields.wrong(f"give `{key}` or `{key}_base64`, not both", key)
+        raise fields.mistake(f"give `{key}` or `{key}_base64`, not both", key)
     return bytes(fields[f"{key}_base64"])

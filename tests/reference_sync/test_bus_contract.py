@@ -249,9 +249,9 @@ def test_a_check_tells_a_member_without_partitions_from_one_that_never_joined(sy
 def test_every_consumer_takes_a_poll_interval_that_suits_the_member(sync):
     cluster = Cluster(sync.servers, sync.share.prefix, {"max.poll.interval.ms": "15000"})
     sync.send(*numbered(1))
-    with closing(KafkaConsumer(cluster)) as consumer, cluster.onlooker() as onlooker:
+    with closing(KafkaConsumer(cluster)) as consumer, cluster.passive_reader() as passive_reader:
         assert numbers(take(consumer, 1)) == [1]
-        assert onlooker.backlog(onlooker.ranges()) == 1
+        assert passive_reader.backlog(passive_reader.ranges()) == 1
 
 
 def test_a_broker_that_creates_topics_on_demand_is_not_asked_to():

@@ -48,8 +48,8 @@ def test_a_damaged_batch_holds_its_partition_until_it_can_be_read(sync, codec, b
         assert f"{topic}[0]@1" in str(wait_for(lambda: trouble() or len(read) > 1, "the trouble", 15))
         producer.produce(topic, b"other", partition=1)
         wait_for(lambda: trouble() and b"other" in read, "another partition to flow", 30)
-        with cluster.onlooker() as onlooker:
-            assert onlooker.committed([(topic, 0)]) == {(topic, 0): 1}
+        with cluster.passive_reader() as passive_reader:
+            assert passive_reader.committed([(topic, 0)]) == {(topic, 0): 1}
         flip()
         wait_for(lambda: not trouble() and len(read) >= 4, "recovery", 30)
     assert read == [b"a" * 200, b"other", b"b" * 200, b"c" * 200]

@@ -71,7 +71,7 @@ _OURS = _Stock((), [(part, f"<{part}>") for part in REASON_HEADERS])
 
 
 class LetterTemplate:
-    """`[dead_letters]` as a template, under that of `[messages.dead_letters]`. Raises Wrong."""
+    """`[dead_letters]` as a template, under that of `[messages.dead_letters]`. Raises SettingMistake."""
 
     def __init__(self, settings: Settings) -> None:
         layout, fields, given = settings.dead_letters.layout, settings.dead_letters.fields, settings.messages
