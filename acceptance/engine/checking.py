@@ -1,13 +1,13 @@
 """Reads scenarios and target files as a run would, and runs nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from acceptance.engine.selection import files_of, load_history
 from scenarios.loading import read_file
 from simulator.core.errors import InputError, InputErrors, UserError
-from simulator.target import load_target
+from simulator.target import Target, load_target
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Checked:
     mistakes: list[InputError] = field(default_factory=list)
 
 
-def check_files(names: Iterable[str]) -> Checked:
+def check_files(names: Iterable[str], check_target: Callable[[Target], object]) -> Checked:
     checked = Checked()
     for name in names:
         try:
@@ -25,16 +25,16 @@ def check_files(names: Iterable[str]) -> Checked:
             checked.mistakes.append(InputError(str(error), name))
     for file in checked.files:
         try:
-            _check(file, checked)
+            _check(file, checked, check_target)
         except InputError as error:
             checked.mistakes += error.found if isinstance(error, InputErrors) else [error]
     return checked
 
 
-def _check(file: Path, checked: Checked) -> None:
+def _check(file: Path, checked: Checked, check_target: Callable[[Target], object]) -> None:
     match file.suffix.lower():
         case ".toml":
-            load_target(file)
+            check_target(load_target(file))
         case ".json":
             load_history(file)
         case _:

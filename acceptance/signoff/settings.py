@@ -48,10 +48,10 @@ def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> Si
         raise UserError("a sign-off runs scenarios, and a saved history is none")
     if target is None:
         return SignOffPlan(None, asked, scripts)
-    return SignOffPlan(target, asked, scripts, _waivers(target), read_rules(target) if alerts else None)
+    return SignOffPlan(target, asked, scripts, read_waivers(target), read_rules(target) if alerts else None)
 
 
-def _waivers(target: Target) -> dict[str, str]:
+def read_waivers(target: Target) -> dict[str, str]:
     """The use case says nothing of a failover, so those cases may be left out by name."""
     names = [*REQUIREMENTS, *(file.stem for file in library.files_tagged("failover"))]
     try:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from acceptance.engine.checking import check_files
+from acceptance.signoff.settings import read_waivers
 from synclab.commands import flags
 from synclab.commands.console import finish
 from synclab.render.checked import report_checked
@@ -17,5 +18,5 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Tell every mistake in scenarios and target files, with no server. A mistake exits with 2."""
-    conclusion = report_checked(check_files(files))
+    conclusion = report_checked(check_files(files, read_waivers))
     finish(conclusion, as_json, exit_code=0 if conclusion.verdict == "pass" else 2)

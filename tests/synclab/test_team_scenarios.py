@@ -238,3 +238,10 @@ def test_fails_is_refused_where_it_would_mean_nothing_or_too_much(cli, cases, te
     cases(a=text)
     done = cli(RUN)
     assert (done.code, told in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(("name", "code"), [("standby", 0), ("stanby", 2)])
+def test_check_refuses_a_waiver_that_a_sign_off_would(cli, name, code):
+    Path("t.toml").write_text(f"version = 1\nstart.command = ['x']\nsignoff.waive.{name} = 'We have none'")
+    done = cli("check t.toml")
+    assert (done.code, "signoff.waive" in done.out + done.err) == (code, bool(code))
