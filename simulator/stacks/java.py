@@ -32,6 +32,11 @@ def java_home() -> Path:
     return conda_package("openjdk", "21", cache_folder()) / "lib" / "jvm"
 
 
+def java_build() -> int:
+    """A number that changes when Java is replaced."""
+    return int((java_home() / "bin" / "java").stat().st_mtime)
+
+
 def kafka_folder() -> Path:
     return built_once(cache_folder() / f"kafka-{KAFKA_VERSION}", _fetch_kafka)
 

@@ -4,14 +4,16 @@ import os
 import secrets
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 from confluent_kafka import KafkaException
 
+from simulator.core.errors import SetupError
 from simulator.core.handbooks import PARTITIONS
 from simulator.stacks.cache import built_once
-from simulator.stacks.java import KAFKA_VERSION, kafka_command, kafka_folder
-from simulator.stacks.processes import LOOPBACK, Owner, listening
+from simulator.stacks.java import KAFKA_VERSION, java_build, kafka_command, kafka_folder
+from simulator.stacks.processes import LOOPBACK, Child, Owner, listening
 from simulator.stacks.servers import Broker
 from simulator.target import Sasl
 
@@ -42,7 +44,7 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "log.initial.task.delay.ms": 1000,
     "log.segment.delete.delay.ms": 1000,
 }
-_LINKS = 6  # worlds that can reach it through a link at once; another waits its turn
+_LINKS = 4  # worlds that can reach it through a link at once; another waits its turn
 # The broker then competes with the sync for the processor, and its own work shows as lag.
 _FEW_CORES = (os.cpu_count() or 1) <= 4
 _JAVA_FLAGS = (
@@ -118,10 +120,23 @@ class LocalKafka(Broker):
             command += ["format", "--cluster-id", "c3luY2xhYi1sb2NhbC0wMQ", "--config", str(properties)]
             owner.child("Kafka's storage tool", command, logs / "kafka.log", cwd=template).finish(300)
 
+        def java(*flags: str) -> Child:
+            command = kafka_command(
+                "kafka.Kafka", *_JAVA_FLAGS, *flags, "-Xlog:cds*=off", f"-Djava.io.tmpdir={folder}"
+            )
+            return owner.child("Kafka", [*command, str(properties)], logs / "kafka.log", cwd=folder)
+
+        def archive_classes(into: Path) -> None:
+            self.process = java(f"-XX:ArchiveClassesAtExit={into / 'kafka.jsa'}")
+            with suppress(SetupError):  # not every Java can, and a broker that cannot start says so below
+                self.start()
+            self.stop()
+
         # Formatted storage names no port, so one copy serves every run and saves a start of Java.
         shutil.copytree(built_once(kafka_folder() / "formatted", format_storage) / "data", folder / "data")
-        command = [*kafka_command("kafka.Kafka", *_JAVA_FLAGS, f"-Djava.io.tmpdir={folder}"), str(properties)]
-        self.process = owner.child("Kafka", command, logs / "kafka.log", cwd=folder)
+        # Classes that Java has already parsed halve a start. It passes over an archive that is not its own.
+        archive = built_once(kafka_folder() / f"classes-{java_build()}", archive_classes) / "kafka.jsa"
+        self.process = java(f"-XX:SharedArchiveFile={archive}")
 
     def start(self) -> None:
         if self.process.pid is None:

@@ -140,7 +140,7 @@ def test_the_reference_runs_on_embedded_up_to_its_limit():
 def test_counters_add_up_over_instances_and_restarts():
     counters = Counters()
     for instance, value in ((1, 5), (2, 1), (1, 7), (1, 2)):
-        counters.note(instance, {"dlq": value})
+        counters.note(instance, [{"dlq": value}])
     counters.restart(2)
-    counters.note(2, {"dlq": 4})
+    counters.note(2, [{"dlq": 4}])
     assert counters.totals() == {"dlq": 7 + 2 + 1 + 4}
