@@ -50,6 +50,7 @@ from simulator.core.actions import Fault
 from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC, Metric
 from simulator.core.history import NO_BUDGET, Habit
 from simulator.core.messages import Message
+from simulator.core.waiting import is_over
 from simulator.faults.in_force import InForce
 from simulator.live.deadlines import Deadlines, Stuck
 from simulator.live.exchange import Exchange, Input
@@ -148,7 +149,7 @@ class Barriers:
                 and self._observed.may_pause
                 and all(t == self._cities for t, _ in behind)
             ):
-                lasting = time.monotonic() - began > _PAUSED_SECONDS
+                lasting = is_over(time.monotonic() - began, _PAUSED_SECONDS)
                 self._paused = self._held(behind, earlier, lasting, retries) if earlier or lasting else {}
             return self._shortfall({place: at for place, at in behind.items() if place not in self._paused})
 

@@ -84,3 +84,12 @@ def test_retries_that_end_before_the_next_step_are_not_held_against_the_sync(tap
         expect=[ExpectRecord("city", "oslo", "waiting")],
     )
     assert ("retries-ran-out", "R5") in tape.found(severity="inconclusive")
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_an_offset_that_a_slow_link_holds_back_is_no_paused_partition(tape, slow):
+    tape.apply(tape.country("se", "Sverige", 1))
+    tape.round(
+        *[Injected(Fault("slow-kafka"), 0)] * slow, tape.city("oslo", 2), waiting=["oslo"], consumed=False
+    )
+    assert (("partition-paused", "R5") in tape.found(severity="note")) == (not slow)

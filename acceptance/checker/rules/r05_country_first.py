@@ -29,7 +29,8 @@ def check(facts: Facts) -> Iterator[Draft]:
     yield from at_losses(facts, "waited", "never-retried", "was not applied when its country came")
     looks = [round.seen for round in facts.rounds]
     paused = [index for index, seen in enumerate(looks) if not seen.consumed and not seen.stuck]
-    # An offset that stands still says nothing of a sync that commits slowly.
+    # An offset that stands still says nothing of a sync that commits slowly, or that a slow link holds back.
+    paused = [index for index in paused if not facts.barriers.outage(barrier(index), barrier(index))]
     if paused and not any("commits-slowly" in seen.habits for seen in looks):
         yield Draft("partition-paused", "a waiting city held up the messages behind it", barrier(paused[0]))
 
