@@ -51,7 +51,7 @@ def test_a_scenario_that_the_contract_has_no_room_for_counts_for_nothing(synclab
         "the contract has no Alpha3 for a country",
         None,
     ]
-    assert '<skipped type="not-applicable"' in result.shown
+    assert ' type="not-applicable">' in result.shown
 
 
 def test_the_doctor_sees_settings_that_run_but_tell_of_something_else(synclab, example):

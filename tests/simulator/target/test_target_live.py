@@ -100,7 +100,7 @@ def test_with_kafka_alone_a_wrong_sync_fails(synclab, tmp_path, mutant, second, 
     """)
     result = synclab("run", tmp_path / "blind.toml", str(tmp_path / "twice.yaml"))
     assert result.verdict == "fail"
-    assert title in result.shown
+    assert title in result.scenarios[0]["findings"][0]["title"]
 
 
 def test_the_doctor_names_each_wrong_setting_of_a_started_sync(synclab, example):
