@@ -61,6 +61,7 @@ class MutantResult:
         return "pass" if self.caught else "fail"
 
     def add(self, judge: str, runs: Sequence[Run]) -> None:
+        runs = [run for run in runs if run.counts]
         self.verdicts[judge] = worst(run.judgement.verdict for run in runs)
         for finding in (finding for run in runs for finding in run.judgement.findings):
             if finding.severity == "fail":
