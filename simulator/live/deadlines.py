@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from simulator.core.machine import slowdown
 from simulator.core.waiting import is_over, wait_for
 from simulator.live.sync import LiveSync
 from simulator.stacks.cache import say
@@ -81,7 +82,7 @@ class Deadlines:
             if time.monotonic() > next_word:
                 next_word += _SILENT_SECONDS
                 say(
-                    f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {seconds:.0f} s."
+                    f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {seconds * slowdown():.0f} s."
                 )
             return is_over(time.monotonic() - since, seconds)
 
