@@ -146,6 +146,7 @@ def serve(stop: Event) -> None:
                 relay(db, producer)
         except Exception:  # R11: keep the message, and try again for ever
             logging.exception("will try again")
+            db.close()  # it may have been opened while the database was read-only
             stop.wait(0.5)
     consumer.close()
 

@@ -81,8 +81,9 @@ class Deadlines:
                     least, since = left, time.monotonic()
             if time.monotonic() > next_word:
                 next_word += _SILENT_SECONDS
+                most = seconds * slowdown()
                 say(
-                    f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {seconds * slowdown():.0f} s."
+                    f"Still waiting for {what}. It last moved {stalled:.0f} s ago, and may take {most:.0f} s."
                 )
             return is_over(time.monotonic() - since, seconds)
 
