@@ -99,7 +99,8 @@ def _try_scenarios(row: MutantResult, subject: Subject) -> None:
 def _try_parts(row: MutantResult, subject: Subject, parts: Collection[str], seed: int) -> None:
     plan = read_plan(subject, (), alerts="observability" in parts)
     cases = [case for part in get_args(Part) if part in parts for case in cases_of(part, plan, seed)]
-    for run in sign_off(subject, plan, cases, fail_fast=True).runs:
+    # Side by side, the first case to fail need not be the one that shows what the mutant breaks.
+    for run in sign_off(subject, plan, cases, fail_fast=subject.stack == "virtual").runs:
         if run.verdict == "fail":
             row.add(SIGN_OFF, [run])
             row.part = run.part
