@@ -49,9 +49,9 @@ def test_only_what_a_run_saved_is_passed_over(cli):
 
 def test_a_linked_folder_is_read_once_and_a_broken_link_is_refused(cli):
     put("cases/a.yaml")
-    put("shared/b.yaml")
-    Path("cases/linked").symlink_to("../shared")
-    Path("shared/back").symlink_to("../cases")
+    put("common/b.yaml")
+    Path("cases/linked").symlink_to("../common")
+    Path("common/back").symlink_to("../cases")
     assert listed(cli, "cases") == ["a", "b"]
     Path("cases/gone").symlink_to("../nowhere")
     done = cli("run --list cases")
