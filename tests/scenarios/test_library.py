@@ -15,7 +15,7 @@ from tests.bundled import NAMES
 ORDER_IS_FREE = {
     *("iso-race", "region-race", "administrator-race"),
     *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short", "hung-instance"),
-    *("races-of-two-instances", "archive-amid-events", "archives-amid-events"),
+    *("races-of-two-instances", "archive-amid-events", "archives-amid-events", "crash-with-unsent-events"),
 }
 
 
