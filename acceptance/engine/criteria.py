@@ -1,6 +1,6 @@
 """The nine acceptance criteria, and their cases."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from acceptance.engine.jobs import run_cases
 from acceptance.engine.running import Run, Subject, open_worlds, target_of
 from scenarios import library
 from simulator.core.errors import UserError
-from simulator.core.words import fold
 from simulator.target import Target
 
 
@@ -56,8 +55,7 @@ def cases_of(criteria: Iterable[str], seed: int = 0) -> list[Case]:
 
 def waived(run: Run, target: Target | None) -> Run:
     """A waiver stands in for a test that could not be made, never for one that failed."""
-    waivers: Mapping[str, str] = target.settings.signoff.waive if target else {}
-    why = next((why for id, why in waivers.items() if fold(id) == fold(run.part)), "")
+    why = target.waiver(run.part) if target else ""
     return replace(run, waiver=why) if run.verdict == "inconclusive" and not run.not_applicable else run
 
 

@@ -26,9 +26,8 @@ class SignOffPlan:
     target: Target | None  # None on `virtual`
     asked: SignOffSettings = field(default_factory=SignOffSettings)
     scenarios: Sequence[tuple[Path, Script]] = ()  # the team's own
-    waivers: dict[str, str] = field(
-        default_factory=dict
-    )  # by a requirement's id, or a bundled scenario's name
+    # By a requirement's id, or a bundled scenario's name.
+    waivers: dict[str, str] = field(default_factory=dict)
     rules: AlertRules | None = None
 
     @property

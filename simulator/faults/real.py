@@ -59,8 +59,8 @@ def cause(hit: FaultOnInstance) -> None:
         how.cure(hit)
 
 
-def _restart(hit: FaultOnInstance, signal: int) -> None:
-    hit.sync.stop(hit.instance, signal)
+def _restart(hit: FaultOnInstance, number: int) -> None:
+    hit.sync.stop(hit.instance, number)
     hit.sync.start(hit.instance)
 
 

@@ -60,6 +60,7 @@ class LiveWorlds:
     def __init__(self, servers: Stack, target: Target, logs: Path | None = None) -> None:
         self.stack, self.setup = servers.name, setup_of(target, servers)
         self._servers, self._target, self._logs = servers, target, logs
+        # Not a generator, which two threads could not ask at once.
         self._sync_logs = map(lambda number: logs / f"sync-{number}.log", count(1)) if logs else None  # noqa: C417
         self._own_servers = count(1)
         self._lock = Lock()

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from confluent_kafka import Producer, libversion
 
-from simulator.stacks.local_postgres import LocalPostgres, temporary_parent
-from simulator.stacks.processes import Owner
+from simulator.stacks.local import open_postgres
 from simulator.stacks.servers import CLIENT_DEFAULTS, Broker
 from simulator.stacks.stack import Stack
 
@@ -29,8 +28,5 @@ class MockKafka(Broker):
 
 @contextmanager
 def open_embedded(logs: Path | None) -> Iterator[Stack]:
-    with Owner() as owner, Producer({**CLIENT_DEFAULTS, "test.mock.num.brokers": 1}) as host:
-        folder = owner.folder(temporary_parent())
-        postgres = LocalPostgres(owner, folder / "postgres", logs or folder)
-        postgres.start()
+    with open_postgres(logs) as postgres, Producer({**CLIENT_DEFAULTS, "test.mock.num.brokers": 1}) as host:
         yield Stack("embedded", MockKafka(host), postgres)

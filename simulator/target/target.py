@@ -12,6 +12,7 @@ from simulator.core.durations import duration_seconds
 from simulator.core.errors import InputError
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC, Kind
 from simulator.core.history import View
+from simulator.core.words import fold
 from simulator.target import templates
 from simulator.target.contract.contract import Contract, Side
 from simulator.target.names import layout_of
@@ -168,6 +169,11 @@ class Target:
     def isolated(self) -> bool:
         """It puts `{prefix}` before its topics and group, so several can share one broker."""
         return self.takes("prefix")
+
+    def waiver(self, requirement: str) -> str:
+        """Why the team lets it go untested, however they typed its id; empty if they do not."""
+        waivers = self.settings.signoff.waive.items()
+        return next((why for id, why in waivers if fold(id) == fold(requirement)), "")
 
     def takes(self, *placeholders: str) -> bool:
         """Whether it is started with one of these."""

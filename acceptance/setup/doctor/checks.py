@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from acceptance.setup.doctor.agreement import Agreement
 from simulator.core.errors import UserError
-from simulator.core.words import fold
 from simulator.target import Target
 
 # "unset": the file leaves it out. "untried": it is set, but trying it would write, or there is no sample.
@@ -71,7 +70,7 @@ class Checks:
         wrong = [check.setting for check in self.found if check.state == "wrong"]
         fatal = [setting for setting in wrong if not setting.startswith(_SPARE)]
         lacking = {check.setting for check in self.found if check.state in ("unset", "wrong")}
-        if "ac9" in map(fold, self.target.settings.signoff.waive):
+        if self.target.waiver("AC9"):
             lacking.discard("topics.downstream_groups")
         outlook = []
         for criterion, settings in _NEEDS.items():
