@@ -24,7 +24,7 @@ _RUNS = pytest.StashKey[list[Run]]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("synclab")
-    stacks = ("local", "docker", "embedded", "virtual")
+    stacks = ("local", "cluster", "docker", "embedded", "virtual")
     group.addoption("--stack", type=str.lower, choices=stacks, help="Where to run.")
     group.addoption("--target", type=Path, help="A target file that describes the sync; else the reference.")
     group.addoption("--mutant", help="Run a planted bug or a legal variant from `synclab mutants`.")

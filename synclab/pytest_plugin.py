@@ -25,7 +25,7 @@ Json = dict[str, Any]
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("synclab_scenarios", "Folders in which each YAML file is a synclab scenario.", type="paths")
     add = parser.getgroup("synclab").addoption
-    stacks = ("local", "docker", "embedded", "virtual")
+    stacks = ("local", "cluster", "docker", "embedded", "virtual")
     add("--synclab-stack", type=str.lower, choices=stacks, help="Where to run scenarios.")
     add("--synclab-target", metavar="FILE", help="A target file that describes the sync; else the reference.")
     add(

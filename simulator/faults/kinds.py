@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 USUAL_RATE = 150_000  # of a slow link, in bytes a second
-_REAL = ("local", "embedded", "docker")
-_OUR_POSTGRES, _OUR_KAFKA = ("local", "embedded"), ("local",)  # where the harness runs that server itself
+_OUR_KAFKA = ("local", "cluster")  # where the harness runs that server itself
+_OUR_POSTGRES = (*_OUR_KAFKA, "embedded")
+_REAL = (*_OUR_POSTGRES, "docker")
 
 
 class FaultKind(NamedTuple):
@@ -14,10 +15,15 @@ class FaultKind(NamedTuple):
     link: bool = False  # it needs one between the sync and the server that it hits
     alone: bool = False  # it needs that server to itself, or other worlds would feel it
     outage: bool = True  # if not, the sync must go on working while it lasts
+    cluster: bool = False  # it needs three brokers
 
     @property
     def hits_server(self) -> bool:
         return self.hits in ("postgres", "kafka")
+
+    @property
+    def needs_one_broker(self) -> bool:
+        return self.hits == "kafka" and (self.link or self.alone) and not self.cluster
 
 
 FAULTS = {
@@ -30,7 +36,7 @@ FAULTS = {
     "stop-kafka": FaultKind("kafka", "start-kafka", (*_OUR_KAFKA, "virtual"), alone=True),
     "add-instance": FaultKind("instance"),
     "remove-instance": FaultKind("instance"),  # a clean stop of the newest, never of the last one
-    "compact": FaultKind("outgoing topics", None, ("local", "docker", "virtual")),
+    "compact": FaultKind("outgoing topics", None, (*_OUR_KAFKA, "docker", "virtual")),
     "hang": FaultKind("instance", "resume", _REAL, outage=False),  # a freeze that the others must get past
     "slow-postgres": FaultKind("postgres", "speed-up-postgres", _OUR_POSTGRES, link=True, outage=False),
     "slow-kafka": FaultKind("kafka", "speed-up-kafka", _OUR_KAFKA, link=True, outage=False),
@@ -38,6 +44,11 @@ FAULTS = {
     "black-hole-kafka": FaultKind("kafka", "reach-kafka", _OUR_KAFKA, link=True),
     "read-only-postgres": FaultKind("postgres", "writable-postgres", _REAL),
     "standby-postgres": FaultKind("postgres", "primary-postgres", _OUR_POSTGRES, link=True, alone=True),
+    "kill-leader": FaultKind("kafka", "start-leader", _OUR_KAFKA, alone=True, outage=False, cluster=True),
+    "kill-coordinator": FaultKind(
+        "kafka", "start-coordinator", _OUR_KAFKA, alone=True, outage=False, cluster=True
+    ),
+    "hold-followers": FaultKind("kafka", "release-followers", _OUR_KAFKA, alone=True, cluster=True),
 }
 HEALED_BY = {name: kind.cure for name, kind in FAULTS.items() if kind.cure}
 HEALS = {cure: name for name, cure in HEALED_BY.items()}

@@ -8,6 +8,7 @@ from simulator.core.actions import Fault, Unavailable, why_not_on
 from simulator.faults.hanging import hang
 from simulator.faults.kinds import HEALS, USUAL_RATE, FaultName, kind_of
 from simulator.proxy.link import Link
+from simulator.stacks.local_cluster import COORDINATOR, LEADER, LocalCluster
 from simulator.stacks.local_postgres import LocalPostgres
 from simulator.stacks.standby import Standby
 from simulator.target import Target
@@ -25,6 +26,12 @@ class FaultOnInstance(NamedTuple):
     def link(self) -> Link:
         return self.sync.links[kind_of(self.fault.name).hits]
 
+    @property
+    def cluster(self) -> LocalCluster:
+        if not isinstance(kafka := self.sync.stack.kafka, LocalCluster):
+            raise Unavailable("it needs three brokers; use --stack cluster")
+        return kafka
+
 
 class Cause(NamedTuple):
     start: Callable[[FaultOnInstance], object]
@@ -41,7 +48,10 @@ def why_not(fault: Fault, target: Target, stack: str) -> str:
 
 
 def possible(faults: Iterable[Fault], target: Target, stack: str) -> list[Fault]:
-    return [fault for fault in faults if not why_not(fault, target, stack)]
+    """A world has three brokers or one, and three if any of these needs them."""
+    able = [fault for fault in faults if not why_not(fault, target, stack)]
+    cluster = any(kind_of(fault.name).cluster for fault in able)
+    return [fault for fault in able if not (cluster and kind_of(fault.name).needs_one_broker)]
 
 
 def cause(hit: FaultOnInstance) -> None:
@@ -103,6 +113,12 @@ def _slow(hit: FaultOnInstance, rate: int | None) -> None:
     hit.link.rate = rate
 
 
+def _loss_of(broker: int) -> Cause:
+    return Cause(
+        lambda hit: hit.cluster.kill(broker, hit.sync.target.deadline), lambda hit: hit.cluster.revive(broker)
+    )
+
+
 _SLOW = Cause(lambda hit: _slow(hit, hit.fault.rate or USUAL_RATE), lambda hit: _slow(hit, None))
 _BLACK_HOLE = Cause(lambda hit: hit.link.black_hole(True), lambda hit: hit.link.black_hole(False))
 CAUSES: dict[FaultName, Cause] = {
@@ -128,5 +144,10 @@ CAUSES: dict[FaultName, Cause] = {
         _lead_to_standby,
         lambda hit: hit.link.lead_to(hit.sync.stack.postgres.port),
         lambda sync: Standby(cast(LocalPostgres, sync.stack.postgres), sync.share.database),
+    ),
+    "kill-leader": _loss_of(LEADER),
+    "kill-coordinator": _loss_of(COORDINATOR),
+    "hold-followers": Cause(
+        lambda hit: hit.cluster.hold_followers(), lambda hit: hit.cluster.release_followers()
     ),
 }

@@ -60,8 +60,8 @@ class StartedSync(LiveSync):
         faults: Sequence[Fault] = (),
     ) -> None:
         """`logs` names a file for each instance's output. `faults` are those to come, all of them possible."""
-        super().__init__(placed(target, stack, share))
         self.stack, self.share, self._logs = stack, share, logs
+        super().__init__(placed(target, stack, share))
         self._owner = Owner()
         self._folder = self._owner.folder()
         self._instances: list[Instance] = []
@@ -117,10 +117,10 @@ class StartedSync(LiveSync):
         return tuple(file.name for file in self._kept_logs.values())
 
     def create_topics(self) -> None:
-        plain = [*self.topics.incoming, self.target.topic(CONTACTS_TOPIC), *self.target.letter_topics]
+        plain = [*self.topics.incoming, self.target.topic(CONTACTS_TOPIC)]
         compacted = [self.target.topic(name) for name in OUT_TOPIC.values()]
-        self.stack.kafka.create_topics(plain, compacted)
-        self.topics.find(plain + compacted)
+        self.stack.kafka.create_topics(plain, compacted, self.target.letter_topics)
+        self.topics.find(plain + self.topics.outgoing)
         self.topics.start_group()
 
     def compact_outgoing(self) -> None:

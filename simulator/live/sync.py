@@ -34,7 +34,8 @@ class LiveSync(ABC):
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.topics, self.probes, self.codec = Topics(target), Probes(target), Codec(target)
+        self.topics = Topics(target, leaders_move=bool(self.stack and self.stack.kafka.brokers > 1))
+        self.probes, self.codec = Probes(target), Codec(target)
         self.counters = Counters()
         self.observed = ObservedBehaviour()
 

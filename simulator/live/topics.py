@@ -59,7 +59,7 @@ def message_of(record: Any) -> Message:
 class Topics:
     """Calls raise ProbeError when the broker does not answer, and Misconfigured when it denies them."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, leaders_move: bool = False) -> None:
         self._target = target
         self._last_complaint = ""
         self.incoming = [target.topic(name) for name in SOURCE_TOPIC.values()]
@@ -69,7 +69,8 @@ class Topics:
         self._one_at_a_time = Lock()
         try:
             self.admin = self._new_admin()
-            self._producer = Producer(_PRODUCER | self.settings)
+            # Without it, a message whose leader changed under it would be written twice.
+            self._producer = Producer(_PRODUCER | {"enable.idempotence": leaders_move} | self.settings)
             self._consumer = Consumer(_CONSUMER | self.settings | _BYSTANDER)
             self._group = Consumer(self.settings | _BYSTANDER | {"group.id": target.group})
         except KafkaException as error:
@@ -164,10 +165,15 @@ class Topics:
 
     def first_since(self, topics: Iterable[str], milliseconds: int) -> Offsets:
         """Negative where no message is that new."""
-        return self._offsets(topics, OffsetSpec.for_timestamp(milliseconds))
+        return self._offsets(topics, OffsetSpec.for_timestamp(milliseconds), may_lack=True)
 
     def _offsets(
-        self, topics: Iterable[str], which: Any, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
+        self,
+        topics: Iterable[str],
+        which: Any,
+        isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
+        *,
+        may_lack: bool = False,
     ) -> Offsets:
         asked = {TopicPartition(*place): which for place in self.places(topics)}
         if not asked:
@@ -178,9 +184,15 @@ class Topics:
                 answers = admin.list_offsets(
                     asked, isolation_level=isolation, request_timeout=_REQUEST_SECONDS
                 )
-                return {(key.topic, key.partition): answer.result().offset for key, answer in answers.items()}
+                found = {
+                    (key.topic, key.partition): answer.result().offset for key, answer in answers.items()
+                }
+                # A client that knew a former leader gives -1, with no error, which would hide all that is there.
+                if not may_lack and min(found.values()) < 0:
+                    raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+                return found
 
-        with suppress(ProbeError):  # the first try after a broker's restart fails, and renews the client
+        with suppress(ProbeError):  # the first try after a change of leader fails, and renews the client
             return ask()
         return ask()
 

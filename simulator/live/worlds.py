@@ -167,15 +167,17 @@ class LiveWorlds:
     def _servers_for(self, faults: Sequence[Fault]) -> Iterator[tuple[Stack, Share]]:
         kinds = [kind_of(fault.name) for fault in faults]
         alone = {kind.hits for kind in kinds if kind.alone}
-        if self._servers.kept and any(kind.hits == "kafka" and kind.link for kind in kinds):
-            alone.add("kafka")  # its listeners for links are known only to the run that started it
+        stack = "cluster" if any(kind.cluster for kind in kinds) else self.stack
+        if any(kind.needs_one_broker for kind in kinds) and (self._servers.kept or stack == "cluster"):
+            # A cluster has no listeners for links, and a kept broker's are known only to the run that started it.
+            stack, alone = "local", alone | {"kafka"}
         if not self._target.isolated and "kafka" not in alone and not self._take_plain_names():
             alone.add("kafka")
         logs = self._logs / f"servers-{next(self._own_servers)}" if self._logs and alone else None
         with ExitStack() as opened:
             servers = self._servers
             if "kafka" in alone:
-                servers = opened.enter_context(open_stack(self.stack, logs, private=True))
+                servers = opened.enter_context(open_stack(stack, logs, private=True))
             share = opened.enter_context(servers.share())
             if alone == {"postgres"}:
                 servers = replace(servers, postgres=opened.enter_context(open_postgres(logs)))

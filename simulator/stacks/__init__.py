@@ -7,7 +7,7 @@ from pathlib import Path
 from simulator.core.errors import SetupError
 from simulator.stacks.embedded import open_embedded
 from simulator.stacks.kept import find_kept
-from simulator.stacks.local import open_local
+from simulator.stacks.local import open_cluster, open_local
 from simulator.stacks.stack import Share, Stack
 
 __all__ = ["Share", "Stack", "open_stack"]
@@ -28,8 +28,10 @@ def open_stack(name: str | None, logs: Path | None = None, *, private: bool = Fa
             stack = opened.enter_context(open_docker(logs))
         elif name == "embedded":
             stack = opened.enter_context(open_embedded(logs))
+        elif name == "cluster":
+            stack = opened.enter_context(open_cluster(logs))
         elif name not in ("local", None):
-            raise SetupError(f"the stack {name} has no servers; use local, docker or embedded")
+            raise SetupError(f"the stack {name} has no servers; use local, cluster, docker or embedded")
         elif not private and (kept := find_kept()):
             stack = kept.stack()
         else:

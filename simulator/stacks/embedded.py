@@ -20,9 +20,11 @@ class MockKafka(Broker):
         (broker,) = host.list_topics(timeout=30).brokers.values()
         super().__init__(f"{broker.host}:{broker.port}", f"librdkafka {libversion()[0]} (built-in broker)")
 
-    def create_topics(self, plain: Iterable[str], compacted: Iterable[str] = ()) -> None:
+    def create_topics(
+        self, plain: Iterable[str], compacted: Iterable[str] = (), letters: Iterable[str] = ()
+    ) -> None:
         """Asking about a topic is what creates it here."""
-        for topic in (*plain, *compacted):
+        for topic in (*plain, *compacted, *letters):
             self._host.list_topics(topic, timeout=30)
 
 

@@ -1,9 +1,10 @@
-"""The `local` stack: Apache Kafka and PostgreSQL as child processes on loopback."""
+"""The `local` and `cluster` stacks: Apache Kafka and PostgreSQL as child processes on loopback."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from simulator.stacks.local_cluster import LocalCluster
 from simulator.stacks.local_kafka import LocalKafka
 from simulator.stacks.local_postgres import LocalPostgres, temporary_parent
 from simulator.stacks.processes import Owner
@@ -24,6 +25,18 @@ def open_local(logs: Path | None) -> Iterator[Stack]:
     with Owner() as owner:
         folder = owner.folder(temporary_parent())
         yield Stack("local", *start_servers(owner, folder, logs or folder))
+
+
+@contextmanager
+def open_cluster(logs: Path | None) -> Iterator[Stack]:
+    with Owner() as owner:
+        folder = owner.folder(temporary_parent())
+        with closing(LocalCluster(owner, folder / "kafka", logs or folder)) as kafka:
+            kafka.launch()
+            postgres = LocalPostgres(owner, folder / "postgres", logs or folder)
+            postgres.start()
+            kafka.await_start()
+            yield Stack("cluster", kafka, postgres)
 
 
 @contextmanager

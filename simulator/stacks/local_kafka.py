@@ -1,4 +1,4 @@
-"""Apache Kafka as a child process: one KRaft node that is both broker and controller."""
+"""Apache Kafka as a child process: one KRaft node that is both broker and controller, or a cluster's member."""
 
 import os
 import secrets
@@ -6,6 +6,7 @@ import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
@@ -44,6 +45,7 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "log.initial.task.delay.ms": 1000,
     "log.segment.delete.delay.ms": 1000,
 }
+_CLUSTER_ID = "c3luY2xhYi1sb2NhbC0wMQ"
 _LINKS = 4  # worlds that can reach it through a link at once; another waits its turn
 # The broker then competes with the sync for the processor, and its own work shows as lag.
 _FEW_CORES = (os.cpu_count() or 1) <= 4
@@ -56,27 +58,46 @@ _JAVA_FLAGS = (
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
     "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaConfig=error",  # of settings that only a controller needs
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 )
 
 
+class Member(NamedTuple):
+    """A broker's place in a cluster, whose controller is broker 1."""
+
+    id: int
+    controller_port: int
+    replication_ports: tuple[int, int]  # the one that the others are told to use, and its own
+    settings: dict[str, str | int]
+    login: Sasl | None  # of the brokers before it
+
+
 class LocalKafka(Broker):
-    def __init__(self, owner: Owner, folder: Path, logs: Path, tls_key: Path | None = None) -> None:
+    def __init__(
+        self,
+        owner: Owner,
+        folder: Path,
+        logs: Path,
+        tls_key: Path | None = None,
+        member: Member | None = None,
+    ) -> None:
         """`tls_key` is a PEM file with a private key and its certificate, for a listener at `tls_port`."""
-        self._port, sasl_port, controller_port = owner.port(), owner.port(), owner.port()
-        sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", secrets.token_hex(12))
+        self._port, sasl_port = owner.port(), owner.port()
+        id, controller_port = (member.id, member.controller_port) if member else (1, owner.port())
+        password = member.login.password if member and member.login else secrets.token_hex(12)
+        sasl = Sasl(f"{LOOPBACK}:{sasl_port}", "synclab", password)
         super().__init__(f"{LOOPBACK}:{self._port}", f"Apache Kafka {KAFKA_VERSION}", sasl)
         # Each with its protocol, the port that it advertises and the one that it listens on.
         listeners = {
             "PLAINTEXT": ("PLAINTEXT", self._port, self._port),
             "SASL_PLAINTEXT": ("SASL_PLAINTEXT", sasl_port, sasl_port),
-            "CONTROLLER": ("PLAINTEXT", controller_port, controller_port),
+            **({"CONTROLLER": ("PLAINTEXT", controller_port, controller_port)} if id == 1 else {}),
+            **({"REPLICATION": ("PLAINTEXT", *member.replication_ports)} if member else {}),
         }
-        for kind, address in {
-            "PLAINTEXT": self.bootstrap_servers,
-            "SASL_PLAINTEXT": sasl.bootstrap_servers,
-        }.items():
+        linked = {"PLAINTEXT": self.bootstrap_servers, "SASL_PLAINTEXT": sasl.bootstrap_servers}
+        for kind, address in () if member else linked.items():
             links = self._free_links[address] = [(owner.port(), owner.port()) for _ in range(_LINKS)]
             listeners |= {f"LINKED_{kind}_{number}": (kind, *ports) for number, ports in enumerate(links)}
         self.tls_port = owner.port() if tls_key else 0
@@ -85,14 +106,15 @@ class LocalKafka(Broker):
         login += f'user_{sasl.username}="{sasl.password}";'
         settings = BROKER_SETTINGS | {
             **({"ssl.keystore.type": "PEM", "ssl.keystore.location": str(tls_key)} if tls_key else {}),
-            "process.roles": "broker,controller",
-            "node.id": 1,
+            **({"inter.broker.listener.name": "REPLICATION", **member.settings} if member else {}),
+            "process.roles": "broker,controller" if id == 1 else "broker",
+            "node.id": id,
             "listeners": ",".join(f"{name}://{LOOPBACK}:{port}" for name, (_, _, port) in listeners.items()),
             "advertised.listeners": ",".join(
                 f"{name}://{LOOPBACK}:{port}" for name, (_, port, _) in listeners.items()
             ),
             "listener.security.protocol.map": ",".join(
-                f"{name}:{kind}" for name, (kind, _, _) in listeners.items()
+                {"CONTROLLER:PLAINTEXT", *(f"{name}:{kind}" for name, (kind, _, _) in listeners.items())}
             ),
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
@@ -117,14 +139,15 @@ class LocalKafka(Broker):
 
         def format_storage(template: Path) -> None:
             command = kafka_command("kafka.tools.StorageTool", *_JAVA_FLAGS)
-            command += ["format", "--cluster-id", "c3luY2xhYi1sb2NhbC0wMQ", "--config", str(properties)]
+            command += ["format", "--cluster-id", _CLUSTER_ID, "--config", str(properties)]
             owner.child("Kafka's storage tool", command, logs / "kafka.log", cwd=template).finish(300)
 
         def java(*flags: str) -> Child:
             command = kafka_command(
                 "kafka.Kafka", *_JAVA_FLAGS, *flags, "-Xlog:cds*=off", f"-Djava.io.tmpdir={folder}"
             )
-            return owner.child("Kafka", [*command, str(properties)], logs / "kafka.log", cwd=folder)
+            log = logs / ("kafka.log" if id == 1 else f"kafka-{id}.log")
+            return owner.child("Kafka", [*command, str(properties)], log, cwd=folder)
 
         def archive_classes(into: Path) -> None:
             self.process = java(f"-XX:ArchiveClassesAtExit={into / 'kafka.jsa'}")
@@ -132,8 +155,16 @@ class LocalKafka(Broker):
                 self.start()
             self.stop()
 
-        # Formatted storage names no port, so one copy serves every run and saves a start of Java.
-        shutil.copytree(built_once(kafka_folder() / "formatted", format_storage) / "data", folder / "data")
+        if id == 1:
+            # Formatted storage names no port, so one copy serves every run and saves a start of Java.
+            shutil.copytree(
+                built_once(kafka_folder() / "formatted", format_storage) / "data", folder / "data"
+            )
+        else:  # this is all that formatting gives a broker that is no controller
+            (folder / "data").mkdir()
+            (folder / "data/meta.properties").write_text(
+                f"version=1\ncluster.id={_CLUSTER_ID}\nnode.id={id}\n"
+            )
         # Classes that Java has already parsed halve a start. It passes over an archive that is not its own.
         archive = built_once(kafka_folder() / f"classes-{java_build()}", archive_classes) / "kafka.jsa"
         self.process = java(f"-XX:SharedArchiveFile={archive}")

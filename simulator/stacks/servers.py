@@ -43,6 +43,7 @@ class _Server:
 class Broker(_Server):
     # librdkafka's broker is not real: it cannot create topics, describe groups or compact.
     real = True
+    brokers = 1
 
     def __init__(self, bootstrap_servers: str, version: str, sasl: Sasl | None = None) -> None:
         self.bootstrap_servers, self.version, self.sasl = bootstrap_servers, version, sasl
@@ -73,20 +74,24 @@ class Broker(_Server):
     def topics(self) -> list[str]:
         return list(self.admin.list_topics(timeout=30).topics)
 
-    def create_topics(self, plain: Iterable[str], compacted: Iterable[str] = ()) -> None:
+    def create_topics(
+        self, plain: Iterable[str], compacted: Iterable[str] = (), letters: Iterable[str] = ()
+    ) -> None:
         """Returns once each has its leaders. Those that exist are left as they are."""
-        policies = dict.fromkeys(plain, "delete") | dict.fromkeys(compacted, "compact")
-        asked = [
-            NewTopic(name, PARTITIONS, 1, config={"cleanup.policy": how}) for name, how in policies.items()
-        ]
+        policies = dict.fromkeys((*plain, *letters), "delete") | dict.fromkeys(compacted, "compact")
+        self._create(
+            [NewTopic(name, PARTITIONS, 1, config={"cleanup.policy": how}) for name, how in policies.items()]
+        )
+
+    def _create(self, asked: list[NewTopic]) -> None:
         for name, answer in self.admin.create_topics(asked, request_timeout=60).items():
             try:
                 answer.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise SetupError(f"cannot create the topic {name}: {error.args[0].str()}") from None
-        for name in policies:
-            self._wait_for_leaders(name)
+        for topic in asked:
+            self._wait_for_leaders(topic.topic)
 
     def _wait_for_leaders(self, topic: str) -> None:
         def led() -> bool:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class StackName(StrEnum):
     local = "local"
+    cluster = "cluster"
     docker = "docker"
     embedded = "embedded"
     virtual = "virtual"
@@ -28,7 +29,8 @@ class ProfileName(StrEnum):
 
 Stack = Annotated[StackName | None, Option(case_sensitive=False, help="Where to run.")]
 RealStack = Annotated[
-    StackName | None, Option(case_sensitive=False, metavar="local|docker", help="Where to run; else local.")
+    StackName | None,
+    Option(case_sensitive=False, metavar="local|cluster|docker", help="Where to run; else local."),
 ]
 Target = Annotated[Path | None, Option(help="A target file that describes the sync; else the reference.")]
 Contract = Annotated[

@@ -14,7 +14,7 @@ from pathlib import Path
 from simulator.core.errors import InputError
 
 RECORD = ".synclab"
-SERVER_LOGS = ("kafka.log", "postgres.log", "sync-[0-9]*.log", "servers-[0-9]*/*.log")
+SERVER_LOGS = ("kafka.log", "kafka-[23].log", "postgres.log", "sync-[0-9]*.log", "servers-[0-9]*/*.log")
 _HEAD = '{"synclab_folder": 1}\n'
 _CLAIMED, _GONE = "claimed", "gone"
 
@@ -35,7 +35,7 @@ _MARKS = {
 }
 # By what the run's result holds.
 _LOG_MARKS = {
-    **{f"logs/{name}": rb'"stack":"(local|docker|embedded)"' for name in SERVER_LOGS},
+    **{f"logs/{name}": rb'"stack":"(local|cluster|docker|embedded)"' for name in SERVER_LOGS},
     "locust.log": rb'"lag_ms":\{"',
 }
 
