@@ -102,10 +102,10 @@ class TopicKeeper:
         return batch.changes
 
     def _refill(self, kind: Kind, tail: "_Tail") -> int:
-        queued = self._outbox.keys_of(OUT_TOPIC[kind])
-
         def lacking(records: list[Record]) -> Iterator[Record]:
-            self._outbox.published()  # a silent relay loses the lead
+            # Asked under the writers' lock, or a record that has just changed would be published twice.
+            rows = self._outbox.rows_of(OUT_TOPIC[kind], [record.id.encode() for record in records])
+            queued = {row.key for row in rows}
             for record in records:
                 key = record.id.encode()
                 if key not in queued and not (key in tail.last and shows(tail.found(key).record, record)):

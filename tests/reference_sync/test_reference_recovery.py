@@ -7,6 +7,7 @@ import pytest
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.model import Position, Topic
+from reference_sync.operations import Operations
 from reference_sync.outgoing import snapshot
 from reference_sync.parts import STANDARD
 from reference_sync.policy import DAY
@@ -178,6 +179,24 @@ def test_a_topic_is_refilled(site, topic):
     site.broker.topics[CITIES] = topic
     site.send(city("c1", "no", 2))
     site.rest()
+    assert site.replica() == site.downstream()
+
+
+def test_a_record_that_changes_during_a_refill_is_published_once(site, monkeypatch):
+    """As after the migration to schema 2, when every topic is compared with the replica under traffic."""
+    site.rest()
+    republish, changes = Operations.republish, [city("oslo", "no", 2)]
+
+    def after_a_change(self, *arguments):
+        while changes:
+            self.writer.process([changes.pop()])
+        return republish(self, *arguments)
+
+    monkeypatch.setattr(Operations, "republish", after_a_change)
+    site.broker.topics[CITIES] = Topic("second", 3)
+    site.rest()
+    assert not changes
+    assert len(site.broker.read(CITIES, {})) == 2
     assert site.replica() == site.downstream()
 
 
