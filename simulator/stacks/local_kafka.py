@@ -35,6 +35,8 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "group.consumer.min.heartbeat.interval.ms": 100,
     "group.consumer.heartbeat.interval.ms": 200,
     "group.consumer.assignment.interval.ms": 0,
+    # The first is the default. `uniform` gives each instance whole topics, and instances would never race.
+    "group.consumer.assignors": "range,uniform",
     "group.coordinator.append.linger.ms": 0,
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     # Replayed captures keep their timestamps, however old or early.
