@@ -279,11 +279,13 @@ def _expectation(step: Expectation, *, fails: bool) -> _InlineMapping:
     match step:
         case ExpectRecord():
             words = {name: word for word, name in OUTGOING[step.kind].items()}
-            fields = {words[name]: value for name, value in (step.fields or {}).items()}
+            fields = {words[name]: value for name, value in (step.fields or {}).items() if name in words}
+            extra = {name: value for name, value in (step.fields or {}).items() if name not in words}
             if isinstance(at := fields.get("at"), str):
                 fields["at"] = _offset(at) or at
             parts |= {
                 "fields": fields or None,
+                "extra": extra or None,
                 "dead_letter": step.dead_letter and _CODE_WORD.get(step.dead_letter, step.dead_letter),
             }
             parts = {parts.pop("kind"): parts.pop("id")} | parts

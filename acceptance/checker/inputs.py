@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from simulator.core.envelope import REGISTRY_FRAME, read_object, ticks_of
-from simulator.core.handbooks import HANDBOOKS, ONE_OF, Field, Kind
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, ONE_OF, Field, Handbooks, Kind
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
 
@@ -15,7 +15,7 @@ NAME_LIMIT = 200
 ID_LIMIT = 256
 CONTRACT_VERSION = 2
 
-Values = tuple[Any, ...]  # a record's synced fields, in the order of `FIELDS`
+Values = tuple[Any, ...]  # a record's synced fields, in the order of `Handbooks.stored`
 
 _YEAR_TWO = parse_ticks("0002-01-01T00:00:00Z")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -61,7 +61,7 @@ class Event(Struct, gc=False):
             self.problem, self.incomplete = problem, True
 
 
-def read_event(kind: Kind, message: Message) -> Event:
+def read_event(kind: Kind, message: Message, handbooks: Handbooks = DEFAULT_HANDBOOKS) -> Event:
     event = Event(kind)
     body = _body(event, message.value)
     if body is not None:
@@ -71,7 +71,7 @@ def read_event(kind: Kind, message: Message) -> Event:
         payload = body.get("Payload")
         if type(payload) is dict:
             event.id = _identifier(event, "Id", payload.get("Id"))
-            event.values = _values(event, payload)
+            event.values = _values(event, payload, handbooks)
         else:
             event.lack("Payload is missing")
     if not message.key:
@@ -167,12 +167,29 @@ def _text(event: Event, field: str, raw: Any) -> str | None:
     return text or None
 
 
-def _value(event: Event, field: Field, raw: Any) -> str | None:
+def _own_value(event: Event, field: Field, label: str, raw: Any) -> Any:
+    if raw is not None and not field.holds(raw):
+        event.reject(f"{label} is not of the type {field.shape}")
+    elif type(raw) is str:
+        _check_storable(event, label, raw)
+        if len(raw) > (field.longest or NAME_LIMIT):
+            event.reject(f"{label} is longer than {field.longest or NAME_LIMIT} characters")
+    return None if type(raw) in (dict, list) else field.plain(raw)
+
+
+def _value(event: Event, field: Field, raw: Any, handbooks: Handbooks) -> Any:
     label = f"Region.{field.name}" if event.kind == "region" else field.name
+    # A team that never sends a field empty need not check for that, so no sync has to reject this.
+    is_declared = field in handbooks.declared.get(event.kind, ())
+    if is_declared and field.need == "required" and (raw is None or not str(raw).strip()):
+        event.reject(f"{label} is missing or empty, and the contract requires it")
+        return None
+    if field.own:
+        return _own_value(event, field, label, raw)
     if field.shape == "id":
         return _identifier(event, label, raw)
     if field.shape == "region":
-        return None if raw is None else _region(event, raw)
+        return None if raw is None else _region(event, raw, handbooks)
     text = str(raw) if field.shape == "digits" and type(raw) is int else _text(event, label, raw)
     if text is None:
         if field.need == "required":
@@ -205,13 +222,14 @@ def _code(event: Event, field: Field, text: str, raw: Any) -> str:
     return text
 
 
-def _region(city: Event, raw: Any) -> str | None:
+def _region(city: Event, raw: Any, handbooks: Handbooks) -> str | None:
     if type(raw) is not dict:
         city.reject("Region is not an object")
         return None
     region = city.region = Event("region", None, city.message_id, city.ticks)
     region.id = _identifier(region, "Region.Id", raw.get("Id"))
-    region.values = (_value(region, HANDBOOKS["region"][0], raw.get("Name")),)
+    fields = (field for field in handbooks.fields["region"] if field.shape != "id")
+    region.values = tuple(_value(region, field, raw.get(field.name), handbooks) for field in fields)
     # The region is optional, so another sync may take the city without a broken one.
     city.reject(region.problem)
     of_time = tuple(each for each in city.oddities if each.field == "CreatedAt")
@@ -220,10 +238,12 @@ def _region(city: Event, raw: Any) -> str | None:
     return region.id
 
 
-def _values(event: Event, payload: dict[str, Any]) -> Values:
-    values = {field.name: _value(event, field, payload.get(field.name)) for field in HANDBOOKS[event.kind]}
+def _values(event: Event, payload: dict[str, Any], handbooks: Handbooks) -> Values:
+    fields = handbooks.fields[event.kind]
+    values = {field.name: _value(event, field, payload.get(field.name), handbooks) for field in fields}
     if event.region:
-        event.region.values += (values["CountryId"],)
+        name, *own = event.region.values
+        event.region.values = (name, values["CountryId"], *own)
     if (one_of := ONE_OF[event.kind]) and not event.problem and not any(map(values.get, one_of)):
         event.lack(f"{' and '.join(one_of)} are both missing")
     return tuple(values.values())

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from acceptance.checker.inputs import Event, Values
 from acceptance.checker.timeline import Span, before, by_hi, by_lo, by_ticks
-from simulator.core.handbooks import FIELDS, Kind, Outcome
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, Handbooks, Kind, Outcome
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.messages import Message
 from simulator.core.ticks import format_ticks
@@ -24,8 +24,8 @@ class State(Struct, frozen=True, gc=False):
     def with_archived(self, archived: bool) -> "State":
         return State(self.values, self.ticks, archived)
 
-    def payload(self, kind: Kind, id: str) -> Payload:
-        fields = dict(zip(FIELDS[kind], self.values, strict=True))
+    def payload(self, kind: Kind, id: str, handbooks: Handbooks = DEFAULT_HANDBOOKS) -> Payload:
+        fields = dict(zip(handbooks.stored[kind], self.values, strict=True))
         return {"Id": id, **fields, "IsArchived": self.archived, "LastEventAt": format_ticks(self.ticks)}
 
 
@@ -98,6 +98,7 @@ Witness = Delivery | OperatorAction | Version | Output | Letter | str | None
 class RecordFacts(Struct, gc=False):
     kind: Kind
     id: str
+    handbooks: Handbooks
     deliveries: list[Delivery] = []  # in the order sent; of a region, its parts in applied cities
     mentions: list[Delivery] = []  # of a region: every city that names it
     actions: list[OperatorAction] = []
@@ -124,7 +125,7 @@ class RecordFacts(Struct, gc=False):
         return not self.untraceable and not self.republished
 
     def payload(self, state: State) -> Payload:
-        return state.payload(self.kind, self.id)
+        return state.payload(self.kind, self.id, self.handbooks)
 
     def during(self, span: Span) -> list[Version]:
         """The versions that may have been current at some moment of the span."""

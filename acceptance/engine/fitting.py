@@ -1,17 +1,19 @@
-"""A script cut down to what a sync's contract can spell, and whether it then still tests what it says."""
+"""A script fitted to a sync's contract, and whether it then still tests what it says."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from acceptance.checker import judge
+from acceptance.engine.own_codes import with_clashes
 from scenarios.runner import record
 from scenarios.script import Burst, Script, Step
 from simulator.core.actions import Action
 from simulator.core.envelope import read_payload
 from simulator.core.expectations import Expectation, ExpectRecord
-from simulator.core.handbooks import ONE_OF, SOURCE_KIND
+from simulator.core.handbooks import INVALID_EVENT, ONE_OF, SOURCE_KIND, Kind
 from simulator.core.messages import Message
+from simulator.core.words import fold
 from simulator.target import Codec
 from simulator.target.contract.fitting import ContractFitter
 from simulator.virtual import VirtualWorlds
@@ -19,17 +21,18 @@ from simulator.virtual import VirtualWorlds
 
 def fit_script(script: Script, codec: Codec) -> tuple[Script, str]:
     """With the reason why it is not applicable, if it is not."""
-    if unspelled := _unspelled(script, codec):
+    cutter, adds = _Cutter(script, codec), codec.contract.handbooks.declared
+    fitted = replace(script, steps=tuple(cutter.steps())) if cutter.fitter.reasons or adds else script
+    # Until a required field is filled in, its lack would hide whatever else is wrong with a message.
+    if unspelled := _unspelled(fitted if adds else script, codec):
         return script, f"the contract cannot spell what is wrong with the message for {unspelled}"
-    cutter = _Cutter(script, codec)
     if not cutter.fitter.reasons:
-        return script, ""
-    fitted = replace(script, steps=tuple(cutter.steps()))
+        return with_clashes(fitted, codec.contract), ""
     expected, left = _expectations(script), _expectations(fitted)
     # One that the rules fail even uncut is the author's to see fail.
     if 2 * left < expected or (left and (unmet := _unmet(fitted)) and unmet > _unmet(script)):
         return script, f"the contract has {', and '.join(cutter.fitter.reasons)}"
-    return fitted, ""
+    return with_clashes(fitted, codec.contract), ""
 
 
 def _unspelled(script: Script, codec: Codec) -> str:
@@ -61,7 +64,40 @@ class _Cutter:
     def __init__(self, script: Script, codec: Codec) -> None:
         self._script, self._contract = script, codec.contract
         self.fitter = ContractFitter(codec.contract, script.messages)
-        self._fitted = {message: self.fitter.fit(message) for message in script.messages}
+        unfilled = self._unfilled()
+        self._fitted = {
+            message: self.fitter.fit(message, unfilled.get(message, ())) for message in script.messages
+        }
+
+    def _unfilled(self) -> dict[Message, set[str]]:
+        """The fields that stay as the script has them, in each message."""
+        script, handbooks, given = self._script, self._contract.handbooks, self.fitter.given
+        if not handbooks.declared:
+            return {}
+        # A script that sets or expects an optional own field means null where it gives none, as with ours.
+        expected = [
+            (it.kind, name) for it in script.steps if isinstance(it, ExpectRecord) for name in it.fields or ()
+        ]
+        named = {(kind, fold(name)) for kind, name in (*expected, *((k, n) for k in given for n in given[k]))}
+        optional = {
+            kind: {name for name, it in own.items() if it.need == "optional" and (kind, fold(name)) in named}
+            for kind, own in handbooks.own.items()
+        }
+        # A dump is replayed for what is wrong with it.
+        dumped = set() if _expectations(script) else set(script.verbatim)
+        unfilled: dict[Message, set[str]] = {}
+        last: dict[tuple[Kind, str], Message] = {}
+        for step in script.parts():
+            if isinstance(step, Message) and (kind := SOURCE_KIND.get(step.topic)):
+                unfilled[step] = given[kind] if step in dumped else optional[kind]
+                last[kind, str(read_payload(step.value).get("Id"))] = step
+            elif (
+                isinstance(step, ExpectRecord)
+                and step.dead_letter == INVALID_EVENT
+                and (step.kind, step.id) in last
+            ):
+                unfilled[last[step.kind, step.id]] = set(handbooks.incoming[step.kind])
+        return unfilled
 
     def steps(self) -> Iterator[Step]:
         for step in self._script.steps:
@@ -83,6 +119,10 @@ class _Cutter:
         elif isinstance(step, ExpectRecord) and step.fields:
             gone = self._contract.unjudged(step.kind)
             gone += ONE_OF[step.kind] if (step.kind, step.id) in self.fitter.stood_in else ()
+            # What the contract requires is sent even where the script has none.
+            required = self._contract.handbooks.declared.get(step.kind, ())
+            names = (field.name + "Id" * (field.shape == "region") for field in required if not field.own)
+            gone += [name for name in names if step.fields.get(name) is None]
             fields = {
                 name: self.fitter.time(value) if name == "LastEventAt" and isinstance(value, str) else value
                 for name, value in step.fields.items()

@@ -26,6 +26,16 @@ COLUMNS = {
     "language": {"alpha2": "short_code", "alpha3": "long_code"},
 }
 _REQUIRED = {("country", "alpha2"), ("currency", "code")}
+# Fields of the team's own, which go into the column `details`. Only own-fields.toml turns them on.
+_DETAILS: dict[str, dict[str, tuple[type, ...]]] = {}
+if os.environ.get("EXAMPLE_OWN_FIELDS"):
+    _REQUIRED.add(("country", "alpha3"))
+    _DETAILS = {
+        "country": {"nativeTitle": (str,), "olympicCode": (str,)},
+        "region": {"kind": (str,)},
+        "city": {"latitude": (int, float), "isCapital": (bool,)},
+        "currency": {"minorUnits": (int,)},
+    }
 _SHAPES = {"short_code": "[A-Za-z]{2}", "long_code": "[A-Za-z]{3}", "number": "[0-9]{1,3}"}
 _LONGEST_NAME = 250
 _LONGEST_ID = 256
@@ -170,6 +180,7 @@ def read_event(record: Entry) -> Event:
 def snapshot(row: Row) -> Entry:
     book = row["book"]
     body = {"id": row["source_id"], "name": row["title"], **{f: row[c] for f, c in COLUMNS[book].items()}}
+    body |= row["details"]
     if body.get("numeric") is not None:
         body["numeric"] = f"{body['numeric']:03d}"
     body = {field: value for field, value in body.items() if value is not None}
@@ -190,7 +201,16 @@ def _entry(book: str, body: Any, at: datetime) -> Row:
         "title": title[:_LONGEST_NAME].rstrip(),
         "retired": False,
         "changed_at": at,
+        "details": _details(book, body),
     }
+
+
+def _details(book: str, body: Row) -> Row:
+    types = _DETAILS.get(book, {})
+    details = {field: body[field] for field in types if body.get(field) not in (None, "")}
+    if wrong := [field for field, value in details.items() if type(value) not in types[field]]:
+        raise Rejected("invalid", f"{wrong[0]} is of the wrong type")
+    return details
 
 
 def _text(value: object, field: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from psycopg import Connection
+from psycopg.types.json import Jsonb
 
 from .messages import (
     BOOK_OF_TOPIC,
@@ -117,8 +118,9 @@ class Work:
         holder = self.db.execute(
             """SELECT source_id FROM entry
                WHERE book = %(book)s AND source_id <> %(source_id)s AND NOT retired
-               AND (short_code = %(short_code)s OR long_code = %(long_code)s OR number = %(number)s)""",
-            row,
+               AND (short_code = %(short_code)s OR long_code = %(long_code)s OR number = %(number)s
+                    OR details->>'olympicCode' = %(olympic)s)""",
+            row | {"olympic": row["details"].get("olympicCode")},
         ).fetchone()
         if holder:
             raise Rejected("code-taken", f"{holder['source_id']} holds one of its ISO codes")
@@ -171,12 +173,14 @@ class Work:
     def _save(self, row: Row, publish: bool = True) -> None:
         self.db.execute(
             """INSERT INTO entry VALUES (%(book)s, %(source_id)s, %(title)s, %(short_code)s, %(long_code)s,
-                   %(number)s, %(symbol)s, %(zone)s, %(country)s, %(region)s, %(retired)s, %(changed_at)s)
+                   %(number)s, %(symbol)s, %(zone)s, %(country)s, %(region)s, %(retired)s, %(changed_at)s,
+                   %(details)s)
                ON CONFLICT (book, source_id) DO UPDATE SET title = excluded.title,
                    short_code = excluded.short_code, long_code = excluded.long_code, number = excluded.number,
                    symbol = excluded.symbol, zone = excluded.zone, country = excluded.country,
-                   region = excluded.region, retired = excluded.retired, changed_at = excluded.changed_at""",
-            row,
+                   region = excluded.region, retired = excluded.retired, changed_at = excluded.changed_at,
+                   details = excluded.details""",
+            row | {"details": Jsonb(row["details"])},
         )
         if publish:
             self._send(snapshot(row))

@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS entry (
     region text,
     retired boolean NOT NULL,
     changed_at timestamptz NOT NULL,
+    details jsonb NOT NULL,
     PRIMARY KEY (book, source_id)
 );
 CREATE UNIQUE INDEX IF NOT EXISTS entry_short_code ON entry (book, short_code) WHERE NOT retired;

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from load.worker.plan import Plan, Shard
+from simulator.core.handbooks import CODED
 from simulator.core.messages import Message
 from simulator.talent import Size, TalentTables
 from simulator.talent.catalogue import catalogue
@@ -65,7 +66,8 @@ def fitting(target: Target, shard: Shard) -> Callable[[Message], Message] | None
     """A worker's events get the contract's ids and clock before they are timed and written down."""
     fitter, ids = ContractFitter(target.contract), Namespace(target.contract, shard)
     # A free code could be one that another shard uses.
-    fitter.prefer_codes("language", (entry.fields for entry in catalogue()["language"]))
+    for kind in CODED:
+        fitter.prefer_codes(kind, (entry.fields for entry in catalogue()[kind]))
     if "integer" not in (target.contract.ids, target.contract.message_ids):  # the traffic's ids are UUIDs
         return None if fitter.is_idle else fitter.fit
     return lambda message: ids.outward(fitter.fit(message))

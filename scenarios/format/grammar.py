@@ -36,6 +36,7 @@ from scenarios.format.values import (
     JSON_VALUE,
     MOMENT,
     OUTGOING,
+    OWN_VALUE,
     TALENT_TOPICS,
     TEXT,
     VERSION,
@@ -91,7 +92,7 @@ def _event(kind: Kind) -> Shape:
         "message_id": _OPTIONAL_TEXT,
         "contract_version": nullable(_COUNT),
         **_DELIVERY,
-        "extra": _described("More payload fields, spelled as on the wire", mapping_of(JSON_VALUE)),
+        "extra": _described("More payload fields, such as your own slots", mapping_of(JSON_VALUE)),
         "absent": _described("Fields to leave out", list_of(keyword(["id", *words, *ENVELOPE], wire_names))),
     }
     return _defined(kind, record(shapes, ["id"], wire_names))
@@ -243,6 +244,7 @@ def _record_expectation(kind: Kind) -> Shape:
         outcome=_defined("outcome", keyword(get_args(Outcome))),
         exists=FLAG,
         fields=record(fields, also={name: word for word, name in words.items()}),
+        extra=_described("Slots of your own, with the value of each", mapping_of(OWN_VALUE)),
         checkpoint=_defined("status", keyword(get_args(Status))),
         last_event_id=TEXT,
         dead_letter=_DEAD_LETTER,

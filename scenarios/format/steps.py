@@ -225,4 +225,6 @@ def _expectation(form: Any, fields: Fields) -> Expectation:
             OUTGOING[form][word]: format_ticks(parse_ticks(value)) if word == "at" else value
             for word, value in parts["fields"].items()
         }
+    if extra := parts.pop("extra", None):
+        parts["fields"] = parts.get("fields", {}) | dict(extra)
     return ExpectRecord(form, subject, **parts)

@@ -95,6 +95,10 @@ MOMENT = scalar(
 )
 BASE64 = scalar("base64", lambda text: b64decode("".join(text.split()), validate=True), TEXT.schema)
 JSON_VALUE = Shape(_json, {})
+OWN_VALUE = Shape(
+    lambda node, field: (TEXT if isinstance(node.value, list | dict) else JSON_VALUE).read(node, field),
+    TEXT.schema,
+)
 ERROR_CODE = keyword(ERROR_CODES, {code: code for code in ERROR_CODES.values()})
 
 _HEADER_MAPPING = mapping_of(nullable(TEXT))

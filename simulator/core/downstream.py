@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from simulator.core.envelope import read_payload
 from simulator.core.expectations import SubscriptionState
-from simulator.core.handbooks import OUT_KIND, OUTGOING_FIELDS, Kind
+from simulator.core.handbooks import OUT_KIND, Handbooks, Kind
 from simulator.core.history import Payload, Subscriber
 from simulator.core.messages import Message
 from simulator.core.rig import Rig
@@ -25,7 +25,8 @@ class _Breakdown(NamedTuple):
 class _Store:
     """The subscriber's tables. Deltas are the only way to write to them."""
 
-    def __init__(self, kinds: Iterable[Kind]) -> None:
+    def __init__(self, kinds: Iterable[Kind], handbooks: Handbooks) -> None:
+        self._columns = handbooks.outgoing
         self._tables: dict[Kind, dict[str, Payload]] = {kind: {} for kind in kinds}
 
     def apply(self, delta: Message) -> bool:
@@ -34,7 +35,7 @@ class _Store:
         if key != payload.get("Id"):
             return False
         kind = OUT_KIND[delta.topic]
-        self._tables[kind][key] = {column: payload.get(column) for column in OUTGOING_FIELDS[kind]}
+        self._tables[kind][key] = {column: payload.get(column) for column in self._columns[kind]}
         return True
 
     def copy(self) -> dict[Kind, dict[str, Payload]]:
@@ -50,7 +51,7 @@ class _Subscription:
         self._offsets: dict[str, dict[int, int]] = {topic: {} for topic in topics}
         self._changed = set(topics)
         self._unacknowledged: deque[Message] = deque()
-        self._store = _Store(OUT_KIND[topic] for topic in topics)
+        self._store = _Store((OUT_KIND[topic] for topic in topics), Handbooks(rig.setup.fields))
         self.receive()
 
     def notify(self, topics: set[str]) -> None:

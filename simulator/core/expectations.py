@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from simulator.core.handbooks import Kind, Metric, Outcome, Status
+from simulator.core.handbooks import Kind, Metric, Outcome, Scalar, Status
 
 NO_DEAD_LETTER = "none"
 
@@ -22,7 +22,7 @@ class ExpectRecord(_Expectation, frozen=True, tag="expect-record"):
     id: str
     outcome: Outcome | None = None  # of the last message about the record, as it stands now
     exists: bool | None = None
-    fields: dict[str, str | bool | None] | None = None  # part of its outgoing payload
+    fields: dict[str, Scalar | None] | None = None  # part of its outgoing payload
     checkpoint: Status | None = None
     last_event_id: str | None = None  # of the checkpoint
     dead_letter: str | None = None  # the ErrorCode of its last dead letter, or NO_DEAD_LETTER

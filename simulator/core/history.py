@@ -19,7 +19,7 @@ from simulator.core.actions import Action, Fault
 from simulator.core.errors import InputError
 from simulator.core.expectations import Expectation, SubscriptionState
 from simulator.core.findings import Finding
-from simulator.core.handbooks import Kind, Metric, Status
+from simulator.core.handbooks import Field, Kind, Metric, Status
 from simulator.core.messages import Message
 
 # Version 2 adds `Seen.waiting_changes`. Version 3 adds `History.findings`, and more that changes a verdict.
@@ -58,6 +58,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     logs: tuple[str, ...] = ()  # the files of its instances' output, in the run's folder of logs
     budget_assumed: bool = False  # the target file declares none, so `retry_seconds` binds nobody
     pages_lack: str = ""  # why the metrics that are read may not be those of every instance
+    fields: dict[Kind, tuple[Field, ...]] = {}  # that its contract adds or requires
 
 
 class Checkpoint(Struct, frozen=True, gc=False):

@@ -53,6 +53,7 @@ def setup_of(target: Target, stack: Stack | None) -> Setup:
         versions,
         budget_assumed=target.settings.retry_budget is None,
         left_out=target.contract.left_out,
+        fields=target.contract.handbooks.declared,
         compares_milliseconds=target.settings.time_precision == "1ms",
         name_limits={kind: (it.length, it.unit) for kind, it in target.settings.name_limits.items()},
     )

@@ -117,4 +117,5 @@ class LiveSync(ABC):
         if (held := self.probes.held_codes()) is not None:
             return held
         coded = [self.target.topic(OUT_TOPIC[kind]) for kind, fields in ISO_FIELDS.items() if fields]
-        return codes_held_by(map(self.codec.decode, self.topics.read({}, self.topics.ends(coded))))
+        events = map(self.codec.decode, self.topics.read({}, self.topics.ends(coded)))
+        return codes_held_by(events, self.target.contract.handbooks)

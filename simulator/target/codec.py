@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from simulator.core.envelope import SCHEMA_ID_HEADER, Json, object_in, read_json, read_object
 from simulator.core.handbooks import (
     DEAD_LETTER_TOPIC,
-    INCOMING_FIELDS,
     OUT_KIND,
     SOURCE_KIND,
     SOURCE_TOPIC,
+    Handbooks,
     Kind,
 )
 from simulator.core.messages import Message
@@ -35,6 +35,8 @@ from simulator.target.target import Target
 class Codec:
     def __init__(self, target: Target) -> None:
         self.target, self.contract = target, target.contract
+        self._handbooks = target.contract.handbooks
+        self._carried: set[tuple[Kind, tuple[str, ...]]] = set()  # own fields that were seen to stay null
         self._event_types = target.settings.format.event_types
         self.dead_letters = DeadLetterLayout(target.settings, target.default_topics, target.letter_sources)
         self.keeps_inputs = "incoming" in self.contract.plain
@@ -67,13 +69,15 @@ class Codec:
             return _bare(template, named)
         if kind in self.contract.typed:
             document.setdefault("EventType", f"{kind}-upserted")
-        valid = looks_valid(kind, message.key, document)
+        valid = looks_valid(kind, message.key, document, self._handbooks)
         written = _addressed(template, named, document)
         if self._incoming:  # the value gets a frame, and a reader that found this header would not skip it
             headers = tuple(pair for pair in written.headers if pair[0] != SCHEMA_ID_HEADER)
             written = replace(written, headers=headers)
         try:
             written = replace(written, value=self._value(kind, topic, document, valid))
+            if valid and self._incoming:
+                self._require_nulls(kind, written, object_in(document, "Payload"), self._incoming)
         except ValueError as error:
             if valid:
                 problem = f"the schema of {topic} cannot carry a {kind} that the run needs: {error}"
@@ -82,6 +86,20 @@ class Codec:
             if self._is_faithful(kind, written, valid, self._incoming):
                 return written
         return _bare(template, replace(named, value=UNCARRIED + (message.value or b"")))
+
+    def _require_nulls(self, kind: Kind, written: Message, payload: Json, encoding: Encoding) -> None:
+        """A schema may put its default in place of a null, which the sync would then be blamed for keeping."""
+        own = self._handbooks.own[kind]
+        nulls = tuple(name for name in own if payload.get(name) is None)
+        if nulls and (kind, nulls) not in self._carried:
+            arrives = object_in(
+                self.contract.incoming[kind].read(encoding.read(kind, written), written), "Payload"
+            )
+            if filled := [name for name in nulls if own[name].plain(arrives.get(name)) is not None]:
+                raise ValueError(
+                    f"it has no null for {filled[0]}: set messages.slots.{kind}.{filled[0]}.required = true"
+                )
+            self._carried.add((kind, nulls))
 
     def warm_up(self) -> None:
         """Fetch and compile the schemas now, so that the first messages are not late for it."""
@@ -104,7 +122,9 @@ class Codec:
         written = replace(
             _addressed(template, message, document), value=write_json(template.value.write(document))
         )
-        return self._is_faithful(kind, written, looks_valid(kind, message.key, document), None)
+        return self._is_faithful(
+            kind, written, looks_valid(kind, message.key, document, self._handbooks), None
+        )
 
     def _is_faithful(self, kind: Kind, written: Message, valid: bool, encoding: Encoding | None) -> bool:
         template = self.contract.incoming[kind]
@@ -114,14 +134,14 @@ class Codec:
             return True
         body = encoding.read(kind, written) if encoding else read_json(written.value)
         read_back = read_object(write_json(template.read(body, written))) or {}
-        return not looks_valid(kind, template.read_key(written.key), read_back)
+        return not looks_valid(kind, template.read_key(written.key), read_back, self._handbooks)
 
     def _value(self, kind: Kind, topic: str, document: Json, valid: bool) -> bytes:
         write = self.contract.incoming[kind].value.write
         if self._incoming is None:
             return write_json(write(document))
         refusals = []
-        for form in _forms(kind, document, self._incoming.keeps_unknown_fields, valid):
+        for form in _forms(kind, document, self._handbooks, self._incoming.keeps_unknown_fields, valid):
             try:
                 return self._incoming.write(kind, topic, write(form), valid=valid)
             except ValueError as refusal:
@@ -219,13 +239,15 @@ def _read(template: Template, encoding: Encoding | None, kind: Kind, message: Me
     return replace(keyed, headers=template.other_headers(message.headers)), template.read(body, message)
 
 
-def _forms(kind: Kind, document: Json, as_it_is_too: bool, valid: bool) -> Iterator[Json]:
+def _forms(
+    kind: Kind, document: Json, handbooks: Handbooks, as_it_is_too: bool, valid: bool
+) -> Iterator[Json]:
     """Documents that mean the same to a sync, for a schema that refuses the first."""
     if as_it_is_too:
         yield document
-    yield (plain := plainest(kind, document))
+    yield (plain := plainest(kind, document, handbooks))
     if as_it_is_too and valid:
         payload = plain["Payload"]
-        yield plain | {"Payload": dict.fromkeys(INCOMING_FIELDS[kind]) | payload}
-        if re.fullmatch("[0-9]{1,3}", numeric := payload.get("Numeric", "").strip()):
+        yield plain | {"Payload": dict.fromkeys(handbooks.incoming[kind]) | payload}
+        if re.fullmatch("[0-9]{1,3}", numeric := str(payload.get("Numeric", "")).strip()):
             yield plain | {"Payload": payload | {"Numeric": int(numeric)}}

@@ -1,4 +1,4 @@
-"""ISO codes for a run on a shared sync: free ones, written the way the scenario wrote its own."""
+"""Codes for a run on a shared sync: free ones, written the way the scenario wrote its own."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from string import ascii_uppercase, digits
 from typing import Any, NamedTuple, Self
 
 from simulator.core.envelope import read_payload
-from simulator.core.handbooks import HANDBOOKS, ISO_FIELDS, OUT_KIND, PLURAL, Field, Kind
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, HANDBOOKS, OUT_KIND, PLURAL, Field, Handbooks, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.target.documents import is_integer
@@ -18,11 +18,22 @@ from simulator.target.errors import TargetLimit
 # Handbook, field, and the code in upper case or as three digits.
 HeldCodes = set[tuple[Kind, str, str]]
 
+_OWN_LENGTH = 8  # where a contract gives none
 _FIELD = {(kind, field.name): field for kind, fields in HANDBOOKS.items() for field in fields}
+
+
+def own_code(field: Field, number: int) -> str | int:
+    """The nth value of a unique slot of the team's own: capital letters, or a number above zero."""
+    length = field.longest or _OWN_LENGTH
+    if field.shape == "integer":
+        return 1 + number % int(10 ** min(length, _OWN_LENGTH) - 1)
+    return "".join(ascii_uppercase[number // 26**place % 26] for place in reversed(range(length)))
 
 
 def _canonical(kind: Kind, name: str, value: object) -> str | None:
     """None for what is not shaped like such a code."""
+    if (kind, name) not in _FIELD:  # the team's own, which has no shape
+        return str(value).strip().upper() if value and (is_integer(value) or isinstance(value, str)) else None
     text = str(value) if is_integer(value) else value.strip() if isinstance(value, str) else ""
     field = _FIELD[kind, name]
     shape = "[0-9]{1,%d}" if field.shape == "digits" else "[A-Za-z]{%d}"
@@ -59,20 +70,22 @@ def _user_assigned(kind: Kind, field: str) -> list[str]:
     ]
 
 
-def codes_of(records: Iterable[tuple[Kind, Payload]]) -> HeldCodes:
+def codes_of(records: Iterable[tuple[Kind, Payload]], handbooks: Handbooks) -> HeldCodes:
     return {
         (kind, field, code)
         for kind, record in records
         if record.get("IsArchived") is not True
-        for field in ISO_FIELDS[kind]
+        for field in handbooks.codes[kind]
         if (code := _canonical(kind, field, record.get(field)))
     }
 
 
-def codes_held_by(events: Iterable[Message]) -> HeldCodes:
+def codes_held_by(events: Iterable[Message], handbooks: Handbooks = DEFAULT_HANDBOOKS) -> HeldCodes:
     """The codes of active records, from decoded outgoing topics read from their start."""
     latest = {(OUT_KIND[event.topic], event.key): event.value for event in events if event.topic in OUT_KIND}
-    return codes_of((kind, read_payload(value, lenient=True)) for (kind, _), value in latest.items())
+    return codes_of(
+        ((kind, read_payload(value, lenient=True)) for (kind, _), value in latest.items()), handbooks
+    )
 
 
 class ChosenCodes(NamedTuple):
@@ -82,8 +95,8 @@ class ChosenCodes(NamedTuple):
 
 
 class Codes:
-    def __init__(self, held: HeldCodes, *, any_code: bool) -> None:
-        self._taken = set(held)
+    def __init__(self, held: HeldCodes, handbooks: Handbooks, *, any_code: bool) -> None:
+        self._taken, self._own_fields = set(held), handbooks.own
         self._any_code = any_code
         self._real: dict[tuple[Kind, str, str], str] = {}
         self._own: dict[tuple[Kind, str, str], str] = {}
@@ -94,29 +107,40 @@ class Codes:
         )
 
     @classmethod
-    def resumed(cls, chosen: ChosenCodes) -> Self:
-        codes = cls(chosen.held, any_code=chosen.any_code)
+    def resumed(cls, chosen: ChosenCodes, handbooks: Handbooks) -> Self:
+        codes = cls(chosen.held, handbooks, any_code=chosen.any_code)
         for kind, field, own, real in chosen.real:
             codes._real[kind, field, own], codes._own[kind, field, real] = real, own
         return codes
 
     def outward(self, kind: Kind, field: str, value: Any) -> Any:
-        if (code := _canonical(kind, field, value)) is None:
+        if not (code := _canonical(kind, field, value)):
             return value
         if (kind, field, code) not in self._real:
             real = self._real[kind, field, code] = self._choose(kind, field, code)
             self._own[kind, field, real] = code
             self._taken.add((kind, field, real))
-        return _written_like(value, self._real[kind, field, code])
+        return self._written(kind, field, value, self._real[kind, field, code])
 
     def inward(self, kind: Kind, field: str, value: Any) -> Any:
         code = self._own.get((kind, field, _canonical(kind, field, value) or ""))
-        return value if code is None else _written_like(value, code)
+        return value if code is None else self._written(kind, field, value, code)
+
+    def _written(self, kind: Kind, field: str, model: Any, code: str) -> Any:
+        if field in self._own_fields[kind]:
+            return self._own_fields[kind][field].plain(code) if is_integer(model) else code
+        return _written_like(model, code)
+
+    def _pool(self, kind: Kind, field: str) -> list[str]:
+        if own := self._own_fields[kind].get(field):
+            start = SystemRandom().getrandbits(64)
+            return [str(own_code(own, start + n)) for n in range(len(self._taken) + 1)]
+        return _well_shaped(_FIELD[kind, field]) if self._any_code else _user_assigned(kind, field)
 
     def _choose(self, kind: Kind, field: str, code: str) -> str:
         if self._any_code and (kind, field, code) not in self._taken:
             return code
-        pool = _well_shaped(_FIELD[kind, field]) if self._any_code else _user_assigned(kind, field)
+        pool = self._pool(kind, field)
         free = [candidate for candidate in pool if (kind, field, candidate) not in self._taken]
         if not free:
             own = sum(taken[:2] == (kind, field) for taken in self._own)

@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from simulator.core.handbooks import TRUTH
 from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.core.words import fold
 from simulator.target.contract.spellings import MISSPELLED, spelling_named
@@ -22,7 +23,6 @@ from simulator.target.target import Target
 _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid
 _IDS = ("Id", "CountryId", "RegionId")
-_TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 # Narrow, so that a scenario's odd time, such as the year 9999, is not taken for a recent one in another unit.
 _RECENT = re.compile(r"20[1-4]\d-")
@@ -187,7 +187,7 @@ def _normal(field: str, value: Any) -> Any:
             else write_json(value)
         )
     if field == "IsArchived":
-        return _TRUTH.get(str(value).lower(), as_text(value))
+        return TRUTH.get(str(value).lower(), as_text(value))
     if field == "Numeric" and is_integer(value):
         return f"{value:03d}"
     # Many rows name the same country or region.

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from simulator.core.handbooks import ENVELOPE, INCOMING_FIELDS, OUTGOING_FIELDS, PLURAL, Kind
@@ -39,9 +40,9 @@ def _cased(name: str, casing: str | None) -> str:
 
 
 class Names:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, own: Iterable[str] = ()) -> None:
         self.theirs: dict[str, str] = {
-            name: layout.fields.get(name) or _cased(name, layout.casing) for name in FIELD_NAMES
+            name: layout.fields.get(name) or _cased(name, layout.casing) for name in (*FIELD_NAMES, *own)
         }
 
     def clash(self) -> str | None:

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4, uuid5
 from msgspec.structs import replace
 
 from simulator.core.envelope import Json, object_in, read_object
-from simulator.core.handbooks import ISO_FIELDS, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, OUT_KIND, SOURCE_KIND, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.target.codes import ChosenCodes, Codes, HeldCodes
@@ -158,7 +158,8 @@ class RunNamespace(Namespace):
     ) -> None:
         super().__init__(contract)
         self._run = uuid4()
-        self._codes = Codes(held_codes, any_code=any_code)
+        self._handbooks = contract.handbooks if contract else DEFAULT_HANDBOOKS
+        self._codes = Codes(held_codes, self._handbooks, any_code=any_code)
         self._record_ids: set[str] = set()
 
     def choices(self) -> RunChoices:
@@ -168,7 +169,7 @@ class RunNamespace(Namespace):
     def resumed(cls, choices: RunChoices, contract: Contract) -> Self:
         namespace = cls(set(), contract)
         namespace._run, namespace._own = choices.run, dict(choices.own_ids)
-        namespace._codes = Codes.resumed(choices.codes)
+        namespace._codes = Codes.resumed(choices.codes, contract.handbooks)
         return namespace
 
     def send_words_as_uuids(self, but_for: Iterable[Message]) -> None:
@@ -187,14 +188,16 @@ class RunNamespace(Namespace):
 
     def own_record(self, kind: Kind, record: Payload) -> Payload:
         codes = {
-            name: self._codes.inward(kind, name, record[name]) for name in ISO_FIELDS[kind] if name in record
+            name: self._codes.inward(kind, name, record[name])
+            for name in self._handbooks.codes[kind]
+            if name in record
         }
         return super().own_record(kind, record) | codes
 
     def _swap(self, kind: Kind, document: Json) -> bool:
         super()._swap(kind, document)
         payload = object_in(document, "Payload")
-        for field in ISO_FIELDS[kind]:
+        for field in self._handbooks.codes[kind]:
             if field in payload:
                 payload[field] = self._codes.outward(kind, field, payload[field])
         return True

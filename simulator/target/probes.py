@@ -8,7 +8,7 @@ from typing import Any, Self, cast, get_args
 
 from simulator.core.actions import Action, ActionName, Fault
 from simulator.core.envelope import read_json
-from simulator.core.handbooks import ISO_FIELDS, OUTGOING_FIELDS, Kind, Metric, Status
+from simulator.core.handbooks import CODED, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
 from simulator.faults.kinds import USUAL_RATE
@@ -57,16 +57,17 @@ class Probes:
     def rows_of(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> list[Payload]:
         setting, query = f"sql.replica.{kind}", self._sql.replica[kind]
         unjudged = self._target.contract.unjudged(kind)
-        fields = [field for field in OUTGOING_FIELDS[kind] if field not in unjudged]
+        handbooks = self._target.contract.handbooks
+        blank = dict.fromkeys(handbooks.outgoing[kind])
+        fields = [field for field in blank if field not in unjudged]
         rows = self._database.records(setting, query, fields, namespace.real_ids())
-        return [namespace.own_record(kind, dict.fromkeys(OUTGOING_FIELDS[kind]) | row) for row in rows]
+        return [namespace.own_record(kind, handbooks.plain(kind, blank | row)) for row in rows]
 
     def held_codes(self) -> HeldCodes | None:
         if not self._sql.replica:
             return None
-        return codes_of(
-            (kind, row) for kind, fields in ISO_FIELDS.items() if fields for row in self.rows_of(kind)
-        )
+        rows = ((kind, row) for kind in CODED for row in self.rows_of(kind))
+        return codes_of(rows, self._target.contract.handbooks)
 
     def checkpoints(self, namespace: Namespace = _EVERYTHING) -> dict[tuple[Kind, str], Checkpoint] | None:
         if self._sql.checkpoints is None:

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Struct, defstruct, field
 
 from simulator.core.actions import ActionName
-from simulator.core.handbooks import ENVELOPE, KINDS, PAYLOAD_FIELDS, SOURCE_TOPIC, Kind, Metric
+from simulator.core.handbooks import (
+    ENVELOPE,
+    KINDS,
+    PAYLOAD_FIELDS,
+    SOURCE_TOPIC,
+    Kind,
+    Metric,
+    OwnType,
+    Scalar,
+)
 from simulator.core.history import NameUnit
 from simulator.faults.kinds import FaultName
 
@@ -102,10 +111,20 @@ else:
     )
 
 
+class SlotSettings(_Table, frozen=True):
+    type: OwnType | None = None  # of a slot of the team's own, as are all but `required`
+    required: bool = False
+    unique: bool = False
+    length: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    values: list[Scalar] = []
+    zero_is_null: bool | None = None
+
+
 class Messages(_Table, frozen=True):
     ids: IdStyle | None = None
     message_ids: IdStyle | None = None
     absent: list[str] = []  # optional fields that Talent's messages do not have, such as `city.TimeZone`
+    slots: dict[Kind, dict[str, SlotSettings]] = {}
     incoming: Incoming = field(default_factory=Incoming)
     outgoing: Outgoing = field(default_factory=Outgoing)
     dead_letters: LetterTemplateSettings = field(default_factory=LetterTemplateSettings)

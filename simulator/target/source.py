@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from simulator.core.errors import InputError
+from simulator.core.handbooks import Scalar
 from simulator.core.words import choose, fold
 from simulator.target import templates
 from simulator.target.settings import FORMAT_VERSION, Settings
@@ -121,6 +122,8 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Setti
     """The value with its keys and choices spelled as `Settings` has them, and of the right type."""
     if isinstance(expected, inspect.UnionType):
         options = [option for option in expected.types if not isinstance(option, inspect.NoneType)]
+        if len(options) > 1 and any(isinstance(option, inspect.BoolType) for option in options):
+            return _typed(value, Scalar, keys)
         if len(options) > 1 and isinstance(options[1], inspect.FloatType):
             return str(value)  # a duration, which is checked by reading it
         return _tidied(value, options[-1 if isinstance(value, dict | list) else 0], keys, mistakes)
@@ -129,8 +132,9 @@ def _tidied(value: Any, expected: inspect.Type, keys: Keys, mistakes: list[Setti
             return _table(value, {field.name: field.type for field in fields}, keys, mistakes)
         case inspect.DictType(key_type=inspect.LiteralType(values=names), value_type=value_type):
             return _table(value, dict.fromkeys(map(str, names), value_type), keys, mistakes)
-        case inspect.DictType(value_type=inspect.StrType(min_length=1) as words):  # `false` is no reason
-            return {k: _tidied(v, words, (*keys, k), mistakes) for k, v in _typed(value, dict, keys).items()}
+        # Under names of the user's choice. `false` is no reason for a waiver.
+        case inspect.DictType(value_type=inspect.StrType(min_length=1) | inspect.StructType() as inner):
+            return {k: _tidied(v, inner, (*keys, k), mistakes) for k, v in _typed(value, dict, keys).items()}
         case inspect.DictType():
             return _properties(_typed(value, dict, keys), keys)
         case inspect.LiteralType(values=choices):

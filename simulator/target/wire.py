@@ -23,7 +23,10 @@ class _Sent(NamedTuple):
 class Wire:
     def __init__(self, codec: Codec, namespace: Namespace) -> None:
         self.codec, self.namespace = codec, namespace
-        self.fit = ContractFitter(codec.contract).fit
+        self._fitter = ContractFitter(codec.contract)
+        self.fitted: set[bytes | None] = (
+            set()
+        )  # the values of messages that were fitted with their whole script
         self._at: dict[tuple[str | None, ...], _Sent] = {}
         self._unindexed: list[_Sent] = []
         self._index: dict[Hashable, list[_Sent]] = {}
@@ -33,6 +36,9 @@ class Wire:
         return self.namespace.translates or not (
             self.codec.keeps_inputs and self.codec.dead_letters.is_default
         )
+
+    def fit(self, message: Message) -> Message:
+        return message if message.value in self.fitted else self._fitter.fit(message)
 
     def encode(self, message: Message) -> Message:
         return self.codec.encode(self.namespace.outward(message))

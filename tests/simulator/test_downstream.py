@@ -4,6 +4,7 @@ import pytest
 
 from simulator.core.downstream import Downstream
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
+from simulator.core.history import Setup
 from simulator.core.messages import Message
 
 REGIONS = OUT_TOPIC["region"]
@@ -11,6 +12,8 @@ REGIONS = OUT_TOPIC["region"]
 
 class Log:
     """The two calls of a rig that a downstream uses."""
+
+    setup = Setup("theirs", "local", False, (0, 60))
 
     def __init__(self):
         self.events, self.seconds, self.downstream = [], 0, Downstream(self)

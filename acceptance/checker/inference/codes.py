@@ -9,16 +9,16 @@ from msgspec import Struct
 from acceptance.checker.inputs import Values
 from acceptance.checker.records import RecordFacts, Version
 from acceptance.checker.timeline import Span, before
-from simulator.core.handbooks import FIELDS, ISO_FIELDS, KINDS, Kind
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, ISO_FIELDS, Handbooks, Kind
 
 Code = tuple[Kind, str, str]  # the handbook, the field and its value
 
-_POSITIONS = {kind: [(field, FIELDS[kind].index(field)) for field in ISO_FIELDS[kind]] for kind in KINDS}
 _by_start = attrgetter("start.lo")
 
 
-def codes_of(kind: Kind, values: Values) -> list[Code]:
-    return [(kind, field, values[at]) for field, at in _POSITIONS[kind] if values[at] is not None]
+def codes_of(kind: Kind, values: Values, handbooks: Handbooks = DEFAULT_HANDBOOKS) -> list[Code]:
+    held = ((field, values[handbooks.stored[kind].index(field)]) for field in handbooks.codes[kind])
+    return [(kind, field, code) for field, code in held if code is not None]
 
 
 class CodeHolding(Struct, gc=False):
@@ -50,7 +50,7 @@ class Holders:
             now = () if state.archived and not record.archive_unknown else state.values[1:]
             if now == last:
                 continue
-            last, codes = now, codes_of(record.kind, state.values) if now else []
+            last, codes = now, codes_of(record.kind, state.values, record.handbooks) if now else []
             for code in [code for code in held if code not in codes]:
                 held.pop(code).end = version
             for code in codes:
@@ -60,7 +60,7 @@ class Holders:
 
     def rivals(self, record: RecordFacts, values: Values, span: Span) -> Iterator[tuple[Code, CodeHolding]]:
         """The other records that may have held one of these codes during the span."""
-        for code in codes_of(record.kind, values):
+        for code in codes_of(record.kind, values, record.handbooks):
             tenures = self.tenures.get(code, [])
             for position in range(bisect_right(tenures, span.hi, key=_by_start) - 1, -1, -1):
                 tenure = tenures[position]

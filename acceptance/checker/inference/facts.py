@@ -13,7 +13,7 @@ from acceptance.checker.inputs import Oddity, read_event
 from acceptance.checker.records import Delivery, OperatorAction, RecordFacts, Version
 from acceptance.checker.timeline import NEVER, ROUND_BITS, barrier, far_ahead
 from acceptance.checker.verdict import JudgedInput
-from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind
+from simulator.core.handbooks import KINDS, SOURCE_KIND, Handbooks, Kind
 from simulator.core.history import Acted, History
 from simulator.core.messages import Message
 from simulator.core.ticks import TICKS_PER_MILLISECOND
@@ -29,6 +29,7 @@ class Facts:
         self._sent_ticks: dict[int, int] = {}  # by the id of each message whose time the clock changes
         self.rounds = history.rounds
         self.setup = history.setup
+        self.handbooks = Handbooks(history.setup.fields)
         self.barriers = BarrierProofs(history)
         self.records: dict[Kind, dict[str, RecordFacts]] = {kind: {} for kind in KINDS}
         self.deliveries: list[Delivery] = []
@@ -69,7 +70,7 @@ class Facts:
         records = self.records[kind]
         record = records.get(id)
         if record is None:
-            record = records[id] = RecordFacts(kind, id)
+            record = records[id] = RecordFacts(kind, id, self.handbooks)
         return record
 
     def every_record(self) -> Iterator[RecordFacts]:
@@ -121,7 +122,7 @@ class Facts:
             self.inputs.append(JudgedInput(message, index, None, None, "ignored", ""))
             return
         span = moment, self.barriers.consumed[index], (kind, message.partition), message.offset
-        event, flush = read_event(kind, message), self.barriers.flushed[index]
+        event, flush = read_event(kind, message, self.handbooks), self.barriers.flushed[index]
         if self.clock and event.ticks is not None and event.ticks % self.clock.unit:
             self._sent_ticks[id(message)], event.ticks = event.ticks, self.clock.keep(event.ticks)
             if event.region:

@@ -7,7 +7,7 @@ from acceptance.checker.inference.leftovers import OddOutput, Unreadable
 from acceptance.checker.records import Output, State
 from acceptance.checker.timeline import barrier
 from simulator.core.envelope import read_envelope
-from simulator.core.handbooks import FIELDS, KINDS, OUT_KIND, OUTGOING_FIELDS, Kind
+from simulator.core.handbooks import DEFAULT_HANDBOOKS, KINDS, OUT_KIND, OUTGOING_FIELDS, Handbooks, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.core.ticks import parse_ticks
@@ -16,23 +16,24 @@ ENVELOPE = {kind: {"EventType": f"{kind}-upserted", "ContractVersion": 1} for ki
 PAYLOAD_KEYS = {kind: set(OUTGOING_FIELDS[kind]) for kind in KINDS}
 
 
-def read_state(kind: Kind, payload: Payload) -> State:
+def read_state(kind: Kind, payload: Payload, handbooks: Handbooks = DEFAULT_HANDBOOKS) -> State:
     """Raises ValueError if the payload is no snapshot."""
     try:
         ticks = parse_ticks(payload["LastEventAt"])
-        state = State(tuple(map(payload.get, FIELDS[kind])), ticks, payload.get("IsArchived") is True)
+        values = tuple(map(handbooks.plain(kind, payload).get, handbooks.stored[kind]))
+        state = State(values, ticks, payload.get("IsArchived") is True)
         hash(state)
     except (KeyError, TypeError, ValueError):
         raise ValueError("it has no readable LastEventAt, or a field that is not plain text") from None
     return state
 
 
-def read_output(kind: Kind, message: Message) -> tuple[dict[str, Any], str, State]:
+def read_output(kind: Kind, message: Message, handbooks: Handbooks) -> tuple[dict[str, Any], str, State]:
     """The body, the record's id and its state. Raises ValueError."""
     body, payload = read_envelope(message.value)
     if type(payload.get("Id")) is not str:
         raise ValueError("it is not a JSON object with a Payload and its Id")
-    return body, payload["Id"], read_state(kind, payload)
+    return body, payload["Id"], read_state(kind, payload, handbooks)
 
 
 def gather_outputs(facts: Facts) -> None:
@@ -44,7 +45,7 @@ def gather_outputs(facts: Facts) -> None:
             if kind is None:
                 continue
             try:
-                body, id, state = read_output(kind, message)
+                body, id, state = read_output(kind, message, facts.handbooks)
             except ValueError as error:
                 record = facts.record(kind, (message.key or b"").decode(errors="replace"))
                 record.untraceable = True

@@ -33,7 +33,7 @@ def match_rows(facts: Facts, record: RecordFacts) -> None:
             if floor >= 0:
                 _add_behind(facts, record, versions[floor], {}, moment)
             continue
-        state = read_state(record.kind, row)
+        state = read_state(record.kind, row, facts.handbooks)
         if ceiling >= 0 and versions[ceiling].state == state:
             continue
         if not any(_same(record, version, state) for version in versions[max(floor, 0) : ceiling + 1]):

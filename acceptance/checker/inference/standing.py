@@ -80,7 +80,7 @@ def _gap(record: RecordFacts, held: Payload | None, moment: int) -> tuple[Differ
     if not published:
         return (Difference("record", "absent", "present"),)
     try:
-        state = read_state(record.kind, held)
+        state = read_state(record.kind, held, record.handbooks)
     except ValueError:
         state = None
     # An old event may be on its way again, with the newer ones behind it.

@@ -21,6 +21,7 @@ from simulator.core.findings import Difference
 from simulator.core.handbooks import Metric
 from simulator.core.history import Acted, Injected, View
 from simulator.core.ticks import format_ticks
+from simulator.core.words import choose
 from simulator.faults.kinds import HEALS
 
 _RULE_OF = {
@@ -117,7 +118,9 @@ def _sees(facts: Facts, view: View, rule: str, what: str) -> Generator[Draft, No
 
 
 def _record(facts: Facts, index: int, expected: expect.ExpectRecord) -> Iterator[Draft]:
-    record = facts.records[expected.kind].get(expected.id) or RecordFacts(expected.kind, expected.id)
+    record = facts.records[expected.kind].get(expected.id) or RecordFacts(
+        expected.kind, expected.id, facts.handbooks
+    )
     story = [each for each in record.messages if each.lo < barrier(index)][-4:]
     last, payload = story[-1] if story else None, standing.payload_at(facts, record, index)
     rule = last.rule if last and last.rule else "R8"
@@ -128,6 +131,17 @@ def _record(facts: Facts, index: int, expected: expect.ExpectRecord) -> Iterator
     if expected.exists is not None or expected.fields:
         pairs["exists"] = expected.exists is not False, payload is not None
     for field, value in (expected.fields or {}).items() if payload else ():
+        try:
+            field = choose("field", field, facts.handbooks.outgoing[record.kind])
+        except ValueError as error:
+            yield Draft(
+                "field-left-out",
+                f"the scenario expects {field} of {record}, for which the contract has no slot: {error}",
+                0,
+            )
+            continue
+        if own := facts.handbooks.own[record.kind].get(field):
+            value = own.plain(value)
         ticks = ticks_of(value) if field == "LastEventAt" else None
         ours, theirs = value if ticks is None else format_ticks(ticks), (payload or {}).get(field)
         pairs[field] = ours, theirs

@@ -13,7 +13,7 @@ from acceptance.checker.inputs import Event
 from acceptance.checker.records import Delivery, Letter, RecordFacts, State
 from acceptance.checker.timeline import Span
 from acceptance.checker.wording import differences, place, quoted
-from simulator.core.handbooks import FIELDS, INVALID_EVENT, ISO_FIELDS
+from simulator.core.handbooks import INVALID_EVENT, ISO_FIELDS
 from simulator.core.messages import Message
 from simulator.core.ticks import TICKS_PER_SECOND
 
@@ -61,7 +61,7 @@ def _normalised(facts: Facts) -> Iterator[Draft]:
         event, state = cause.event, output.state
         sent = state.ticks if event.ticks is None else event.ticks
         wrong = differences(record.payload(State(event.values, sent, state.archived)), record.payload(state))
-        fields = zip(FIELDS[record.kind], event.values, state.values, strict=True)
+        fields = zip(facts.handbooks.stored[record.kind], event.values, state.values, strict=True)
         found = {_other_field(event, field, ours, theirs) for field, ours, theirs in fields if ours != theirs}
         if sent != state.ticks:
             found.add(_other_time(sent, state.ticks))
@@ -92,8 +92,8 @@ def _other_field(event: Event, field: str, ours: object, theirs: object) -> tupl
     if field in ISO_FIELDS[event.kind] and text.translate(_FROM_TURKISH) == ours:
         return "code-not-cased", "has a code that was cased in a Turkish locale"
     if ours is None:
-        return "null-not-applied", "keeps a value that the event left empty"
-    return "wrong-field", "differs from the event that was applied"
+        return "null-not-applied", f"keeps a value of {field}, which the event left empty"
+    return "wrong-field", f"differs in {field} from the event that was applied"
 
 
 def _damage(letter: Message, original: Message, lacks: tuple[str, ...]) -> str:

@@ -61,7 +61,7 @@ def _overlap(one: CodeHolding, other: CodeHolding) -> bool:
 def no_clash(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:
     if letter.code != ISO_CONFLICT:
         return None
-    codes = codes_of(delivery.event.kind, delivery.event.values)
+    codes = codes_of(delivery.event.kind, delivery.event.values, facts.handbooks)
     ends = (tenure.end for code in codes for tenure in facts.holders.tenures.get(code, ()))
     freed = next((end for end in ends if end and end.lo < letter.seen), None)
     return WrongLetter("baseless-conflict", "no other active record held its codes", freed)

@@ -156,7 +156,7 @@ def _check_downstream(checks: Checks, topics: Topics) -> None:
 
 
 def _schemas(target: Target) -> str:
-    list(Codec(target).spoken(sample_messages()))
+    list(Codec(target).spoken(sample_messages(target.contract.handbooks)))
     return "each incoming schema carries a sample record"
 
 

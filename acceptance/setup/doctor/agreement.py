@@ -8,7 +8,7 @@ from typing import Any
 
 from acceptance.setup.doctor.mapping import Trials
 from simulator.core.envelope import object_in, read_envelope, ticks_of
-from simulator.core.handbooks import FIELDS, OUT_KIND, SOURCE_KIND, Kind
+from simulator.core.handbooks import OUT_KIND, SOURCE_KIND, Handbooks, Kind
 from simulator.core.history import Checkpoint, Payload
 from simulator.core.messages import Message
 
@@ -17,7 +17,8 @@ _MICROSECOND = 10  # in ticks; PostgreSQL keeps no less
 
 
 class Agreement:
-    def __init__(self, step: int) -> None:
+    def __init__(self, step: int, handbooks: Handbooks) -> None:
+        self._handbooks = handbooks
         self._step = max(step, _MICROSECOND)
         self._inputs: dict[Record, list[Payload]] = {}  # each as the event that it should cause
         self._events: dict[Record, Payload] = {}  # the last
@@ -26,13 +27,13 @@ class Agreement:
         for message in decoded:
             body, payload = read_envelope(message.value)
             if kind := OUT_KIND.get(message.topic):
-                self._events[kind, str(payload.get("Id"))] = payload
+                self._events[kind, str(payload.get("Id"))] = self._handbooks.plain(kind, payload)
             elif kind := SOURCE_KIND.get(message.topic):
                 more = {
                     "RegionId": object_in(payload, "Region").get("Id"),
                     "LastEventAt": body.get("CreatedAt"),
                 }
-                sent = payload | more | {"MessageId": body.get("MessageId")}
+                sent = self._handbooks.plain(kind, payload) | more | {"MessageId": body.get("MessageId")}
                 self._inputs.setdefault((kind, str(payload.get("Id"))), []).append(sent)
 
     def events(self, kind: Kind, unjudged: list[str]) -> Trials:
@@ -42,7 +43,7 @@ class Agreement:
                 time = f"LastEventAt is {event.get('LastEventAt')}, which is no CreatedAt that the record had"
                 yield "LastEventAt", "" if causes else time
                 for cause in causes[:1]:
-                    fields = [name for name in FIELDS[kind] if name not in unjudged]
+                    fields = [name for name in self._handbooks.stored[kind] if name not in unjudged]
                     yield from _compared(fields, event, cause, "Talent's message")
 
     def rows(self, kind: Kind, rows: list[Payload]) -> Trials:
@@ -52,7 +53,7 @@ class Agreement:
             yield "id", "" if row else f"no row has the id {id!r} of an outgoing event"
             is_same = row is not None and self._at_once(row, event)
             if row and is_same:
-                yield from _compared(FIELDS[kind], row, event, "its event")
+                yield from _compared(self._handbooks.stored[kind], row, event, "its event")
             # A region's event may rightly trail.
             if row and kind != "region":
                 time = f"last_event_at is {row['LastEventAt']}, but its event has {event.get('LastEventAt')}"

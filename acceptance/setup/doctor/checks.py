@@ -47,7 +47,7 @@ class Checks:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.found: list[SettingCheck] = []
-        self.agreement = Agreement(target.contract.step)
+        self.agreement = Agreement(target.contract.step, target.contract.handbooks)
 
     def add(self, setting: str, state: State, detail: str) -> None:
         self.found.append(SettingCheck(setting, state, self.target.redact(detail)))

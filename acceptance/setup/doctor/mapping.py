@@ -14,14 +14,12 @@ from simulator.core.errors import SetupError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
     GEO_MISMATCH,
-    HANDBOOKS,
-    INCOMING_FIELDS,
     INVALID_EVENT,
     ISO_CONFLICT,
     OUT_KIND,
-    OUTGOING_FIELDS,
     REQUIRED,
     SOURCE_KIND,
+    Handbooks,
     Kind,
 )
 from simulator.core.messages import Message
@@ -30,7 +28,7 @@ from simulator.target import Codec
 from simulator.target.contract.dead_letters import REASON_HEADERS
 from simulator.target.contract.nodes import is_unreadable, value_at
 from simulator.target.contract.template import UNREADABLE
-from simulator.target.contract.validity import UNSTORABLE, looks_valid
+from simulator.target.contract.validity import TEXT_OR_NUMBER, UNSTORABLE, looks_valid
 from simulator.target.documents import is_integer
 
 Trials = Iterator[tuple[str, str]]  # a part, and what is wrong with it, if anything
@@ -44,7 +42,7 @@ _WAY = "see [messages], which `synclab init` drafts"
 
 class Mapping:
     def __init__(self, codec: Codec) -> None:
-        self.codec = codec
+        self.codec, self._handbooks = codec, codec.contract.handbooks
 
     def tried_on(self, messages: Sequence[Message]) -> str:
         """They are of one topic, as the broker has them. Raises SetupError."""
@@ -60,12 +58,15 @@ class Mapping:
             raise SetupError(f"none of its {len(messages)} newest messages can be read: see format.encoding")
         documents = [document for _, _, document in read]
         if kind := SOURCE_KIND.get(decoded[0].topic):
-            remark = _names(decoded, documents, REQUIRED[kind], INCOMING_FIELDS[kind])
+            remark = _names(decoded, documents, REQUIRED[kind], self._handbooks.incoming[kind])
             require(trial for one in read for trial in self._input(kind, *one))
         else:
             kind = OUT_KIND[decoded[0].topic]
             remark = _names(
-                decoded, documents, (*REQUIRED[kind], "IsArchived", "LastEventAt"), OUTGOING_FIELDS[kind]
+                decoded,
+                documents,
+                (*REQUIRED[kind], "IsArchived", "LastEventAt"),
+                self._handbooks.outgoing[kind],
             )
             require(trial for _, event, document in read for trial in self._event(kind, event, document))
         return f"read {len(read)}{remark}"
@@ -76,8 +77,8 @@ class Mapping:
         return {name for name, _ in alike} - {*self.codec.contract.incoming[kind].headers, SCHEMA_ID_HEADER}
 
     def _input(self, kind: Kind, raw: Message, message: Message, document: Json) -> Trials:
-        yield from _parts(kind, message.key, document)
-        if not looks_valid(kind, message.key, document):
+        yield from _parts(kind, message.key, document, self._handbooks)
+        if not looks_valid(kind, message.key, document, self._handbooks):
             return
         # A run must also write as Talent does. It has ids and codes as text.
         theirs = read_json(raw.value)
@@ -89,7 +90,7 @@ class Mapping:
             yield f"type of {path}", problem if differs else ""
 
     def _event(self, kind: Kind, event: Message, document: Json) -> Trials:
-        parts = dict(_parts(kind, event.key or b"(none)", document))
+        parts = dict(_parts(kind, event.key or b"(none)", document, self._handbooks))
         for problem, binding in event_problems(kind, event):
             where, _, what = problem.partition(": ")
             name = where.removeprefix("Payload.")
@@ -134,15 +135,23 @@ def require(trials: Iterable[tuple[str, str]], way: str = _WAY) -> None:
         raise SetupError(f"{'; '.join(wrong)}: {way}")
 
 
-def _parts(kind: Kind, key: bytes | None, document: Json) -> Trials:
+def _parts(kind: Kind, key: bytes | None, document: Json, handbooks: Handbooks) -> Trials:
     payload = object_in(document, "Payload")
     region = {f"Region.{name}": part for name, part in object_in(payload, "Region").items()}
     envelope = {name: document.get(name) for name in ("MessageId", "CreatedAt", "ContractVersion")}
-    known = {name: payload.get(name) for name in (*INCOMING_FIELDS[kind], *OUTGOING_FIELDS[kind])}
-    lengths = {field.name: field.length for field in HANDBOOKS[kind] if field.length}
+    known = {name: payload.get(name) for name in (*handbooks.incoming[kind], *handbooks.outgoing[kind])}
+    lengths = {field.name: field.length for field in handbooks.fields[kind] if field.length}
     for name, value in (envelope | known | region).items():
         if is_unreadable(value):
             yield name, f"{name} is {_shown(value_at(value, ('unreadable',)))}, which its slot cannot read"
+        elif (own := handbooks.own[kind].get(name)) and value is not None:
+            fits = own.holds(own.plain(value))
+            yield (
+                name,
+                ""
+                if fits or own.plain(value) is None
+                else f"{name} is {_shown(value)}, which is not of the type {own.shape}",
+            )
         elif name in _TIMES and value is not None:
             is_time = (ticks_of(value) or 0) in _LIKELY_TIMES
             yield name, "" if is_time else f"{name} reads as {_shown(value)}, which is no likely time"
@@ -157,6 +166,12 @@ def _parts(kind: Kind, key: bytes | None, document: Json) -> Trials:
             yield name, "" if fits else f"{name} is {_shown(value)}, which is no plain id"
         elif value is not None:
             yield name, ""
+    for field in handbooks.declared.get(kind, ()):
+        if field.need == "required" and not field.zero_is_null and field.shape != "region":
+            yield (
+                f"need of {field.name}",
+                f"{field.name} is required, but empty" * (known[field.name] is None),
+            )
     if key and (id := payload.get("Id")) is not None and not is_unreadable(id):
         hint = " (spell it <Id:json>)" if key == f'"{id}"'.encode() else ""
         problem = f"the key {_shown(key.removeprefix(UNREADABLE))} is not the id {_shown(id)}{hint}"
@@ -181,7 +196,7 @@ def _reason(letter: Message) -> Trials:
 def _as_a_run_has_it(node: Any, name: str = "") -> Any:
     if isinstance(node, dict):
         return {field: _as_a_run_has_it(value, field) for field, value in node.items()}
-    return str(node) if is_integer(node) and (name.endswith("Id") or name == "Numeric") else node
+    return str(node) if is_integer(node) and name in TEXT_OR_NUMBER else node
 
 
 def _pairs(theirs: Any, ours: Any, path: str) -> Iterator[tuple[str, Any, Any]]:

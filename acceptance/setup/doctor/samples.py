@@ -5,13 +5,22 @@ from typing import NamedTuple
 
 from simulator.core.actions import Action
 from simulator.core.errors import SetupError
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_TOPIC, Kind, Metric
+from simulator.core.handbooks import (
+    DEAD_LETTER_TOPIC,
+    DEFAULT_HANDBOOKS,
+    ISO_CONFLICT,
+    OUT_TOPIC,
+    Handbooks,
+    Kind,
+    Metric,
+)
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
 from simulator.talent.encoding import event
+from simulator.target.contract.filling import values_of
 
 _NORWAY, _OSLO, _VIKEN, _KRONE, _NORSK, _RIVAL, _THULE, _NOWHERE = (
     f"d0c70000-0000-4000-8000-00000000000{n}" for n in range(8)
@@ -44,13 +53,26 @@ def _event(kind: Kind, payload: Payload, number: int, hours: int = 0, version: i
     return event(kind, payload, message_id, ORIGIN_TICKS + hours * _HOUR, version=version)
 
 
-def sample_messages() -> list[Message]:
-    return [_event(kind, payload, number) for number, (kind, payload) in enumerate(_RECORDS)]
+def _with_own(kind: Kind, record: Payload, handbooks: Handbooks) -> Payload:
+    """Neighbours get different values where they can, so that two swapped columns show."""
+    record = dict(record)
+    for number, field in enumerate(it for it in handbooks.own[kind].values() if not it.unique):
+        values = [value for value in values_of(field) if value] or values_of(field)
+        record[field.name] = values[number % len(values)]
+    return record | (
+        {"Region": _with_own("region", record["Region"], handbooks)} if "Region" in record else {}
+    )
+
+
+def sample_messages(handbooks: Handbooks = DEFAULT_HANDBOOKS) -> list[Message]:
+    return [
+        _event(kind, _with_own(kind, it, handbooks), number) for number, (kind, it) in enumerate(_RECORDS)
+    ]
 
 
 def send_records(rig: LiveRig) -> str:
     published: list[Message] = []
-    for message in sample_messages():
+    for message in sample_messages(rig.target.contract.handbooks):
         rig.send([message])
         seen = rig.settle(drain=False)
         if seen.stuck:

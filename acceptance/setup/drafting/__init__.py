@@ -2,7 +2,8 @@
 
 `sources` reads them and `topics` tells which topic is which. A topic's messages are laid out as `columns`; `clues`
 rates each column for each field, `forms` finds its spelling, and `sketch` pairs them off. `completing` adds what
-was not seen, and `writing` makes the text. Nothing here parses a message in a way of its own that a run relies on:
+was not seen, `own_slots` finds the team's own fields, and `writing` makes the text.
+Nothing here parses a message in a way of its own that a run relies on:
 the draft is loaded like any target file, and the doctor's trials are run on the same messages.
 """
 

@@ -69,7 +69,10 @@ def constant_of(column: Column) -> tuple[Any, str]:
         usual = _NO_UUID
     elif isinstance(usual, str) and not (re.fullmatch(r"[\d:.TZ+/ -]{8,}", usual) or _is_choice(column)):
         usual = ""
-    return usual, "it varies, but is none of our fields, so this is always sent"
+    return (
+        usual,
+        "it varies, but is none of our fields, so this is always sent; [messages.slots] would have it judged",
+    )
 
 
 def _is_choice(column: Column) -> bool:

@@ -7,6 +7,7 @@ from acceptance.setup.drafting.columns import KEY, Sample
 from acceptance.setup.drafting.completing import Casing, casing_of, complete, drawn_after, reworded, shorten
 from acceptance.setup.drafting.forms import is_uuid
 from acceptance.setup.drafting.letters import Letters, sketch_letters
+from acceptance.setup.drafting.own_slots import DraftedSlot, draft_slots
 from acceptance.setup.drafting.sketch import Sketch, TemplateLine, sketch, slot_line
 from acceptance.setup.drafting.sources import MessageSource
 from acceptance.setup.drafting.topics import ROLES, Feed, kind_in
@@ -35,6 +36,7 @@ class ContractFindings:
     letters: Letters | None
     letter_topics: TemplateLine | dict[Kind, TemplateLine] | None
     missing: list[str]  # needed, and not found
+    slots: list[DraftedSlot]
 
 
 def find(source: MessageSource) -> ContractFindings:
@@ -46,8 +48,9 @@ def find(source: MessageSource) -> ContractFindings:
     for side in SIDES:
         halves[side] = _half(side, feeds, seen, missing)
     incoming = halves["incoming"]
+    slots = draft_slots(incoming.sketches, halves["outgoing"].sketches)
     return ContractFindings(
-        halves, _id_styles(incoming), letters, _letter_topics(rejected, incoming), missing
+        halves, _id_styles(incoming), letters, _letter_topics(rejected, incoming), missing, slots
     )
 
 

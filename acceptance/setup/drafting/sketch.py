@@ -47,6 +47,7 @@ class Sketch:
     lines: dict[Place, TemplateLine] = field(default_factory=dict)
     values: dict[str, list[Any]] = field(default_factory=dict)  # of each field that was found
     points: dict[str, float] = field(default_factory=dict)
+    columns: list[Column] = field(default_factory=list)
 
     def place_of(self, slot: str) -> Place | None:
         """In the value."""
@@ -92,7 +93,7 @@ def _escaped(value: Any) -> Any:
 def sketch(samples: list[Sample], side: Side, kind: Kind, seen: OtherTopics) -> Sketch:
     columns = [column for column in columns_of(samples) if may_copy(list(column.place))]
     stamps = [sample.message.timestamp for sample in samples]
-    clues, found = Clues(columns, stamps, side, kind, seen), Sketch(side, kind)
+    clues, found = Clues(columns, stamps, side, kind, seen), Sketch(side, kind, columns=columns)
     chosen: dict[Column, TemplateLine] = {}
     for name, column, points, has_rival in _matches(columns, clues, side, kind):
         clock = clues.clock(column) if _sort(name) == "time" else None

@@ -39,6 +39,10 @@ def setting(key: str, line: TemplateLine) -> str:
     return f"{name} = {_string(str(line.value))}{_mark(line.guess)}"
 
 
+def inline_table(keys: dict[str, Any]) -> str:
+    return "{ " + ", ".join(f"{key} = {_json(value)}" for key, value in keys.items()) + " }"
+
+
 def table(name: str, lines: list[str]) -> list[str]:
     return ["", f"[{name}]", *lines] if lines else []
 

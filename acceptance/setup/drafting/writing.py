@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from acceptance.setup.drafting.columns import KEY, TIMESTAMP, Place
+from acceptance.setup.drafting.columns import KEY, TIMESTAMP, Place, words_of
 from acceptance.setup.drafting.completing import is_default_value
 from acceptance.setup.drafting.constants import may_copy
 from acceptance.setup.drafting.findings import ContractFindings, DirectionFindings
 from acceptance.setup.drafting.letters import Letters
+from acceptance.setup.drafting.own_slots import DraftedSlot
 from acceptance.setup.drafting.sketch import TemplateLine
 from acceptance.setup.drafting.sources import MessageSource
-from acceptance.setup.drafting.toml import MARK, comment, setting, table, value_setting
+from acceptance.setup.drafting.toml import MARK, comment, inline_table, setting, table, value_setting
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, GROUP, OUT_TOPIC, SOURCE_TOPIC
 from simulator.target import templates
 from simulator.target.contract.contract import Side
@@ -43,6 +44,7 @@ def draft_text(found: ContractFindings, source: MessageSource, absent: Sequence[
     )
     ids = [setting(key, line) for key, line in found.ids.items()]
     lines += table("messages", ids + [unseen] * bool(absent))
+    lines += table("messages.slots", list(map(_slot, found.slots)))
     for side, half in found.halves.items():
         lines += _templates(side, half) if half.sketches else ["", _STUBS[side]]
     lines += _letters(found.letters) if found.letters else ["", _STUBS["dead_letters"]]
@@ -51,9 +53,17 @@ def draft_text(found: ContractFindings, source: MessageSource, absent: Sequence[
         if source.kafka
         else _STUBS["views"]
     )
+    for slot in (slot for slot in found.slots if "type" in slot.keys):
+        column = words_of(slot.name).replace(" ", "_")
+        views = re.sub(rf"(#replica\.{slot.kind} = .*)(, is_archived)", rf"\1, {column}\2", views)
     if source.kafka:
         views = views.replace("http://127.0.0.1:{port}", "https://sync.example")
     return "\n".join([*lines, "", views, ""])
+
+
+def _slot(slot: DraftedSlot) -> str:
+    line = f"{slot.kind}.{slot.name} = {inline_table(slot.keys)}"
+    return f"#{line}  # {slot.guess}" if slot.is_stub else line + MARK + slot.guess
 
 
 def _without_secrets(owner: str, settings: dict[str, str]) -> list[str]:

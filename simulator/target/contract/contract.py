@@ -1,24 +1,24 @@
 """A file's templates for all handbooks, and what follows from them. Raises SettingMistake, with the key."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, TypeVar
 
 from simulator.core.handbooks import (
     ENVELOPE,
     HANDBOOKS,
-    INCOMING_FIELDS,
     KINDS,
     ONE_OF,
-    OUTGOING_FIELDS,
     REQUIRED,
     SOURCE_TOPIC,
+    Handbooks,
     Kind,
 )
 from simulator.core.words import choose, fold
 from simulator.target import settings as file
 from simulator.target.contract.nodes import Default, Path, Slot, TemplateNode, Text
 from simulator.target.contract.parsing import Parser
+from simulator.target.contract.slots import handbooks_of
 from simulator.target.contract.spellings import Sort, spelling_named
 from simulator.target.contract.template import ID, Template
 from simulator.target.names import DEFAULT_LAYOUT, Names, layout_of
@@ -28,7 +28,7 @@ from simulator.target.source import Keys, SettingMistake
 T = TypeVar("T")
 Side = Literal["incoming", "outgoing"]
 
-_FIELDS = {"incoming": INCOMING_FIELDS, "outgoing": OUTGOING_FIELDS}
+_OWN_SORTS: dict[str, Sort] = {"text": "text", "integer": "amount", "decimal": "amount", "boolean": "flag"}
 _SORTS: dict[str, Sort] = {
     **{field.name: "digits" for fields in HANDBOOKS.values() for field in fields if field.shape == "digits"},
     **dict.fromkeys(("CreatedAt", "LastEventAt"), "time"),
@@ -40,8 +40,10 @@ _REGION: Path = ("Payload", "Region")
 
 class Contract:
     def __init__(self, settings: file.Settings) -> None:
-        self.incoming = {kind: _Builder(settings, "incoming", kind).build() for kind in SOURCE_TOPIC}
-        self.outgoing = {kind: _Builder(settings, "outgoing", kind).build() for kind in KINDS}
+        self.handbooks = books = handbooks_of(settings)
+        self.incoming = {kind: _Builder(settings, books, "incoming", kind).build() for kind in SOURCE_TOPIC}
+        self.outgoing = {kind: _Builder(settings, books, "outgoing", kind).build() for kind in KINDS}
+        self._require_declared()
         # The sides that are in the default wire format, and so need no translation.
         self.plain = {
             side
@@ -70,6 +72,20 @@ class Contract:
         """What it lacks, by the names that events and rows have."""
         return [name + "Id" * (name == "Region") for name in self.lacks.get(kind, ())]
 
+    def _require_declared(self) -> None:
+        """What is declared is judged, which takes a slot in both directions."""
+        for kind, fields in self.handbooks.declared.items():
+            for field in fields:
+                incoming = (*_REGION, field.name) if kind == "region" else _paths(field.name)[0]
+                outgoing = ("Payload", field.name + "Id" * (field.shape == "region"))
+                for side, path, template in (
+                    ("incoming", incoming, self.incoming["city" if kind == "region" else kind]),
+                    ("outgoing", outgoing, self.outgoing[kind]),
+                ):
+                    if path not in template.slots:
+                        problem = f"messages.{side} has no slot <{_name(path)}> for a {kind}"
+                        raise SettingMistake(("messages", "slots", kind, field.name), problem)
+
     def _left_out(self, declared: list[str]) -> tuple[list[str], dict[Kind, tuple[str, ...]]]:
         """What never comes in, which alone can be declared absent, and why each handbook is not judged in full."""
         unsent: dict[Kind, list[str]] = {}
@@ -95,7 +111,9 @@ class Contract:
     def _lacking(self, kind: Kind) -> list[str]:
         lacking = [
             incoming
-            for incoming, outgoing in zip(INCOMING_FIELDS[kind], OUTGOING_FIELDS[kind], strict=False)
+            for incoming, outgoing in zip(
+                self.handbooks.incoming[kind], self.handbooks.outgoing[kind], strict=False
+            )
             if _paths(incoming)[0] not in self.incoming[kind].slots
             or ("Payload", outgoing) not in self.outgoing[kind].slots
         ]
@@ -145,25 +163,28 @@ def sort_of(path: Path) -> Sort:
     return _SORTS.get(path[-1], "id" if path[-1].endswith("Id") else "text")
 
 
-def _slots(paths: list[Path]) -> tuple[Slot, ...]:
-    return tuple(Slot(path, sort_of(path), spelling_named(None, sort_of(path))) for path in paths)
+def _slots(paths: list[Path], own: Mapping[Path, Sort] = {}) -> tuple[Slot, ...]:
+    sorts = {path: own.get(path) or sort_of(path) for path in paths}
+    return tuple(Slot(path, sort, spelling_named(None, sort)) for path, sort in sorts.items())
 
 
 class _Builder:
     """The shorthand of `[format]`, under the direction's table, under the handbook's own."""
 
-    def __init__(self, settings: file.Settings, side: Side, kind: Kind) -> None:
-        self._side, self._kind = side, kind
+    def __init__(self, settings: file.Settings, handbooks: Handbooks, side: Side, kind: Kind) -> None:
+        self._side, self._kind, self._handbooks = side, kind, handbooks
+        self._fields = handbooks.incoming if side == "incoming" else handbooks.outgoing
         self._layout = layout_of(settings.format, side)
-        self._names = Names(self._layout).theirs
+        self._names = Names(self._layout, [name for own in handbooks.own.values() for name in own]).theirs
         shared = getattr(settings.messages, side)
         self._tables: list[tuple[Keys, file.TemplateSettings]] = [(("messages", side), shared)]
         if own := getattr(shared, kind):
             self._tables.append((("messages", side, kind), own))
-        self._payload_paths = [path for field in _FIELDS[side][kind] for path in _paths(field)]
-        region = self._default(_REGION, REQUIRED["region"], {}, _paths("Region"))
-        inner = {"Region": region} if "Region" in _FIELDS[side][kind] else {}
-        self._payload = self._default(("Payload",), _FIELDS[side][kind], inner, self._payload_paths)
+        self._payload_paths = list(self._sorts(kind))
+        parts = (*REQUIRED["region"], *handbooks.own["region"])
+        region = self._default(_REGION, parts, {}, [(*_REGION, part) for part in parts])
+        inner = {"Region": region} if "Region" in self._fields[kind] else {}
+        self._payload = self._default(("Payload",), self._fields[kind], inner, self._payload_paths)
         self._objects = {"Payload": self._payload} | inner
 
     def build(self) -> Template:
@@ -187,6 +208,18 @@ class _Builder:
         self._require_slots(template)
         return template
 
+    def _own(self, kind: Kind) -> dict[Path, Sort]:
+        homes: dict[Kind, Path] = {kind: ("Payload",)}
+        homes |= {"region": _REGION} if "Region" in self._fields[kind] else {}
+        own = ((home, field) for its, home in homes.items() for field in self._handbooks.own[its].values())
+        return {(*home, field.name): _OWN_SORTS[field.shape] for home, field in own}
+
+    def _sorts(self, kind: Kind) -> dict[Path, Sort]:
+        """Of each slot of its payload."""
+        return {path: sort_of(path) for field in self._fields[kind] for path in _paths(field)} | self._own(
+            kind
+        )
+
     def _shorthand(self) -> tuple[dict[str, Text], TemplateNode]:
         envelope: list[Path] = [(name,) for name in ENVELOPE]
         if self._layout.envelope == "headers":
@@ -197,14 +230,16 @@ class _Builder:
     def _default(
         self, path: Path, fields: tuple[str, ...], inner: dict[str, Default], paths: list[Path]
     ) -> Default:
-        return Default(path, {field: self._names[field] for field in fields}, inner, _slots(paths))
+        names = {field: self._names[field] for field in fields}
+        return Default(path, names, inner, _slots(paths, self._own(self._kind)))
 
     def _parser(self, *, shared: bool) -> Parser:
         """A template for all handbooks may hold the fields of each. Those of the others are null."""
         kinds = (SOURCE_TOPIC if self._side == "incoming" else KINDS) if shared else [self._kind]
-        paths = [path for kind in kinds for field in _FIELDS[self._side][kind] for path in _paths(field)]
-        slots = {_name(path): (path, sort_of(path)) for path in (*((name,) for name in ENVELOPE), *paths)}
-        return Parser(slots, self._objects, self._layout.encoding or "json")
+        slots: dict[str, tuple[Path, Sort]] = {name: ((name,), sort_of((name,))) for name in ENVELOPE}
+        for kind in (*kinds, self._kind):  # two handbooks may mean different things by one name
+            slots |= {_name(path): (path, sort) for path, sort in self._sorts(kind).items()}
+        return Parser(slots, self._objects, self._layout.encoding or "json", frozenset(self._own(self._kind)))
 
     def _require_slots(self, template: Template) -> None:
         kind, present = self._kind, {_name(path) for path in template.slots}

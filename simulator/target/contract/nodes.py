@@ -67,6 +67,7 @@ class Slot:
     path: Path
     sort: Sort
     spelling: Spelling
+    own: bool = False  # a team's, which stays absent where the document lacks it
 
     @property
     def slots(self) -> tuple["Slot", ...]:
@@ -134,6 +135,12 @@ class Text:
         return self.read(raw.decode(errors="surrogateescape"))
 
 
+def _absent(node: TemplateNode, document: Json) -> bool:
+    if not (isinstance(node, Slot) and node.own):
+        return False
+    return type(record := value_at(document, node.path[:-1])) is dict and node.path[-1] not in record
+
+
 @dataclass(frozen=True)
 class Object:
     fields: dict[str, TemplateNode]
@@ -145,7 +152,9 @@ class Object:
     def write(self, document: Json) -> Any:
         if all(value_at(document, slot.path) is None for slot in self.slots):
             return None
-        return {name: node.write(document) for name, node in self.fields.items()}
+        return {
+            name: node.write(document) for name, node in self.fields.items() if not _absent(node, document)
+        }
 
     def read(self, wire: Any) -> Found:
         if not isinstance(wire, dict):

@@ -31,6 +31,7 @@ class Parser:
     slots: dict[str, tuple[Path, Sort]]
     objects: dict[str, Default] = field(default_factory=dict)  # the slots that stand for a whole object
     encoding: str = "json"  # of the value
+    own: frozenset[Path] = frozenset()
 
     def text(self, text: str) -> Text:
         parts: list[str | Slot] = []
@@ -107,6 +108,6 @@ class Parser:
             raise ValueError(f"unknown slot <{found['name']}>; {hint} (double the brackets to keep text)")
         path, sort = self.slots[known[fold(found["name"])]]
         try:
-            return Slot(path, sort, spelling_named(found["spelling"], sort))
+            return Slot(path, sort, spelling_named(found["spelling"], sort), path in self.own)
         except ValueError as error:
             raise ValueError(f"{found[0]}: {error}") from None

@@ -5,7 +5,7 @@ from base64 import b64decode
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 from uuid import UUID
 
 from simulator.core.envelope import read_json
@@ -13,8 +13,9 @@ from simulator.core.ticks import TICKS_PER_SECOND, format_ticks, parse_ticks
 from simulator.target.documents import as_text, is_integer, write_json
 from simulator.target.settings import IdStyle
 
-# What a slot holds. A "count" is a version, an offset and the like; "bytes" are a dead letter's original.
-Sort = Literal["text", "id", "digits", "count", "flag", "time", "bytes"]
+# What a slot holds. A "count" is a version, an offset and the like; an "amount" is a number of the team's own;
+# "bytes" are a dead letter's original.
+Sort = Literal["text", "id", "digits", "count", "amount", "flag", "time", "bytes"]
 
 # What `write` and `read` raise for a value that is not of their sort.
 MISSPELLED = (ValueError, TypeError, AttributeError, ArithmeticError)
@@ -50,6 +51,18 @@ def _number(value: Any) -> int:
 
 def _integer(value: Any) -> int:
     return _number(None if isinstance(value, str) else value)
+
+
+def _amount(value: Any) -> int | float:
+    if type(value) not in (int, float):
+        raise TypeError
+    return cast(int | float, value)
+
+
+def _read_amount(value: Any) -> int | float:
+    """Avro and Protobuf may hold it as a decimal or as text."""
+    number = Decimal(str(value))
+    return int(number) if number % 1 == 0 else float(number)
 
 
 def _read_id(value: Any) -> str:
@@ -135,6 +148,7 @@ _PLAIN: dict[Sort, Spelling] = {
     "id": Spelling(_digits, _read_id),
     "digits": Spelling(_digits, lambda value: value),
     "count": Spelling(_integer, _number),
+    "amount": Spelling(_amount, _read_amount),
     "flag": Spelling(_flag, _flag),
     "time": Spelling(_text, _iso),
     "bytes": Spelling(_text, _original),
@@ -145,8 +159,17 @@ _NUMBER: dict[Sort, Spelling] = {
     "count": _PLAIN["count"],
 }
 _NAMED: dict[str, dict[Sort, Spelling]] = {
-    "number": _NUMBER,
-    "text": _PLAIN | {"count": Spelling(lambda value: str(_integer(value)), _number)},
+    "number": _NUMBER
+    | {
+        "amount": _PLAIN["amount"],
+        "flag": Spelling(lambda value: int(_flag(value)), lambda value: bool((0, 1).index(value))),
+    },
+    "text": _PLAIN
+    | {
+        "count": Spelling(lambda value: str(_integer(value)), _number),
+        "amount": Spelling(lambda value: str(_amount(value)), _read_amount),
+        "flag": Spelling(lambda value: str(_flag(value)).lower(), _flag),
+    },
     "unix-s": {"time": _counted(TICKS_PER_SECOND)},
     "unix-ms": {"time": _counted(10_000)},
     "unix-us": {"time": _counted(10)},

@@ -2,6 +2,7 @@
 
 import json
 import re
+from decimal import Decimal
 from io import BytesIO
 from typing import Any
 from uuid import UUID
@@ -80,6 +81,8 @@ class _Schema:
             return {key: self._held(item, schema["values"], f"{path}.{key}") for key, item in value.items()}
         try:
             held = _from_text(value, schema) if isinstance(value, str) else value
+            if schema.get("logicalType") == "decimal" and type(value) in (int, float):
+                held = Decimal(str(value))
             if schema["type"] not in ("record", "array", "map") and validate(
                 held, schema, raise_errors=False
             ):
