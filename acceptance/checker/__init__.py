@@ -102,7 +102,9 @@ def _judge(facts: Facts) -> Judgement:
     trailing = last is not None and not last.stuck and ("outbox" in facts.setup.blind or not last.flushed)
     inputs = [_judged_input(item) if isinstance(item, Delivery) else item for item in facts.inputs]
     replica = {kind: _replica(facts, kind) for kind in KINDS}
-    return Judgement(verdict, findings, inputs, replica, trailing and found.may_be_late, found.unmet_lines)
+    return Judgement(
+        verdict, findings, inputs, replica, trailing and found.may_be_late, found.unmet_lines, found.by_record
+    )
 
 
 def _judged_input(delivery: Delivery) -> JudgedInput:

@@ -12,6 +12,7 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.leftovers import GapCause, LossCause
 from acceptance.checker.records import Delivery, Letter, OperatorAction, Output, RecordFacts, Version, Witness
 from acceptance.checker.timeline import round_of
+from acceptance.checker.verdict import Cause, CausesByRecord
 from acceptance.checker.wording import clock, gist, place, quoted
 from simulator.core.findings import Difference, Finding, Severity
 from simulator.core.history import NO_BUDGET, Setup
@@ -85,6 +86,7 @@ class Findings:
         self._setup = setup
         self.may_be_late = False  # an output that is still on its way may clear a failure
         self.choices: Choices = {}  # the sync's own, by record
+        self.by_record: CausesByRecord = {}
         self.unmet_lines: set[int] = set()
         self._drafts: dict[tuple[Severity, str, str], list[Draft]] = {}
         self._counts: Counter[tuple[Severity, str, str]] = Counter()
@@ -93,9 +95,12 @@ class Findings:
         for draft in drafts:
             check = CHECKS[draft.check]
             severity = check.severity(self._setup, excused=draft.excused, optional=draft.optional)
-            if severity != "fail" and draft.record and (changes := draft.changes or check.changes):
+            changes, record = draft.changes or check.changes, draft.record
+            about = (record.kind, record.id) if record else None
+            self.by_record.setdefault(about, set()).add(Cause(severity, check.name, changes))
+            if severity != "fail" and about and changes:
                 choice = Choice(draft.moment, changes, draft.differences if changes != "last digits" else ())
-                self.choices.setdefault((draft.record.kind, draft.record.id), []).append(choice)
+                self.choices.setdefault(about, []).append(choice)
             self.may_be_late |= check.late and severity != "note"
             if severity == "fail" and check.name == "expectation":
                 self.unmet_lines.add(draft.line or 0)

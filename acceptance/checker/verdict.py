@@ -1,11 +1,12 @@
 """What the checker says about a history."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from simulator.core.findings import Finding
+from acceptance.checker.catalogue import Changes
+from simulator.core.findings import Finding, Severity
 from simulator.core.handbooks import Kind, Outcome
 from simulator.core.history import Payload
 from simulator.core.messages import Message
@@ -39,6 +40,17 @@ class JudgedInput(Struct, gc=False):
     code: str | None = None  # of its dead letter
 
 
+class Cause(NamedTuple):
+    """A finding, without its evidence."""
+
+    severity: Severity
+    check: str
+    changes: Changes | None
+
+
+CausesByRecord = dict[tuple[Kind, str] | None, set[Cause]]
+
+
 class Judgement(Struct):
     verdict: Verdict
     findings: list[Finding]
@@ -46,3 +58,4 @@ class Judgement(Struct):
     replica: dict[Kind, dict[str, Payload]]  # as seen before any fence; from outgoing events if unseen
     owed: bool = False  # a failure is only an output that may still come, as the outbox is unseen
     unmet_lines: set[int] = set()  # of every expectation that failed; `findings` holds only the first few
+    by_record: CausesByRecord = {}  # of every finding too

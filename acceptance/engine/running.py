@@ -49,7 +49,7 @@ class Run:
     part: str = ""  # and `file`: of its case
     file: Path | None = None
     tested: Mapping[str, int] = field(default_factory=dict)  # requirements, in ways that no history shows
-    lag_ms: Mapping[str, float] = field(default_factory=dict)
+    keys: Mapping[str, object] = field(default_factory=dict)  # that it adds to a sign-off's result
 
     @property
     def counts(self) -> bool:

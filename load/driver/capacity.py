@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from acceptance.checker.verdict import Verdict
-from acceptance.engine.lag import TOLERANCE
+from acceptance.compare.figures import CAPACITY
+from acceptance.compare.saved import SavedRun
 from load.driver.result import Result
 from load.worker.plan import Plan
 
@@ -25,8 +26,8 @@ class Capacity:
     shown: Result  # the trial that best explains the verdict
 
 
-def needed_rate(least: float | None, baseline: Result | None) -> float | None:
-    earlier = baseline and baseline.capacity and math.ceil(baseline.capacity / (1 + TOLERANCE))
+def needed_rate(least: float | None, baseline: SavedRun | None) -> float | None:
+    earlier = baseline and math.ceil(CAPACITY.limit(baseline.figures["capacity"].value))
     return max(least or 0, earlier or 0) or None
 
 

@@ -1,18 +1,23 @@
 """From measurements to a verdict: what a release must meet, and when the harness cannot tell."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from acceptance.checker.verdict import Verdict
-from acceptance.engine.lag import COMPARED, allowed_lag
+from acceptance.compare.changes import changes_of, why_apart
+from acceptance.compare.figures import LAG
+from acceptance.compare.saved import COMPARED, SavedRun, as_saved, load_conditions, read_run
 from load.driver.faults import TimedFault, seconds_in_force
-from load.driver.histogram import PERCENTILES, Percentile, Percentiles
-from load.driver.result import GateResult, Result, read_result
+from load.driver.histogram import PERCENTILES, Percentile
+from load.driver.result import GateResult, Result
 from load.worker.plan import Plan, read_seconds
 from simulator.core.errors import InputError, UserError
 from simulator.core.findings import Finding
 from simulator.target import Target
+from simulator.target.settings import SignOffSettings
 
 # The generator and the observer kept up if 99% of the events waited no longer than this for each.
 SLACK_MS = 100
@@ -24,7 +29,7 @@ OBSERVER_SHARE = 0.1
 class Gates:
     lag_ms: dict[Percentile, float] = field(default_factory=dict)
     lost: int = 0
-    baseline: Result | None = None
+    baseline: SavedRun | None = None
 
 
 def read_lag_limits(texts: Iterable[str]) -> dict[Percentile, float]:
@@ -41,31 +46,33 @@ def read_lag_limits(texts: Iterable[str]) -> dict[Percentile, float]:
     return limits
 
 
-def usual_lag_limits(target: Target, faults: Sequence[TimedFault]) -> dict[Percentile, float]:
+def usual_lag_limits(target: Target | None, faults: Sequence[TimedFault] = ()) -> dict[Percentile, float]:
     """Those of a sign-off. A right sync does nothing during a fault, nor until a lost member's session ends."""
-    asked = target.settings.signoff.max_lag
+    asked = (target.settings.signoff if target else SignOffSettings()).max_lag
     try:
         limits = read_lag_limits([asked] if isinstance(asked, str) else asked)
     except UserError as error:
+        assert target  # the default is sound
         problem = str(error).removeprefix("--max-lag").lstrip(": ")
         raise InputError(problem, target.file, field="signoff.max_lag") from None
-    excused = seconds_in_force(faults) + target.session_seconds if faults else 0
+    excused = seconds_in_force(faults) + target.session_seconds if target and faults else 0
     return {percentile: limit + excused * 1000 for percentile, limit in limits.items()}
 
 
-def read_baseline(path: Path, plan: Plan, *, of_a_search: bool = False) -> Result:
-    """Refuses a run that cannot be compared with this one."""
-    baseline = read_result(path)
-    if of_a_search and baseline.capacity is None:
-        raise InputError("it holds no capacity: give the result of a --find-capacity that found one", path)
-    for name in ("shape", "profile") if of_a_search else ("rate", "shape", "profile"):
-        before, now = getattr(baseline.plan, name), getattr(plan, name)
-        if before != now:
-            problem = f"the baseline ran with {before}, and this run has {now}: give both the same --{name}"
-            raise InputError(problem, path)
-    pace = _pace(baseline)
-    if pace.verdict != "pass":
-        raise InputError(f"its lag cannot serve as a baseline: {pace.detail}", path)
+def read_baseline(
+    path: Path,
+    plan: Plan,
+    place: Mapping[str, str],
+    faults: Sequence[TimedFault] = (),
+    search_holds: Mapping[Percentile, float] | None = None,
+) -> SavedRun:
+    """Refuses a run that cannot be compared with the one that is planned. A search names its lag limits."""
+    baseline = read_run(path, "the baseline", "load --find-capacity" if search_holds else "load")
+    if search_holds and not baseline.figures["capacity"].value:
+        raise InputError("it holds no capacity: give the result of a search that found one", path)
+    asked = load_conditions(plan, (it for _, it in faults), (at for at, _ in faults), search_holds or {})
+    if why := why_apart("capacity" if search_holds else "lag p99", baseline, {**place, **asked}):
+        raise InputError(f"this cannot serve as a baseline: {why}", path)
     return baseline
 
 
@@ -74,18 +81,19 @@ def apply_gates(result: Result, gates: Gates, lost_records: Collection[object]) 
     pace = _pace(result)
     within = result.lost <= gates.lost
     findings = [found for found in result.findings if not (within and found.record in lost_records)]
-    return [
+    checks = [
         _correctness(findings),
         GateResult("loss", "pass" if within else "fail", f"{result.lost:,} lost, {gates.lost:,} allowed"),
         pace,
         *_cut_short(result),
-        *(_lag(name, percentile, limit, result, pace) for name, percentile, limit in _limits(gates)),
+        *(_lag(percentile, limit, result, pace) for percentile, limit in gates.lag_ms.items()),
         *(
             GateResult("fault", "inconclusive", f"{injected.fault.name} was not done: {injected.unavailable}")
             for injected in result.faults
             if injected.unavailable
         ),
     ]
+    return [*checks, *(_beside(gates.baseline, result, checks) if gates.baseline else ())]
 
 
 def _cut_short(result: Result) -> Iterator[GateResult]:
@@ -126,16 +134,17 @@ def _pace(result: Result) -> GateResult:
     return GateResult("harness", "pass", "synclab kept up with sending and with reading")
 
 
-def _limits(gates: Gates) -> Iterator[tuple[str, Percentile, float]]:
-    for percentile, limit in gates.lag_ms.items():
-        yield f"lag {percentile}", percentile, limit
-    before = gates.baseline.lag_ms if gates.baseline else Percentiles()
-    for percentile in COMPARED:
-        if (earlier := before.at(percentile)) is not None:
-            yield f"baseline {percentile}", percentile, allowed_lag(earlier)
+def _beside(baseline: SavedRun, result: Result, checks: list[GateResult]) -> Iterator[GateResult]:
+    now = as_saved({**asdict(result), "checks": checks}, "this run", "load")
+    for it in changes_of(now, [baseline]).figures:
+        if it.measure is LAG:
+            held = "" if it.before is None else f"{it.value:,.1f} ms, {LAG.limit(it.before):,.1f} ms allowed"
+            detail = ", but ".join(filter(None, (held, it.why)))
+            yield GateResult(it.name.replace("lag", "baseline"), it.verdict, detail)
 
 
-def _lag(name: str, percentile: Percentile, limit: float, result: Result, pace: GateResult) -> GateResult:
+def _lag(percentile: Percentile, limit: float, result: Result, pace: GateResult) -> GateResult:
+    name = f"lag {percentile}"
     lag = result.lag_ms.at(percentile)
     if lag is None:
         return GateResult(name, "inconclusive", "nothing was timed")

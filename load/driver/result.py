@@ -1,20 +1,14 @@
-"""What a load run found. Saved as result.json, which a later run reads as its baseline."""
+"""What a load run found. Saved as result.json, which `compare` reads."""
 
-from pathlib import Path
-
-import msgspec
 from msgspec import Struct
 
 from acceptance.checker.verdict import Verdict, worst
+from acceptance.compare.saved import RESULT_VERSION
 from load.driver.histogram import Percentiles
 from load.worker.plan import Plan
-from simulator.core.errors import InputError
 from simulator.core.findings import Finding
 from simulator.core.handbooks import Kind
 from simulator.core.history import Injected
-
-FORMAT_VERSION = 1
-_LARGEST_FILE = 20_000_000
 
 
 class Slice(Struct, frozen=True):
@@ -51,7 +45,7 @@ class GateResult(Struct, frozen=True):
 
 
 class Result(Struct, kw_only=True):
-    version: int = FORMAT_VERSION
+    version: int = RESULT_VERSION
     plan: Plan
     workers: int = 1
     sync: str = ""
@@ -78,30 +72,10 @@ class Result(Struct, kw_only=True):
     timeline: list[Slice] = []
     backlog: list[tuple[float, int]] = []
     faults: list[Injected] = []
+    fault_times: list[float] = []  # as asked for
     findings: list[Finding] = []
     checks: list[GateResult] = []
 
     @property
     def verdict(self) -> Verdict:
         return worst(check.verdict for check in self.checks)
-
-
-class _Stamp(Struct):
-    version: int
-
-
-def read_result(path: Path) -> Result:
-    """`path` is a result file, or the run's folder that holds it."""
-    file = path / "result.json" if path.is_dir() else path
-    if file.stat().st_size > _LARGEST_FILE:
-        raise InputError("this is too large to be a result of `synclab load`", file)
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Stamp).version
-        if version != FORMAT_VERSION:
-            raise InputError(f"this release reads {FORMAT_VERSION}, not {version}", file, field="version")
-        return msgspec.json.decode(text, type=Result)
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text: use the result.json that the run wrote", file) from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"this is not a result of `synclab load`: {error}", file) from None

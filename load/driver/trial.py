@@ -34,7 +34,7 @@ from simulator.core.ticks import ORIGIN_TICKS
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.live import LiveRig
 from simulator.stacks import cache
-from simulator.target import ProbeError
+from simulator.target import ProbeError, Target
 
 _LOCUST_SECONDS = 180
 _LOOK_SECONDS = 0.1
@@ -61,9 +61,12 @@ def real_stack(name: str | None) -> str:
 
 
 @contextmanager
-def open_servers(subject: Subject, logs: Path | None = None) -> Iterator[Worlds]:
+def open_servers(
+    subject: Subject, logs: Path | None = None, target: Target | None = None
+) -> Iterator[Worlds]:
+    """`target` is the subject's, if that has been read already."""
     subject = Subject(real_stack(subject.stack), subject.target, subject.mutant)
-    with open_worlds(subject, logs, quick_retries=True) as worlds:
+    with open_worlds(subject, logs, quick_retries=True, target=target) as worlds:
         yield worlds
 
 
@@ -117,6 +120,7 @@ def run_trial(
         result.sync_lag_ms = sync_lag(metric_before, lag_metric(rig))
 
     result.workers, result.backlog, result.faults = workers, watch.backlog, watch.faults
+    result.fault_times = [at for at, _ in trial.faults]
     result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
     result.machine, result.sync_usage, result.stopped_at = describe_machine(), watch.usage, stopped_at
     result.findings = list(map(_doubted, findings)) if totals.unacknowledged else findings

@@ -1,5 +1,6 @@
 """`synclab accept`"""
 
+import time
 from typing import Annotated
 
 import typer
@@ -30,7 +31,10 @@ def command(
     seed = announce_seed(seed)
     folder = open_folder(out)
     progress = Progress(len(cases_of(chosen, seed)))
+    began = time.monotonic()
     runs = run_criteria(subject, seed, chosen, logs=folder.logs, jobs=jobs, on_case=progress)
-    conclusion = report_criteria(runs, folder, subject, seed, again(context, seed=seed))
+    conclusion = report_criteria(
+        runs, folder, subject, seed, again(context, seed=seed), time.monotonic() - began
+    )
     say("")
     finish(conclusion, as_json)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from acceptance.compare.saved import place_conditions
 from acceptance.engine.running import Subject, target_of
 from load.driver.capacity import find_capacity, needed_rate
 from load.driver.faults import read_faults
@@ -17,9 +18,10 @@ from load.driver.trial import Trial, open_servers, real_stack, run_trial
 from load.worker.events import read_profile
 from load.worker.plan import LoadShape, Plan, read_plan
 from simulator.core.errors import UserError
+from simulator.core.machine import describe_machine
 from synclab.commands import flags
 from synclab.commands.console import again, announce_seed, finish, say
-from synclab.render.folder import HISTORY, open_folder
+from synclab.render.folder import HISTORY, open_folder, spare
 from synclab.render.load import report_load, summary_of
 
 _USUAL_OBJECTIVE = "p99=250ms"
@@ -78,7 +80,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Measure how late changes reach downstream at a given rate, and whether any is lost."""
-    real_stack(stack)
+    stack_name = real_stack(stack)
     if master:
         say("Working for the run at that address, which gives the verdict ...")
         join(read_address("--join", master), target)
@@ -87,24 +89,33 @@ def command(
         raise UserError("--min-capacity is a gate of --find-capacity: add that")
     if listen and capacity:
         raise UserError("workers that --join serve one run, and --find-capacity makes many: leave one out")
-    if baseline and out and baseline.resolve() in (out.resolve(), (out / "result.json").resolve()):
-        raise UserError(f"--out {out} would replace the baseline: choose another folder")
+    spare([baseline], out)
     plan = read_plan(rate, duration, warm_up, shape, read_profile(profile), announce_seed(seed))
     limits = max_lag or ([_USUAL_OBJECTIVE] if capacity else [])
-    earlier = read_baseline(baseline, plan, of_a_search=capacity) if baseline else None
     faults, address = (
         read_faults(fault or (), plan.duration),
         read_address("--listen", listen) if listen else None,
     )
     subject = Subject(stack, target, mutant)
-    sync = target_of(subject)
+    sync = target_of(subject, quick_retries=True)
     assert sync  # the stack is real
     lag_ms = read_lag_limits(limits) or usual_lag_limits(sync, faults)
-    gates = Gates(lag_ms, max_lost, None if capacity else earlier)
-    trial = Trial(plan, gates, workers, faults, web, address, stoppable=not capacity)
+    place = place_conditions(sync.name, stack_name if sync.starts else "target", describe_machine())
+    earlier = read_baseline(baseline, plan, place, faults, lag_ms if capacity else None) if baseline else None
+    gates = Gates(lag_ms, max_lost, earlier)
+    # A search is held to the baseline's capacity, and no trial to its lag.
+    trial = Trial(
+        plan,
+        replace(gates, baseline=None) if capacity else gates,
+        workers,
+        faults,
+        web,
+        address,
+        stoppable=not capacity,
+    )
     folder = open_folder(out)
     keep_history = partial(folder.put, HISTORY)
-    with open_servers(subject, folder.logs) as worlds:
+    with open_servers(subject, folder.logs, sync) as worlds:
 
         def run_at(other: Plan) -> Result:
             result = run_trial(

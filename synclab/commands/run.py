@@ -1,5 +1,6 @@
 """`synclab run`"""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -57,8 +58,11 @@ def command(
     seeds = list(dict.fromkeys(item.seed for _, item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
     folder = open_folder(out, inputs=map(Path, names))
+    began = time.monotonic()
     runs = play(selection, subject, folder.logs, jobs, Progress(len(selection)))
-    conclusion = report_runs(runs, folder, subject, seeds[0], again(context))
+    conclusion = report_runs(
+        runs, folder, subject, seeds[0], again(context), seconds=time.monotonic() - began
+    )
     say("")
     finish(conclusion, as_json)
 

@@ -6,8 +6,8 @@ from typing import Annotated, get_args
 
 import typer
 
+from acceptance.compare.saved import read_run
 from acceptance.engine.running import Subject
-from acceptance.signoff.baseline import read_baseline
 from acceptance.signoff.parts import cases_of, sign_off
 from acceptance.signoff.requirements import Part
 from acceptance.signoff.settings import read_plan
@@ -16,7 +16,7 @@ from simulator.core.errors import UserError
 from simulator.core.words import choose
 from synclab.commands import flags
 from synclab.commands.console import Progress, again, announce_seed, finish, say
-from synclab.render.folder import open_folder
+from synclab.render.folder import open_folder, spare
 from synclab.render.signoff import report_signoff
 
 _ALL: tuple[Part, ...] = get_args(Part)
@@ -47,18 +47,20 @@ def command(
 ) -> None:
     """Judge a sync by the whole use case, and write one report to hand in."""
     chosen, subject = _parts(only or _ALL), Subject(stack, target, mutant)
-    if baseline and out and baseline.resolve() in (out.resolve(), (out / "result.json").resolve()):
-        raise UserError(f"--out {out} would replace the baseline: choose another folder")
+    spare([baseline], out)
     if scenarios and "flows" not in chosen:
         raise UserError("your own scenarios run in the part `flows`: add --only flows")
-    earlier = read_baseline(baseline) if baseline else None
+    earlier = read_run(baseline, "the baseline", "signoff") if baseline else None
     plan = read_plan(subject, scenarios or (), alerts="observability" in chosen)
     seed = announce_seed(seed)
-    trial, folder = read_trial(plan.target, seed), open_folder(out, inputs=map(Path, scenarios or ()))
+    trial, folder = (
+        read_trial(plan.target, seed, earlier),
+        open_folder(out, inputs=map(Path, scenarios or ())),
+    )
     cases = [case for part in chosen for case in cases_of(part, plan, seed)]
     if "load" in chosen:
         keep = partial(folder.put, "histories/load.json")
-        cases.append(load_case(trial, folder.log("locust.log"), keep, earlier.lag_of if earlier else None))
+        cases.append(load_case(trial, folder.log("locust.log"), keep))
     progress = Progress(len(cases))
     result = sign_off(
         subject, plan, cases, logs=folder.logs, jobs=jobs, fail_fast=fail_fast, on_case=progress

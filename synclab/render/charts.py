@@ -18,6 +18,7 @@ class Curve:
     tone: str  # a class of the style sheet
     points: Sequence[Point]
     dashed: bool = False
+    dots: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Plot:
     bands: Sequence[Band] = ()
     height: int = 170
     width: int = 1060
+    captioned: bool = False  # no section has its title
 
     @property
     def levels(self) -> list[float]:

@@ -104,6 +104,12 @@ class RunFolder:
         yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
 
 
+def spare(runs: Iterable[Path | None], out: Path | None) -> None:
+    """Refuses an `out` that holds a run to compare with, given as its folder or its result."""
+    if out and any(run and run.resolve() in (out.resolve(), (out / RESULT).resolve()) for run in runs):
+        raise UserError(f"--out {out} would replace the baseline: choose another folder")
+
+
 def open_folder(out: Path | None, *, inputs: Iterable[Path] = (), keep_verdict: bool = False) -> RunFolder:
     """`out`, cleared at once in case this run breaks off; else a new folder in runs/. Check all flags first."""
     if out is not None:

@@ -6,11 +6,13 @@ from typing import Any
 
 import msgspec
 
+from acceptance.compare.saved import SavedRun, date_now
 from load.driver.capacity import Capacity
 from load.driver.gates import Gates
 from load.driver.histogram import PERCENTILES, Percentiles
 from load.driver.result import GateResult, Result, Usage
 from simulator.core.handbooks import PLURAL
+from synclab.render.changes import beside_baseline
 from synclab.render.charts import Band, Curve, Plot, round_step
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.text import clipped
@@ -30,13 +32,17 @@ def report_load(
 ) -> Conclusion:
     verdict = capacity.verdict if capacity else result.verdict
     summary = capacity.summary if capacity else summary_of(result)
-    keys: dict[str, Any] = {**msgspec.structs.asdict(result), "command": command}
+    keys: dict[str, Any] = {**msgspec.structs.asdict(result), "command": command, "date": date_now()}
     if capacity:
         keys["capacity"] = capacity.rate
         keys["trials"] = [
             {"rate": trial.plan.rate, "verdict": trial.verdict, "lag_ms": trial.lag_ms}
             for trial in capacity.trials
         ]
+    changes = []
+    if gates.baseline:
+        keys["baseline"], panel = beside_baseline(gates.baseline, {"verdict": verdict, **keys})
+        changes = [panel]
     # Of a search, JUnit has only the checks that no higher rate excuses.
     binding = [check for check in result.checks if not capacity or check.name in ("correctness", "loss")]
     binding += [GateResult("capacity", verdict, summary)] if capacity else []
@@ -56,7 +62,7 @@ def report_load(
         command,
         keys,
         [group(result.checks)],
-        figures=[_trials(capacity, result)] if capacity else [],
+        figures=[*changes, *([_trials(capacity, result)] if capacity else [])],
         appendix=[
             *(Panel(plot.title, [plot]) for plot in plots),
             Panel("Lag after the warm-up", [lag, _LAG, *_about_lag(result)]),
@@ -65,7 +71,7 @@ def report_load(
                 [Grid((), [(f"{n:,}", word) for word, n in result.outcomes.items()], ("number", "wide"))],
             ),
         ],
-        remarks=[lag, Code(list(_beside(result)))],
+        remarks=[lag, Code(list(_beside(result))), *changes],
         aside=f" ({result.sync} on {result.stack})",
         suites=[group(binding)],
         properties=_facts(result),
@@ -112,10 +118,14 @@ def _cells(lag: Percentiles) -> list[str]:
     return [f"{lag.count:,}", *(figure(lag.at(name)) for name in PERCENTILES)]
 
 
-def _lag_table(result: Result, baseline: Result | None) -> Grid:
+def _lag_table(result: Result, baseline: SavedRun | None) -> Grid:
     lags = [
         ("all handbooks", result.lag_ms),
-        *([("baseline", baseline.lag_ms)] if baseline else []),
+        *(
+            [("baseline", msgspec.convert(baseline.lag_ms, Percentiles, strict=False))]
+            if baseline and baseline.lag_ms
+            else []
+        ),
         *((PLURAL[kind], lag) for kind, lag in result.lag_ms_by_handbook.items() if lag.count),
         ("of it, sent late", result.generator_delay_ms),
         ("of it, read late", result.observer_delay_ms),
@@ -191,12 +201,13 @@ def _bands(result: Result) -> list[Band]:
     return bands + [Band(each.fault.name, "fail", each.at, end) for each, end in fault_spans(result.faults)]
 
 
-def _curve(result: Result, baseline: Result | None) -> Plot:
+def _curve(result: Result, baseline: SavedRun | None) -> Plot:
     """Each further nine takes the same width, so the tail gets the room."""
-    runs = [("this run", "in", result), *([("baseline", "fence", baseline)] if baseline else [])]
+    curves = [("this run", "in", result.curve), ("baseline", "fence", baseline.curve if baseline else ())]
     lines = [
-        Curve(name, tone, [(-math.log10(1 - p / 100), ms) for p, ms in run.curve if p < 100], run is baseline)
-        for name, tone, run in runs
+        Curve(name, tone, [(-math.log10(1 - p / 100), ms) for p, ms in curve if p < 100], name == "baseline")
+        for name, tone, curve in curves
+        if curve
     ]
     nines = math.ceil(max([2, *(x - 0.01 for line in lines for x, _ in line.points)]))
     ticks = [(float(number), f"{100 - 100 / 10**number:.10g}%") for number in range(nines + 1)]

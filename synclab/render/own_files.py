@@ -23,7 +23,7 @@ _CLAIMED, _GONE = "claimed", "gone"
 _HISTORY = rb'\A\{"name":".*?","seed":\d+,"setup":\{"sync":'
 _RESULT = (
     rb'\A\{"verdict":"\w+",("stack":"\w+","(sync|seed)":|"seed":\d+,"runs":|"(records|groups)":\[.*"markdown":'
-    rb'|"version":1,"(plan|date|drain_vs_jdbc_sink)":)'
+    rb'|"version":1,"(plan|date|compared|drain_vs_jdbc_sink)":)'
 )
 _MARKS = {
     "result.json": _RESULT,

@@ -7,10 +7,12 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
+from acceptance.compare.saved import date_now
 from acceptance.engine.conclusions import verdict_of_runs
 from acceptance.engine.criteria import CRITERIA
 from acceptance.engine.running import Run, Subject
 from simulator.core.history import Setup
+from simulator.core.machine import describe_machine
 from simulator.core.text import encodable
 from synclab.render.cases import CaseWriter, held_to, remarks, score, uncounted
 from synclab.render.folder import Conclusion, RunFolder
@@ -23,7 +25,12 @@ _SAID = {"fail": "failed", "expected failure": "failed as expected"}
 
 
 def report_criteria(
-    runs: Mapping[str, Sequence[Run]], folder: RunFolder, subject: Subject, seed: int, command: str
+    runs: Mapping[str, Sequence[Run]],
+    folder: RunFolder,
+    subject: Subject,
+    seed: int,
+    command: str,
+    seconds: float | None = None,
 ) -> Conclusion:
     def its_criterion(run: Run) -> str:
         return shlex.join(["synclab", "accept", run.part, *subject.flags(), "--seed", str(seed)])
@@ -38,6 +45,7 @@ def report_criteria(
     report.keys["criteria"] = [
         {"id": it.name, "verdict": it.status, "cases": [case.keys for case in it.children]} for it in groups
     ]
+    report.keys.update(_timing(seconds))
     summary = _tally(groups, "criteria")
     return write_report(replace(report, heading="Acceptance report", summary=summary, by_group=True), folder)
 
@@ -49,9 +57,17 @@ def report_runs(
     seed: int,
     command: str,
     logs: Path | None = None,
+    seconds: float | None = None,
 ) -> Conclusion:
     cases = list(map(CaseWriter(runs, folder, subject, lambda _: command, logs).entry, runs))
-    return write_report(scenarios_report(runs, cases, folder, seed, command), folder)
+    report = scenarios_report(runs, cases, folder, seed, command)
+    report.keys.update(_timing(seconds))
+    return write_report(report, folder)
+
+
+def _timing(seconds: float | None) -> dict[str, object]:
+    """For `compare`. The seconds are by the clock."""
+    return {"date": date_now(), "machine": describe_machine(), "seconds": seconds and round(seconds, 1)}
 
 
 def scenarios_report(

@@ -3,20 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-import msgspec
-
+from acceptance.compare.saved import RESULT_VERSION, SavedRun, date_now
 from acceptance.engine.running import Run, Subject
-from acceptance.signoff.baseline import FORMAT_VERSION, BaselineComparison, Summary, compare
 from acceptance.signoff.results import RequirementResult, SignOff
 from acceptance.signoff.settings import SignOffPlan
 from simulator.core.history import Setup
 from simulator.core.machine import describe_machine
 from simulator.core.text import encodable
 from synclab.render.cases import CaseWriter, held_to, remarks, score
+from synclab.render.changes import beside_baseline
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.text import clipped
 from synclab.render.tree import Badge, Block, Code, Grid, Panel, Rated, Report
@@ -43,7 +41,7 @@ _FACT_KEYS = {
 def report_signoff(
     result: SignOff,
     plan: SignOffPlan,
-    baseline: Summary | None,
+    baseline: SavedRun | None,
     folder: RunFolder,
     subject: Subject,
     seed: int,
@@ -64,7 +62,7 @@ def report_signoff(
         )
     facts = _facts(setup, plan) | {"Took": f"{result.elapsed:.0f} s"}
     keys: dict[str, Any] = {
-        "version": FORMAT_VERSION,
+        "version": RESULT_VERSION,
         **{key: encodable(facts[name]) for key, name in _FACT_KEYS.items()},
         "stack": setup.stack,
         "seed": seed,
@@ -73,8 +71,8 @@ def report_signoff(
     }
     changes = []
     if baseline:
-        keys["baseline"] = compare(baseline, msgspec.convert({"verdict": result.verdict, **keys}, Summary))
-        changes = [_changes(keys["baseline"])]
+        keys["baseline"], panel = beside_baseline(baseline, {"verdict": result.verdict, **keys})
+        changes = [panel]
     groups = {name: list(own) for name, own in groupby(rows, lambda row: row.requirement.group)}
     requirements = {row.requirement.id: _requirement(row, cases) for row in rows}
     notes, left_out = remarks(list(cases.values()), "note"), ", ".join(result.left_out)
@@ -170,7 +168,7 @@ def _facts(setup: Setup, plan: SignOffPlan) -> dict[str, str]:
     )
     ours = f"synclab's own {setup.stack} stack" + (f" ({servers})" if servers else "")
     return {
-        "Date": datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %z"),
+        "Date": date_now(),
         "Sync": setup.sync,
         "Version": version,
         "Environment": environment or ("the sync's own servers" if setup.stack == "target" else ours),
@@ -204,17 +202,6 @@ def _result_keys(
             }
             for row in rows
         ],
-        "lag_ms": {name: lag for run in result.runs for name, lag in run.lag_ms.items()},
+        "lag_ms": {},
+        **{key: value for run in result.runs for key, value in run.keys.items()},
     }
-
-
-def _changes(comparison: BaselineComparison) -> Panel:
-    changes = {
-        "Warning": comparison.warnings,
-        "Newly failing": comparison.newly_failing,
-        "Fixed": comparison.fixed,
-        "No longer judged": comparison.no_longer_judged,
-        "Slower": comparison.slower,
-    }
-    lines = [clipped(f"{name}: {'; '.join(found)}", 4000) for name, found in changes.items() if found]
-    return Panel(f"Beside {comparison.of}", [Code(lines or ["Nothing changed"])])

@@ -13,6 +13,17 @@ class Badge(str):
     """A cell that the page colours by its word."""
 
 
+class Mark(str):
+    """A cell that the page shows in a tone."""
+
+    tone: str
+
+    def __new__(cls, text: str, tone: str) -> "Mark":
+        mark = super().__new__(cls, text)
+        mark.tone = tone
+        return mark
+
+
 @dataclass(frozen=True)
 class Code:
     lines: Sequence[str]

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from acceptance.checker import judge
-from acceptance.signoff.baseline import Summary
+from acceptance.compare.saved import as_saved
 from load.driver import case as load_cases
 from load.driver.capacity import MOST_TRIALS, find_capacity, needed_rate
 from load.driver.gates import Gates, apply_gates, read_baseline, read_lag_limits
@@ -31,8 +31,15 @@ def flat(milliseconds):
 
 
 def judged(gates=OBJECTIVE, rate=100, lag=50, **changes):
-    fields = {"scheduled": 1000, "sent": 1000, "lost": 0, "lag_ms": flat(lag), **changes}
-    result = Result(plan=Plan(rate, 10), timeline=[Slice(0, rate, rate, rate, flat(lag))], **fields)
+    fields = {
+        "plan": Plan(rate, 10),
+        "scheduled": 1000,
+        "sent": 1000,
+        "lost": 0,
+        "lag_ms": flat(lag),
+        **changes,
+    }
+    result = Result(timeline=[Slice(0, rate, rate, rate, flat(lag))], **fields)
     result.checks = apply_gates(result, gates, {DROPPED.record} if result.lost else set())
     return result
 
@@ -98,7 +105,7 @@ def save(result, folder, gates=OBJECTIVE, capacity=None):
 
 def test_a_saved_result_serves_as_a_baseline(tmp_path):
     save(judged(lag=100), tmp_path)
-    gates = Gates(baseline=read_baseline(tmp_path, Plan(100, 60)))
+    gates = Gates(baseline=read_baseline(tmp_path, Plan(100, 60), {}))
     assert [judged(gates, lag=lag).verdict for lag in (135, 136)] == ["pass", "fail"]
 
 
@@ -106,7 +113,7 @@ def test_the_first_format_of_a_result_is_still_read(tmp_path):
     saved = """\ufeff{"version": 1, "plan": {"rate": 100, "duration": 10}, "scheduled": 9, "sent": 9,\r
         "lost": 0, "lag_ms": {"count": 9, "p50": 1, "p95": 2, "p99": 3, "max": 4}}"""
     (tmp_path / "old.json").write_text(saved)
-    assert read_baseline(tmp_path / "old.json", Plan(100, 10)).lag_ms.p99 == 3
+    assert read_baseline(tmp_path / "old.json", Plan(100, 10), {}).figures["lag p99"].value == 3
 
 
 @pytest.mark.parametrize(
@@ -116,14 +123,17 @@ def test_the_first_format_of_a_result_is_still_read(tmp_path):
         (b'{"verdict": "pass"}', "not a result"),
         (b"\xff\xfe{\x00", "not UTF-8"),
         (b'{"version": 2}', "version: this release reads 1, not 2"),
-        (msgspec.json.encode(judged(rate=200)), "ran with 200.*same --rate"),
-        (msgspec.json.encode(judged(sent=5)), "cannot serve as a baseline"),
+        (msgspec.json.encode(judged(rate=200)), "another rate, 200 events/s .now: 100"),
+        (msgspec.json.encode(judged(sent=5)), "cannot serve as a baseline.*only 5 of 1,000"),
+        (msgspec.json.encode(judged(machine="64 cores")), "another machine, 64 cores"),
+        (msgspec.json.encode(judged(stack="docker")), "another stack, docker"),
+        (msgspec.json.encode(judged(faults=[Injected(Fault("crash"), 2)])), "another set of faults, crash"),
     ],
 )
 def test_a_baseline_that_cannot_be_compared_is_refused(tmp_path, content, words):
     (tmp_path / "result.json").write_bytes(content)
     with pytest.raises(InputError, match=words):
-        read_baseline(tmp_path, Plan(100, 10))
+        read_baseline(tmp_path, Plan(100, 10), {"stack": "local", "machine": "2 cores"})
 
 
 def search(first, changes_at, needed=None):
@@ -174,15 +184,22 @@ def test_a_search_is_held_to_the_capacity_that_is_needed(needed, changes_at, ver
 def test_a_saved_search_serves_as_a_baseline_and_a_single_run_does_not(tmp_path):
     found = search(100, lambda rate: {"lag": 50 if rate <= 1600 else 900})
     save(found.shown, tmp_path, capacity=found)
-    earlier = read_baseline(tmp_path, Plan(5, 10), of_a_search=True)
+    earlier = read_baseline(tmp_path, Plan(5, 10), {}, search_holds={"p99": 250})
     assert (needed_rate(None, earlier), needed_rate(2000, earlier), needed_rate(None, None)) == (
         1280,
         2000,
         None,
     )
-    save(judged(), tmp_path)
-    with pytest.raises(InputError, match="no capacity"):
-        read_baseline(tmp_path, Plan(100, 10), of_a_search=True)
+    with pytest.raises(InputError, match=r"another lag limit, p99 250\.0 ms"):
+        read_baseline(tmp_path, Plan(5, 10), {}, search_holds={"p99": 1000})
+    hopeless = search(100, lambda _: {"lag": 900})
+    for result, capacity, words in (
+        (hopeless.shown, hopeless, "no capacity"),
+        (judged(), None, "but of `load`"),
+    ):
+        save(result, tmp_path, capacity=capacity)
+        with pytest.raises(InputError, match=words):
+            read_baseline(tmp_path, Plan(100, 10), {}, search_holds={"p99": 250})
 
 
 def test_a_run_that_was_stopped_can_fail_but_not_pass():
@@ -201,7 +218,8 @@ def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):
     faults = [Injected(Fault("freeze"), 2), Injected(Fault("thaw"), 4)]
     result = judged(lost=1, findings=[DROPPED], faults=faults, backlog=[(0, 0), (3, 70)], curve=[(50, 5)])
     found = find_capacity(lambda _: result, result.plan)
-    verdict, _, text = save(result, tmp_path, Gates({"p99": 250}, baseline=judged()), found)
+    baseline = as_saved(msgspec.structs.asdict(judged()), "the baseline", "load")
+    verdict, _, text = save(result, tmp_path, Gates({"p99": 250}, baseline=baseline), found)
     page, saved = (tmp_path / "report.html").read_text(), json.loads((tmp_path / "result.json").read_text())
     assert verdict == saved["verdict"] == "fail"
     assert 'data-verdict="fail"' in page and "FAIL:" in text
@@ -214,11 +232,14 @@ def test_the_reports_agree_and_need_nothing_from_outside(tmp_path):
 
 
 def signed_off(
-    lag=None, verdict="pass", name="100 events a second for 20 s, lag p99 9 ms, 5,000.0 ms allowed"
+    lag=None,
+    verdict="pass",
+    machine="",
+    name="100 events a second for 20 s, lag p99 9 ms, 5,000.0 ms allowed",
 ):
-    part = {"name": "load", "verdict": verdict, "seconds": 1, "cases": [{"name": name}]}
+    part = {"name": "load", "verdict": verdict, "seconds": 1, "cases": [{"name": name, "verdict": verdict}]}
     keys = {"verdict": verdict, "sync": "pin", "requirements": [], "parts": [part], "lag_ms": lag or {}}
-    return msgspec.convert(keys, Summary)
+    return as_saved(keys | {"machine": machine}, "the baseline", "signoff")
 
 
 @pytest.mark.parametrize(
@@ -226,13 +247,38 @@ def signed_off(
     [
         (signed_off({"p50": 1000, "p95": 1000, "p99": 1000, "max": 1}), "pass", ""),
         (signed_off({"p50": 1000, "p95": 1000, "p99": 1}), "fail", "baseline p99"),
-        (signed_off({"p99": 1000}, "inconclusive"), "inconclusive", "no load run"),
-        (signed_off({"p99": 1000}, name="50 events a second for 20 s"), "inconclusive", "it ran 50 events"),
+        (signed_off({"p99": 1000}, "inconclusive"), "inconclusive", "its load run was not as asked"),
+        (
+            signed_off({"p99": 1000}, name="50 events a second for 20 s"),
+            "inconclusive",
+            "another rate, 50 events",
+        ),
+        (signed_off({"p99": 1}, machine="64 cores"), "inconclusive", "another machine, 64 cores"),
+        (signed_off(), "inconclusive", "the baseline has no lag p99"),
     ],
 )
 def test_a_sign_offs_baseline_gates_its_lag(monkeypatch, tmp_path, baseline, verdict, said):
-    monkeypatch.setattr(load_cases, "run_trial", lambda _, trial, *__: judged(trial.gates))
-    case = load_cases.load_case(load_cases.read_trial(None, 1), tmp_path, print, baseline.lag_of)
+    monkeypatch.setattr(
+        load_cases, "run_trial", lambda _, trial, *__: judged(trial.gates, plan=trial.plan, machine="2 cores")
+    )
+    case = load_cases.load_case(load_cases.read_trial(None, 1, baseline), tmp_path, print)
     (run,) = case.play(case, VirtualWorlds())
     assert (run.verdict, said in "".join(each.title for each in run.findings)) == (verdict, True)
     assert judge(msgspec.json.decode(run.history.encode(), type=History)).verdict == verdict
+
+
+def test_a_sign_off_whose_baseline_did_not_fit_serves_as_the_next_one(monkeypatch, tmp_path):
+    monkeypatch.setattr(load_cases, "run_trial", lambda _, trial, *__: judged(trial.gates, plan=trial.plan))
+
+    def sign_off(baseline):
+        case = load_cases.load_case(load_cases.read_trial(None, 1, baseline), tmp_path, print)
+        (run,) = case.play(case, VirtualWorlds())
+        part = {
+            "name": "load",
+            "verdict": run.verdict,
+            "cases": [{"name": run.script.name, "verdict": run.verdict}],
+        }
+        return as_saved({"verdict": run.verdict, "parts": [part], **run.keys}, "the baseline", "signoff")
+
+    first = sign_off(signed_off({"p99": 1000}, name="50 events a second for 20 s"))
+    assert (first.verdict, sign_off(first).verdict) == ("inconclusive", "pass")

@@ -20,7 +20,7 @@ from load.bench.measurement import fresh_target
 from load.driver.case import load_case
 from load.driver.faults import read_faults
 from load.driver.histogram import Percentiles
-from load.driver.result import GateResult, Result, read_result
+from load.driver.result import GateResult, Result
 from load.driver.shards import Shards
 from load.driver.swarm import LOCUSTFILE
 from load.driver.trial import Trial, _let_catch_up, _settle, open_servers, run_trial
@@ -136,7 +136,7 @@ def test_a_worker_joins_from_elsewhere_and_ctrl_c_judges_what_was_sent(stack, tm
         leader.signal(signal.SIGINT)
         wait_for(lambda: not leader.pid and not worker.pid, "both to end", 300)
         assert (leader.exit_code, worker.exit_code) == (3, 0), leader.tail()
-    result = read_result(tmp_path / "run")
+    result = msgspec.json.decode((tmp_path / "run/result.json").read_bytes(), type=Result)
     assert 0 < result.sent == result.outcomes["applied"] < result.scheduled
     assert (verdicts(result)["correctness"], verdicts(result)["duration"]) == ("pass", "inconclusive")
     assert result.sync_usage.peak_rss_mb > 10 and "cores" in result.machine

@@ -15,6 +15,7 @@ import pytest
 from acceptance.engine.selection import load_history
 from acceptance.proof import EXAMPLE, choose_rows
 from load.driver.gates import Gates, read_baseline
+from load.driver.result import Result
 from load.worker.plan import Plan
 from reference_sync.cli import main
 from simulator.stacks.cache import cache_folder
@@ -118,8 +119,14 @@ def test_a_failed_history_still_fails_by_its_rule():
 
 def test_a_load_result_opens_whole_and_serves_as_a_baseline(tmp_path):
     before = json.loads(Path("load-result.json").read_bytes())
-    baseline = read_baseline(Path("load-result.json"), Plan(20, 2))
-    now = report_load(baseline, Gates(baseline=baseline), None, RunFolder(tmp_path), before["command"])
+    baseline = read_baseline(Path("load-result.json"), Plan(20, 2), {"stack": "local", "machine": "2 cores"})
+    now = report_load(
+        msgspec.convert(before, Result),
+        Gates(baseline=baseline),
+        None,
+        RunFolder(tmp_path),
+        before["command"],
+    )
     assert holds(msgspec.json.decode(now.json()), before)
 
 

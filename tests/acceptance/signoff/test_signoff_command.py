@@ -8,12 +8,10 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from msgspec import convert
 
 from acceptance.checker.catalogue import CHECKS
 from acceptance.engine.case import Case
 from acceptance.engine.running import Subject, not_run, without_traffic
-from acceptance.signoff.baseline import Summary, compare
 from acceptance.signoff.parts import cases_of
 from acceptance.signoff.requirements import REQUIREMENTS, named
 from acceptance.signoff.results import SignOff
@@ -128,7 +126,7 @@ def test_a_teams_scenario_joins_in_through_covers(tmp_path, ticket, verdict):
         ("", ["--baseline=target.toml"], "not a result of `synclab signoff`"),
         ('[signoff.waive]\nalert-lags = "why"', [], "did you mean `alert-lag`"),
         ('[metrics]\nurl = "x"\nrules = "empty.yml"', [], "empty.yml: it holds no rules"),
-        ('[signoff]\nmax_lag = "soon"', [], "signoff: max_lag"),
+        ('[signoff]\nmax_lag = "soon"', [], "signoff.max_lag: 'soon'"),
     ],
 )
 def test_wrong_input_is_told_before_any_server_starts(tmp_path, monkeypatch, table, words, said):
@@ -195,22 +193,6 @@ def test_failovers_are_run_unless_they_are_waived_by_name(tmp_path, waived):
     )
     (row,) = (row for row in result.rows() if row.requirement.id == "error-infrastructure")
     assert (bool(row.reasons), "standby is waived: we have none" in row.evidence) == (not waived, waived)
-
-
-def test_a_baseline_shows_what_is_fixed_or_slower():
-    def summary(verdict, lag, seconds):
-        part = {"name": "load", "verdict": "pass", "seconds": seconds}
-        keys = {
-            "verdict": verdict,
-            "sync": "pin",
-            "requirements": [{"id": "A1", "verdict": verdict}],
-            "parts": [part],
-        }
-        return convert(keys | {"lag_ms": {"p99": lag}}, Summary)
-
-    found = compare(summary("fail", 100, 20), summary("pass", 136, 40))
-    assert (found.fixed, found.slower) == (["A1"], ["lag p99: 136 ms, was 100 ms"])
-    assert found.warnings == ["the baseline's own verdict was fail"]
 
 
 def test_each_check_names_a_requirement_that_exists():
