@@ -184,7 +184,9 @@ def _fit_to_target(script: Script, rig: Rig) -> tuple[Script, str]:
     if not isinstance(rig, LiveRig):
         return script, ""
     rig.wire.namespace.send_words_as_uuids(but_for=script.verbatim)
-    return fit_script(script, rig.wire.codec)
+    fitted, reason = fit_script(script, rig.wire.codec)
+    rig.wire.fitted = set() if reason else {message.value for message in fitted.messages}
+    return fitted, reason
 
 
 def not_run(script: Script, setup: Setup, reason: str) -> Run:

@@ -79,6 +79,20 @@ def test_avro_timestamps_and_numbers(codec_for):
 
 
 @servers
+def test_avro_carries_an_own_decimal_and_refuses_to_put_its_default_for_a_null(codec_for):
+    decimal = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}
+    schema = event_schema(Vat=["null", decimal], Rank="int")
+    schema["fields"][-1]["type"]["fields"][-1]["default"] = 0
+    codec = codec_for(
+        "avro", schema, 'messages.slots.country = {Vat.type = "decimal", Rank.type = "integer"}'
+    )
+    back = json.loads(codec.decode(codec.encode(country(Vat=7.5, Rank=0))).value)["Payload"]
+    assert (back["Vat"], back["Rank"]) == ("7.50", 0)
+    with pytest.raises(TargetLimit, match="no null for Rank"):
+        codec.encode(country(Rank=None))
+
+
+@servers
 def test_avro_with_a_plain_long_a_fixed_id_and_the_record_s_own_subject(codec_for):
     name, fixed = f"talent.C{uuid4().hex}", {"type": "fixed", "name": "Guid", "size": 16}
     schema = record(name, id=fixed, at="long", name="string", two="string", three=["null", "string"])

@@ -18,8 +18,17 @@ BUGS = [
 
 
 def test_the_example_passes(synclab, example):
-    result = synclab("run", example / "own-fields.toml", *CASES)
-    assert [each["verdict"] for each in result.scenarios] == ["pass", "pass"], result.scenarios
+    (example / "ours.yaml").write_text("""
+        steps:
+          - country: {id: fiji, alpha2: FJ, extra: {native_title: Viti}}
+          - expect: {country: fiji, extra: {native_title: Viti}}
+          - country: {id: fiji}
+          - expect: {country: fiji, extra: {native_title: null}}
+          - country: {id: tonga, alpha2: TO}
+          - expect: {country: tonga, dead_letter: invalid-event}
+    """)
+    result = synclab("run", example / "own-fields.toml", *CASES, str(example / "ours.yaml"))
+    assert [each["verdict"] for each in result.scenarios] == ["pass"] * 3, result.scenarios
 
 
 def test_a_dropped_zero_a_kept_value_and_a_shared_code_each_fail(synclab, example):
