@@ -6,15 +6,17 @@ BIN := .venv/bin
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
 
+# Three at once, since a test on servers spends much of its time waiting.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not long and not alone" $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m "not long and not alone" $(ARGS)
 	$(BIN)/pytest -m alone $(ARGS)
 
 # The tests that need no server.
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers and not long" $(ARGS)
 
-# The tests that `make test` leaves out: the benchmarks, and most of the bundled scenarios on real servers.
+# The tests that `make test` leaves out: the benchmarks, the whole matrix of mutants, and the longer proofs on real
+# servers, such as most of the bundled scenarios.
 long: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m long $(ARGS)
 

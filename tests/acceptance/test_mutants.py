@@ -2,13 +2,18 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from typing import get_args
 
 import pytest
 
 from acceptance.engine.criteria import CRITERIA
+from acceptance.engine.jobs import Engine
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
-from acceptance.mutants import MUTANTS, find
-from acceptance.proof import MutantResult
+from acceptance.mutants import MUTANTS, VARIANTS, find
+from acceptance.proof import EXAMPLE, MutantResult, build_matrix
+from acceptance.signoff.parts import cases_of
+from acceptance.signoff.requirements import Part, meant
+from acceptance.signoff.settings import SignOffPlan
 from scenarios import library
 from scenarios.loading import load_scenario
 from scenarios.script import Burst, Script
@@ -17,15 +22,45 @@ from simulator.core.ticks import ORIGIN_TICKS
 from simulator.talent import event
 from synclab.render.matrix import matrix_text
 
+USUAL = [each.name for each in MUTANTS if not each.needs_servers]
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Of a sign-off, but for those that make their own traffic."""
+    return [case for part in get_args(Part) for case in cases_of(part, SignOffPlan(None), 1) if case.file]
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_a_sign_off_fails_the_mutant_where_it_declared(cases, name):
+    """The likeliest case comes first, and one is enough. The matrix, which runs them all, is the last resort."""
+    breaks = find(name).breaks
+
+    def unlikeliness(case):
+        size = len(case.script.messages)
+        return size > 500, meant(breaks) not in case.script.covers, size
+
+    def catches(run):
+        cited = {finding.rule for finding in run.findings if finding.severity == "fail"}
+        return run.verdict == "fail" and breaks in (run.script.covers if breaks in CRITERIA else cited)
+
+    with open_worlds(Subject("virtual", mutant=name)) as worlds:
+        runs = (run for case in sorted(cases, key=unlikeliness) for run in Engine(worlds).play(case))
+        assert any(map(catches, runs)) or [row.caught for row in build_matrix([name], "virtual", 1)] == [True]
+
 
 @pytest.mark.servers
-def test_every_mutant_is_caught_where_it_declared_and_every_variant_passes(tmp_path):
+@pytest.mark.parametrize(
+    "mutants", [pytest.param(["no-dedup"], id="one"), pytest.param(USUAL, id="all", marks=pytest.mark.long)]
+)
+def test_the_matrix_catches_its_mutants_and_every_variant_passes(tmp_path, mutants):
+    names = [*mutants, *(each.name for each in VARIANTS if not each.needs_servers), EXAMPLE]
     command = [sys.executable, "-m", "synclab", "mutants", "--json", "--seed=1", f"--out={tmp_path}"]
+    command += [] if mutants is USUAL else names
     finished = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert finished.returncode == 0, finished.stderr
     result = json.loads(finished.stdout)
-    usual = [each.name for each in MUTANTS if not each.needs_servers]
-    assert [each["name"] for each in result["mutants"] if each["caught"]] == usual
+    assert [each["name"] for each in result["mutants"] if each["caught"]] == mutants
     assert [each["verdict"] for each in result["variants"]] == ["pass"] * 10
 
 

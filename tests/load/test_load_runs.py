@@ -87,7 +87,7 @@ def test_a_sync_that_drops_one_city_in_ten_thousand_fails(stack, tmp_path, monke
 
 
 @pytest.mark.servers
-@pytest.mark.parametrize("sync", [None, "letters-without-offsets"])
+@pytest.mark.parametrize("sync", [pytest.param(None, marks=pytest.mark.long), "letters-without-offsets"])
 def test_hostile_traffic_is_judged_in_shards_with_no_false_alarm(stack, tmp_path, monkeypatch, sync):
     monkeypatch.setattr("load.worker.link.EVENTS_A_SHARD", 500)
     said, trial = [], Trial(Plan(1500, 2, profile="hostile", seed=3), workers=2)

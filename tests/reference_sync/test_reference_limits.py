@@ -43,6 +43,7 @@ def test_a_slow_database_link_publishes_each_row_once(sync):
     assert len({each.key() for each in sync.published(CITIES)}) == 5000
 
 
+@pytest.mark.long  # a sign-off has the same link, with a smaller backlog
 def test_a_slow_kafka_link_carries_events_both_ways(sync):
     sync.command("migrate")
     fill_outbox(sync, 5000)

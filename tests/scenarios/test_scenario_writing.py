@@ -117,7 +117,14 @@ def test_a_key_given_twice_is_kept_raw():
     assert parse_scenario(dump_scenario(script), "s").steps == script.steps
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("soak", "hung-instance")])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * name.startswith(("soak-overlap", "large-")))
+        for name in NAMES
+        if name not in ("soak", "hung-instance")
+    ],
+)
 def test_the_library_comes_back(name):
     assert_round_trip(load_scenario(library.path(name)))
 

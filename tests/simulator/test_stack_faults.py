@@ -75,6 +75,7 @@ def test_only_sessions_that_begin_in_a_read_only_database_stay_read_only(stack, 
 
 
 @pytest.mark.servers
+@pytest.mark.long  # the reference's tests of a failover rely on this standby too
 def test_an_address_leads_to_a_standby_that_has_only_the_first_write(stack, share):
     primary, numbers = stack.postgres, "select array_agg(n order by n), pg_is_in_recovery() from numbers"
     with ExitStack() as opened:

@@ -35,13 +35,16 @@ def python(tmp_path):
 
 
 @pytest.mark.servers
-def test_the_reference_passes_on_real_servers(python):
-    done = python("synclab", "accept", "--stack", "local", "--json")
+@pytest.mark.parametrize("criteria", [["AC5"], pytest.param([], marks=pytest.mark.long)], ids=["one", "all"])
+def test_the_reference_passes_on_real_servers(python, criteria):
+    """The whole sign-off runs all nine too."""
+    done = python("synclab", "accept", *criteria, "--stack", "local", "--json")
     result = json.loads(done.stdout)
     unwanted = [case for each in result["criteria"] for case in each["cases"] if case["verdict"] != "pass"]
     assert unwanted == []
     assert (done.returncode, result["verdict"], result["stack"]) == (0, "pass", "local")
-    assert [(each["id"], each["verdict"]) for each in result["criteria"]] == [(id, "pass") for id in CRITERIA]
+    verdicts = [(each["id"], each["verdict"]) for each in result["criteria"]]
+    assert verdicts == [(id, "pass") for id in criteria or CRITERIA]
 
 
 def test_output_is_utf8_in_any_locale(python, tmp_path):

@@ -120,6 +120,7 @@ def test_shrink_says_when_there_is_nothing_to_keep(dump, flags, words):
 
 
 @pytest.mark.servers
+@pytest.mark.long  # each try starts a sync
 def test_a_sync_on_real_servers_is_searched_and_its_failure_shrunk():
     code, result = synclab("explore --stack local --mutant codes-not-cased --seed 1 --events 20 --out found")
     (failure,) = result["failures"]

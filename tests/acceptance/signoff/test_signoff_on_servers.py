@@ -13,18 +13,20 @@ from tests.simulator.test_live_targets import already_running
 pytestmark = pytest.mark.servers
 
 
-def rows_of(subject, plan, *parts):
-    result = sign_off(subject, plan, [case for part in parts for case in cases_of(part, plan, 1)])
+def rows_of(subject, plan, *parts, only=""):
+    cases = [case for part in parts for case in cases_of(part, plan, 1) if only in str(case.file)]
+    result = sign_off(subject, plan, cases)
     return result, {row.requirement.id: row for row in result.rows() if row.requirement.part in parts}
 
 
-def test_a_log_that_lacks_one_time_fails_its_own_row_and_the_metrics_and_alerts_hold():
+def test_a_log_that_lacks_one_time_fails_its_own_row_and_the_counters_hold():
     subject = Subject("local", mutant="log-without-last-event-at")
     plan = read_plan(subject, (), alerts=True)
-    result, rows = rows_of(subject, plan, "observability")
+    result, rows = rows_of(subject, plan, "observability", only="counters-and-logs")
     for run in result.runs:
         assert judge(decode(run.history.encode(), type=History)).findings == run.findings
-    assert {id: row.verdict for id, row in rows.items() if row.verdict != "pass"} == {"logs": "fail"}
+    assert [id for id, row in rows.items() if row.reasons] == ["logs"]
+    assert (rows["logs"].verdict, rows["handbook_sync_dlq_total"].verdict) == ("fail", "pass")
     assert "LastEventAt of 4 of" in rows["logs"].evidence
     assert len(rows) == 11
 

@@ -44,6 +44,7 @@ def kafka_alone(file):
     return re.split(r"^\[sql\]", file.read_text(), flags=re.M)[0]
 
 
+@pytest.mark.long  # the matrix of mutants has it pass all nine criteria
 def test_the_example_passes_from_its_file_alone(synclab):
     assert set(verdicts(synclab("accept", TARGET_FILE, *criteria("AC8"))).values()) == {"pass"}
 
@@ -69,7 +70,9 @@ def test_the_example_passes_through_framed_json_schema(synclab, registry, exampl
     assert "JSON" in published_types(registry)
 
 
-@pytest.mark.parametrize("file", [TARGET_FILE, REFERENCE_FILE], ids=["example", "reference"])
+@pytest.mark.parametrize(
+    "file", [TARGET_FILE, pytest.param(REFERENCE_FILE, marks=pytest.mark.long)], ids=["example", "reference"]
+)
 def test_with_kafka_alone_a_correct_sync_never_fails_and_the_doctor_foresees_the_rest(
     synclab, tmp_path, file
 ):
