@@ -25,10 +25,10 @@ EXAMPLE = "separate-example"
 EXAMPLE_DESCRIPTION = "A separately written sync with other tables, camelCase and the envelope in headers."
 SEARCH, SIGN_OFF = "explore", "signoff"
 SEARCH_RUNS = 25
-# These hold ten times the messages of all the others together.
-_LONG_SCENARIOS = ("large-import", "soak")
+# It holds ten times the messages of all the others together.
+_LONG_SCENARIOS = ("soak",)
 # The tags of those that run as criteria, that need servers, or that only a mutant which is still not caught is worth.
-_NOT_USUAL = ("criteria", "servers", "concurrency")
+_NOT_USUAL = ("criteria", "servers", "concurrency", "bulk")
 
 
 @dataclass

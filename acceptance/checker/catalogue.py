@@ -182,6 +182,8 @@ CHECKS = {check.name: check for check in (
           "no valid message about it, under a new MessageId, came in the window"),
     Check("candidate-not-active", "R13", "A6", "binding", "The report names an archived or unknown record.", late=True),
     Check("topic-not-compacted", "", "step-7", "binding", "An outgoing topic lets a record's last event expire."),
+    Check("topic-not-replicated", "", "error-infrastructure", "binding",
+          "The sync made a topic with fewer replicas than the cluster's default of three."),
     Check("log-incomplete", "", "logs", "binding", "No log entry gives a message's outcome with its ids and times."),
     Check("lag-metric", "", "handbook_sync_lag_seconds", "binding", "The lag metric does not show an event's age."),
     Check("alert-silent", "", "", "binding", "No alert fires on one of the use case's four causes, or on a stop."),

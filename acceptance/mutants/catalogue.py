@@ -85,10 +85,16 @@ def _declare(
 
 
 def mutant(
-    name: str, *, breaks: str, ruling: bool = False, also: tuple[type, ...] = (), on_servers: str = ""
+    name: str,
+    *,
+    breaks: str,
+    ruling: bool = False,
+    also: tuple[type, ...] = (),
+    on_servers: str = "",
+    settings: Mapping[str, Any] | None = None,
 ) -> Callable[[T], T]:
     """The class's docstring says what is wrong. `also` holds further overrides that the bug needs."""
-    return _declare(name, breaks, ruling, also, on_servers=on_servers)
+    return _declare(name, breaks, ruling, also, on_servers=on_servers, settings=settings)
 
 
 def variant(

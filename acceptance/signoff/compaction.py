@@ -34,14 +34,14 @@ def compaction_findings(rig: LiveRig) -> list[Finding]:
             raise ProbeError("this broker keeps no settings; use --stack local")
         wrong = uncompacted(rig.sync.topics, names)
         if stack and not wrong:
-            wrong = uncompacted(rig.sync.topics, _made_by_the_sync(rig, names))
+            wrong = uncompacted(rig.sync.topics, made_by_the_sync(rig, names))
     except ProbeError as error:
         return [Finding("inconclusive", "not-checked", _STEP, f"compaction cannot be seen: {error}")]
     title = f"{len(wrong)} of the outgoing topics will lose the records that do not change"
     return [Finding("fail", "topic-not-compacted", _STEP, title, tuple(wrong))] if wrong else []
 
 
-def _made_by_the_sync(rig: LiveRig, names: list[str]) -> list[str]:
+def made_by_the_sync(rig: LiveRig, names: list[str]) -> list[str]:
     """The harness made the topics, so it takes them away, and gives a newly started sync a record for each."""
     topics = rig.sync.topics
     for deletion in topics.admin.delete_topics(names, request_timeout=30).values():

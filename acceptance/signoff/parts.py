@@ -16,6 +16,7 @@ from acceptance.search.live import search
 from acceptance.signoff.alerts import ALERTS
 from acceptance.signoff.compaction import play_compaction
 from acceptance.signoff.observability import play_lag_and_alerts, play_with_logs
+from acceptance.signoff.replicas import play_with_replicas
 from acceptance.signoff.requirements import LAG, Part, named
 from acceptance.signoff.results import SignOff
 from acceptance.signoff.settings import SignOffPlan
@@ -29,6 +30,8 @@ from simulator.target import Target
 _SUITS: dict[str, Callable[[Target], bool]] = {
     # It would leave too many records on a shared environment.
     "bulk": lambda target: target.starts,
+    # The brokers of a shared environment are not ours to kill.
+    "cluster": lambda target: target.starts,
     # A command takes so long to start that it seldom meets an event.
     "quick-archive": lambda target: not ((call := target.settings.actions.get("archive")) and call.command),
 }
@@ -82,6 +85,8 @@ def _bundled(part: Part, plan: SignOffPlan, seed: int) -> Iterator[Case]:
         script = structs.replace(script if target else _in_memory(script), covers=tuple(own))
         fresh = part not in ("criteria", "flows")
         case = Case(script, file=file, fresh=fresh, waiver=plan.waivers.get(file.stem, ""))
+        if target and "replicas" in script.tags:
+            case = replace(case, play=play_with_replicas)
         yield replace(case, play=play_with_logs) if target and part == "observability" else case
 
 

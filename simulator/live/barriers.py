@@ -209,11 +209,23 @@ class Barriers:
 
     def await_offsets(self) -> None:
         """So that a crash comes between an early commit and the work, and shows whether the message was stored."""
-        if self._target.commit_seconds and not (self._observed.commits_slowly or self._in_force.faults):
+        if "hold-followers" in self._in_force:  # so that the outbox fills; a sync may rightly stop reading
+            with suppress(Stuck):
+                self._deadlines.allow(self._unsaved, _COMMIT_SECONDS)
+        elif self._target.commit_seconds and not (self._observed.commits_slowly or self._in_force.faults):
             with suppress(Stuck):
                 self._deadlines.allow(
                     lambda: len(self._behind(self._sync.topics.committed())), _COMMIT_SECONDS
                 )
+
+    def _unsaved(self) -> int:
+        """By the sync's tables if they can tell, since its offsets may come late or early."""
+        if self._traces.pending:
+            self.look()
+        stored = [self._traces.stored(each) for each in self._traces.pending]
+        if stored and None not in stored:
+            return stored.count(False)
+        return self._shortfall(self._behind(self._sync.topics.committed()))[0]
 
     def _meet(self, habit: Habit, seconds: float) -> None:
         self._met[habit] = round(self._met.get(habit, 0) + seconds, 1)
@@ -318,12 +330,17 @@ class Barriers:
         """Where waiting cities cannot be listed, an early one is awaited until its retries must be over."""
         budget = self._target.retry_seconds[1] + min(self._target.deadline, _LATE_SECONDS)
         budget += self._sync.session_left(self._consumed_at)  # a retry topic has a consumer too
+        since, fewest = self._consumed_at, math.inf
 
         def remaining() -> tuple[int, str]:
+            nonlocal since, fewest
             cities = self._sync.probes.waiting(self._namespace)
-            if cities is None and time.monotonic() - self._consumed_at < budget:
+            if cities is None and time.monotonic() - since < budget:
                 self._outputs.read()
                 cities = self._early_cities()
+                if len(cities) < fewest < math.inf:  # a slow sync may need longer than that for a backlog
+                    since = time.monotonic()
+                fewest = min(fewest, len(cities))
             return len(cities or ()), f"still waiting: {', '.join((cities or [])[:5])}"
 
         self.reach("waiting cities to be applied or dead-lettered", remaining, budget, self._if_retrying)

@@ -94,6 +94,12 @@ class Topics:
         self.partitions |= {name: count for name, count in found.items() if count}
         return [name for name, count in found.items() if not count]
 
+    def replicas(self) -> dict[str, int]:
+        """Of every topic on the broker."""
+        with self._asking() as admin:
+            known = admin.list_topics(timeout=_REQUEST_SECONDS).topics
+        return {name: len(it.partitions[0].replicas) for name, it in sorted(known.items()) if it.partitions}
+
     def start_group(self) -> None:
         """At the first offsets, before it has a member. A sync that starts at the latest would miss messages."""
         places = [TopicPartition(*place, 0) for place in self.places(self.incoming)]

@@ -16,6 +16,7 @@ ORDER_IS_FREE = {
     *("iso-race", "region-race", "administrator-race"),
     *("hostile-traffic", "kill", "cut-connections", "rebalance", "soak-short", "hung-instance"),
     *("races-of-two-instances", "archive-amid-events", "archives-amid-events", "crash-with-unsent-events"),
+    "large-wait",
 }
 
 
@@ -26,15 +27,8 @@ def bundled(name, seed=None):
 TAGS = {name: read_file(library.path(name), steps=False).scripts[0].tags for name in NAMES}
 QUICK = [name for name, tags in TAGS.items() if not name.startswith("soak") and "slow" not in tags]
 
-# What the whole sign-off does not do: each other fault, a reread, an overwrite.
-IN_CI = (
-    "freeze",
-    "kafka-outage",
-    "rebalance",
-    "late-subscriber",
-    "reread-misses-deletion",
-    "future-timestamp",
-)
+# What neither the whole sign-off nor the rig's own tests do: a rebalance, a compaction, a reread, an overwrite.
+IN_CI = ("rebalance", "late-subscriber", "reread-misses-deletion", "future-timestamp")
 
 
 def parts(script):
@@ -52,9 +46,16 @@ def test_one_that_needs_servers_is_inconclusive_on_virtual(name):
     assert "use --stack local" in judgement.findings[0].title
 
 
-@pytest.mark.parametrize("name", [name for name, tags in TAGS.items() if "servers" not in tags])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * (name == "soak"))  # `soak-short` stands for it
+        for name, tags in TAGS.items()
+        if "servers" not in tags
+    ],
+)
 def test_it_passes_on_virtual(name):
-    for seed in range(3 if name in QUICK else 1):
+    for seed in range(3 if name in QUICK and "bulk" not in TAGS[name] else 1):
         assert_passes(run_and_judge(VirtualWorlds(), bundled(name, seed)))
 
 

@@ -79,6 +79,10 @@ class BarrierProofs:
         more = len(names) - _FAULTS_NAMED
         return " or ".join(names[:_FAULTS_NAMED] + [f"{more} more"] * (more > 0))
 
+    def lost_a_tail(self, moment: int) -> bool:
+        """Whether, in that round, a leader died while its followers were held back."""
+        return {"hold-followers", "kill-leader"} <= {it.name for it in self._faults_in[self.index(moment)]}
+
     def may_repeat(self, span: Span) -> bool:
         """Whether a message may have come again after later ones. A rebalance needs no fault for that."""
         return not self.alone(span.lo) or self.had_fault(span.lo, span.hi)

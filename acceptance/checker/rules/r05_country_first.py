@@ -10,10 +10,12 @@ from acceptance.checker.records import Delivery, Letter, RecordFacts, Version
 from acceptance.checker.timeline import NEVER, Span, barrier, before, round_of
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.history import NO_BUDGET
+from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 # A busy machine runs a timer late, and takes a while to reach a message.
 LATENESS_SECONDS = 10
 _UNREAD_SECONDS = 3  # a busy sync may take less than this to reach a country
+_CROWD = 100  # messages in a round, past which their retries may keep a sync from all else
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -75,7 +77,7 @@ def _within_the_budget(facts: Facts, record: RecordFacts) -> Iterator[Draft]:
     for city, following in zip(deferred, [*deferred[1:], None], strict=False):
         begun = barriers.consumed[round_of(city.lo)]
         index = barriers.index(min(city.hi, following.lo if following else NEVER)) - 1
-        if index <= round_of(begun) or not barriers.is_waiting(record.id, index):
+        if index <= round_of(begun) or not barriers.is_waiting(record.id, index) or _in_a_crowd(facts, city):
             continue
         waited = facts.rounds[index].ended - barriers.latest(begun)
         if waited > limit and not barriers.had_fault(0, barrier(index)) and facts.rounds[index].seen.consumed:
@@ -113,12 +115,31 @@ def gave_up_early(facts: Facts, city: Delivery, letter: Letter, span: Span) -> W
     in_time = barriers.latest(came.hi) < deadline - 0.01 and round_of(came.hi) <= barriers.last
     # A sync that lets a waiting city hold up the country topic reaches the country only afterwards.
     calm = came.sure and barriers.alone(came.lo) and not barriers.had_fault(city.lo, letter.seen)
-    early = barriers.earliest(came.lo) + LATENESS_SECONDS < deadline
-    if in_time or (calm and (early or _there_for_most_of_the_wait(facts, city, came, letter))):
+    if _in_a_crowd(facts, city):
+        had_it = published_before(came, letter, _UNREAD_SECONDS)
+    else:
+        early = barriers.earliest(came.lo) + LATENESS_SECONDS < deadline
+        had_it = early or _there_for_most_of_the_wait(facts, city, came, letter)
+    if in_time or (calm and had_it):
         return WrongLetter(
             "country-existed", "its country came in time", came, may_be_archived(country, city)
         )
     return None
+
+
+def _in_a_crowd(facts: Facts, city: Delivery) -> bool:
+    return len(facts.rounds[round_of(city.lo)].done) > _CROWD
+
+
+def published_before(country: Version, letter: Letter, seconds: float) -> bool:
+    """By the sync's own stamps on both, unless it stamps an event with its CreatedAt."""
+    published, rejected = country.output and country.output.message.timestamp, letter.message.timestamp
+    return (
+        isinstance(published, int)
+        and isinstance(rejected, int)
+        and abs(published - country.ticks / TICKS_PER_MILLISECOND) > 1
+        and rejected - published > seconds * 1000
+    )
 
 
 def _there_for_most_of_the_wait(facts: Facts, city: Delivery, country: Version, letter: Letter) -> bool:

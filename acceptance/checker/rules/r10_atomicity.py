@@ -24,9 +24,20 @@ _HABITS: dict[Habit, tuple[str, str]] = {
         "A dead instance keeps its partitions until its session ends.",
     ),
 }
+_LOST_TAIL = (
+    "A leader died here with writes that its followers lacked. "
+    "Publish with acks=all, and count an event or a dead letter as sent only once it is acknowledged."
+)
 
 
 def check(facts: Facts) -> Iterator[Draft]:
+    for draft in _drafts(facts):
+        if draft.check in ("stored-not-published", "lost") and facts.barriers.lost_a_tail(draft.moment):
+            draft.witnesses = (*draft.witnesses, _LOST_TAIL)
+        yield draft
+
+
+def _drafts(facts: Facts) -> Iterator[Draft]:
     yield from _in_order(facts)
     title = "{} was archived in a state that was never published"
     yield from at_gaps(facts, "archived-in-unknown-state", "stored-not-published", title)

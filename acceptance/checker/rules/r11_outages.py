@@ -7,11 +7,10 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.inference.irregular import grounds_to_refuse
 from acceptance.checker.inference.letters import reasons_to_reject
 from acceptance.checker.inference.waiting import country_of, first_version, may_be_archived
-from acceptance.checker.records import Delivery, Letter, Version
-from acceptance.checker.rules.r05_country_first import LATENESS_SECONDS
+from acceptance.checker.records import Delivery, Letter
+from acceptance.checker.rules.r05_country_first import LATENESS_SECONDS, published_before
 from acceptance.checker.timeline import Span, barrier
 from simulator.core.handbooks import COUNTRY_NOT_FOUND
-from simulator.core.ticks import TICKS_PER_MILLISECOND
 
 
 def check(facts: Facts) -> Iterator[Draft]:
@@ -38,20 +37,11 @@ def city_rejected_in_outage(facts: Facts, city: Delivery, letter: Letter, span: 
     if not (country and (came := first_version(country)) and came.cause) or may_be_archived(country, city):
         return None
     # The retries may rightly run out while the country is still in the outage's backlog.
-    if came.cause.lo < city.lo and (letter.code != COUNTRY_NOT_FOUND or _well_before(came, letter)):
+    if came.cause.lo < city.lo and (
+        letter.code != COUNTRY_NOT_FOUND or published_before(came, letter, LATENESS_SECONDS)
+    ):
         return rejected_in_outage(facts, city, letter, span)
     return None
-
-
-def _well_before(country: Version, letter: Letter) -> bool:
-    """By the sync's own stamps on both, unless it stamps an event with its CreatedAt."""
-    published, rejected = country.output and country.output.message.timestamp, letter.message.timestamp
-    return (
-        isinstance(published, int)
-        and isinstance(rejected, int)
-        and abs(published - country.ticks / TICKS_PER_MILLISECOND) > 1
-        and rejected - published > LATENESS_SECONDS * 1000
-    )
 
 
 def rejected_in_outage(facts: Facts, delivery: Delivery, letter: Letter, span: Span) -> WrongLetter | None:

@@ -1,6 +1,6 @@
 name: three brokers lose a leader and the group's coordinator, and the sync loses nothing
 covers: [R11, error-infrastructure]
-tags: [durability, servers, failover, cluster]
+tags: [durability, servers, failover, cluster, replicas]
 description: >
   The leader of the outgoing topics dies with writes that its followers never got, so only a producer that waits
   for all replicas sends them again. Then the coordinator dies amid traffic. Each time the sync must go on with two
