@@ -192,7 +192,7 @@ CHECKS = {check.name: check for check in (
     Check("expectation", "", "", "binding", "What a scenario expects did not hold.",
           "it is marked `ruling`, or an earlier choice of the sync's own explains each difference", late=True),
     Check("not-checked", "", "", "untested", "What a scenario expects could not be seen."),
-    Check("field-left-out", "", "", "untested", "A field has no slot in the contract, and is not declared absent."),
+    Check("field-left-out", "", "", "untested", "A field has no slot, and is expected or not declared absent."),
     Check("retries-ran-out", "", "", "untested", "A city's retries ended before the scenario got to its next step.",
           timed=True),
     Check("unavailable", "", "", "untested", "A fault or an action could not be done."),
