@@ -5,26 +5,29 @@ make it: a broken rule, a ruling of the sync's own, or a choice that no rule set
 """
 
 import json
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.inference.near_matches import is_rounding
 from acceptance.checker.verdict import Cause, Verdict, worst
 from acceptance.engine.case import Case
+from acceptance.engine.fitting import fit_script
 from acceptance.engine.jobs import run_cases
 from acceptance.engine.published import published_in
 from acceptance.engine.running import Run, Subject, open_worlds
 from scenarios.script import Script
 from simulator.core.envelope import read_envelope, ticks_of
-from simulator.core.handbooks import OUT_KIND, OUTGOING_FIELDS, Kind
+from simulator.core.handbooks import KINDS, OUT_KIND, OUTGOING_FIELDS, Handbooks, Kind
 from simulator.core.history import Payload
 from simulator.core.ticks import format_ticks
 from simulator.talent import DENSE, Traffic
-from simulator.target import Target
+from simulator.target import Codec, Target
 
 SIDES = ("A", "B")
 # Its id is None for the messages of a handbook that name no record.
@@ -67,30 +70,43 @@ def seeded_script(seed: int, profile: str, events: int, actions: Container[str])
     return Script(f"{profile} traffic of seed {seed}", tuple(traffic.take(events)), seed)
 
 
+def fitted_to_both(script: Script, targets: Iterable[Target | None]) -> Script:
+    """Or the one whose contract has fewer fields, or coarser times, would get other traffic."""
+    for target in filter(None, targets):
+        script, _ = fit_script(script, Codec(target))
+    return structs.replace(script, verbatim=tuple(script.messages)) if script.verbatim else script
+
+
 def play_to(subject: Subject, target: Target | None, script: Script, logs: Path) -> Run:
     with open_worlds(subject, logs, target=target) as worlds:
         (run,) = run_cases([Case(script)], worlds)
     return run
 
 
-def compare_outputs(first: Run, second: Run) -> OutputComparison:
+def compare_outputs(
+    first: Run, second: Run, targets: Sequence[Target | None] = (None, None)
+) -> OutputComparison:
     runs = first, second
     if idle := [
         f"{side} was {run.findings[0].title}" for side, run in _sides(runs) if not run.history.rounds
     ]:
         return OutputComparison(runs, unseen=idle)
-    setups = [run.history.setup for run in runs]
-    absent = {kind: {name for it in setups for name in it.left_out.get(kind, ())} for kind in OUTGOING_FIELDS}
-    fields = {
-        kind: [name for name in names if name not in absent[kind]] for kind, names in OUTGOING_FIELDS.items()
-    }
+    own = list(map(_fields, runs, targets))
+    fields = {kind: [name for name in own[0][kind] if name in own[1][kind]] for kind in KINDS}
     unseen = [
-        f"{kind}.{name} is not in both contracts" for kind, names in absent.items() for name in sorted(names)
+        f"{kind}.{name} is not in both contracts"
+        for kind in KINDS
+        for name in dict.fromkeys([*OUTGOING_FIELDS[kind], *own[0][kind], *own[1][kind]])
+        if name not in fields[kind]
     ]
     blind = [side for side, run in _sides(runs) if "replica" in run.history.setup.blind]
     unseen += [f"the replica of {side} cannot be seen" for side in blind]
     one, other = (_outputs(run, fields, rows=not blind) for run in runs)
     records = list(one | other)
+    if unlike := sum(one[it].inputs != other[it].inputs for it in records if it in one and it in other):
+        unseen.append(
+            f"{unlike:,} records got other messages in A than in B: their contracts cannot spell the same"
+        )
     differences = [
         _rated(record, found, runs)
         for record in records
@@ -102,12 +118,19 @@ def compare_outputs(first: Run, second: Run) -> OutputComparison:
     )
 
 
+def _fields(run: Run, target: Target | None) -> dict[Kind, list[str]]:
+    outgoing = Handbooks(run.history.setup.fields).outgoing
+    absent = {kind: target.contract.unjudged(kind) if target else () for kind in KINDS}
+    return {kind: [name for name in outgoing[kind] if name not in absent[kind]] for kind in KINDS}
+
+
 def _sides(runs: Sequence[Run]) -> Iterator[tuple[str, Run]]:
     return zip(SIDES, runs, strict=True)
 
 
 @dataclass
 class _Output:
+    inputs: list[object] = field(default_factory=list)  # each message's time and payload
     events: list[_State] = field(default_factory=list)
     letters: dict[int, str] = field(default_factory=dict)  # the code, by the number of the message
     row: _State | None = None
@@ -115,9 +138,12 @@ class _Output:
 
 def _outputs(run: Run, fields: dict[Kind, list[str]], *, rows: bool) -> dict[_Record, _Output]:
     found: dict[_Record, _Output] = {}
+    plain = Handbooks(run.history.setup.fields).plain
     for number, judged in enumerate(run.judgement.judged_inputs, 1):
         if judged.kind:
             output = found.setdefault((judged.kind, judged.id), _Output())
+            body, payload = read_envelope(judged.message.value)
+            output.inputs.append((ticks_of(body.get("CreatedAt")), payload))
             if judged.code or judged.outcome in ("conflict", "dead-lettered"):
                 output.letters[number] = judged.code or "no code"
     sent: set[bytes | None] = set()
@@ -127,10 +153,10 @@ def _outputs(run: Run, fields: dict[Kind, list[str]], *, rows: bool) -> dict[_Re
             body, payload = read_envelope(message.value)
             sent.update([message.value] if body.get("MessageId") else ())
             id = str(payload.get("Id") or (message.key or b"").decode(errors="replace"))
-            found.setdefault((kind, id), _Output()).events.append(_state(payload, fields[kind]))
+            found.setdefault((kind, id), _Output()).events.append(_state(plain(kind, payload), fields[kind]))
     for kind, own in run.judgement.replica.items() if rows else ():
         for id, row in own.items():
-            found.setdefault((kind, id), _Output()).row = _state(row, fields[kind])
+            found.setdefault((kind, id), _Output()).row = _state(plain(kind, row), fields[kind])
     return found
 
 
@@ -192,7 +218,7 @@ def _rated(record: _Record, found: list[Disagreement], runs: Sequence[Run]) -> R
             f"This record breaks no rule, but may follow from what kept {' and '.join(unsound)} from passing."
         )
         return RecordDifference(kind, id, found, "inconclusive", why)
-    why = "Both keep the rules. It follows from another record, from a retry's timing, or from a choice left open."
+    why = "Both keep the rules. It follows from another record, a retry's timing, a contract, or a choice left open."
     return RecordDifference(kind, id, found, "pass", why)
 
 

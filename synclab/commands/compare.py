@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from acceptance.compare.outputs import SIDES, compare_outputs, play_to, seeded_script
+from acceptance.compare.outputs import SIDES, compare_outputs, fitted_to_both, play_to, seeded_script
 from acceptance.compare.saved import IsAComparison, SavedRun, read_run
 from acceptance.engine.running import Subject, target_of
 from scenarios.dumps import capture_script, read_captures
@@ -81,13 +81,14 @@ def command(
     else:
         actions = [it for it in ("archive", "restore") if all(it in sync.actions for sync in syncs if sync)]
         script = seeded_script(announce_seed(seed), profile or "hostile", events or _EVENTS, actions)
+    script = fitted_to_both(script, syncs)
     folder, runs = open_folder(out, inputs=files), []
     logs = [folder.logs / f"servers-{number}" for number in (1, 2)]
     for side, subject, sync, log in zip(SIDES, subjects, syncs, logs, strict=True):
         say(f"Playing {len(script.messages):,} messages to {side} ...")
         runs.append(play_to(subject, sync, script, log))
     repeat = again(context, seed=script.seed)
-    finish(report_outputs(compare_outputs(*runs), subjects, logs, folder, repeat), as_json)
+    finish(report_outputs(compare_outputs(runs[0], runs[1], syncs), subjects, logs, folder, repeat), as_json)
 
 
 def _refuse(context: typer.Context, names: Sequence[str], why: str) -> None:

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from acceptance.compare.outputs import compare_outputs, seeded_script
+from acceptance import example
+from acceptance.compare.outputs import compare_outputs, fitted_to_both, seeded_script
+from acceptance.engine.fitting import fit_script
 from acceptance.engine.running import not_run, run_and_judge
+from simulator.target import Codec, load_target
 from simulator.virtual import VirtualWorlds
 from tests.released.surface import FILES
 
@@ -53,6 +56,20 @@ def test_a_dump_is_played_to_both(cli):
         '07Z"',
         '00Z"',
     )
+
+
+def test_a_narrower_contract_narrows_the_traffic_of_both():
+    narrow = load_target(Path(example.__file__).with_name("nested.toml"))
+
+    def played(script):
+        both = script, fit_script(script, Codec(narrow))[0]
+        return compare_outputs(*(run_and_judge(VirtualWorlds(), it) for it in both), (None, narrow))
+
+    script = seeded_script(1, "hostile", 60, ())
+    assert "got other messages in A than in B" in played(script).unseen[-1]
+    alike = played(fitted_to_both(script, [None, narrow]))
+    absent = [f"{name} is not in both contracts" for name in ("country.Alpha3", "city.TimeZone")]
+    assert (alike.differences, alike.unseen, alike.verdict) == ([], absent, "pass")
 
 
 def test_a_sync_that_was_not_run_agrees_with_nothing():
