@@ -35,9 +35,8 @@ def record(script: Script, rig: Rig, after_round: Callable[[Round], None] = lamb
     return History(script.name, script.seed, rig.setup, runner.rounds)
 
 
-def _disturbs(step: Step) -> bool:
-    parts = step.steps if isinstance(step, Burst) else (step,)
-    return any(isinstance(part, Fault) and part.name != "compact" for part in parts)
+def _faults_of(step: Step) -> list[Fault]:
+    return [part for part in (step.steps if isinstance(step, Burst) else (step,)) if isinstance(part, Fault)]
 
 
 class _Runner:
@@ -55,8 +54,11 @@ class _Runner:
 
     def play(self, steps: Iterable[Step]) -> None:
         for step in steps:
-            if _disturbs(step) and not self._in_force.outage:
+            faults = _faults_of(step)
+            if not self._in_force.outage and not all(fault.keeps_offsets for fault in faults):
                 self._rig.await_commits()
+            for fault in (fault for fault in faults if fault.watches):
+                self._rig.aim(fault)
             if isinstance(step, Message):
                 self._unsent.append(step)
             elif isinstance(step, Burst):

@@ -115,6 +115,8 @@ class _Writer:
                     {
                         "instance": step.instance or None,
                         "after": step.after,
+                        "at": step.at,
+                        "error": step.error,
                         "optional": step.optional or None,
                     }
                 )

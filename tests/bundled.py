@@ -1,6 +1,6 @@
-"""The bundled scenarios that hold one script each. The criteria's have tests of their own."""
+"""The bundled scenarios that hold one script each. The criteria and the flows have tests of their own."""
 
 from scenarios import library
 
-_CRITERIA = {file.stem for file in library.files_tagged("criteria")}
-NAMES = [name for name in library.names() if name not in _CRITERIA]
+_APART = {file.stem for tag in ("criteria", "aimed") for file in library.files_tagged(tag)}
+NAMES = [name for name in library.names() if name not in _APART]

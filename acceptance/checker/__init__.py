@@ -87,7 +87,7 @@ def _judge(facts: Facts) -> Judgement:
     for rule in RULES:
         found.add(rule(facts))
     found.add(check_expectations(facts, found.choices))
-    findings = found.written(facts.barriers.last)
+    findings = [_with_its_point(facts, each) for each in found.written(facts.barriers.last)]
     # A limit on a count may go unchecked. A scenario that expects nothing else has then tested nothing.
     unchecked = [each for each in findings if each.check == "not-checked"]
     expected = [each for round in facts.rounds for each in round.expectations]
@@ -105,6 +105,13 @@ def _judge(facts: Facts) -> Judgement:
     return Judgement(
         verdict, findings, inputs, replica, trailing and found.may_be_late, found.unmet_lines, found.by_record
     )
+
+
+def _with_its_point(facts: Facts, finding: Finding) -> Finding:
+    """A failure names the last aimed fault that it may follow from. Its message may have been sent before that."""
+    struck = facts.barriers.strikes if finding.severity == "fail" else []
+    met = [words for index, words in struck if index <= (finding.round or 0)] or [it for _, it in struck[:1]]
+    return replace(finding, title=f"{finding.title}: {met[-1]}") if met else finding
 
 
 def _judged_input(delivery: Delivery) -> JudgedInput:

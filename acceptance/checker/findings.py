@@ -61,8 +61,8 @@ def at_losses(
 ) -> Iterator[Draft]:
     for record, delivery, witnesses, excused in facts.losses[cause]:
         title = f"a message about {record} {what}"
-        if cause == "fault":
-            title += f": {facts.barriers.faults_named(delivery)}"
+        if cause == "fault" and (names := facts.barriers.faults_named(delivery)):
+            title += f": {names}"
         if may_still_wait(facts, delivery):
             yield Draft("not-checked", f"{title}: {NO_BUDGET}", delivery.lo, record, witnesses, rule="R5")
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from acceptance.checker.catalogue import CHECKS
 from acceptance.checker.verdict import Verdict, worst
 from acceptance.engine.running import Run
 
@@ -9,6 +10,12 @@ from acceptance.engine.running import Run
 def verdict_of_runs(*groups: Iterable[Run]) -> Verdict:
     """Each group, such as a criterion, needs a run that counts."""
     return worst(worst(run.verdict for run in runs if run.counts) for runs in groups)
+
+
+def rests_on_a_clock(run: Run) -> bool:
+    """It did not pass, but only because of how long something took."""
+    reasons = [CHECKS.get(each.check) for each in run.judgement.findings if each.severity != "note"]
+    return bool(reasons) and all(check and check.timed for check in reasons)
 
 
 def unmet_alone(run: Run) -> list[int]:

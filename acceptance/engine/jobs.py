@@ -5,16 +5,17 @@ only because of how long something took, since its neighbours may have been the 
 """
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import replace
-from threading import Event
+from functools import partial
 
-from acceptance.checker.catalogue import CHECKS
+from acceptance.engine.aiming import Aiming
 from acceptance.engine.case import Case
+from acceptance.engine.conclusions import rests_on_a_clock
 from acceptance.engine.running import Run, not_run
+from acceptance.engine.side_by_side import side_by_side
+from acceptance.engine.strikes import is_flow
 from simulator.core.rig import Worlds
-from simulator.core.waiting import CALL_OFF
 from simulator.target import ProbeError, TargetLimit
 
 # On a real sync that does not work at all, every case would wait out its own deadline.
@@ -31,7 +32,7 @@ def run_cases(
 ) -> list[Run]:
     """The runs in the order of their cases. `on_case` hears of each case when it ends, in the caller's thread."""
     done: dict[int, list[Run]] = {}
-    with closing(Engine(worlds).results(cases, worlds.jobs(jobs))) as results:
+    with closing(Engine(worlds, worlds.jobs(jobs)).results(cases)) as results:
         for number, runs in results:
             done[number] = runs
             on_case(cases[number], runs)
@@ -41,42 +42,30 @@ def run_cases(
 
 
 class Engine:
-    def __init__(self, worlds: Worlds) -> None:
-        self._worlds = worlds
+    def __init__(self, worlds: Worlds, jobs: int = 1) -> None:
+        self._worlds, self._jobs = worlds, jobs
+        self._aiming = Aiming(worlds, jobs)
         self._stuck_in_a_row = 0
         self._has_seen_the_sync = False
 
-    def results(self, cases: Sequence[Case], jobs: int) -> Generator[tuple[int, list[Run]], None, None]:
+    def results(self, cases: Sequence[Case]) -> Generator[tuple[int, list[Run]], None, None]:
         """By the case's number. Closing it calls off the cases that are under way."""
         later = [number for number, case in enumerate(cases) if case.alone]
         together = {number: case for number, case in enumerate(cases) if not case.alone}
-        if jobs == 1 or len(together) < 2:
+        if self._jobs == 1 or len(together) < 2:
             yield from ((number, self.play(case)) for number, case in together.items())
         else:
-            with closing(self._side_by_side(together, jobs)) as results:
+            longest_first = sorted(together, key=lambda it: -cases[it].likely_seconds(self._worlds.setup))
+            work = {number: partial(self.play, cases[number]) for number in longest_first}
+            with closing(side_by_side(work, self._jobs)) as results:
                 for number, runs in results:
-                    if any(map(_rests_on_a_clock, runs)):
+                    if any(map(rests_on_a_clock, runs)):
                         later.insert(0, number)
                     else:
                         yield number, runs
         for number in later:
             self._worlds.close_idle()
             yield number, self.play(cases[number])
-
-    def _side_by_side(
-        self, cases: dict[int, Case], jobs: int
-    ) -> Generator[tuple[int, list[Run]], None, None]:
-        call_off = Event()
-        longest_first = sorted(cases, key=lambda number: -cases[number].likely_seconds(self._worlds.setup))
-        pool = ThreadPoolExecutor(jobs, initializer=CALL_OFF.set, initargs=(call_off,))
-        try:
-            numbers = {pool.submit(self.play, cases[number]): number for number in longest_first}
-            for ended in as_completed(numbers):
-                yield numbers[ended], ended.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            call_off.set()
-            pool.shutdown()
 
     def play(self, case: Case) -> list[Run]:
         return [replace(run, part=case.part, file=case.file) for run in self._play(case)]
@@ -90,7 +79,7 @@ class Engine:
             if why := self._why_not(case):
                 yield not_run(script, worlds.setup, why)
                 return
-            for run in case.play(case, worlds):
+            for run in [self._aiming.play(case)] if is_flow(script) else case.play(case, worlds):
                 self._note(run)
                 yield run
         except TargetLimit as limit:
@@ -110,8 +99,3 @@ class Engine:
         if run.history.rounds and self._worlds.stack != "virtual" and not run.script.faults:
             stuck = run.verdict == "fail" and any(finding.check == "stuck" for finding in run.findings)
             self._stuck_in_a_row = self._stuck_in_a_row + 1 if stuck else 0
-
-
-def _rests_on_a_clock(run: Run) -> bool:
-    reasons = [CHECKS.get(each.check) for each in run.judgement.findings if each.severity != "note"]
-    return bool(reasons) and all(check and check.timed for check in reasons)

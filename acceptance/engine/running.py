@@ -12,6 +12,7 @@ from msgspec import structs
 from acceptance.checker import adding, judge
 from acceptance.checker.verdict import Judgement, Verdict
 from acceptance.engine.known_failures import surprise
+from acceptance.engine.strikes import Results
 from scenarios.runner import record
 from scenarios.script import Script
 from simulator.core.errors import UserError
@@ -50,6 +51,7 @@ class Run:
     file: Path | None = None
     tested: Mapping[str, int] = field(default_factory=dict)  # requirements, in ways that no history shows
     keys: Mapping[str, object] = field(default_factory=dict)  # that it adds to a sign-off's result
+    strikes: Results = field(default_factory=dict)  # of a flow
 
     @property
     def counts(self) -> bool:

@@ -8,6 +8,7 @@ from acceptance.checker.inference.facts import Facts
 from acceptance.checker.records import APPLIED, STALE, Delivery
 from acceptance.checker.timeline import round_of
 from acceptance.engine.running import Run
+from acceptance.engine.strikes import MADE
 from acceptance.signoff.requirements import meant, named
 from simulator.core.envelope import read_payload
 from simulator.core.expectations import ExpectMetric
@@ -27,6 +28,7 @@ _RACED: dict[str | None, str] = {ISO_CONFLICT: "INV-HND-2", GEO_MISMATCH: "INV-H
 def times_tested(run: Run, *, own: bool) -> Counter[str]:
     """Our cases count by what they caused. A criterion's case, and a team's `own` scenario, count by their word."""
     tested, script = Counter(run.tested), run.script
+    tested.update(strike.requirement for strike, result in run.strikes.items() if result in MADE)
     if run.judgement.verdict == "inconclusive" or not run.history.rounds:
         return tested
     if not run.failed_as_expected:
@@ -92,5 +94,5 @@ def _by_fault(facts: Facts) -> Iterator[str]:
         for name in (it.fault.name for it in round.done if type(it) is Injected and not it.unavailable):
             if name in ("kill", "crash"):
                 yield "step-8"
-            elif name in FAULTS and FAULTS[name].hits_server:
+            elif name in FAULTS and FAULTS[name].hits_server and not FAULTS[name].wire:
                 yield "error-infrastructure"

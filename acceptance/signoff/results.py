@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, get_args
 from acceptance.checker.verdict import Verdict, worst
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run
+from acceptance.engine.strikes import points_struck
 from acceptance.signoff.evidence import times_tested
 from acceptance.signoff.requirements import REQUIREMENTS, Part, Requirement, meant, named, of_finding
 from simulator.core.findings import Finding
@@ -129,7 +130,11 @@ class SignOff:
                     rows[id].remarks.append(f"known failure {run.script.known_failure}")
                 elif run.waiver and run.file:
                     rows[id].remarks.append(f"{run.file.stem} is waived: {run.waiver}")
-        for row in rows.values():
+        for id, row in rows.items():
+            aimed = [
+                {it: end for it, end in run.strikes.items() if it.requirement == id} for run in self.runs
+            ]
+            row.remarks[:0] = [points_struck(*aimed)] if any(aimed) else []
             inherited = (each for id in row.requirement.fails_with for each in rows[id].reasons)
             row.reasons += [each for each in inherited if each.finding.severity == "fail"]
             row.reasons.sort(key=lambda reason: reason.finding.severity)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from simulator.core.actions import Fault, read_fault
 from simulator.core.errors import UserError
-from simulator.faults.kinds import HEALED_BY, HEALS
+from simulator.faults.kinds import HEALED_BY, HEALS, kind_of
 
 TimedFault = tuple[float, Fault]
 
@@ -30,6 +30,8 @@ def _read(text: str, duration: float) -> list[TimedFault]:
     # Compaction would remove outgoing events before they are judged, and healing is what `for` does.
     if at is None or name in ("compact", *HEALED_BY.values()):
         raise ValueError("write it like 'freeze at 10s for 5s' or 'crash at 10s', with no cure or `compact`")
+    if kind_of(name).wire:
+        raise ValueError(f"{name} is for scenarios, which aim it at a point")
     timed = [(at, Fault(name, rate=rate))]
     if name in HEALED_BY:
         if seconds is None:

@@ -11,7 +11,9 @@ from simulator.core.messages import Message
 from simulator.faults.kinds import FAULTS, HEALED_BY, FaultName
 
 _ENDED_BY: dict[FaultName, FaultName] = HEALED_BY | {"add-instance": "remove-instance"}
-RANDOM_FAULTS: list[FaultName] = [name for name in FAULTS if name not in ("remove-instance", "compact")]
+RANDOM_FAULTS: list[FaultName] = [
+    name for name, kind in FAULTS.items() if not kind.wire and name not in ("remove-instance", "compact")
+]
 
 _SLICE_SECONDS = 0.1
 _MOST_SLICES = 1000

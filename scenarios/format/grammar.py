@@ -45,6 +45,7 @@ from scenarios.script import Move
 from simulator.core.actions import FaultSpec, Point, read_fault
 from simulator.core.expectations import NO_DEAD_LETTER, SubscriptionState
 from simulator.core.handbooks import KINDS, OUT_TOPIC, PLURAL, Kind, Metric, Outcome, Status
+from simulator.faults.errors import ERRORS
 from simulator.faults.kinds import FaultName
 from simulator.talent import DENSE, FAULTS, PROFILES, Size
 
@@ -173,7 +174,14 @@ _RESYNC = record(
 
 
 _FAULT = record(
-    {"do": _SAID_FAULT, "instance": number(int, 0, 99), "after": keyword(get_args(Point)), "optional": FLAG},
+    {
+        "do": _SAID_FAULT,
+        "instance": number(int, 0, 99),
+        "after": keyword(get_args(Point)),
+        "optional": FLAG,
+        "at": _described("The point on the wire that it is aimed at, such as: commit of *cities*", TEXT),
+        "error": _described("Of a refusal", keyword(list(ERRORS))),
+    },
     ["do"],
 )
 

@@ -25,6 +25,8 @@ from simulator.core.handbooks import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.messages import Message
 from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.core.words import suggestion
+from simulator.faults.errors import ERRORS
+from simulator.faults.kinds import AIMED
 
 # A longer re-emission goes as one burst, since a barrier for each record would be slow on real servers.
 _MOST_REEMITTED_SINGLY = 20
@@ -81,7 +83,10 @@ class StepBuilder:
     def _one(self, fields: Fields) -> list[Step]:
         ((name, body),) = fields.items()
         if name == "burst":
-            return [Burst(tuple(unbundled(self._each(body))))]
+            parts = tuple(unbundled(self._each(body)))
+            if sum(isinstance(part, Fault) and part.watches for part in parts) > 1:
+                raise fields.mistake("a burst can aim only one fault", name)
+            return [Burst(parts)]
         steps = list(self._steps(name, body))
         self.messages += sum(isinstance(part, Message) for part in unbundled(steps))
         if self.messages > limits.MESSAGES:
@@ -112,11 +117,7 @@ class StepBuilder:
             case "resync":
                 yield from self._resync(body)
             case "fault":
-                spec, instance = body["do"], body.get("instance", 0)
-                fault = Fault(spec.name, instance, body.get("after"), spec.rate, body.get("optional", False))
-                yield fault
-                if spec.seconds is not None and (cure := fault.cure()):
-                    yield from (Wait(spec.seconds), cure)
+                yield from _fault(body)
             case "wait":
                 yield Wait(body)
             case "drain":
@@ -165,6 +166,19 @@ def _only_with(fields: Fields, keys: Iterable[str], allowed: bool, what: str) ->
     for key in keys:
         if key in fields and not allowed:
             raise fields.mistake(f"goes only with {what}", key)
+
+
+def _fault(fields: Fields) -> Iterator[Step]:
+    spec, given = fields["do"], {key: value for key, value in fields.items() if key != "do"}
+    _only_with(fields, ["at"], spec.name in AIMED, f"one of {', '.join(AIMED)}")
+    _only_with(fields, ["error"], spec.name == "refuse", "refuse")
+    if spec.name in AIMED and not given.get("at", "").strip():
+        raise fields.mistake(f"say where, as in `{{do: {spec.name}, at: commit of *cities*}}`")
+    if spec.name == "refuse" and "error" not in given:
+        raise fields.mistake(f"say with which `error`: {', '.join(ERRORS)}")
+    yield (fault := Fault(spec.name, rate=spec.rate, **given))
+    if spec.seconds is not None and (cure := fault.cure()):
+        yield from (Wait(spec.seconds), cure)
 
 
 def _replay(fields: Fields) -> ReplayDeadLetters:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from simulator.core.durations import duration_seconds
 from simulator.core.handbooks import Kind
 from simulator.core.words import choose
-from simulator.faults.kinds import FAULTS, HEALED_BY, HEALS, FaultName, kind_of
+from simulator.faults.kinds import AIMED, FAULTS, HEALED_BY, HEALS, FaultName, kind_of
 
 ActionName = Literal[
     "archive", "restore", "overwrite", "resync-open", "resync-reread", "resync-close", "reconcile"
@@ -35,6 +35,17 @@ class Fault(Struct, frozen=True, omit_defaults=True, tag="fault"):
     after: Point | None = None
     rate: int | None = None  # of a slow link, in bytes a second
     optional: bool = False  # left out unless the target file asks for it
+    at: str | None = None  # the point on the wire that it is aimed at, from the start of its step
+    error: str | None = None  # of a refusal
+
+    @property
+    def watches(self) -> bool:
+        return self.name in (*AIMED, "strike-each-point")
+
+    @property
+    def keeps_offsets(self) -> bool:
+        """It brings back no message of an earlier round, even if the sync has yet to commit that."""
+        return HEALS.get(self.name, self.name) in AIMED or not kind_of(self.name).disturbs
 
     def cure(self) -> "Fault | None":
         cure = HEALED_BY.get(self.name)

@@ -81,6 +81,7 @@ class Injected(Struct, frozen=True, omit_defaults=True, tag="injected"):
     fault: Fault
     at: float
     unavailable: str = ""  # why this stack or target cannot do it
+    met: str = ""  # what an aimed fault did, and at which point
 
 
 class Seen(Struct, omit_defaults=True):

@@ -31,8 +31,14 @@ class Rig(Protocol):
     def act(self, action: Action) -> Acted:
         """Run an operator's command to its end. The sync may be working meanwhile."""
 
+    def aim(self, fault: Fault) -> None:
+        """Watch for its point from now on. It is still to be injected."""
+
     def inject(self, fault: Fault) -> Injected:
-        """Cause or end a fault. A server that is started again answers when this returns."""
+        """Cause or end a fault. A server that is started again answers when this returns.
+
+        One that was aimed is waited for, as long as the sync has work left.
+        """
 
     def pass_time(self, seconds: float) -> None:
         """Let the sync run that long."""

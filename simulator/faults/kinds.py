@@ -9,21 +9,26 @@ _REAL = (*_OUR_POSTGRES, "docker")
 
 
 class FaultKind(NamedTuple):
-    hits: Literal["instance", "postgres", "kafka", "outgoing topics"]
+    hits: Literal["instance", "postgres", "kafka", "outgoing topics", "a request", "nothing"]
     cure: str | None = None  # it lasts until this is done
     stacks: tuple[str, ...] = (*_REAL, "virtual")  # that can cause it
     link: bool = False  # it needs one between the sync and the server that it hits
     alone: bool = False  # it needs that server to itself, or other worlds would feel it
     outage: bool = True  # if not, the sync must go on working while it lasts
     cluster: bool = False  # it needs three brokers
+    wire: bool = False  # it needs links to both servers, and what passes on them
 
     @property
     def hits_server(self) -> bool:
-        return self.hits in ("postgres", "kafka")
+        return self.hits in ("postgres", "kafka", "a request")
+
+    @property
+    def disturbs(self) -> bool:
+        return self.hits not in ("outgoing topics", "nothing")
 
     @property
     def needs_one_broker(self) -> bool:
-        return self.hits == "kafka" and (self.link or self.alone) and not self.cluster
+        return self.wire or (self.hits == "kafka" and (self.link or self.alone) and not self.cluster)
 
 
 FAULTS = {
@@ -49,7 +54,16 @@ FAULTS = {
         "kafka", "start-coordinator", _OUR_KAFKA, alone=True, outage=False, cluster=True
     ),
     "hold-followers": FaultKind("kafka", "release-followers", _OUR_KAFKA, alone=True, cluster=True),
+    "crash-before": FaultKind("instance", None, _OUR_KAFKA, wire=True),
+    "crash-after": FaultKind("instance", None, _OUR_KAFKA, wire=True),  # and before the answer
+    "lose-request": FaultKind("a request", None, _OUR_KAFKA, wire=True),
+    "lose-answer": FaultKind("a request", None, _OUR_KAFKA, wire=True),
+    "refuse": FaultKind("a request", None, _OUR_KAFKA, wire=True),
+    "hold": FaultKind("a request", "release", _OUR_KAFKA, wire=True),
+    "rebalance": FaultKind("instance", None, _OUR_KAFKA, wire=True),  # every member is put out of its group
+    "strike-each-point": FaultKind("nothing", None, _OUR_KAFKA, wire=True),  # its scenario is a flow
 }
+AIMED = ("crash-before", "crash-after", "lose-request", "lose-answer", "refuse", "hold")  # each at a point
 HEALED_BY = {name: kind.cure for name, kind in FAULTS.items() if kind.cure}
 HEALS = {cure: name for name, cure in HEALED_BY.items()}
 

@@ -24,7 +24,7 @@ class FaultOnInstance(NamedTuple):
 
     @property
     def link(self) -> Link:
-        return self.sync.links[kind_of(self.fault.name).hits]
+        return self.sync.links.to[kind_of(self.fault.name).hits]
 
     @property
     def cluster(self) -> LocalCluster:
@@ -61,8 +61,14 @@ def cause(hit: FaultOnInstance) -> None:
     if reason := why_not(fault, sync.target, sync.stack.name):
         raise Unavailable(reason)
     how = CAUSES.get(name)
-    if not how or (kind.link and kind.hits not in sync.links) or (how.prepare and name not in sync.prepared):
+    if (
+        not how
+        or (kind.link and kind.hits not in sync.links.to)
+        or (how.prepare and name not in sync.prepared)
+    ):
         raise Unavailable(f"the `{sync.stack.name}` stack is not set up for {fault.name}")
+    if kind.wire and (reason := sync.links.hidden()):
+        raise Unavailable(reason)
     if fault.name == name:
         how.start(hit)
     elif name in sync.in_force or not kind.hits_server:
@@ -113,6 +119,18 @@ def _slow(hit: FaultOnInstance, rate: int | None) -> None:
     hit.link.rate = rate
 
 
+def _struck(hit: FaultOnInstance) -> None:
+    """The strike itself is made on the wire."""
+    if not (striker := hit.sync.links.striker).outcome():
+        came = ", ".join(f"`{point.name}`" for point in striker.passed() if point.saves)
+        raise Unavailable(f"the point `{hit.fault.at}` did not come; those that did: {came or 'none'}")
+
+
+def _start_after_crash(hit: FaultOnInstance) -> None:
+    _struck(hit)
+    hit.sync.start_all_again()
+
+
 def _loss_of(broker: int) -> Cause:
     return Cause(
         lambda hit: hit.cluster.kill(broker, hit.sync.target.deadline), lambda hit: hit.cluster.revive(broker)
@@ -145,6 +163,14 @@ CAUSES: dict[FaultName, Cause] = {
         lambda hit: hit.link.lead_to(hit.sync.stack.postgres.port),
         lambda sync: Standby(cast(LocalPostgres, sync.stack.postgres), sync.share.database),
     ),
+    "crash-before": Cause(_start_after_crash),
+    "crash-after": Cause(_start_after_crash),
+    "lose-request": Cause(_struck),
+    "lose-answer": Cause(_struck),
+    "refuse": Cause(_struck),
+    "hold": Cause(_struck, lambda hit: hit.sync.links.striker.release()),
+    "rebalance": Cause(lambda hit: hit.sync.rebalance()),
+    "strike-each-point": Cause(lambda _: None),
     "kill-leader": _loss_of(LEADER),
     "kill-coordinator": _loss_of(COORDINATOR),
     "hold-followers": Cause(

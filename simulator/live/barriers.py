@@ -28,6 +28,8 @@ No target file has to declare these. They are learnt, and kept for as long as th
 
 After a fault a trace proves too little, since what was handled but not committed will come again. In that
 round, and while the fault lasts, only offsets pass a partition. So it is after a reread, and under load.
+Aimed faults are too many to wait for a slow commit at each. There a trace passes a partition too, if it is of a
+message that was sent after the fault: the sync has then got past all that came again.
 
 Time runs from the last progress (`deadlines.py`), and a dead instance's session is added to it. What every sync
 must do is `reach`ed: a miss ends the run as `Stuck`, naming the barrier. What a right sync may never do is only
@@ -58,6 +60,7 @@ from simulator.live.outputs import Outputs
 from simulator.live.sync import LiveSync
 from simulator.live.topics import Offsets, Place, place_name
 from simulator.live.traces import Pending, Tables, Traces
+from simulator.proxy.striker import Striker
 from simulator.target import Namespace
 
 # An offset that stays at a waiting city this long is taken for a paused partition.
@@ -67,6 +70,7 @@ _PROMPT_SECONDS = 1.0
 _FIRST_LOOK_SECONDS = 0.2  # most commits come sooner, and cost less to see than the tables
 _LATE_SECONDS = 10  # for a busy machine's timers, and for an inbox that is polled
 _COMMIT_SECONDS = 3  # for a sync that commits as soon as it has read
+_REST_SECONDS = 2  # with no point on the wire, before the tables are asked whether any work is left
 _METRIC_SECONDS = 5  # a page of metrics may be cached
 
 
@@ -86,6 +90,7 @@ class Barriers:
         self._consumed_at = time.monotonic()
         self._unconsumed = self._uncommitted = False
         self._offsets_alone = False  # nothing else can show that this round's messages are done with
+        self._struck_at: Offsets = {}  # `_sent` at the time of an aimed fault
         self._in_force = InForce()
         self._awaited_in_vain: set[Pending] = set()
         self._met: dict[Habit, float] = {}
@@ -108,7 +113,10 @@ class Barriers:
 
     def disturb(self, fault: Fault) -> None:
         """What was handled but not committed may now come again."""
-        self._observed.disturbed_at, self._offsets_alone = time.monotonic(), True
+        self._observed.disturbed_at = time.monotonic()
+        if not fault.keeps_offsets or not self._observed.commits_slowly:
+            self._offsets_alone = True
+        self._struck_at = dict(self._sent)
         self._in_force.note(fault)
 
     def rewind(self) -> None:
@@ -189,7 +197,8 @@ class Barriers:
         for message in (pending.message for pending in self._traces.unhandled(may_pause=may_pause)):
             if message.offset >= self._passed.get(place := self._place(message), 0):
                 reached[place] = min(reached[place], message.offset)
-        return self._behind(reached) != before
+        beyond = {place: at for place, at in reached.items() if at > self._struck_at.get(place, 0)}
+        return self._behind(beyond) != before
 
     def _not_committed(self) -> tuple[int, str]:
         committed = self._sync.topics.committed()
@@ -226,6 +235,34 @@ class Barriers:
         if stored and None not in stored:
             return stored.count(False)
         return self._shortfall(self._behind(self._sync.topics.committed()))[0]
+
+    def handled(self) -> Offsets:
+        """What a sync that commits slowly would commit in its own time. A waiting city may rest on its offset."""
+        if not self._observed.commits_slowly:
+            return {}
+        ends = self.ask("the topics' ends", lambda: self._sync.topics.ends(self._sync.topics.incoming))
+        for one in self._exchange.unanswered():
+            place = self._place(one.message)
+            ends[place] = min(ends[place], one.message.offset)
+        return ends
+
+    def await_strike(self, striker: Striker) -> None:
+        """Until it is made, or the sync has come to rest without meeting its point."""
+        probes = self._sync.probes
+
+        def left() -> int:
+            if striker.has_begun or not striker.quiet_for(_REST_SECONDS):
+                return int(not striker.has_begun)
+            self._outputs.read()
+            committed = self._sync.topics.committed()
+            behind = any(committed[place] < end for place, end in self._sent.items())
+            return int(
+                bool(behind or probes.unfinished() or probes.waiting(self._namespace) or self._early_cities())
+            )
+
+        target = self._target
+        with suppress(Stuck):  # a sync that has died, perhaps of this very strike
+            self._deadlines.allow(left, target.deadline + target.commit_seconds + target.retry_seconds[1])
 
     def _meet(self, habit: Habit, seconds: float) -> None:
         self._met[habit] = round(self._met.get(habit, 0) + seconds, 1)
@@ -292,6 +329,7 @@ class Barriers:
         """The habits that it met."""
         if pending := self._traces.pending:
             self._traces.close(set(pending) - set(self._consumed(pending)), drained=drained)
+        self._struck_at = {}
         met, self._met, self._offsets_alone = self._met, {}, self._offsets_alone and self._unconsumed
         return met
 

@@ -13,14 +13,17 @@ from simulator.core.handbooks import KINDS, SOURCE_KIND, Kind, Metric
 from simulator.core.history import Acted, Checkpoint, Injected, Payload, Readers, Round, Seen, Setup
 from simulator.core.messages import Message
 from simulator.core.waiting import MissedDeadline, wait_for
+from simulator.faults.kinds import kind_of
 from simulator.live.barriers import Barriers
 from simulator.live.deadlines import Stuck
 from simulator.live.exchange import Exchange, Record
 from simulator.live.fence import Fence
 from simulator.live.outputs import Outputs, Sink
 from simulator.live.readers import talent_readers
+from simulator.live.started import StartedSync
 from simulator.live.sync import LiveSync
 from simulator.live.traces import Tables
+from simulator.proxy.reader import WirePoint
 from simulator.stacks import Stack
 from simulator.target import Namespace, ProbeError, RunNamespace, Target, Wire
 
@@ -75,7 +78,7 @@ class LiveRig:
         self._rows: dict[Record, Payload] = {}
         self._checkpoints: dict[Record, Checkpoint] = {}
         self.setup, self._began = _setup(sync), time.monotonic()
-        self._late_until = self._began
+        self._late_until, self._aimed = self._began, False
         self._report: Acted | None = None  # that closing a resync gave, until something makes it old
 
     @property
@@ -136,24 +139,50 @@ class LiveRig:
         port = next(iter(self.ports), None)
         if action.name in ("resync-reread", "resync-close"):
             self.await_commits()  # which is how these tell what has been read
-        acted = self.probes.act(action, self._namespace, at=self.now(), port=port)
+        with self.sync.operating():
+            acted = self.sync.operator.act(action, self._namespace, at=self.now(), port=port)
+        if acted.result == "refused" and self._aimed and self.sync.striker and self.sync.striker.has_begun:
+            acted = replace(acted, result="error", may_be_broken=False)  # most programs crash with that code
         if action.name == "resync-reread" and acted.result == "done":
             self._barriers.rewind()
         reports = action.name == "resync-close" and acted.result == "done" and self.target.closing_report
         self._report = acted if reports else None
         return acted
 
+    def aim(self, fault: Fault) -> None:
+        if striker := self.sync.striker:
+            self.sync.handled = self._barriers.handled()
+            striker.aim(fault)
+            self._aimed = True
+
+    def points_passed(self) -> list[WirePoint]:
+        """Since the last aim."""
+        assert self.sync.striker
+        self.sync.striker.await_quiet()
+        return self.sync.striker.passed()
+
     def inject(self, fault: Fault) -> Injected:
-        if fault.after == "offsets-committed":
+        striker = self.sync.striker if fault.at else None
+        if striker:
+            self._barriers.await_strike(striker)
+        elif fault.after == "offsets-committed":
             self._barriers.await_offsets()
-        at = self.now()
+        at, self._aimed = self.now(), False
         try:
             self.sync.inject(fault)
         except Unavailable as reason:
             return Injected(fault, at, self.target.redact(str(reason)))
-        if fault.name != "compact":
+        if kind_of(fault.name).disturbs:
             self._barriers.disturb(fault)
-        return Injected(fault, at)
+        return Injected(fault, at, met=striker.struck if striker else "")
+
+    def another(self, instances: int) -> "LiveRig | None":
+        """For one more run on this sync, with records of its own. None if this run has left it unfit."""
+        sync = self.sync
+        if self.stuck or not isinstance(sync, StartedSync) or not sync.sound():
+            return None
+        sync.scale(instances)
+        return LiveRig(sync, RunNamespace(sync.held_codes(), self.target.contract, any_code=True))
 
     def await_commits(self) -> None:
         self._barriers.await_commits()

@@ -1,10 +1,10 @@
 """A sync whose instances we start on our own stack, and the faults that we can do to both."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from signal import SIGTERM
+from signal import SIGKILL, SIGTERM
 from threading import RLock
 from typing import Any
 
@@ -16,12 +16,12 @@ from simulator.faults.in_force import InForce
 from simulator.faults.kinds import FAULTS, FaultName, kind_of
 from simulator.faults.real import CAUSES, FaultOnInstance, cause
 from simulator.live.compaction import compact
+from simulator.live.links import Links
 from simulator.live.sync import LiveSync
-from simulator.proxy.link import Link
 from simulator.stacks import Share, Stack
-from simulator.stacks.processes import LOOPBACK, Child, Owner
-from simulator.target import ProbeError, Site, Target
-from simulator.target.calls import fetch
+from simulator.stacks.processes import Child, Owner
+from simulator.target import ProbeError, Probes, Site, Target
+from simulator.target.calls import fetch, kill_commands
 
 # A short deadline is meant for one step, not for a cold start on a busy machine.
 _LEAST_START_SECONDS = 30
@@ -50,6 +50,7 @@ def placed(target: Target, stack: Stack, share: Share) -> Target:
 class StartedSync(LiveSync):
     stack: Stack
     share: Share
+    links: Links
 
     def __init__(
         self,
@@ -69,32 +70,17 @@ class StartedSync(LiveSync):
         self._lock, self._opened = RLock(), ExitStack()
         self._coming = {fault.name for fault in faults}
         self.in_force = InForce()
-        self.links: dict[str, Link] = {}  # by the server that each leads to
         self.prepared: dict[FaultName, Any] = {}
         self.put_off: list[Callable[[], None]] = []  # until PostgreSQL is started again
-        # With the addresses that the sync is given. The harness and operators' commands keep the direct ones.
-        self.linked_target = self.target.at(self._linked_site())
-
-    def _linked_site(self) -> Site:
-        """Links are made only for the faults that the run has announced."""
-        site, servers = self.target.site, {kind.hits for kind in map(kind_of, self._coming) if kind.link}
-        assert site
-        if "postgres" in servers:
-            port = self._link("postgres", self._owner.port(), self.stack.postgres.port)
-            site = replace(site, database_url=self.stack.postgres.url(self.share.database, port))
-        if "kafka" in servers:
-            direct = (site.sasl if site.sasl and self.target.wants_sasl else site).bootstrap_servers
-            ports = self._opened.enter_context(self.stack.kafka.link_ports(direct))
-            address = f"{LOOPBACK}:{self._link('kafka', *ports)}"
-            sasl = site.sasl and replace(site.sasl, bootstrap_servers=address)
-            site = replace(site, bootstrap_servers=address, sasl=sasl)
-        return site
-
-    def _link(self, server: str, port: int, server_port: int) -> int:
-        self.links[server] = self._opened.enter_context(closing(Link(port, server_port)))
-        return self.links[server].port
+        links = Links(self.target, stack, share, map(kind_of, self._coming), self._kill_all)
+        self.links = self._opened.enter_context(closing(links))
+        # With the addresses that the sync is given. The harness keeps the direct ones.
+        self.linked_target = links.open(self._owner)
+        if links.on_the_wire:  # so that an operator's command has points too
+            self.operator, self.striker = Probes(self.linked_target), links.striker
 
     def prepare_faults(self) -> None:
+        self.links.learn_functions()
         for name in self._coming & CAUSES.keys():
             if prepare := CAUSES[name].prepare:
                 self.prepared[name] = self._opened.enter_context(closing(prepare(self)))
@@ -121,6 +107,8 @@ class StartedSync(LiveSync):
         compacted = [self.target.topic(name) for name in OUT_TOPIC.values()]
         self.stack.kafka.create_topics(plain, compacted, self.target.letter_topics)
         self.topics.find(plain + self.topics.outgoing)
+        # The broker names a new partition's leader a moment before that leader knows of it.
+        self._await(lambda: bool(self.topics.ends(plain + self.topics.outgoing)), "to have its topics")
         self.topics.start_group()
 
     def compact_outgoing(self) -> None:
@@ -230,6 +218,32 @@ class StartedSync(LiveSync):
                 self.counters.note(instance.port, self.probes.metrics(instance.port))
         instance.process.end(number, self.target.deadline)
         instance.frozen = False
+
+    def operating(self) -> AbstractContextManager[None]:
+        return self.links.letting_go_for_a_lock() if "hold" in self.in_force else super().operating()
+
+    def _kill_all(self) -> None:
+        kill_commands(self.linked_target)
+        for instance in self._instances:
+            instance.process.signal(SIGKILL)
+
+    def start_all_again(self) -> None:
+        """After an aimed crash. Nobody waits for the dead members' sessions, or for a timer's commit."""
+        for instance in self._instances:
+            instance.process.end()
+        self.links.leave_groups()
+        with suppress(ProbeError):
+            self.topics.commit_at_least(self.handled)
+        for instance in self._instances:
+            self.start(instance)
+        with suppress(SetupError):  # the next barrier tells of it
+            self._await(lambda: bool(self.links.clients.members), "to join its consumer group")
+
+    def rebalance(self) -> None:
+        """As when sessions run out. An instance that is held up cannot join again, so the others get its work."""
+        self.links.leave_groups()
+        with suppress(MissedDeadline, ProbeError):
+            wait_for(lambda: any(self.topics.members(self.target.group)), "a rebalance", _REBALANCE_SECONDS)
 
     def _ready(self) -> bool:
         for one in self._instances:

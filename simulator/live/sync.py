@@ -3,12 +3,14 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from simulator.core.actions import Fault
 from simulator.core.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
 from simulator.live.counters import Counters
-from simulator.live.topics import Topics
+from simulator.live.topics import Offsets, Topics
+from simulator.proxy.striker import Striker
 from simulator.stacks import Stack
 from simulator.target import Codec, HeldCodes, ProbeError, Probes, RunNamespace, Target, codes_held_by
 from simulator.target.contract.dead_letters import REASON_HEADERS
@@ -30,12 +32,15 @@ class ObservedBehaviour:
 
 class LiveSync(ABC):
     stack: Stack | None = None  # None when the servers are the sync's own
+    striker: Striker | None = None  # None unless its traffic is read
     pages_lack = ""  # why its metrics may not be those of every instance
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self.topics = Topics(target, leaders_move=bool(self.stack and self.stack.kafka.brokers > 1))
         self.probes, self.codec = Probes(target), Codec(target)
+        self.operator = self.probes  # runs the target's actions
+        self.handled: Offsets = {}  # committed for a sync that commits slowly, if an aimed crash comes first
         self.counters = Counters()
         self.observed = ObservedBehaviour()
 
@@ -59,6 +64,10 @@ class LiveSync(ABC):
         """For how long from that moment, or now, a dead instance may still hold its partitions."""
         ends = self.observed.disturbed_at + self.target.session_seconds
         return max(0, ends - (moment or time.monotonic()))
+
+    def operating(self) -> AbstractContextManager[None]:
+        """Around an operator's command."""
+        return nullcontext()
 
     def pids(self) -> list[int]:
         return []

@@ -102,7 +102,16 @@ class Topics:
 
     def start_group(self) -> None:
         """At the first offsets, before it has a member. A sync that starts at the latest would miss messages."""
-        places = [TopicPartition(*place, 0) for place in self.places(self.incoming)]
+        self._commit(dict.fromkeys(self.places(self.incoming), 0))
+
+    def commit_at_least(self, offsets: Offsets) -> None:
+        """For the group, while it has no member."""
+        committed = self.committed() if offsets else {}
+        if ahead := {place: offset for place, offset in offsets.items() if offset > committed[place]}:
+            self._commit(ahead)
+
+    def _commit(self, offsets: Offsets) -> None:
+        places = [TopicPartition(*place, offset) for place, offset in offsets.items()]
         with self._asking(), self._one_at_a_time:
             self._group.commit(offsets=places, asynchronous=False)
 

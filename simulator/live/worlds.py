@@ -94,7 +94,9 @@ class LiveWorlds:
         self, *, seed: int, instances: int = 1, fresh: Fresh = True, faults: Sequence[Fault] = ()
     ) -> Iterator[LiveRig]:
         faults = possible(faults, self._target, self.stack)
-        disturbs = any(kind.link or kind.alone for kind in (kind_of(fault.name) for fault in faults))
+        disturbs = any(
+            kind.link or kind.alone or kind.wire for kind in (kind_of(fault.name) for fault in faults)
+        )
         if disturbs or fresh == "always" or (fresh and self._target.isolated):
             if not self._target.takes("port"):
                 self.close_idle()
@@ -168,8 +170,7 @@ class LiveWorlds:
         kinds = [kind_of(fault.name) for fault in faults]
         alone = {kind.hits for kind in kinds if kind.alone}
         stack = "cluster" if any(kind.cluster for kind in kinds) else self.stack
-        if any(kind.needs_one_broker for kind in kinds) and (self._servers.kept or stack == "cluster"):
-            # A cluster has no listeners for links, and a kept broker's are known only to the run that started it.
+        if stack == "cluster" and any(kind.needs_one_broker for kind in kinds):
             stack, alone = "local", alone | {"kafka"}
         if not self._target.isolated and "kafka" not in alone and not self._take_plain_names():
             alone.add("kafka")
@@ -205,6 +206,10 @@ class RunningWorld:
 
     def lacks(self, needs: Sequence[Need], faults: Sequence[Fault], instances: int) -> str:
         """Known before any test record is written to someone else's sync."""
+        if any(kind_of(fault.name).wire for fault in faults):
+            return (
+                "a running sync hides its traffic, so no fault can be aimed; give the target file a [start]"
+            )
         needed = dict.fromkeys(fault.name for fault in faults if not fault.optional)
         if absent := [f"faults.{name}" for name in needed if name not in self._sync.target.settings.faults]:
             return f"add {', '.join(absent)} to the target file"

@@ -2,9 +2,11 @@
 
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
+from simulator.proxy.reader import Reader, Request
 from simulator.stacks.processes import LOOPBACK
 
 _CHUNK_BYTES = 1 << 16
@@ -27,8 +29,16 @@ class _Lane:
 
 
 class Link:
-    def __init__(self, port: int, server_port: int) -> None:
+    def __init__(
+        self,
+        port: int,
+        server_port: int,
+        reader: Callable[[], Reader] = Reader,
+        meet: Callable[["Connection", Request], None] = lambda connection, it: connection.send(it.data),
+    ) -> None:
+        """`reader` gives one for each connection. `meet` deals with each request that has points."""
         self.port, self._server_port = port, server_port
+        self._reader, self._meet = reader, meet
         self.rate: int | None = None  # bytes a second, each way
         self._passable = Event()
         self._passable.set()
@@ -77,30 +87,81 @@ class Link:
                     self._sockets |= {client, server}
                 for end in (client, server):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                answers = Thread(target=self._carry, args=(server, client, self._down), daemon=True)
+                connection = Connection(self, client, server, self._reader())
+                answers = Thread(target=self._carry, args=(server, client, connection.answer), daemon=True)
                 answers.start()
-                self._carry(client, server, self._up)
+                self._carry(client, server, lambda data: self._pass_requests(connection, data))
                 answers.join()
             finally:
                 with self._lock:
                     self._sockets -= {client, server}
 
-    def _carry(self, source: socket.socket, sink: socket.socket, lane: _Lane) -> None:
+    def _pass_requests(self, connection: "Connection", data: bytes) -> None:
+        plain: list[bytes] = []
+        for request in connection.reader.requests(data):
+            if request.points:
+                connection.send(b"".join(plain))
+                plain.clear()
+                self._meet(connection, request)
+            else:
+                plain.append(request.data)
+        connection.send(b"".join(plain))
+
+    def _carry(self, source: socket.socket, sink: socket.socket, pass_on: Callable[[bytes], None]) -> None:
         try:
             while data := source.recv(_CHUNK_BYTES):
-                while data:
-                    rate = self.rate
-                    size = rate // _TURNS_A_SECOND + 1 if rate else len(data)
-                    piece, data = data[:size], data[size:]
-                    if rate:
-                        lane.occupy(len(piece) / rate)
-                    self._passable.wait()
-                    sink.sendall(piece)
+                pass_on(data)
+            pass_on(b"")
             self._passable.wait()
             sink.shutdown(socket.SHUT_WR)
         except OSError:
             self._passable.wait()
             _break(source, sink)
+
+    def transmit(self, data: bytes, sink: socket.socket, *, up: bool) -> None:
+        while data:
+            rate = self.rate
+            size = rate // _TURNS_A_SECOND + 1 if rate else len(data)
+            piece, data = data[:size], data[size:]
+            if rate:
+                (self._up if up else self._down).occupy(len(piece) / rate)
+            self._passable.wait()
+            sink.sendall(piece)
+
+
+class Connection:
+    def __init__(self, link: Link, client: socket.socket, server: socket.socket, reader: Reader) -> None:
+        self._link, self._client, self._server, self.reader = link, client, server, reader
+        self._answering = Lock()
+        self._withheld: list[bytes] | None = None
+        self.over = False  # the server has closed it
+
+    def send(self, data: bytes) -> None:
+        self._link.transmit(data, self._server, up=True)
+
+    def answer(self, data: bytes) -> None:
+        with self._answering:
+            self.over, answers = not data, self.reader.answers(data)
+            if self._withheld is not None:
+                self._withheld.append(answers)
+            else:
+                self._link.transmit(answers, self._client, up=False)
+        if self.reader.ended:
+            self.cut()
+
+    @contextmanager
+    def withholding_answers(self) -> Iterator[None]:
+        with self._answering:
+            withheld = self._withheld = []
+        yield
+        with self._answering:
+            self._withheld = None
+            self._link.transmit(b"".join(withheld), self._client, up=False)
+
+    def cut(self) -> None:
+        """Raises OSError, which ends the thread that carries it."""
+        _break(self._client, self._server)
+        raise ConnectionAbortedError
 
 
 def _break(*ends: socket.socket) -> None:

@@ -48,7 +48,6 @@ BROKER_SETTINGS: dict[str, str | int] = {
     "log.segment.delete.delay.ms": 1000,
 }
 _CLUSTER_ID = "c3luY2xhYi1sb2NhbC0wMQ"
-_LINKS = 4  # worlds that can reach it through a link at once; another waits its turn
 # The broker then competes with the sync for the processor, and its own work shows as lag.
 _FEW_CORES = (os.cpu_count() or 1) <= 4
 _JAVA_FLAGS = (
@@ -98,10 +97,6 @@ class LocalKafka(Broker):
             **({"CONTROLLER": ("PLAINTEXT", controller_port, controller_port)} if id == 1 else {}),
             **({"REPLICATION": ("PLAINTEXT", *member.replication_ports)} if member else {}),
         }
-        linked = {"PLAINTEXT": self.bootstrap_servers, "SASL_PLAINTEXT": sasl.bootstrap_servers}
-        for kind, address in () if member else linked.items():
-            links = self._free_links[address] = [(owner.port(), owner.port()) for _ in range(_LINKS)]
-            listeners |= {f"LINKED_{kind}_{number}": (kind, *ports) for number, ports in enumerate(links)}
         self.tls_port = owner.port() if tls_key else 0
         listeners |= {"SSL": ("SSL", self.tls_port, self.tls_port)} if tls_key else {}
         login = "org.apache.kafka.common.security.plain.PlainLoginModule required "
@@ -125,11 +120,6 @@ class LocalKafka(Broker):
                 f"listener.name.{name.lower()}.plain.sasl.jaas.config": login
                 for name in listeners
                 if "SASL" in name
-            },
-            **{
-                f"listener.name.{name.lower()}.num.network.threads": 1
-                for name in listeners
-                if "LINKED" in name
             },
             "num.network.threads": 2,
             "num.io.threads": 4,

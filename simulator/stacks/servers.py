@@ -1,9 +1,8 @@
 """A broker and a database server as their clients see them, wherever they run."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -47,25 +46,6 @@ class Broker(_Server):
 
     def __init__(self, bootstrap_servers: str, version: str, sasl: Sasl | None = None) -> None:
         self.bootstrap_servers, self.version, self.sasl = bootstrap_servers, version, sasl
-        self._free_links: dict[str, list[tuple[int, int]]] = {}
-
-    @contextmanager
-    def link_ports(self, address: str) -> Iterator[tuple[int, int]]:
-        """A listener like the one at `address`, for one world: the port that it tells clients to use, and its own.
-
-        A link between the two is the only way to it.
-        """
-
-        def take() -> tuple[int, int] | None:
-            with suppress(IndexError):
-                return self._free_links[address].pop()
-            return None
-
-        ports = wait_for(take, "a listener to be free", math.inf)
-        try:
-            yield ports
-        finally:
-            self._free_links[address].insert(0, ports)
 
     @cached_property
     def admin(self) -> AdminClient:

@@ -11,7 +11,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPException, HTTPResponse
-from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Thread
 from typing import Any, Literal
@@ -31,6 +30,7 @@ _REFUSING_STATUSES = [404, 409, 422]
 _LONGEST_DETAIL = 600
 _LARGEST_ANSWER = 200_000_000
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_RUNNING: dict[int, Target] = {}  # commands, by their process id
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[s
     # Closing a resync may have to wait out a city's retries.
     seconds = target.deadline + target.retry_seconds[1]
     try:
-        ended = _run(argv, target.folder, os.environ | env, seconds)
+        ended = _run(argv, target, os.environ | env, seconds)
     except subprocess.TimeoutExpired:
         raise ProbeError(f"{argv[0]} did not end within {seconds:g} s") from None
     except (OSError, ValueError) as error:
@@ -131,28 +131,37 @@ def _command(target: Target, call: Call, values: dict[str, str], ids: Sequence[s
 
 
 def _run(
-    argv: list[str], folder: Path, env: dict[str, str], seconds: float
+    argv: list[str], target: Target, env: dict[str, str], seconds: float
 ) -> subprocess.CompletedProcess[bytes]:
     """What a command that ends in time has started lives on, as a restarted sync must. A pipe would wait for it."""
     with TemporaryFile() as out, TemporaryFile() as errors:
         process = subprocess.Popen(
             argv,
-            cwd=folder,
+            cwd=target.folder,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=errors,
             start_new_session=True,
         )
+        _RUNNING[process.pid] = target
         try:
             process.wait(seconds)
         except BaseException:
             _kill_with_children(process.pid)
             process.wait()
             raise
+        finally:
+            del _RUNNING[process.pid]
         out.seek(0)
         errors.seek(0)
         return subprocess.CompletedProcess(argv, process.returncode, out.read(), errors.read())
+
+
+def kill_commands(target: Target) -> None:
+    """Those of that very target that other threads are waiting for."""
+    for pid in (pid for pid, its in _RUNNING.copy().items() if its is target):
+        _kill_with_children(pid)
 
 
 def _kill_with_children(pid: int) -> None:

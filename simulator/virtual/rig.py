@@ -63,6 +63,9 @@ class VirtualRig:
         except Livelock:
             return Acted(action, self.now(), "error", "the sync never came to rest")
 
+    def aim(self, fault: Fault) -> None:
+        """There is no wire here, which injecting it will say."""
+
     def inject(self, fault: Fault) -> Injected:
         world, reached = self.world, False
         with suppress(Livelock):  # the next barrier reports it

@@ -15,6 +15,7 @@ from acceptance.engine.conclusions import unmet_alone
 from acceptance.engine.remarks import remark_lines
 from acceptance.engine.running import Run, Subject
 from acceptance.engine.schemas import SCHEMA_CHECK
+from acceptance.engine.strikes import points_struck
 from scenarios import library
 from scenarios.format import limits
 from scenarios.loading import read_file
@@ -23,6 +24,7 @@ from simulator.core.findings import Finding
 from simulator.core.history import Setup
 from simulator.core.text import encodable
 from synclab.render.folder import HISTORY, RunFolder
+from synclab.render.strikes import strike_keys, strike_table
 from synclab.render.text import clipped, plain
 from synclab.render.timeline import timeline
 from synclab.render.tree import Rated
@@ -57,6 +59,7 @@ class CaseWriter:
         columns = {
             "known_failure": script.known_failure,
             "sync": _whose(setup) if self._of_several else "",
+            "struck": points_struck(run.strikes) if run.strikes else "",
         }
         stem = self._free_stem(f"{group} {name}")
         history = self._folder.put(HISTORY if self._alone else f"histories/{stem}.json", run.history.pieces())
@@ -83,6 +86,7 @@ class CaseWriter:
             "again": encodable(again),
             "history": encodable(str(history)),
             "history_sha256": digest,
+            **strike_keys(run),
         }
         described = [clipped(" ".join(script.description.split()), 2000)] if script.description else []
         saved = f"History: {history.relative_to(self._folder.path)}"
@@ -95,7 +99,7 @@ class CaseWriter:
             columns={key: value for key, value in columns.items() if value},
             findings=findings,
             leads={key: lead for key, lead in leads.items() if lead and not passed},
-            figures=[*described, *timeline(run), saved] if charted else [saved],
+            figures=[*strike_table(run), *([*described, *timeline(run)] if charted else ()), saved],
             seconds=run.seconds,
             anchor=f"case-{stem}",
             keys=keys,

@@ -16,6 +16,7 @@ from simulator.core.text import encodable
 from synclab.render.cases import CaseWriter, held_to, remarks, score
 from synclab.render.changes import beside_baseline
 from synclab.render.folder import Conclusion, RunFolder
+from synclab.render.strikes import flows_at_a_glance
 from synclab.render.text import clipped
 from synclab.render.tree import Badge, Block, Code, Grid, Panel, Rated, Report
 from synclab.render.writing import write_report
@@ -24,7 +25,7 @@ _WHAT_A_PART_DOES: dict[str, str] = {
     "criteria": "The nine acceptance criteria",
     "flows": "The main flow, the alternative flows and the error table, each a second time too",
     "observability": "Counters, lag, logs and alerts",
-    "durability": "Crashes, long outages, slow and dead links, a short soak",
+    "durability": "Crashes and errors at each point, long outages, slow and dead links, a short soak",
     "concurrency": "Two instances racing for codes and regions",
     "search": "Random hostile traffic",
     "load": "Lag and loss at the agreed rate",
@@ -86,6 +87,7 @@ def report_signoff(
         Panel(
             "Requirements of the use case", [_table(name, own, requirements) for name, own in groups.items()]
         ),
+        *flows_at_a_glance([(run, cases[id(run)]) for run in runs]),
         *(
             [Panel("Notes, on choices that are the sync's own: they change no result", notes)]
             if notes

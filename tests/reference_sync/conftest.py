@@ -14,6 +14,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from reference_sync.contract import OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.waiting import wait_for
+from simulator.proxy.kafka import KafkaReader
 from simulator.proxy.link import Link
 from simulator.stacks.processes import Owner, listening
 
@@ -48,8 +49,8 @@ class Deployment:
         return link
 
     def kafka_link(self):
-        ports = self._opened.enter_context(self.stack.kafka.link_ports(self.servers))
-        link = self._opened.enter_context(closing(Link(*ports)))
+        port, broker = self._owner.port(), ("127.0.0.1", int(self.servers.rpartition(":")[2]))
+        link = self._opened.enter_context(closing(Link(port, broker[1], lambda: KafkaReader(broker, port))))
         self.env["HANDBOOK_SYNC_BOOTSTRAP_SERVERS"] = f"127.0.0.1:{link.port}"
         return link
 

@@ -26,7 +26,7 @@ def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[Fault]]:
     for round in rounds:
         faults = [item.fault for item in round.done if type(item) is Injected and not item.unavailable]
         lasting = sorted(in_force.faults, key=lambda fault: (fault.name, fault.instance))
-        yield [fault for fault in lasting + faults if fault.name != "compact"]
+        yield [fault for fault in lasting + faults if kind_of(fault.name).disturbs]
         for fault in faults:
             if not (kind := kind_of(fault.name)).outage:
                 in_force.note(Fault(fault.name) if kind.hits_server else fault)
@@ -42,6 +42,12 @@ class BarrierProofs:
         self.drained = self._next(lambda it: it.drained and (it.seen.consumed or it is rounds[-1]))
         looks = (index for index, round in enumerate(rounds) if not round.fence and not round.seen.stuck)
         self.last_look = max(looks, default=-1)
+        self.strikes = [
+            (index, it.met)
+            for index, round in enumerate(rounds)
+            for it in round.done
+            if type(it) is Injected and it.met
+        ]
         self._faults_in = faults = list(_faults_by_round(rounds))
         self._faults = [0, *accumulate(map(len, faults))]
         self._outages = [0, *accumulate(sum(it.name in _OUTAGES for it in each) for each in faults)]
@@ -75,7 +81,11 @@ class BarrierProofs:
     def faults_named(self, span: Span) -> str:
         """Those that may have met a message, such as: crash of instance 1 or stop-kafka."""
         rounds = self._faults_in[self.index(span.lo) : self.index(span.hi) + 1]
-        names = list(dict.fromkeys(_named(fault) for faults in rounds for fault in faults))
+        names = list(
+            dict.fromkeys(
+                _named(fault) for faults in rounds for fault in faults if not kind_of(fault.name).wire
+            )
+        )
         more = len(names) - _FAULTS_NAMED
         return " or ".join(names[:_FAULTS_NAMED] + [f"{more} more"] * (more > 0))
 

@@ -15,6 +15,7 @@ steps:
         iso-clash: 0, recreation: 0}
       new_cities: 0.5
       over: 2s
-      faults: {crash: 2, kill: 1, stop-postgres: 1, cut-connections: 1}
+      faults: {stop-postgres: 1, cut-connections: 1}
+      optional_faults: {crash: 2, kill: 1}
   - drain
   - expect: {subscriber: chessboard, equals_replica: true}

@@ -69,7 +69,7 @@ def test_what_the_virtual_stack_cannot_show_is_inconclusive_and_all_else_holds(i
         "load",
     ]
     alerts = {id for id in REQUIREMENTS if id.startswith("alert-")}
-    unseen = {"error-infrastructure", "logs", "handbook_sync_lag_seconds", "load", *alerts}
+    unseen = {"step-8", "error-infrastructure", "logs", "handbook_sync_lag_seconds", "load", *alerts}
     assert verdicts(result["requirements"]) == {
         id: "inconclusive" if id in unseen else "pass" for id in REQUIREMENTS
     }

@@ -1,0 +1,161 @@
+"""Plays a flow: learns its points, and strikes at each in turn, on new records of one sync.
+
+Each strike is a run of its own, judged as any other. The flow ends at the first that does not pass, and that run
+is its result, so the report can give a scenario with that one fault.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+
+from acceptance.engine.case import Case
+from acceptance.engine.conclusions import rests_on_a_clock
+from acceptance.engine.running import Run, play_and_judge
+from acceptance.engine.side_by_side import side_by_side
+from acceptance.engine.strikes import EACH_POINT, Strike, script_of, strikes_at
+from scenarios.script import Drain, Script
+from simulator.core.history import Injected, Round
+from simulator.core.rig import Rig, Worlds
+from simulator.live import LiveRig
+from simulator.proxy.reader import WirePoint
+
+_TRIES = 3  # of a strike whose run was inconclusive, or failed only by the clock
+_MISSES = 6  # of a point that comes whenever it is not aimed at
+_MOST_REPEATS = 2  # of one point in a flow, such as a waiting city's retry
+_SLOW_SECONDS = 4  # a flow that has to wait this long is shared out among several syncs
+_MOST_SYNCS = 8
+
+
+class _World:
+    """A sync that serves run after run, and is replaced if one leaves it stuck."""
+
+    def __init__(self, case: Case, worlds: Worlds) -> None:
+        self._case, self._worlds, self._opened = case, worlds, ExitStack()
+        self._rig: Rig | None = None
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @property
+    def commits_slowly(self) -> bool:
+        return isinstance(self._rig, LiveRig) and self._rig.sync.observed.commits_slowly
+
+    @property
+    def archives(self) -> bool:
+        return isinstance(self._rig, LiveRig) and "archive" in self._rig.target.actions
+
+    def play(self, script: Script, after_round: Callable[[Round], None] = lambda _: None) -> Run:
+        rig = self._rig.another(script.instances) if isinstance(self._rig, LiveRig) else None
+        if rig is None:
+            self._opened.close()
+        self._rig = rig or self._opened.enter_context(replace(self._case, script=script).rig(self._worlds))
+        return play_and_judge(script, self._rig, after_round)
+
+    def watch(self) -> tuple[Run, list[WirePoint]]:
+        """The flow with no strike, and the points of its burst and of a `drain` right after that."""
+        points: list[WirePoint] = []
+        watching = False
+
+        def note(round: Round) -> None:
+            nonlocal watching
+            if round.done:
+                watching = any(done.fault == EACH_POINT and not done.unavailable for done in _injected(round))
+            if watching and isinstance(self._rig, LiveRig):
+                points[:] = self._rig.points_passed()
+
+        return self.play(self._case.script, note), points
+
+    def learn(self) -> tuple[Run, list[WirePoint]]:
+        """The points of two runs in three, which leaves out most of what a timer does."""
+        seen: Counter[WirePoint] = Counter()
+        for runs in (1, 2, 3):
+            run, points = self.watch()
+            seen.update(points)
+            if run.verdict != "pass" or not run.counts or (runs == 2 and 1 not in seen.values()):
+                break
+        return run, [point for point, times in seen.items() if times > 1 and point.repeat <= _MOST_REPEATS]
+
+
+def _injected(round: Round) -> Iterator[Injected]:
+    return (done for done in round.done if isinstance(done, Injected))
+
+
+def _missed(run: Run) -> bool:
+    injected = (done for round in run.history.rounds for done in _injected(round))
+    return run.verdict == "inconclusive" and any(done.fault.at and done.unavailable for done in injected)
+
+
+class Aiming:
+    def __init__(self, worlds: Worlds, jobs: int) -> None:
+        self._worlds, self._jobs = worlds, jobs
+        self._flow_of: dict[WirePoint, int] = {}  # a statement is refused only in the first flow that has it
+
+    def play(self, case: Case) -> Run:
+        began = time.monotonic()
+        with closing(_World(case, self._worlds)) as world:
+            learnt, points = world.learn()
+            if learnt.verdict != "pass" or not learnt.counts:
+                return learnt
+            slow = (
+                any(isinstance(step, Drain) for step in case.script.steps) and learnt.seconds > _SLOW_SECONDS
+            )
+            due = [point for point in points if self._is_due(point, case, slow=slow)]
+            flow = _Flow(
+                case.script,
+                strikes_at(due, case.script, archives=world.archives),
+                commits_slowly=world.commits_slowly,
+            )
+            others = (
+                _World(case, self._worlds) for _ in range(min(self._jobs, _MOST_SYNCS) - 1 if slow else 0)
+            )
+            work = {each: partial(flow.strike_in, each) for each in (world, *others)}
+            deque(side_by_side(work, len(work)), 0)
+        results = {
+            strike: flow.results[strike] for point in due for strike in flow.results if strike.point == point
+        }
+        return replace(flow.failure or learnt, strikes=results, seconds=time.monotonic() - began)
+
+    def _is_due(self, point: WirePoint, case: Case, *, slow: bool) -> bool:
+        if point.saves:
+            return True
+        if slow and "select from" in point.name:  # every timer's query has passed meanwhile
+            return False
+        return self._flow_of.setdefault(point, id(case)) == id(case)
+
+
+class _Flow:
+    def __init__(self, script: Script, strikes: list[Strike], *, commits_slowly: bool) -> None:
+        self._script, self._left, self._commits_slowly = script, iter(strikes), commits_slowly
+        self.results = dict.fromkeys(strikes, "not tried")
+        self.failure: Run | None = None
+        self._chance: set[WirePoint] = set()  # that turned out to come only at times
+
+    def strike_in(self, world: _World) -> None:
+        with closing(world):
+            while not self.failure and (strike := next(self._left, None)):
+                if strike.point in self._chance or not (run := self._strike(strike, world)):
+                    self._chance.add(strike.point)
+                    self.results[strike] = "did not come"
+                    continue
+                self.results[strike] = run.verdict
+                if run.verdict != "pass":
+                    self.failure = self.failure or run
+
+    def _strike(self, strike: Strike, world: _World) -> Run | None:
+        """None if the flow can also go by without that point."""
+        tries = misses = 0
+        while tries < _TRIES and misses < _MISSES:
+            slowly = self._commits_slowly or world.commits_slowly
+            run = world.play(script_of(strike, self._script, commits_slowly=slowly))
+            if _missed(run):
+                misses += 1
+                if strike.point not in world.watch()[1]:
+                    return None
+            elif run.verdict == "inconclusive" or rests_on_a_clock(run):
+                tries += 1
+            else:
+                break
+        return run

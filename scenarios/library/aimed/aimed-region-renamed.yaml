@@ -1,0 +1,10 @@
+name: a city renames its region, with a strike at each point
+covers: [step-8, error-infrastructure]
+tags: [durability, servers, aimed]
+steps:
+  - country: {id: land, alpha2: XA}
+  - city: {id: town, country: land, region: {id: shire, name: Shire}, at: 10s}
+  - burst:
+      - city: {id: town, country: land, region: {id: shire, name: County}, at: 20s, message_id: first}
+      - fault: strike-each-point
+  - expect: {region: shire, fields: {name: County}}
