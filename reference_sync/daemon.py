@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,6 +56,7 @@ class Daemon:
     def run(self) -> int:
         gc.freeze()  # a batch's many small objects would make the collector walk every imported module
         gc.set_threshold(50_000)
+        sys.setswitchinterval(0.001)  # else an answer from a server waits 5 ms for another thread to pause
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
         threads = [

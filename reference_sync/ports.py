@@ -72,6 +72,9 @@ class Transaction(Protocol):
 
     def save(self, changes: Changes) -> None: ...
 
+    def meanwhile(self, chores: Iterator[object]) -> None:
+        """Short steps to take while waiting for the server, up to the commit. Any may be left undone."""
+
 
 Work = Callable[[Transaction], Changes]
 
@@ -138,12 +141,17 @@ class Consumer(Protocol):
     # For its partitions, what the group's last commit was signed with, or `sign` was given since.
     signed: dict[Place, Position]
     gaps: list[OffsetGap]  # that polls have found; whoever reports them empties it
+    upcoming: list[Raw]  # what the next polls will probably give
 
     def poll(self, limit: int, seconds: float, size: int = ...) -> list[Raw]:
         """What has arrived, waiting that long at most for the first message. Never raises for an outage."""
 
-    def commit(self) -> None:
-        """Commit past all that was polled and not given back. On BusDown, call it again later."""
+    def commit(self, *, wait: bool = True) -> None:
+        """Commit past all that was polled and not given back. On BusDown, call it again later.
+
+        Without `wait` the commit follows at once, and before its partitions go to another member. It covers
+        nothing that is polled meanwhile. If it fails, a later call raises BusDown.
+        """
 
     def sign(self, positions: Mapping[Place, Position]) -> None:
         """The database has committed these. Commits carry them from now on."""
@@ -193,6 +201,9 @@ class Watcher(Protocol):
     """Logs, metrics and health. Must be quick, and never raise."""
 
     def consumed(self, messages: Sequence[Raw]) -> None: ...
+
+    def prepare(self, changes: Changes) -> Iterator[object]:
+        """Short steps that leave `committed` less to do. They tell nobody, since the commit may yet fail."""
 
     def committed(self, changes: Changes) -> None: ...
 

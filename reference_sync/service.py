@@ -69,14 +69,14 @@ class Service:
             self._doubt_until = 0.0
         else:
             self.report_gaps()
-            self.commit_offsets()  # one that failed earlier
+            self.commit_offsets()  # those that failed earlier
         if self.clock() >= self._retry_at:
             yield from self.retry_waiting()
         if not messages:
             yield self._retry_at
 
     def handle(self, messages: list[Raw]) -> Steps:
-        changes = self.writer.process(messages, signed=self.consumer.signed)
+        changes = self.writer.process(messages, signed=self.consumer.signed, upcoming=self.consumer.upcoming)
         self.consumer.sign(changes.positions)
         self.plan_retry(changes)
         yield "committed"
@@ -107,7 +107,7 @@ class Service:
 
     def commit_offsets(self) -> None:
         try:
-            self.consumer.commit()
+            self.consumer.commit(wait=False)
         except BusDown as trouble:
             self.watcher.state("kafka", trouble)
 

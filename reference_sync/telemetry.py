@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -27,6 +28,7 @@ _OPEN_WORK = {
 }
 _LAG_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600)
 _APPLIED = ("created", "updated", "auto-restored")
+_LINES_AT_ONCE = 100
 PARTS = ("database", "kafka", "relay")
 
 
@@ -59,11 +61,17 @@ class Telemetry:
         self._progress = Gauge("progress_timestamp_seconds", "When the loop last ran with all well", **common)
         self._progress.set_to_current_time()
         self._troubles: dict[str, str | None] = dict.fromkeys(PARTS)
+        self._draft: _Draft | None = None
         for part in PARTS:
             self._trouble.labels(part)
 
     def consumed(self, messages: Sequence[Raw]) -> None:
         self._consumed.inc(len(messages))
+
+    def prepare(self, changes: Changes) -> Iterator[None]:
+        self._draft = draft = _Draft(changes)
+        while draft.write(_LINES_AT_ONCE):
+            yield
 
     def committed(self, changes: Changes) -> None:
         now = time.time()
@@ -72,8 +80,10 @@ class Telemetry:
         for entry in changes.entries:
             if entry.outcome in _APPLIED and (event := entry.reading.event):
                 self._lag[event.kind].observe(max(0.0, self.lag(entry.reading, event.at, now)))
-        if _log.isEnabledFor(logging.WARNING):
-            write_lines(_log_lines(changes, log_time(now), _log.isEnabledFor(logging.INFO)))
+        draft, self._draft = self._draft, None
+        if draft is None or draft.changes is not changes:
+            draft = _Draft(changes)
+        write_lines(draft.finish(log_time(now)))
 
     def missed(self, gap: OffsetGap, offsets: range) -> None:
         self._missed[gap.kind].inc(len(offsets))
@@ -109,7 +119,29 @@ class Telemetry:
         }
 
 
-def _log_lines(changes: Changes, now: str, everything: bool) -> Iterator[dict[str, Any]]:
+class _Draft:
+    """A batch's lines of the log, which get their time once it has been committed."""
+
+    def __init__(self, changes: Changes) -> None:
+        self.changes, self._unwritten = changes, _log_lines(changes)
+        self._lines: list[dict[str, Any]] = []
+
+    def write(self, count: int | None = None) -> bool:
+        more = list(islice(self._unwritten, count))
+        self._lines += more
+        return bool(more)
+
+    def finish(self, now: str) -> list[dict[str, Any]]:
+        self.write()
+        for line in self._lines:
+            line["time"] = now
+        return self._lines
+
+
+def _log_lines(changes: Changes) -> Iterator[dict[str, Any]]:
+    if not _log.isEnabledFor(logging.WARNING):
+        return
+    everything = _log.isEnabledFor(logging.INFO)
     for entry in changes.entries:
         reading, raw, rejection = entry.reading, entry.reading.raw, entry.rejection
         notable = bool(entry.warnings or rejection)
@@ -117,7 +149,7 @@ def _log_lines(changes: Changes, now: str, everything: bool) -> Iterator[dict[st
             continue
         created_at = time_text(reading.event.at) if reading.event else None
         line: dict[str, Any] = {
-            "time": now,
+            "time": None,
             "level": "info",
             "event": "consumed",
             "MessageId": reading.message_id,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from random import Random
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from reference_sync.rules import Rules
 
 IMMEDIATE_TRIES = 3  # R11
 RETRY_SLICE = 250  # waiting cities take turns with new messages, so a flood of them holds nothing up
+_READ_AT_ONCE = 32  # between two looks for the database's answer
 
 
 def _message_ids(random: Random) -> Iterator[str]:
@@ -37,27 +39,42 @@ class Writer:
         self.store, self.policy, self.clock, self.random, self.watcher = store, policy, clock, random, watcher
         self.reader = self.reader_type()
         self._new_ids = _message_ids(random)
+        self._read_ahead: dict[int, Reading] = {}  # by the identity of its message, which it keeps alive
 
     def process(
         self,
         messages: Sequence[Raw],
         *,
         signed: Mapping[Place, Position] | None = None,
+        upcoming: Sequence[Raw] = (),
         dry_run: bool = False,
     ) -> Changes:
-        """The group's own messages come with its `signed` positions, and move the stored ones."""
+        """The group's own messages come with its `signed` positions, and move the stored ones.
+
+        The `upcoming` ones are parsed while the database works on these.
+        """
         # Parsed before the locks are taken, so other instances can write meanwhile.
-        readings = list(map(self.reader.read, messages))
+        ahead = self._read_ahead
+        readings = [ahead.get(id(raw)) or self.reader.read(raw) for raw in messages]
+        self._read_ahead = {id(raw): ahead[id(raw)] for raw in upcoming if id(raw) in ahead}
         fold = partial(self.fold, readings=readings)
 
         def work(transaction: Transaction) -> Changes:
             changes = fold(transaction)
             if signed is not None:
                 changes.positions = advance(transaction, messages, signed)
+            transaction.meanwhile(chain(self._read(upcoming), self.watcher.prepare(changes)))
             return changes
 
         kinds = {raw.kind for raw in messages}
         return self.transact(kinds, work, dry_run=dry_run, rehearsal=None if dry_run else fold)
+
+    def _read(self, upcoming: Sequence[Raw]) -> Iterator[None]:
+        for start in range(0, len(upcoming), _READ_AT_ONCE):
+            for raw in upcoming[start : start + _READ_AT_ONCE]:
+                if id(raw) not in self._read_ahead:
+                    self._read_ahead[id(raw)] = self.reader.read(raw)
+            yield
 
     def retry_due(self, size: int = MOST_BYTES) -> Changes:
         """R5. Each retry runs all the rules again."""

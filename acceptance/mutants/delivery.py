@@ -1,6 +1,7 @@
 """Bugs that lose or disorder events, most of them only in a crash or an outage: R10 and R11."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from threading import Lock
 from typing import Any
 
@@ -20,7 +21,8 @@ class OffsetBeforeCommit(Service):
     """Offsets are committed as soon as a batch is polled."""
 
     def handle(self, messages: list[Raw]) -> Steps:
-        self.commit_offsets()
+        with suppress(BusDown):
+            self.consumer.commit()
         yield "offsets-committed"
         self.plan_retry(self.writer.process(messages))
         yield "committed"

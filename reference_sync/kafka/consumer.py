@@ -8,6 +8,7 @@ from logging import getLogger
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from reference_sync.kafka.cluster import Cluster, bus_errors
+from reference_sync.kafka.commits import Commits
 from reference_sync.model import OffsetGap, Place, Position, Raw
 from reference_sync.pace import MOST_BYTES, take
 from reference_sync.ports import BusDown, OperatorError
@@ -15,8 +16,9 @@ from reference_sync.ports import BusDown, OperatorError
 _log = getLogger("handbook_sync.consumer")
 _CHECK_SECONDS = 2.0
 JOIN_SECONDS = 10.0  # without partitions for this long, it asks the broker whether it is a member at all
-# Under steady traffic a short wait makes far fewer transactions, which leaves the processor for the peaks.
-_GATHER_SECONDS = 0.01
+# Batches begin at least this far apart, unless messages are left over. Closer ones would only take the processor
+# from the relay, whose turn is longer.
+_APART_SECONDS = 0.01
 _AT_ONCE = 50  # a message's size is known only once it is taken from the client
 _DEFAULTS = {
     "auto.offset.reset": "earliest",
@@ -38,7 +40,7 @@ class KafkaConsumer:
         )
         # It never subscribes. On the member's own connection each question would wait behind a fetch.
         self._asker: Consumer = cluster.client(Consumer, {}, required)
-        self._flowing = False
+        self._commits = Commits(self._consumer)
         self._shut_out = ""  # why the group refuses this member
         self._member, self._ask_at = True, time.monotonic() + JOIN_SECONDS
         newer = cluster.properties.get("group.protocol", "").lower() == "consumer"
@@ -46,7 +48,9 @@ class KafkaConsumer:
         self._held: set[Place] = set()
         self._unreadable: dict[Place, int] = {}  # each is paused at that offset
         self._arrived: list[Message] = []  # while the group could not be asked for its commits
-        self._fetched: list[Raw] = []  # and not yet polled
+        self.upcoming: list[Raw] = []
+        self._upcoming_size = 0
+        self._next_batch_at = 0.0
         self._uncommitted: dict[Place, int] = {}  # the next offset to read
         # The offset that should be fetched next, once the group has been asked; None if it has none.
         self._expected: dict[Place, int | None] = {}
@@ -54,7 +58,7 @@ class KafkaConsumer:
         self.signed: dict[Place, Position] = {}
         self.gaps: list[OffsetGap] = []
         self._consumer.subscribe(
-            list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+            list(cluster.sources), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
         )
 
     def _assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
@@ -63,6 +67,11 @@ class KafkaConsumer:
         _log.info("partitions assigned", extra={"fields": {"count": len(partitions)}})
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._commits.send_if_possible()
+        self._lost(consumer, partitions)
+
+    def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._commits.forget({(each.topic, each.partition) for each in partitions})
         # A pause outlives the assignment, and would still hold if the partition came back.
         consumer.resume(partitions)
         for each in partitions:
@@ -74,30 +83,33 @@ class KafkaConsumer:
         _log.info("partitions revoked", extra={"fields": {"count": len(partitions)}})
 
     def poll(self, limit: int, seconds: float, size: int = MOST_BYTES) -> list[Raw]:
+        if not self.upcoming:
+            time.sleep(max(0, self._next_batch_at - time.monotonic()))
         # `consume` waits out its timeout unless it gets the full count, so only the first one is waited for.
-        self._fetch(1, 0 if self._fetched else seconds)
-        gathered = sum(raw.size for raw in self._fetched)
-        deadline = time.monotonic() + (_GATHER_SECONDS if self._flowing else 0)
-        while 0 < len(self._fetched) < limit and gathered < size:
-            more = self._fetch(min(_AT_ONCE, limit - len(self._fetched)), max(0, deadline - time.monotonic()))
-            gathered += sum(raw.size for raw in more)
-            if len(more) < _AT_ONCE:
-                break
-        messages = take(self._fetched, limit, size)
-        del self._fetched[: len(messages)]
-        self._flowing = len(messages) > 1
+        more = self._fetch(1, 0 if self.upcoming else seconds)
+        while more and len(self.upcoming) < 2 * limit and self._upcoming_size < 2 * size:
+            more = self._fetch(min(_AT_ONCE, 2 * limit - len(self.upcoming)), 0)
+        messages = take(self.upcoming, limit, size)
+        self._keep(self.upcoming[len(messages) :])
+        if messages:
+            self._next_batch_at = time.monotonic() + _APART_SECONDS
         self._uncommitted.update({raw.place: (raw.offset or 0) + 1 for raw in messages})
-        if not self._fetched:
+        if not self.upcoming:
             # Or a transaction's marker would look like an unread message once it has expired.
             self._uncommitted |= self._ends
             self._ends.clear()
         return messages
 
-    def _fetch(self, count: int, seconds: float) -> list[Raw]:
-        self._arrived += self._consumer.consume(count, seconds)
+    def _keep(self, upcoming: list[Raw]) -> None:
+        self.upcoming, self._upcoming_size = upcoming, sum([raw.size for raw in upcoming])
+
+    def _fetch(self, count: int, seconds: float) -> bool:
+        """True if the client may have more. The ends of partitions and errors count towards `count`."""
+        taken = self._consumer.consume(count, seconds)
+        self._arrived += taken
         if not self._know_commits():
-            return []
-        arrived, self._arrived, messages = self._arrived, [], []
+            return False
+        arrived, self._arrived = self._arrived, []
         stopped: set[Place] = set()
         for message in arrived:
             if error := message.error():
@@ -124,9 +136,9 @@ class KafkaConsumer:
                     self._note_gap(place, offset)
                 self._expected[place] = offset + 1
                 self._ends.pop(place, None)
-                messages.append(raw)
-        self._fetched += messages
-        return messages
+                self.upcoming.append(raw)
+                self._upcoming_size += raw.size
+        return len(taken) == count
 
     def _know_commits(self) -> bool:
         """No message is handed on before the signature of its partition is known."""
@@ -178,23 +190,20 @@ class KafkaConsumer:
         self._drop(lambda other: other == place)
 
     def _drop(self, unwanted: Callable[[Place], bool]) -> None:
-        self._fetched = [raw for raw in self._fetched if not unwanted(raw.place)]
+        self._keep([raw for raw in self.upcoming if not unwanted(raw.place)])
         self._arrived = [
             each for each in self._arrived if not unwanted((str(each.topic()), each.partition() or 0))
         ]
 
-    def commit(self) -> None:
-        if not self._uncommitted:
-            return
-        offsets = [
-            TopicPartition(*place, offset, self._signature(place, offset))
-            for place, offset in self._uncommitted.items()
-        ]
-        with bus_errors():
-            for result in self._consumer.commit(offsets=offsets, asynchronous=False):
-                if result.error:
-                    raise BusDown(result.error.str())
+    def commit(self, *, wait: bool = True) -> None:
+        self._commits.add(
+            {place: (at, self._signature(place, at)) for place, at in self._uncommitted.items()}
+        )
         self._uncommitted.clear()
+        if wait:
+            self._commits.send()
+        else:
+            self._commits.send_soon()
 
     def give_back(self, messages: Sequence[Raw]) -> None:
         for place, first in {raw.place: raw.offset or 0 for raw in reversed(messages)}.items():
@@ -253,5 +262,6 @@ class KafkaConsumer:
             raise BusDown(f"this instance has not joined the group {self._cluster.group}{self._hint}")
 
     def close(self) -> None:
+        self._commits.close()
         self._consumer.close()
         self._asker.close()

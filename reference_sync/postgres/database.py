@@ -1,7 +1,7 @@
 """Connections with time limits, and database errors told apart by SQLSTATE, never by their wording."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -44,12 +44,30 @@ _SHARED = (
 )
 
 
-class _Connection(psycopg.Connection[Any]):
+def _between(exchange: Any, chores: Iterator[object]) -> Generator[int, int, Any]:
+    """The driver's exchange with the server, with a chore in place of each wait for as long as there are any.
+
+    A thread would not do: it would hold the interpreter just when the answer comes.
+    """
+    try:
+        awaited = next(exchange)
+        for _ in chores:
+            awaited = exchange.send(awaited)  # the socket never blocks, so it can be tried before it is ready
+        while True:
+            awaited = exchange.send((yield awaited))
+    except StopIteration as end:
+        return end.value
+
+
+class Session(psycopg.Connection[Any]):
     shared = False  # a pooler lends its session to others between transactions
+    chores: Iterator[object] | None = None  # until its transaction ends
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         """A frozen server enforces no limit of its own, and its kernel still answers keepalives."""
         deadline = time.monotonic() + SILENCE_SECONDS
+        if self.chores:
+            gen = _between(gen, self.chores)
         try:
             return super().wait(gen, interval, timeout or SILENCE_SECONDS)
         except psycopg.OperationalError:
@@ -59,13 +77,13 @@ class _Connection(psycopg.Connection[Any]):
             raise psycopg.OperationalError(f"the server gave no answer for {SILENCE_SECONDS:g} s") from None
 
 
-def _session_id(connection: _Connection) -> int:
+def _session_id(connection: Session) -> int:
     session: int = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0]
     connection.commit()
     return session
 
 
-def _is_shared(connection: _Connection, open_another: Callable[[], _Connection]) -> bool:
+def _is_shared(connection: Session, open_another: Callable[[], Session]) -> bool:
     """A pooler makes up the process id that it greets with. Behind it, two clients must keep a session each."""
     if _session_id(connection) == connection.info.backend_pid:
         return False
@@ -90,8 +108,8 @@ def connect(url: str, *, serving: bool = False, session: str | None = None) -> E
     engine = create_engine(address, pool_timeout=5, hide_parameters=True, isolation_level="READ COMMITTED")
 
     @event.listens_for(engine, "do_connect")
-    def open_with_limits(_: object, __: object, arguments: Any, parameters: Any) -> _Connection:
-        open_one = partial(_Connection.connect, *arguments, **parameters)
+    def open_with_limits(_: object, __: object, arguments: Any, parameters: Any) -> Session:
+        open_one = partial(Session.connect, *arguments, **parameters)
         with ExitStack() as on_failure:
             connection = open_one()
             on_failure.callback(connection.close)
@@ -121,14 +139,19 @@ def store_errors() -> Iterator[None]:
 
 @contextmanager
 def begin(engine: Engine) -> Iterator[Connection]:
-    with store_errors(), engine.begin() as connection:
-        if driver(connection).shared:
-            driver(connection).execute(_SESSION.replace("SET ", "SET LOCAL "))
-        yield connection
+    with store_errors(), engine.connect() as connection:
+        session = driver(connection)
+        try:
+            with connection.begin():
+                if session.shared:
+                    session.execute(_SESSION.replace("SET ", "SET LOCAL "))
+                yield connection
+        finally:
+            session.chores = None  # before the pool can lend it to another thread
 
 
-def driver(connection: Connection) -> _Connection:
+def driver(connection: Connection) -> Session:
     """For COPY and binary arrays, which SQLAlchemy does not offer."""
     inner = connection.connection.driver_connection
-    assert isinstance(inner, _Connection)
+    assert isinstance(inner, Session)
     return inner

@@ -9,19 +9,16 @@ If the writer whose turn it is wants one of those rows, PostgreSQL ends one of t
 """
 
 from collections.abc import Collection
-from typing import Any
-
-import psycopg
 
 from reference_sync.contract import Kind
 from reference_sync.model import Changes, Known, Record, Wanted
 from reference_sync.ports import Contention, Work
-from reference_sync.postgres.database import EARLY_LOCK, LOCK_SPACE
+from reference_sync.postgres.database import EARLY_LOCK, LOCK_SPACE, Session
 from reference_sync.postgres.transaction import PostgresTransaction
 
 
 class EarlyCities(PostgresTransaction):
-    def __init__(self, connection: psycopg.Connection[Any], rehearsal: Work) -> None:
+    def __init__(self, connection: Session, rehearsal: Work) -> None:
         super().__init__(connection)
         self._rehearsing = True
         self._before: dict[str, Record] = {}

@@ -1,14 +1,24 @@
-"""A batch's few reads and few writes: new rows go in by COPY, changed ones by one UPDATE a table."""
+"""What a batch reads, in one statement, and what it writes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
 
-import psycopg
-
 from reference_sync.contract import HANDBOOKS, ISO_FIELDS, KINDS, PLURAL, Kind
-from reference_sync.model import Changes, Checkpoint, Entry, Known, Place, Position, Raw, Record, Wanted
-from reference_sync.postgres.database import EARLY_LOCK, FIRST_HANDBOOK_LOCK, LOCK_SPACE
+from reference_sync.model import (
+    Changes,
+    Checkpoint,
+    Entry,
+    IsoCode,
+    Known,
+    Place,
+    Position,
+    Raw,
+    Record,
+    Wanted,
+)
+from reference_sync.postgres.database import EARLY_LOCK, FIRST_HANDBOOK_LOCK, LOCK_SPACE, Session
 from reference_sync.postgres.rows import (
     COLUMNS,
     RAW_COLUMNS,
@@ -21,10 +31,8 @@ from reference_sync.postgres.rows import (
     row_raw,
     row_record,
 )
+from reference_sync.postgres.statements import Row, Statements, one_of, rows_of
 from reference_sync.rules import iso_codes
-
-Columns = dict[str, str]  # names with their types
-Row = Sequence[object]
 
 _CHECKPOINT = {
     "external_id": "text",
@@ -62,6 +70,9 @@ _ADVANCE = """
 _KEEP_MARKS = """
     INSERT INTO marks SELECT DISTINCT unnest(%s::text[]), timestamptz 'infinity'
     ON CONFLICT (key) DO UPDATE SET marked_at = excluded.marked_at"""
+_WINDOW = "SELECT coalesce(max(id), 0) FROM resyncs"
+_MARKS = rows_of(["key", "marked_at >= (%s::json #>> '{}')::timestamptz"], f"marks WHERE {one_of('key')}")
+_CHECKPOINTS = rows_of(_CHECKPOINT, f"checkpoints WHERE {one_of('external_id')}")
 _NO_ERROR = (None, None, None)
 
 
@@ -71,11 +82,22 @@ def _journal_row(entry: Entry, now: datetime) -> Row:
     return raw_row(reading.raw) + facts + ((error.kind, error.code, error.text) if error else _NO_ERROR)
 
 
-class PostgresTransaction:
-    """Table and column names come from this package's constants; values are always parameters."""
+@cache
+def _records(kind: Kind) -> str:
+    """By id, and the active holders of each kind of code."""
+    held = [f"({one_of(COLUMNS[kind][field])} AND NOT is_archived)" for field in ISO_FIELDS[kind]]
+    return rows_of(record_columns(kind), f"{PLURAL[kind]} WHERE {' OR '.join([one_of('id'), *held])}")
 
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._cursor = connection.cursor(binary=True)
+
+class PostgresTransaction:
+    def __init__(self, connection: Session) -> None:
+        self._connection, self._statements = connection, Statements(connection)
+        self._run, self._insert, self._update = (
+            self._statements.run,
+            self._statements.insert,
+            self._statements.update,
+        )
+        self._stored_holders: dict[IsoCode, str] = {}
         self._stored_records: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
         self._stored_checkpoints: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
 
@@ -94,8 +116,8 @@ class PostgresTransaction:
             ) THEN false ELSE pg_try_advisory_xact_lock({LOCK_SPACE}, {FIRST_HANDBOOK_LOCK + number}) END"""
         return bool(self._run(query).fetchall()[0][0])
 
-    def _run(self, query: str, *parameters: object) -> psycopg.Cursor[Any]:
-        return self._cursor.execute(query, parameters)
+    def meanwhile(self, chores: Iterator[object]) -> None:
+        self._connection.chores = chores
 
     def due(self, now: float, limit: int, size: int) -> list[Raw]:
         query = first_rows(f"id, {', '.join(RAW_COLUMNS)}", "waiting WHERE due_at <= %s", "due_at, id")
@@ -108,27 +130,28 @@ class PostgresTransaction:
         return [row_record(kind, row) for row in self._run(query, after, limit).fetchall()]
 
     def load(self, wanted: Wanted, marked_since: float) -> Known:
-        known = Known(window=self._run("SELECT coalesce(max(id), 0) FROM resyncs").fetchall()[0][0])
-        if wanted.marks:
-            self._load_marks(wanted.marks, marked_since, known)
-        for kind, ids in wanted.ids.items():
-            self._load_records(kind, list(ids), wanted, known)
-        if wanted.ids:
-            self._load_checkpoints(wanted, known)
-        return known
-
-    def _load_checkpoints(self, wanted: Wanted, known: Known) -> None:
-        """One question for all handbooks. An id is unique only within its own."""
-        query = f"SELECT {', '.join(_CHECKPOINT)} FROM checkpoints WHERE external_id = ANY(%b)"
-        every_id = [record_id for ids in wanted.ids.values() for record_id in ids]
-        for record_id, kind, *rest in self._run(query, every_id).fetchall():
-            if record_id in wanted.ids.get(kind, ()):
+        kinds = [kind for kind in KINDS if kind in wanted.ids]
+        every_id = [record_id for kind in kinds for record_id in wanted.ids[kind]]
+        values: list[object] = [moment(marked_since), wanted.marks, every_id]
+        for kind in kinds:
+            values.append(wanted.ids[kind])
+            values += (
+                [code[2] for code in wanted.codes if code[:2] == (kind, field)] for field in ISO_FIELDS[kind]
+            )
+        questions = [_WINDOW, _MARKS, _CHECKPOINTS, *map(_records, kinds)]
+        window, marks, checkpoints, *records = self._statements.read(questions, *values)
+        known = Known(window)
+        self._take_marks(marks, marked_since, known)
+        for kind, rows in zip(kinds, records, strict=True):
+            self._take_records(kind, rows, known)
+        for record_id, kind, *rest in checkpoints:
+            if record_id in wanted.ids.get(kind, ()):  # an id is unique only within its handbook
                 known.checkpoints[kind][record_id] = Checkpoint(*rest)
                 self._stored_checkpoints[kind].add(record_id)
+        self._stored_holders |= known.holders
+        return known
 
-    def _load_marks(self, marks: list[str], marked_since: float, known: Known) -> None:
-        query = "SELECT key, marked_at >= %s FROM marks WHERE key = ANY(%b)"
-        found = self._run(query, moment(marked_since), marks).fetchall()
+    def _take_marks(self, found: list[Any], marked_since: float, known: Known) -> None:
         known.marks = {key for key, alive in found if alive}
         if expired := [key for key, alive in found if not alive]:
             # In a rehearsal, the writer whose turn it is may just have made one anew.
@@ -136,16 +159,8 @@ class PostgresTransaction:
                 "DELETE FROM marks WHERE key = ANY(%b) AND marked_at < %s", expired, moment(marked_since)
             )
 
-    def _load_records(self, kind: Kind, ids: list[str], wanted: Wanted, known: Known) -> None:
-        conditions, parameters = ["id = ANY(%b)"], [ids]
-        for field in ISO_FIELDS[kind]:
-            if codes := [code[2] for code in wanted.codes if code[:2] == (kind, field)]:
-                conditions.append(f"({COLUMNS[kind][field]} = ANY(%b) AND NOT is_archived)")
-                parameters.append(codes)
-        query = (
-            f"SELECT {', '.join(record_columns(kind))} FROM {PLURAL[kind]} WHERE {' OR '.join(conditions)}"
-        )
-        records = {row[0]: row_record(kind, row) for row in self._run(query, *parameters).fetchall()}
+    def _take_records(self, kind: Kind, rows: list[Any], known: Known) -> None:
+        records = {row[0]: row_record(kind, row) for row in rows}
         known.records[kind] = records
         self._stored_records[kind].update(records)
         if ISO_FIELDS[kind]:
@@ -174,6 +189,7 @@ class PostgresTransaction:
         self._insert(
             "journal", _JOURNAL, (_journal_row(entry, now) for entry in changes.entries if entry.is_news)
         )
+        self._statements.flush()
 
     def _close_letters(self, entries: list[Entry], now: datetime) -> None:
         """A message that is run again is done with its old dead letters. If it is rejected, it gets a new one."""
@@ -189,13 +205,17 @@ class PostgresTransaction:
     def _save_records(self, kind: Kind, records: Collection[Record]) -> None:
         table, columns, stored = PLURAL[kind], record_columns(kind), self._stored_records[kind]
         changed = [record_row(record) for record in records if record.id in stored]
-        if ISO_FIELDS[kind] and len(changed) > 1:
+        if ISO_FIELDS[kind] and changed and any(map(self._takes_a_code, records)):
             # A unique index is checked row by row, so codes that change hands must all be let go first.
             self._run(
                 f"UPDATE {table} SET is_archived = true WHERE id = ANY(%b)", [row[0] for row in changed]
             )
         self._update(table, columns, 1, changed)
         self._insert(table, columns, (record_row(record) for record in records if record.id not in stored))
+
+    def _takes_a_code(self, record: Record) -> bool:
+        codes = iso_codes(record.kind, record.fields)
+        return any(self._stored_holders.get(code, record.id) != record.id for code in codes)
 
     def _save_checkpoints(self, changes: Changes) -> None:
         new: list[Row] = []
@@ -222,29 +242,3 @@ class PostgresTransaction:
             self._run("DELETE FROM waiting WHERE id = ANY(%b::int8[])", changes.done_waiting)
         if changes.new_countries:
             self._run("UPDATE waiting SET due_at = 0 WHERE country_id = ANY(%b)", changes.new_countries)
-
-    def _insert(self, table: str, columns: Columns, rows: Iterable[Row]) -> None:
-        """Rows are made as they are sent, so the server works on some while the next are built."""
-        rows = iter(rows)
-        first = next(rows, None)
-        if first is None:
-            return
-        with self._cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(list(columns.values()))
-            copy.write_row(first)
-            for row in rows:
-                copy.write_row(row)
-
-    def _update(self, table: str, columns: Columns, key_length: int, rows: Iterable[Row]) -> None:
-        """The first `key_length` columns find a row, and the rest are set."""
-        arrays = [list(column) for column in zip(*rows, strict=True)]
-        if not arrays:
-            return
-        names = list(columns)
-        assignments = ", ".join(f"{name} = new.{name}" for name in names[key_length:])
-        source = ", ".join(f"%s::{column_type}[]" for column_type in columns.values())
-        match = " AND ".join(f"{table}.{name} = new.{name}" for name in names[:key_length])
-        self._run(
-            f"UPDATE {table} SET {assignments} FROM unnest({source}) AS new({', '.join(names)}) WHERE {match}",
-            *arrays,
-        )

@@ -117,6 +117,7 @@ class MemoryConsumer:
         self._generation = -1
         self.signed: dict[Place, Position] = {}
         self.gaps: list[OffsetGap] = []  # nothing expires here
+        self.upcoming: list[Raw] = []  # nor is anything fetched ahead
 
     def forget(self) -> None:
         for state in (self.unread, self.paused, self._positions, self._uncommitted):
@@ -153,7 +154,7 @@ class MemoryConsumer:
                 del self.unread[place]
         return messages
 
-    def commit(self) -> None:
+    def commit(self, *, wait: bool = True) -> None:
         if not self._uncommitted:
             return
         self.check()

@@ -181,6 +181,7 @@ class MemoryStore(_MemoryConnection):
             load=database.load,
             records=database.records_after,
             save=saved.append,
+            meanwhile=lambda chores: None,  # it never waits
         )
         database.positions |= moved
         for changes in saved:

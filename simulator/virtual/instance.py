@@ -1,7 +1,7 @@
 """One virtual process of the sync: its consuming loop and its relay, each stepped by the scheduler."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
 
 from reference_sync.downstream import TopicKeeper
@@ -25,6 +25,9 @@ class Tally:
 
     def consumed(self, messages: Sequence[Raw]) -> None:
         pass
+
+    def prepare(self, changes: Changes) -> Iterator[None]:
+        return iter(())
 
     def committed(self, changes: Changes) -> None:
         for (metric, _, _), count in changes.counts.items():

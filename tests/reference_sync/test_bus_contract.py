@@ -3,10 +3,11 @@
 import time
 from contextlib import closing, suppress
 from random import Random
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from reference_sync.kafka.cluster import Cluster
@@ -137,6 +138,77 @@ def test_a_poll_stops_at_its_size_and_the_rest_is_neither_lost_nor_committed(bus
         consumer.commit()
     with closing(bus.consumer()) as second:
         assert numbers(take(second, 3)) == [3, 4, 5]
+
+
+def test_a_commit_that_is_not_waited_for_passes_nothing_that_is_polled_later(bus):
+    bus.send(*numbered(1, 2, 3, 4))
+    with closing(bus.consumer()) as first:
+        for _ in range(2):  # the second finds the first on its way, or just done
+            take(first, 1)
+            first.commit(wait=False)
+        take(first, 1)
+    with closing(bus.consumer()) as second:
+        assert numbers(take(second, 2)) == [3, 4]
+
+
+class SlowToCommit(Consumer):
+    """Its commits wait at a gate, and the first is then refused."""
+
+    gate: Event
+    refusals: list
+
+    def commit(self, **options):
+        assert self.gate.wait(30)
+        if self.refusals:
+            raise KafkaException(KafkaError(self.refusals.pop()))
+        return super().commit(**options)
+
+
+@pytest.fixture
+def slow(kafka, monkeypatch):
+    monkeypatch.setattr("reference_sync.kafka.consumer.Consumer", SlowToCommit)
+    SlowToCommit.gate, SlowToCommit.refusals = Event(), [KafkaError.REQUEST_TIMED_OUT]
+    kafka.send(*numbered(1, 2, 3))
+    with closing(kafka.consumer()) as consumer, consumer._cluster.passive_reader() as passive_reader:
+        place = take(consumer, 1)[0].place
+        consumer.commit(wait=False)
+        assert numbers(take(consumer, 1)) == [2]
+        SlowToCommit.gate.set()
+        yield consumer, lambda: passive_reader.committed([place])[place]
+
+
+@pytest.mark.servers
+def test_polls_go_on_beside_a_slow_commit_and_a_later_call_mends_its_failure(slow):
+    consumer, committed = slow
+    wait_for(lambda: consumer._commits._failure, "the refusal", 30)
+    with pytest.raises(BusDown, match="timed out"):
+        consumer.commit(wait=False)
+    assert wait_for(committed, "the commit", 30) == 2
+
+
+@pytest.mark.servers
+def test_what_is_saved_is_committed_before_its_partition_is_given_up(slow):
+    consumer, committed = slow
+    consumer._consumer.unsubscribe()
+    wait_for(lambda: (consumer.poll(1, 0.05), not consumer._held)[1], "the partitions to go", 30)
+    assert committed() == 1
+
+
+@pytest.mark.servers
+def test_a_poll_takes_all_that_has_arrived_although_ends_of_partitions_lie_between(kafka):
+    with closing(kafka.consumer()) as consumer:
+        kafka.send(*numbered(0))
+        take(consumer, 1)
+        for start in range(0, 120, 10):
+            kafka.send(*(batch := numbered(*range(start, start + 10))))
+            place = TopicPartition(consumer._cluster.prefix + batch[0].topic, partition_for(b"one key", 3))
+
+            def fetched(place=place, end=start + 11):
+                return consumer._consumer.get_watermark_offsets(place, cached=True)[1] == end
+
+            wait_for(fetched, "the fetch", 30)
+        assert numbers(consumer.poll(100, 30)) == list(range(100))
+        assert numbers(consumer.upcoming[:10]) == list(range(100, 110))
 
 
 def test_a_signature_reaches_the_next_owner_who_can_go_back(bus):

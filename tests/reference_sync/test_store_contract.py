@@ -9,6 +9,7 @@ from threading import Barrier, Event
 from types import SimpleNamespace
 
 import pytest
+from psycopg import Cursor
 
 from reference_sync.contract import DEAD_LETTER_TOPIC, OUT_TOPIC
 from reference_sync.model import Wanted
@@ -215,19 +216,61 @@ def test_one_relay_leads_until_its_session_ends(side):
 
 
 @pytest.mark.servers
-def test_both_stores_give_the_same_events_for_hostile_traffic(memory, postgres):
+@pytest.mark.parametrize("batch", [pytest.param(20, id="in one statement"), pytest.param(300, id="by COPY")])
+def test_both_stores_give_the_same_events_for_hostile_traffic(memory, postgres, batch):
     traffic = Traffic(5, "hostile", size=DENSE, rates={"archive": 0, "restore": 0})
     messages = [raw_of(each) for each in traffic.take(1500) if each.topic in SOURCE_KIND]
-    for start in range(0, len(messages), 50):
+    for start in range(0, len(messages), batch):
         told = []
         for side in (memory, postgres):
             side.now += 1.5
-            outcomes = side.outcomes(*messages[start : start + 50]), side.retried()
+            outcomes = side.outcomes(*messages[start : start + batch]), side.retried()
             rows = unsent(side)
             side.outbox.delete(rows)
             told.append((outcomes, [(row.topic, row.key, row.value, row.headers) for row in rows]))
         assert told[0] == told[1]
     assert memory.store.unseen(1) == postgres.store.unseen(1) != []
+
+
+@pytest.mark.servers
+def test_a_small_batch_is_read_in_one_statement_and_written_in_one(postgres, monkeypatch):
+    postgres.outcomes(country("no", "NO"), country("se", "SE"), in_region("oslo", "Viken", 1, "m1"))
+    queries, execute = [], Cursor.execute
+    monkeypatch.setattr(
+        Cursor, "execute", lambda *words, **more: queries.append(words) or execute(*words, **more)
+    )
+    monkeypatch.delattr(Cursor, "copy")
+    cities = [in_region("oslo", "Oslo", 2, "m2"), in_region("bodø", "Oslo", 3, "m3")]
+    outcomes = postgres.outcomes(country("no", "NO", 2), country("se", "SE", 2), *cities)
+    assert (outcomes, len(queries)) == (["updated", "updated", "updated", "created"], 3)  # and the lock
+
+
+@pytest.mark.servers
+def test_text_that_json_or_sql_would_escape_is_stored_as_it_came(postgres):
+    odd = 'a "b" \\ %s {c},\n\x01 😀 \'d'
+    for second, outcome in enumerate(["created", "updated"], 1):
+        assert postgres.outcomes(message := country(odd, "NO", second, f"{odd}{second}")) == [outcome]
+        assert stored(postgres, "country", odd).fields["Name"] == f"{odd}{second}"
+    assert postgres.outcomes(message, junk := raw("city", bytes(range(256)), b""))[0] == "skipped-duplicate"
+    assert (unsent(postgres)[-1].key, unsent(postgres)[-1].value) == (b"", junk.value)
+
+
+@pytest.mark.servers
+def test_the_next_batch_is_parsed_while_the_server_works_and_only_once(postgres, monkeypatch):
+    writer, parsed, read = postgres.writer, [], postgres.writer.reader.read
+    first, later = country("no", "NO"), [city(f"c{number}", "no") for number in range(40)]
+
+    def parse(message):
+        parsed.append(message)
+        if message is later[-1]:
+            blocker.rollback()
+        return read(message)
+
+    monkeypatch.setattr(writer.reader, "read", parse)
+    with writer.store.engine.connect() as blocker:
+        blocker.exec_driver_sql("LOCK journal")
+        writer.process([first], upcoming=later)
+    assert (postgres.outcomes(*later), parsed) == (["created"] * 40, [first, *later])
 
 
 @pytest.mark.servers
