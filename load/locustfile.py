@@ -148,10 +148,13 @@ class Conductor(LoadTestShape):
     def _on_ready(self, **_: Any) -> None:
         self._ready += 1
         if self._ready == self._workers:
-            self.runner.send_message("go")
-            if self._ledger:
-                post(self._ledger.started, time.monotonic())
-                gevent.spawn(self._pass_on, self._ledger)
+            gevent.spawn_later(-time.time() % 1, self._go)  # on the second: see worker/ahead.py
+
+    def _go(self) -> None:
+        self.runner.send_message("go")
+        if self._ledger:
+            post(self._ledger.started, time.monotonic())
+            self._pass_on(self._ledger)
 
     def _pass_on(self, ledger: Ledger) -> None:
         """What the driver has to tell the workers."""
@@ -203,6 +206,8 @@ class Talent(User):
                 send("page", (number, name, data))
 
         worker = Talent.worker = Worker(order, (number, workers), self._report, tell)
+        if worker.making_seconds is not None:
+            log.info("Worker %d made its events in %.1f s", number, worker.making_seconds)
         send("ready")
         self.go.wait()
         if options.ledger:

@@ -49,7 +49,7 @@ RATIOS = {
 }
 REMARKS = {
     "drain_vs_jdbc_sink": "the sink checks no rule, writes one row to our five, and publishes nothing",
-    "generator_vs_java_large_batches": "like for like",
+    "generator_vs_java_large_batches": "neither makes events while it is timed",
     "two_instances_vs_one": "where the database takes 1 ms over each city",
 }
 
@@ -60,6 +60,15 @@ class Bench(Struct):
 
     def rate(self, part: BenchPart) -> float | None:
         return median(sample.rate for sample in self.samples[part]) if self.samples.get(part) else None
+
+    def rate_with_making(self, part: BenchPart) -> float | None:
+        """If the time of making its events beforehand counted too."""
+        made = [each for each in self.samples[part] if each.making_seconds is not None]
+        return (
+            median(each.events / (each.seconds + (each.making_seconds or 0)) for each in made)
+            if made
+            else None
+        )
 
     def peak_rss_mb(self, part: BenchPart) -> float | None:
         return max((each.peak_rss_mb for each in self.samples[part] if each.peak_rss_mb), default=None)

@@ -22,6 +22,7 @@ class Measurement(Struct, frozen=True):
     events: int
     seconds: float
     peak_rss_mb: float | None = None  # of the sync
+    making_seconds: float | None = None  # of the generator's events, which is not in `seconds`
 
     @property
     def rate(self) -> float:

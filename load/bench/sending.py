@@ -29,7 +29,7 @@ def _all_at_once(events: int) -> Plan:
 
 
 def locust_worker(stack: Stack, events: int) -> Measurement:
-    """From its first event, which it makes as it goes, to Kafka's last acknowledgement."""
+    """From sending its first event to Kafka's last acknowledgement. It makes them beforehand, as in a load run."""
     with fresh_target(stack) as target, Owner() as owner:
         plan = _all_at_once(events)
         order = Order(plan, link_to(target, Namespace(), plan, 1), flat_out=True)
@@ -38,7 +38,7 @@ def locust_worker(stack: Stack, events: int) -> Measurement:
             receipt = collect(swarm.ledger.page(0, "receipt"), Receipt)
     if receipt.acknowledged != events:
         raise Incomplete(f"Kafka acknowledged {receipt.acknowledged:,} of {events:,} events")
-    return Measurement(events, receipt.seconds)
+    return Measurement(events, receipt.seconds, making_seconds=receipt.making_seconds)
 
 
 def java_producer(stack: Stack, events: int) -> Measurement:

@@ -67,6 +67,7 @@ class Result(Struct, kw_only=True):
     untimed: int = 0  # applied, yet never seen by the observer
     generator_delay_ms: Percentiles = Percentiles()
     observer_delay_ms: Percentiles = Percentiles()
+    making_seconds: float | None = None  # of the events, before the clock started: the slowest worker's
     troubles: list[str] = []  # of the harness itself
     sync_lag_ms: SyncLag | None = None
     timeline: list[Slice] = []

@@ -19,8 +19,9 @@ from load.driver.result import Result
 from load.driver.shards import Shards
 from load.driver.swarm import JOIN_SECONDS, Address, Swarm, start_swarm
 from load.driver.watching import Watch, lag_metric, sync_lag, watching
+from load.worker.ahead import made_ahead
 from load.worker.events import Events
-from load.worker.ledger import Ledger, Observed, appended, collect, post
+from load.worker.ledger import Ledger, Observed, Receipt, appended, collect, post
 from load.worker.link import Order, fitting, link_to
 from load.worker.plan import Plan
 from load.worker.stopwatch import Timing
@@ -39,6 +40,7 @@ from simulator.target import ProbeError, Target
 _LOCUST_SECONDS = 180
 _LOOK_SECONDS = 0.1
 _SILENT_SECONDS = 30
+_SLOWEST_MAKING = 1000  # events a second, for a contract that changes each, on a busy machine
 _FINDINGS_KEPT = 100
 _FASTEST_WORKER = 100_000  # events a second, whatever it is asked for
 
@@ -134,7 +136,10 @@ def _send(rig: LiveRig, swarm: Swarm, trial: Trial, say: Callable[[str], None]) 
     plan, ledger, stopped_at = trial.plan, swarm.ledger, None
     if trial.listen:
         say(f"Waiting for {len(ledger.workers)} of: synclab load --join {trial.listen[0]}:{trial.listen[1]}")
-    swarm.wait_for_all([ledger.started], "start", _LOCUST_SECONDS + JOIN_SECONDS * bool(trial.listen))
+    if ahead := made_ahead(plan, len(ledger.workers)):
+        say(f"Making {plan.scheduled():,} events ...")
+    patience = _LOCUST_SECONDS + JOIN_SECONDS * bool(trial.listen) + ahead / _SLOWEST_MAKING
+    swarm.wait_for_all([ledger.started], "start", patience)
     with watching(rig, collect(ledger.started, float), plan.duration, trial.faults) as watch:
 
         def stop(*_: object) -> None:
@@ -246,6 +251,8 @@ def _account(ledger: Ledger, observed: list[Observed], totals: EventTotals, dura
     timings = ((worker, timing) for worker, page in pages for timing in appended(page, Timing))
     result = totals.close(timings, max(duration, *(each.last_arrival for each in observed)))
     result.troubles = list(dict.fromkeys(trouble for each in observed for trouble in each.troubles))
+    making = (collect(page, Receipt).making_seconds for page in ledger.pages("receipt"))
+    result.making_seconds = max((round(each, 3) for each in making if each is not None), default=None)
     return result
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -28,6 +28,7 @@ class SentBatch(Struct, array_like=True, gc=False):
 class Receipt(Struct):
     acknowledged: int
     seconds: float  # from the start until the last was
+    making_seconds: float | None = None  # before the start; None if events were made as they were sent
 
 
 class Observed(Struct):
@@ -52,10 +53,19 @@ class Ledger:
         (post if name in ("receipt", "observed") else append)(self.page(worker, name), msgspec.Raw(data))
 
 
+def write_piece(file: IO[bytes], data: bytes) -> None:
+    file.write(len(data).to_bytes(4) + data)
+
+
+def read_pieces(file: IO[bytes]) -> Iterator[bytes]:
+    """Those that have been written whole."""
+    while len(head := file.read(4)) == 4 and len(data := file.read(size := int.from_bytes(head))) == size:
+        yield data
+
+
 def append(path: Path, items: object) -> None:
-    data = msgspec.msgpack.encode(items)
     with path.open("ab") as file:
-        file.write(len(data).to_bytes(4) + data)
+        write_piece(file, msgspec.msgpack.encode(items))
 
 
 def appended(path: Path, kind: type[T]) -> Iterator[T]:
@@ -64,7 +74,7 @@ def appended(path: Path, kind: type[T]) -> Iterator[T]:
     decode = msgspec.msgpack.Decoder(lists[kind]).decode
     path.touch()
     with path.open("rb") as file:
-        while len(head := file.read(4)) == 4 and len(data := file.read(size := int.from_bytes(head))) == size:
+        for data in read_pieces(file):
             yield from decode(data)
 
 

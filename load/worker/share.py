@@ -2,11 +2,14 @@
 
 import gc
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 
 from msgspec.msgpack import encode
 
+from load.worker.ahead import Supply, made_ahead
 from load.worker.clients import connect
 from load.worker.events import Events
 from load.worker.ledger import Ends, Observed, Receipt, SentBatch, Tell
@@ -14,9 +17,9 @@ from load.worker.link import Order, fitting
 from load.worker.plan import Shard
 from load.worker.stopwatch import Stopwatch, Timing
 from simulator.core.messages import Message
+from simulator.core.ticks import TICKS_PER_SECOND
 
 _PAUSE = 0.002
-_EVENTS_A_TURN = 500
 # The generator gives up when it is a second late and this many events behind, or very late.
 _MOST_BEHIND = 50_000
 _MOST_LATE = 30
@@ -30,7 +33,11 @@ class Worker:
     ) -> None:
         self._order, self._workers, self._report, self._tell = order, shard[1], report, tell
         target, wire = order.link.open()
-        self._events = Events(order.plan, order.link.size, shard, fitting(target, shard), order.link.shards)
+        self._supply = Supply(
+            Events(order.plan, order.link.size, shard, fitting(target, shard), order.link.shards),
+            ahead=made_ahead(order.plan, self._workers) > 0,
+            clock_seconds=max(1, target.contract.step // TICKS_PER_SECOND),
+        )
         self._generator, self._observer = connect(target, wire)
         self._stopwatch = Stopwatch()
         self._began = self._caught_up = self._told = self._last_arrival = 0.0
@@ -49,6 +56,10 @@ class Worker:
     def sent(self) -> int:
         return self._generator.sent
 
+    @property
+    def making_seconds(self) -> float | None:
+        return self._supply.making_seconds
+
     def run_alone(self, linger: float) -> None:
         """With no barrier to go by, it watches until all has arrived, or nothing has for `linger` seconds."""
         with self._running():
@@ -62,7 +73,8 @@ class Worker:
         """It watches until it has seen the last event that the drained sync published."""
         with self._running():
             self._send()
-            self._tell("receipt", encode(Receipt(self._generator.acknowledged, self._now())))
+            receipt = Receipt(self._generator.acknowledged, self._now(), self.making_seconds)
+            self._tell("receipt", encode(receipt))
             self._watch(lambda: self.ends is not None)
             if not self._watch(lambda: self._observer.has_seen(self.ends or []), _PATIENCE):
                 self.troubles.append("the observer did not reach the end of the outgoing topics")
@@ -80,20 +92,19 @@ class Worker:
         finally:
             gc.enable()
             self._observer.close()
+            self._supply.close()
 
     def _now(self) -> float:
         return time.monotonic() - self._began
 
     def _send(self) -> None:
         """Open loop: an event is due at its time, however late the ones before it were."""
-        events = self._events.from_epoch(time.time_ns() // 100)
-        upcoming: tuple[float, Message] | None = next(events, None)
+        supply = self._supply.from_second(round(time.time()))  # the master starts a run on the second
+        upcoming = next(supply, [])
         while upcoming and not self.troubles and not (self.stopped and self.sent):
             now = self._now()
-            due: list[tuple[float, Message]] = []
-            while upcoming and upcoming[0] <= now and len(due) < _EVENTS_A_TURN:
-                due.append(upcoming)
-                upcoming = next(events, None)
+            due = upcoming[: bisect_right(upcoming, now, key=itemgetter(0))]
+            upcoming = upcoming[len(due) :] or next(supply, [])
             if due:
                 count, batch = len(due), self._generator.send(due)
                 self._stopwatch.start(batch.events)
@@ -101,8 +112,8 @@ class Worker:
                 if len(batch.events) < count:
                     self.troubles.append("the generator's queue filled up, as Kafka took events too slowly")
                 elif upcoming:
-                    self._check_pace(now, upcoming[0])
-            self._turn(hurry=len(due) == _EVENTS_A_TURN)
+                    self._check_pace(now, upcoming[0][0])
+            self._turn(hurry=bool(upcoming) and upcoming[0][0] <= now)
         self._watch(lambda: not self._generator.unanswered, _PATIENCE)
         self._batches += self._generator.answered_batches(or_not=True)
         self._tell_news()

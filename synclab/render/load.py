@@ -103,11 +103,17 @@ def _facts(result: Result) -> dict[str, str]:
         "Shape": plan.shape.value,
         "Profile": plan.profile,
         "Workers": str(result.workers),
+        "Events were made": _making(result),
         "Seed": str(plan.seed),
         "Machine": result.machine,
         **({"The sync used": _usage(result.sync_usage)} if result.sync_usage else {}),
         **result.versions,
     }
+
+
+def _making(result: Result) -> str:
+    seconds = result.making_seconds
+    return "as they were sent" if seconds is None else f"in {seconds:.1f} s, before the clock started"
 
 
 def _usage(usage: Usage) -> str:
@@ -163,6 +169,7 @@ def _about_lag(result: Result) -> Iterator[str]:
 
 def _beside(result: Result) -> Iterator[str]:
     yield ", ".join(f"{count:,} {outcome}" for outcome, count in result.outcomes.items() if count)
+    yield f"Events were made {_making(result)}"
     if result.sync_lag_ms:
         yield f"The sync's own lag metric: mean {figure(result.sync_lag_ms.mean)} ms"
     if result.sync_usage:

@@ -57,7 +57,8 @@ def test_a_drain_whose_cities_are_not_all_published_does_not_count(stack, monkey
 @pytest.mark.long
 @pytest.mark.parametrize("sender", [locust_worker, java_producer])
 def test_both_senders_get_every_event_acknowledged(stack, sender):
-    assert sender(stack, 500).events == 500
+    found = sender(stack, 500)
+    assert (found.events, bool(found.making_seconds)) == (500, sender is locust_worker)
 
 
 @pytest.mark.servers

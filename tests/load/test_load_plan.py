@@ -1,16 +1,22 @@
 import json
+import re
+import tracemalloc
 from collections import Counter
+from contextlib import closing
 from itertools import cycle, islice
+from types import SimpleNamespace
 
 import pytest
 
 from load.driver.faults import read_faults
+from load.worker.ahead import Supply, made_ahead
 from load.worker.events import Events
 from load.worker.link import fitting, link_to
 from load.worker.plan import LoadShape, Plan
 from simulator.core.actions import Fault
 from simulator.core.errors import UserError
-from simulator.core.ticks import ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
+from simulator.core.messages import Message
+from simulator.core.ticks import ORIGIN_SECONDS, ORIGIN_TICKS, TICKS_PER_SECOND, parse_ticks
 from simulator.talent import Size, event
 from simulator.target import Namespace, reference_target
 
@@ -79,6 +85,43 @@ def test_clean_traffic_is_stamped_when_due_and_mostly_cities_sent_once():
     assert stamps[0] == 0
     copies = Counter(body["Payload"]["Id"] for _, handbook, body in sent if handbook == "cities")
     assert sum(count == 1 for count in copies.values()) > len(sent) / 2
+
+
+START = ORIGIN_SECONDS + 365 * 86_400 + 14 * 3600 - 2  # just before midnight, and as far on as a future clock
+
+
+def supplied(plan, start=START, **options):
+    with closing(Supply(Events(plan, Size(), (0, 1)), **options)) as supply:
+        return [event for some in supply.from_second(start) for event in some]
+
+
+@pytest.mark.parametrize("ahead", [True, False])
+@pytest.mark.parametrize("shape", [LoadShape.resync_storm, LoadShape.initial_import])
+def test_events_that_are_made_ahead_are_those_that_the_seed_gives_at_the_start(shape, ahead):
+    plan = Plan(777, 5, shape=shape, profile="hostile", seed=3)
+    expected = Events(plan, Size(), (0, 1)).from_epoch(START * TICKS_PER_SECOND)
+    for found, (due, message) in zip(supplied(plan, ahead=ahead), expected, strict=True):
+        if not re.search(
+            rb'"CreatedAt":"[^"]{0,18}$', message.value or b""
+        ):  # unless it was cut within its time
+            assert found == (due, message)
+
+
+def test_a_clock_that_counts_minutes_moves_by_whole_minutes():
+    ((_, first),) = supplied(Plan(1, 1, profile="clean"), ORIGIN_SECONDS + 119, ahead=True, clock_seconds=60)
+    assert json.loads(first.value)["CreatedAt"] == "2026-03-01T13:01:00+03:00"
+
+
+def test_events_that_are_made_ahead_wait_on_disk():
+    sample = Message("topic", b"key", bytes(1000))
+    events = SimpleNamespace(from_epoch=lambda _: ((0.0, sample) for _ in range(30_000)))
+    tracemalloc.start()
+    with closing(Supply(events, ahead=True)) as supply:
+        count = sum(map(len, supply.from_second(START)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (count, peak < 6e6, supply.making_seconds > 0) == (30_000, True, True)
+    assert [made_ahead(Plan(3200, seconds), 1) for seconds in (1250, 86_400)] == [4_000_000, 0]
 
 
 def test_the_shards_of_a_long_run_share_no_record_no_message_id_and_no_code():
