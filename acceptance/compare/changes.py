@@ -159,6 +159,8 @@ def _oddities(before: SavedRun, now: SavedRun) -> Iterator[str]:
     for run in (before, now):
         if run.figures and not {"machine", "sending machine"} & set(run.conditions):
             yield f"{run.name} does not say on which machine it ran"
+        if run.crowded:
+            yield f"in {run.name}, {run.crowded}"
     if before.verdict not in ("pass", "incomplete"):
         yield f"{before.name}'s own verdict was {before.verdict}"
     if before.file and now.file and before.file.samefile(now.file):

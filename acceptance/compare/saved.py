@@ -28,6 +28,7 @@ COMPARED: dict[Literal["p50", "p95", "p99"], int] = {"p50": 50, "p95": 95, "p99"
 _FEWEST_IN_A_TAIL = 5
 # Any machine stands still for this long now and then, which alone decides the p99 of a short run.
 _PAUSE_SECONDS = 0.5
+_CROWDED = 0.5
 _LARGEST_FILE = 500_000_000
 # These parts make up their cases, or name them by what they measured.
 _ONE_CASE = {"search": "random hostile traffic", "load": "the load run"}
@@ -59,6 +60,7 @@ class SavedRun:
     figures: Mapping[str, Figure] = field(default_factory=dict)
     lag_ms: Mapping[str, float | None] = field(default_factory=dict)  # as saved, with its count
     curve: Sequence[tuple[float, float]] = ()  # of lag by percentile
+    crowded: str = ""  # how much of the machine went to other programs, if that was too much
     file: Path | None = None
 
 
@@ -114,6 +116,7 @@ class _Load(Struct, kw_only=True):
     curve: list[tuple[_Amount, _Amount]] = []
     faults: list[_Injected] = []
     fault_times: list[float] = []
+    others_share: _Amount = 0
     checks: list[_Group] = []
 
 
@@ -324,6 +327,10 @@ def _with_load(run: SavedRun, load: _Load) -> SavedRun:
         for name, share in COMPARED.items()
         if (ms := load.lag_ms.get(name)) is not None
     }
+    # On any other stack, the servers would count as other programs.
+    if run.conditions["stack"] == "local" and load.others_share >= _CROWDED:
+        run = replace(run, crowded=f"other programs took {load.others_share:.0%} of the machine")
+        figures = {name: replace(it, best=0, margin=run.crowded) for name, it in figures.items()}
     conditions = {**run.conditions, **asked}
     return replace(run, conditions=conditions, figures=figures, lag_ms=load.lag_ms, curve=load.curve)
 
@@ -360,6 +367,8 @@ def _with_capacity(run: SavedRun, result: _Result) -> SavedRun:
     failed = min((trial.rate for trial in result.trials if trial.verdict == "fail"), default=math.inf)
     margin = "no higher rate could be measured" if failed == math.inf else f"it may be nearly {failed:,.10g}"
     figure = Figure(CAPACITY, result.capacity or 0, math.nextafter(failed, 0), margin)
+    if run.crowded:
+        figure = replace(figure, best=math.inf, margin=run.crowded)
     if not result.capacity:
         broke = any(gate.status == "fail" for gate in gates.values())
         figure = replace(figure, spoiled="it found no capacity" * (broke or failed == math.inf))

@@ -23,7 +23,7 @@ from simulator.target.settings import SignOffSettings
 # A city without its country may rightly hold up its partition, which says nothing of speed.
 _PROFILE = "clean"
 # Of its result, what a later comparison needs.
-_SAVED = ("plan", "lag_ms", "curve", "generator_delay_ms", "observer_delay_ms", "checks")
+_SAVED = ("plan", "lag_ms", "curve", "generator_delay_ms", "observer_delay_ms", "others_share", "checks")
 
 
 def read_trial(target: Target | None, seed: int, baseline: SavedRun | None = None) -> Trial:

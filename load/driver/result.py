@@ -53,6 +53,7 @@ class Result(Struct, kw_only=True):
     versions: dict[str, str] = {}
     machine: str = ""
     sync_usage: Usage | None = None
+    others_share: float = 0  # of the machine, taken by programs that synclab did not start
     stopped_at: float | None = None  # by Ctrl-C, in seconds
     capacity: float | None = None  # of the search that this trial stands for
     scheduled: int

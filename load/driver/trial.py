@@ -122,7 +122,7 @@ def run_trial(
         result.sync_lag_ms = sync_lag(metric_before, lag_metric(rig))
 
     result.workers, result.backlog, result.faults = workers, watch.backlog, watch.faults
-    result.fault_times = [at for at, _ in trial.faults]
+    result.fault_times, result.others_share = [at for at, _ in trial.faults], watch.others_share
     result.sync, result.stack, result.versions = rig.setup.sync, rig.setup.stack, rig.setup.versions
     result.machine, result.sync_usage, result.stopped_at = describe_machine(), watch.usage, stopped_at
     result.findings = list(map(_doubted, findings)) if totals.unacknowledged else findings

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from load.driver.faults import TimedFault
 from load.driver.result import SyncLag, Usage
 from simulator.core.history import Injected
+from simulator.core.machine import Neighbours
 from simulator.faults.in_force import InForce
 from simulator.live import LiveRig
 from simulator.target import ProbeError
@@ -32,6 +33,7 @@ class Watch:
     faults_done: Event = field(default_factory=Event)
     no_more_faults: Event = field(default_factory=Event)  # and the lasting ones are healed
     usage: Usage | None = None
+    others_share: float = 0
 
     def now(self) -> float:
         return time.monotonic() - self.began
@@ -60,7 +62,7 @@ class _Meter:
 @contextmanager
 def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[TimedFault]) -> Iterator[Watch]:
     """Faults that are not yet due when the block ends are left out, and lasting ones are healed."""
-    watch, ended, meter = Watch(began), Event(), _Meter(rig)
+    watch, ended, meter, others = Watch(began), Event(), _Meter(rig), Neighbours()
 
     def sample() -> None:
         while not ended.wait(max(0.25, duration / _SAMPLES)):
@@ -88,7 +90,7 @@ def watching(rig: LiveRig, began: float, duration: float, faults: Sequence[Timed
             ended.set()
             watch.no_more_faults.set()
         sampling.result()
-        watch.usage = meter.read()
+        watch.usage, watch.others_share = meter.read(), others.share()
         injecting.result()
 
 

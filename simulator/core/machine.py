@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -28,6 +29,25 @@ def free_gigabytes() -> float:
 def slowdown() -> float:
     """How many times longer work has taken in the last minute than it would on an idle machine."""
     return min(max(1, psutil.getloadavg()[0] / (os.cpu_count() or 1)), _MOST_SLOWDOWN)
+
+
+class Neighbours:
+    """The programs that this one did not start."""
+
+    def __init__(self) -> None:
+        self._all, self._theirs = self._seconds()
+
+    def share(self) -> float:
+        """Of all the processors' time since this was made."""
+        every, theirs = self._seconds()
+        return round(min(max((theirs - self._theirs) / (every - self._all or 1), 0), 1), 2)
+
+    def _seconds(self) -> tuple[float, float]:
+        ours, times = 0.0, psutil.cpu_times()
+        for process in (me := psutil.Process(), *me.children(recursive=True)):
+            with suppress(psutil.Error):  # it has ended, and its parent has its time
+                ours += sum(process.cpu_times()[:4])
+        return sum(times), times.user + times.system - ours
 
 
 class Processor:

@@ -1,9 +1,13 @@
 """When a figure is worse, and when that may be noise."""
 
+from collections import namedtuple
+from unittest.mock import Mock
+
 import pytest
 
 from acceptance.compare.changes import changes_of
 from acceptance.compare.saved import as_saved
+from simulator.core.machine import Neighbours
 
 
 def load(p99, *, body=None, seconds=30, count=27_000, name="a run", **keys):
@@ -46,6 +50,9 @@ def test_lag_is_held_to_the_runs_before(lags, move, why):
     [
         (load(400, body=80), "unsure", "one short pause"),
         (load(400, body=80, seconds=600), "worse", ""),
+        (load(9000, stack="local", others_share=0.7), "unsure", "other programs took 70%"),
+        (load(9000, stack="local", others_share=0.2), "worse", ""),
+        (load(9000, stack="docker", others_share=0.7), "worse", ""),
         (load(400, count=36), "unsure", "36 events are too few"),
         (load(150, generator_delay_ms={"p99": 40}), "unsure", "harness's own 40.0 ms"),
         (
@@ -58,6 +65,15 @@ def test_lag_is_held_to_the_runs_before(lags, move, why):
 def test_what_chance_or_the_harness_explains_is_no_regression(now, move, why):
     found, said = last_move(load(100), now)
     assert (found, why in said) == (move, True)
+
+
+def test_what_we_started_is_no_other_program(monkeypatch):
+    times = namedtuple("times", "user system idle")
+    child = Mock(**{"cpu_times.side_effect": [(0, 0, 0, 0), (2, 1, 1, 0)]})
+    me = Mock(**{"cpu_times.side_effect": [(5, 0, 0, 0), (6, 0, 0, 0)], "children.return_value": [child]})
+    monkeypatch.setattr("psutil.cpu_times", Mock(side_effect=[times(50, 50, 50), times(60, 55, 55)]))
+    monkeypatch.setattr("psutil.Process", lambda: me)
+    assert Neighbours().share() == 0.5
 
 
 def test_a_pause_in_the_earlier_run_is_no_gain():
