@@ -97,8 +97,14 @@ def _try_scenarios(row: MutantResult, subject: Subject) -> None:
 
 
 def _try_parts(row: MutantResult, subject: Subject, parts: Collection[str], seed: int) -> None:
+    """`parts` may also name single bundled cases."""
     plan = read_plan(subject, (), alerts="observability" in parts)
-    cases = [case for part in get_args(Part) if part in parts for case in cases_of(part, plan, seed)]
+    cases = [
+        case
+        for part in get_args(Part)
+        for case in cases_of(part, plan, seed)
+        if part in parts or (case.file and case.file.stem in parts)
+    ]
     # Side by side, the first case to fail need not be the one that shows what the mutant breaks.
     for run in sign_off(subject, plan, cases, fail_fast=subject.stack == "virtual").runs:
         if run.verdict == "fail":

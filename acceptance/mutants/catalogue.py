@@ -30,7 +30,7 @@ class Mutant:
     parts: Parts
     hides: tuple[View, ...] = ()  # its target file has no query for these
     settings: Mapping[str, Any] | None = None
-    on_servers: str = ""  # it shows only on real servers, in this part of a sign-off
+    on_servers: str = ""  # it shows only on real servers, in this part or bundled case of a sign-off
     rate: float | None = None  # that its sign-off asks for, if it is slower than the reference by design
 
     @property

@@ -34,7 +34,7 @@ class _TakesTheLeadersWord(KafkaPublisher):
         return {}
 
 
-@mutant("acks-1", breaks="R10", on_servers="durability")
+@mutant("acks-1", breaks="R10", on_servers="lost-leader")
 class AcksOne(Relay):
     """The producer has acks=1, so a row is deleted when only the leader has it. Needs real servers."""
 
@@ -49,7 +49,7 @@ class AcksOne(Relay):
 @mutant(
     "one-replica",
     breaks="error-infrastructure",
-    on_servers="durability",
+    on_servers="lost-leader",
     settings={"start": {"env": {"HANDBOOK_SYNC_REPLICAS": "1"}}},
 )
 class OneReplica(Relay):
