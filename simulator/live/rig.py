@@ -154,6 +154,10 @@ class LiveRig:
             self.sync.handled = self._barriers.handled()
             striker.aim(fault)
             self._aimed = True
+            if not fault.at:  # a sync may query its tables whenever we read its metrics
+                with suppress(ProbeError):
+                    self.sync.metrics()
+                striker.overlook_passed()
 
     def points_passed(self) -> list[WirePoint]:
         """Since the last aim."""
@@ -207,6 +211,8 @@ class LiveRig:
         except Stuck as stuck:
             self._give_up(seen, stuck)
         seen.published = self._outputs.take()
+        if self.sync.striker:
+            self.sync.striker.refuse_no_more()
         return seen
 
     def _reach_barriers(self, seen: Seen, drain: bool) -> None:

@@ -222,7 +222,8 @@ class PostgresReader(Reader):
     def _finish(self, due: _Due, worked: bool) -> None:
         due.worked = worked
         if due.request:
-            self._settle(due.request, worked and (not due.commits or any(it.worked for it in due.commits)))
+            due.request.empty = worked and bool(due.commits) and not any(it.worked for it in due.commits)
+            self._settle(due.request, worked and not due.request.empty)
 
     def _error_answer(self) -> bytes:
         code, error = self._error, ERRORS[self._error]

@@ -30,6 +30,7 @@ class Request:
     points: tuple[WirePoint, ...] = ()
     sure: bool = True  # if not, only its answer shows whether it writes, and it may be a timer's empty poll
     worked: bool | None = None  # once it is answered
+    empty: bool = False  # it did not work only because it found nothing to write
 
 
 class Frames:

@@ -40,8 +40,10 @@ class Striker:
         """`kill` ends every process of the sync at once."""
         self._kill, self._lock = kill, Lock()
         self._readers: dict[str, list[Reader]] = {}
-        self._polled: set[str] = set()  # commits that have been seen to write nothing
+        self._polled: set[str] = set()  # commits that wrote nothing twice, with no work between
+        self._empty: set[str] = set()  # once
         self._passed: list[WirePoint] = []  # since the aim, with repeats numbered
+        self._overlooked: set[WirePoint] = set()
         self._counts: Counter[str] = Counter()
         self._moved_at = 0.0
         self._aim: Fault | None = None
@@ -67,7 +69,7 @@ class Striker:
         self.await_quiet()
         with self._lock:
             self._passed, self._counts, self._aim, self.struck = [], Counter(), fault, ""
-            self._strikes, self._released = 0, Event()
+            self._strikes, self._released, self._overlooked = 0, Event(), set()
 
     @property
     def has_begun(self) -> bool:
@@ -83,7 +85,11 @@ class Striker:
 
     def passed(self) -> list[WirePoint]:
         with self._lock:
-            return list(dict.fromkeys(self._passed))
+            return [point for point in dict.fromkeys(self._passed) if point not in self._overlooked]
+
+    def overlook_passed(self) -> None:
+        """What has passed since the aim is no part of the flow, even if it comes again."""
+        self._overlooked = {point for point in self.passed() if not point.saves}
 
     def quiet_for(self, seconds: float) -> bool:
         return is_over(time.monotonic() - self._moved_at, seconds)
@@ -102,6 +108,9 @@ class Striker:
                 self.await_quiet(self._released.is_set, _RELAY_SECONDS)
         self.let_go()
 
+    def refuse_no_more(self) -> None:
+        self._strikes_end = 0
+
     def let_go(self) -> None:
         self._unpublished = None
         self._released.set()
@@ -112,13 +121,15 @@ class Striker:
     def answered(self, request: Request) -> None:
         with self._lock:
             for point in request.points:
-                if not request.worked:
-                    self._polled.update(() if request.sure else [point.name])
-                elif self._aim:
-                    self._passed.append(self._numbered(point))
-                if request.worked and point.saves:
-                    self._counts[point.name] += 1
-                    self._moved_at = time.monotonic()
+                if request.empty:
+                    (self._polled if point.name in self._empty else self._empty).add(point.name)
+                elif request.worked:
+                    self._passed += [self._numbered(point)] if self._aim else []
+                    if point.kind != "statement":
+                        self._empty.clear()
+                    if point.saves:
+                        self._counts[point.name] += 1
+                        self._moved_at = time.monotonic()
 
     def _numbered(self, point: WirePoint) -> WirePoint:
         return point.numbered(self._counts[point.name] + 1)

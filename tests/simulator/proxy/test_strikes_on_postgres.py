@@ -97,3 +97,20 @@ def test_a_poll_that_finds_nothing_is_no_point(wired):
         with pytest.raises(psycopg.OperationalError):
             db.execute("DELETE FROM cities")
     assert direct.execute("SELECT FROM cities").rowcount == 0
+
+
+@pytest.mark.parametrize(("empty_tries", "struck_at_once"), [(1, True), (2, False)])
+def test_a_poll_is_refused_only_after_another_write(wired, empty_tries, struck_at_once):
+    striker, url, direct = wired
+    table = f"outbox{empty_tries}"
+    direct.execute(f"CREATE TABLE {table} (id int)")
+    with psycopg.connect(url, autocommit=True) as db:
+        for _ in range(empty_tries):
+            db.execute(f"DELETE FROM {table}")
+        striker.aim(Fault("refuse", at=f"commit of {table}", error="53100"))
+        if not struck_at_once:
+            db.execute(f"DELETE FROM {table}")
+            db.execute("INSERT INTO cities VALUES ('a')")
+        with pytest.raises(psycopg.errors.DiskFull):
+            db.execute(f"DELETE FROM {table}")
+    direct.execute("DELETE FROM cities")
