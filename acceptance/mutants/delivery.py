@@ -116,14 +116,14 @@ class OutageSkipsMessages(Service):
             self.commit_offsets()
 
 
-@mutant("publishes-from-standby", breaks="R10", also=(_NeverLooks,), on_servers="durability")
+@mutant("publishes-from-standby", breaks="R10", also=(_NeverLooks,), on_servers="standby")
 class PublishesFromStandby(Failover):
     """The relay trusts the outbox of whatever server answers, even a lagging standby. Needs real servers."""
 
     session, if_writable = "any", ""
 
 
-@mutant("keeps-read-only-connection", breaks="R11", on_servers="durability")
+@mutant("keeps-read-only-connection", breaks="R11", on_servers="read-only-database")
 class KeepsReadOnlyConnection(Failover):
     """A connection that was opened while the database was read-only stays in the pool. Needs real servers."""
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 
+LOOPBACK = "127.0.0.1"
 _MOST_SLOWDOWN = 4
 _STRETCH_SECONDS = 0.5
 _ROOM_CORES = 0.5

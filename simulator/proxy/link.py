@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
+from simulator.core.machine import LOOPBACK
 from simulator.proxy.reader import Reader, Request
-from simulator.stacks.processes import LOOPBACK
 
 _CHUNK_BYTES = 1 << 16
 _TURNS_A_SECOND = 50  # on a slow link, so that a large transfer does not starve a heartbeat

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from simulator.core.errors import SetupError
+from simulator.core.machine import LOOPBACK as LOOPBACK
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.stacks import guardian
 from simulator.stacks.logs import shorten_log
 
-LOOPBACK = "127.0.0.1"
 # Below the range that the system gives to outgoing connections, one of which could otherwise take the
 # port of a server that is stopped for a while.
 _PORTS = range(20000, 32000)
