@@ -101,7 +101,7 @@ def _try_parts(row: MutantResult, subject: Subject, parts: Collection[str], seed
     plan = read_plan(subject, (), alerts="observability" in parts)
     cases = [
         case
-        for part in get_args(Part)
+        for part in plan.parts
         for case in cases_of(part, plan, seed)
         if part in parts or (case.file and case.file.stem in parts)
     ]

@@ -83,7 +83,7 @@ def _failures(judgement: Judgement) -> int:
 
 
 def _judge(facts: Facts) -> Judgement:
-    found = Findings(facts.setup)
+    found = Findings(facts.setup, facts.barriers.releases)
     for rule in RULES:
         found.add(rule(facts))
     found.add(check_expectations(facts, found.choices))

@@ -15,7 +15,7 @@ from acceptance.checker.timeline import round_of
 from acceptance.checker.verdict import Cause, CausesByRecord
 from acceptance.checker.wording import clock, gist, place, quoted
 from simulator.core.findings import Difference, Finding, Severity
-from simulator.core.history import NO_BUDGET, Setup
+from simulator.core.history import NO_BUDGET, Release, Setup
 from simulator.core.text import encodable
 from simulator.core.ticks import TICKS_PER_SECOND
 
@@ -82,8 +82,8 @@ def at_repeats(facts: Facts, check: str, *, duplicate: bool) -> Iterator[Draft]:
 
 
 class Findings:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, releases: Sequence[tuple[int, Release]]) -> None:
+        self._setup, self._releases = setup, releases
         self.may_be_late = False  # an output that is still on its way may clear a failure
         self.choices: Choices = {}  # the sync's own, by record
         self.by_record: CausesByRecord = {}
@@ -123,7 +123,7 @@ class Findings:
             Finding(
                 *key,
                 encodable(draft.title),
-                _evidence(draft),
+                _evidence(draft, self._releases),
                 draft.differences,
                 (draft.record.kind, encodable(draft.record.id)) if draft.record else None,
                 min(round_of(draft.moment), last_round) if last_round >= 0 else None,
@@ -164,10 +164,17 @@ def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _Ev
 _RESULTS = {"created": "applied", "updated": "applied", "unknown": "sent", "lost": "no effect"}
 
 
-def _evidence(draft: Draft) -> tuple[str, ...]:
+def _met(release: Release) -> str:
+    result = "failed" if release.failure else "refused by the old build" if release.refusal else "done"
+    return result + f", with {release.unsent} left in the outbox" * bool(release.unsent)
+
+
+def _evidence(draft: Draft, releases: Sequence[tuple[int, Release]]) -> tuple[str, ...]:
     lines = [line for item in draft.witnesses if item and not isinstance(item, str) and (line := _line(item))]
     if lines and draft.remark:
         lines[-1].result += f", {draft.remark}"
+    if lines:
+        lines += [_EvidenceLine(at, None, "operator", it.step, _met(it)) for at, it in releases]
     lines.sort(key=lambda line: line.moment)
     dated = len({line.ticks // _TICKS_PER_DAY for line in lines if line.ticks is not None}) > 1
     cells = [(clock(line.ticks, dated=dated), line.where, line.what) for line in lines]

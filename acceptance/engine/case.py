@@ -46,7 +46,8 @@ class Case:
         waits = sum(step.seconds for step in script.parts() if isinstance(step, Wait))
         drains = sum(isinstance(step, Drain) for step in script.steps)
         deaths = sum(
-            fault.name in FAULTS and FAULTS[fault.name].hits == "instance" for fault in script.faults
+            fault.name in FAULTS and FAULTS[fault.name].hits in ("instance", "build")
+            for fault in script.faults
         )
         work = len(script.messages) / _MESSAGES_A_SECOND + sum(
             isinstance(it, Action) for it in script.parts()

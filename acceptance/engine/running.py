@@ -27,15 +27,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Subject:
-    """Which sync to run, and where: the flags `--stack`, `--target` and `--mutant`."""
+    """Which sync to run, and where: the flags `--stack`, `--target`, `--mutant` and `--from`."""
 
     stack: str | None = None
     target: Path | None = None
     mutant: str | None = None  # or a legal variant
+    old: Path | None = None  # the target file of the build to upgrade from
 
     def flags(self) -> list[str]:
         """The flags that choose this subject again."""
-        chosen = {"--stack": self.stack, "--target": self.target, "--mutant": self.mutant}
+        chosen = {"--stack": self.stack, "--target": self.target, "--mutant": self.mutant, "--from": self.old}
         return [word for flag, value in chosen.items() if value for word in (flag, str(value))]
 
 
@@ -106,12 +107,26 @@ def target_of(subject: Subject, *, quick_retries: bool = False) -> "Target | Non
     if subject.target and (subject.mutant or subject.stack == "virtual"):
         other = "--mutant" if subject.mutant else "--stack virtual"
         raise UserError(f"--target names another sync, but {other} runs the reference: leave one out")
+    if subject.old and subject.stack in ("virtual", "embedded"):
+        raise UserError("an upgrade needs real servers: use --stack local")
     mutant = _mutant_of(subject)
     if subject.stack == "virtual":
         if mutant and mutant.needs_servers:
             raise UserError(f"{mutant.name} shows only on real servers: use --stack local")
         return None
 
+    from simulator.target import load_target, reference_target
+    from simulator.target.builds import with_old_build
+
+    target = _on_servers(subject, mutant, quick_retries)
+    if subject.old:
+        return with_old_build(target, load_target(subject.old))
+    if mutant and mutant.on_servers == "upgrade":
+        return with_old_build(target, reference_target(quick_retries=quick_retries))
+    return target
+
+
+def _on_servers(subject: Subject, mutant: "Mutant | None", quick_retries: bool) -> "Target":
     from simulator.target import load_target, reference_target
 
     if subject.target:

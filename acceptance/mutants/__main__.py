@@ -19,10 +19,13 @@ _DROP_CONSTRAINTS = """
 """
 
 chosen, arguments = find(sys.argv[1]), sys.argv[2:]
+changes = chosen.migration if arguments == ["migrate"] else ""
 if chosen.breaks in ("AC4", "AC7", "R6") and "--migrate" in arguments:
+    changes = _DROP_CONSTRAINTS
+if changes:
     engine = connect(os.environ["HANDBOOK_SYNC_DATABASE_URL"])
     migrate(engine)
     with begin(engine) as connection:
-        connection.execute(text(_DROP_CONSTRAINTS))
+        connection.execute(text(changes))
     engine.dispose()
 main(arguments, chosen.parts)

@@ -31,6 +31,7 @@ class Mutant:
     hides: tuple[View, ...] = ()  # its target file has no query for these
     settings: Mapping[str, Any] | None = None
     on_servers: str = ""  # it shows only on real servers, in this part or bundled case of a sign-off
+    migration: str = ""  # SQL that its `migrate` command runs after the reference's
     rate: float | None = None  # that its sign-off asks for, if it is slower than the reference by design
 
     @property
@@ -45,7 +46,13 @@ class Mutant:
     def changes(self) -> dict[str, Any]:
         """To the reference's target file."""
         slower = {"signoff": {"rate": self.rate}} if self.rate else {}
-        return {"sql": {_QUERIES[view]: None for view in self.hides}, **slower, **(self.settings or {})}
+        migrates = {"start": {"migrate": [*self.program, "migrate"]}} if self.migration else {}
+        return {
+            "sql": {_QUERIES[view]: None for view in self.hides},
+            **slower,
+            **migrates,
+            **(self.settings or {}),
+        }
 
     @property
     def program(self) -> list[str]:
@@ -95,6 +102,11 @@ def mutant(
 ) -> Callable[[T], T]:
     """The class's docstring says what is wrong. `also` holds further overrides that the bug needs."""
     return _declare(name, breaks, ruling, also, on_servers=on_servers, settings=settings)
+
+
+def upgrade_mutant(name: str, *, breaks: str, migration: str = "") -> Callable[[T], T]:
+    """Without `--from`, its old build is the reference."""
+    return _declare(name, breaks, False, (), on_servers="upgrade", migration=migration)
 
 
 def variant(

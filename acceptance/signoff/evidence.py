@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from acceptance.checker.inference import infer
 from acceptance.checker.inference.facts import Facts
+from acceptance.checker.inference.waiting import country_of, first_version
 from acceptance.checker.records import APPLIED, STALE, Delivery
-from acceptance.checker.timeline import round_of
+from acceptance.checker.timeline import NEVER, barrier, round_of
 from acceptance.engine.running import Run
 from acceptance.engine.strikes import MADE
 from acceptance.signoff.requirements import meant, named
@@ -48,6 +49,7 @@ def _in_history(history: History, *, raced: bool) -> Counter[str]:
     sent = [each for each in facts.inputs if isinstance(each, Delivery)]
     tested = Counter(id for delivery in sent for id in _by_message(facts, delivery))
     tested.update(_by_fault(facts))
+    tested.update(_by_release(facts, sent))
     for _, last, version in facts.every_version():
         if last and last.state.archived and version.cause and not version.action:
             # A sync that left the record archived was put to the test too.
@@ -86,6 +88,25 @@ def _is_recased(delivery: Delivery) -> bool:
     return any(
         sent.get(name) not in (None, *delivery.event.values) for name in ISO_FIELDS[delivery.event.kind]
     )
+
+
+def _by_release(facts: Facts, sent: list[Delivery]) -> Iterator[str]:
+    """A step of an upgrade counts by what it had to carry over. It lasts until the barrier of its round."""
+    releases = facts.barriers.releases
+    for place, (began, release) in enumerate(releases):
+        until = min((moment for moment, _ in releases[place + 1 :]), default=NEVER)
+        before = [each for each in sent if round_of(each.lo) < round_of(began)]
+        after = [each for each in sent if barrier(round_of(began)) < each.lo < until]
+        yield from ("upgrade-rolling" for each in after if each.message.topic in release.shared)
+        if release.step == "rollback":
+            yield "rollback"
+        elif release.step == "upgrade":
+            stored = {(each.event.kind, each.event.id) for each in before}
+            yield from ("upgrade" for each in after if (each.event.kind, each.event.id) in stored)
+            yield from ["upgrade-outbox"] * release.unsent
+            for city in (each for each in before if each.event.kind == "city" and each.outcome in APPLIED):
+                came = first_version(country_of(facts, city))
+                yield from ["upgrade-waiting"] * bool(came and came.lo > barrier(round_of(began)))
 
 
 def _by_fault(facts: Facts) -> Iterator[str]:

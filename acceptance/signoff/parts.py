@@ -34,6 +34,8 @@ _SUITS: dict[str, Callable[[Target], bool]] = {
     "cluster": lambda target: target.starts,
     # A command takes so long to start that it seldom meets an event.
     "quick-archive": lambda target: not ((call := target.settings.actions.get("archive")) and call.command),
+    "rolling": lambda target: target.settings.upgrade.rolling,
+    "rollback": lambda target: target.settings.upgrade.rollback,
 }
 # In memory, a server that does not answer is one that is stopped.
 _ON_VIRTUAL: dict[FaultName, FaultName] = {
@@ -54,7 +56,7 @@ def sign_off(
     fail_fast: bool = False,
     on_case: Callable[[Case, list[Run]], object] = lambda *_: None,
 ) -> SignOff:
-    result = SignOff(plan.waivers, cases, {file for file, _ in plan.scenarios})
+    result = SignOff(plan.waivers, cases, {file for file, _ in plan.scenarios}, plan.parts)
 
     def count(case: Case, runs: list[Run]) -> None:
         result.add(case, runs)

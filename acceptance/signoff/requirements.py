@@ -1,13 +1,16 @@
 """The requirements of use case UC-HND-002, in its own terms, and which of them a finding speaks against."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from acceptance.checker.catalogue import CHECKS
 from acceptance.engine.criteria import CRITERIA
 from simulator.core.findings import Finding
 from simulator.core.words import fold
 
-Part = Literal["criteria", "flows", "observability", "durability", "concurrency", "search", "load"]
+Part = Literal["criteria", "flows", "observability", "durability", "concurrency", "search", "upgrade", "load"]
+USUAL_PARTS: tuple[Part, ...] = tuple(
+    part for part in get_args(Part) if part != "upgrade"
+)  # with no old build
 LAG = "handbook_sync_lag_seconds"
 
 
@@ -18,6 +21,7 @@ class Requirement(NamedTuple):
     counted: str  # what puts it to the test once, in the plural
     part: Part = "flows"  # that must do so
     fails_with: tuple[str, ...] = ()  # it says the same as these, or more
+    if_untested: str = ""  # what to do then
 
 
 _MAIN, _OTHER, _ALWAYS, _ERRORS = "Main flow", "Alternative flows", "Invariants", "Error table"
@@ -67,6 +71,18 @@ _TABLE = (
         "alert-lag": "Lag over 15 minutes raises an alert",
         "alert-contract": "Another contract version raises an alert",
     }.items()),
+    Requirement("upgrade", "Upgrade", "Stop, migrate and start keeps all that was stored",
+                "messages about the old build's records", "upgrade"),
+    Requirement("upgrade-waiting", "Upgrade", "A city that waited is still released",
+                "cities that waited through an upgrade and then applied", "upgrade",
+                if_untested="give both builds retries that outlast a stop and a start"),
+    Requirement("upgrade-outbox", "Upgrade", "An unsent event still reaches downstream",
+                "events that the old build left unsent", "upgrade",
+                if_untested="count the outbox in sql.unfinished of both files, or waive this if there is none"),
+    Requirement("upgrade-rolling", "Upgrade", "Both builds can work at once",
+                "messages on topics that the builds shared", "upgrade",
+                if_untested="waive this if one instance always reads a whole topic"),
+    Requirement("rollback", "Upgrade", "Going back to the old build loses nothing", "rollbacks", "upgrade"),
     Requirement("load", "Load", "Changes reach downstream in time at the agreed rate", "events", "load"),
 )
 _OF_RULE = {

@@ -4,14 +4,22 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from acceptance.checker.verdict import Verdict, worst
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run
 from acceptance.engine.strikes import points_struck
 from acceptance.signoff.evidence import times_tested
-from acceptance.signoff.requirements import REQUIREMENTS, Part, Requirement, meant, named, of_finding
+from acceptance.signoff.requirements import (
+    REQUIREMENTS,
+    USUAL_PARTS,
+    Part,
+    Requirement,
+    meant,
+    named,
+    of_finding,
+)
 from simulator.core.findings import Finding
 
 
@@ -57,6 +65,7 @@ class RequirementResult:
             said = f"Held for all {requirement.counted} ({times:,}), in {where}"
         else:
             said = f"Never tested: the run had no {requirement.counted}"
+            said += f"; {requirement.if_untested}" * bool(requirement.if_untested)
         return "; ".join([said, *dict.fromkeys(self.remarks)])
 
 
@@ -72,9 +81,15 @@ def _reasons(run: Run) -> Iterator[tuple[str, Finding]]:
 
 
 class SignOff:
-    def __init__(self, waivers: Mapping[str, str], cases: Sequence[Case], own: Collection[Path] = ()) -> None:
-        """`own` are the files of the team's scenarios."""
-        self._waivers, self._cases, self._own = waivers, cases, own
+    def __init__(
+        self,
+        waivers: Mapping[str, str],
+        cases: Sequence[Case],
+        own: Collection[Path] = (),
+        whole: Sequence[Part] = USUAL_PARTS,
+    ) -> None:
+        """`own` are the files of the team's scenarios, and `whole` the parts that it would have with no `--only`."""
+        self._waivers, self._cases, self._own, self._whole = waivers, cases, own, whole
         self._ended: dict[int, list[tuple[Run, Counter[str]]]] = {}  # by the id of the case
         self.elapsed = 0.0  # seconds, by the clock
 
@@ -97,7 +112,7 @@ class SignOff:
 
     @property
     def left_out(self) -> list[Part]:
-        return [part for part in get_args(Part) if part not in self.finished]
+        return [part for part in self._whole if part not in self.finished]
 
     @property
     def incomplete(self) -> bool:
@@ -125,6 +140,7 @@ class SignOff:
                 rows[id].reasons.append(Reason(run, finding))
             for id, times in tested.items():
                 rows[id].tested[run.part] += times
+            rows["rollback"].remarks += [it.title for it in run.findings if it.check == "rollback-refused"]
             for id in filter(None, map(meant, run.script.covers)):
                 if run.failed_as_expected:
                     rows[id].remarks.append(f"known failure {run.script.known_failure}")
@@ -138,7 +154,8 @@ class SignOff:
             inherited = (each for id in row.requirement.fails_with for each in rows[id].reasons)
             row.reasons += [each for each in inherited if each.finding.severity == "fail"]
             row.reasons.sort(key=lambda reason: reason.finding.severity)
-        return list(rows.values())
+        # Of the other parts' requirements, only those are shown that a case here speaks against.
+        return [row for row in rows.values() if row.requirement.part in self._whole or row.reasons]
 
     def parts(self) -> dict[str, Verdict]:
         """A part answers for its own cases, and for the requirements that it had to put to the test."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from acceptance.engine.running import Subject, target_of
 from acceptance.engine.selection import read_files
 from acceptance.signoff.alerts import read_rules
 from acceptance.signoff.promtool import AlertRules
-from acceptance.signoff.requirements import REQUIREMENTS
+from acceptance.signoff.requirements import REQUIREMENTS, USUAL_PARTS, Part
 from scenarios import library
 from scenarios.script import Script
 from simulator.core.errors import InputError, UserError
@@ -29,14 +30,17 @@ class SignOffPlan:
     # By a requirement's id, or a bundled scenario's name.
     waivers: dict[str, str] = field(default_factory=dict)
     rules: AlertRules | None = None
+    parts: tuple[Part, ...] = USUAL_PARTS  # that make it whole
 
     @property
     def search_seconds(self) -> float:
         return seconds(self.asked.search)
 
 
-def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> SignOffPlan:
-    target = target_of(subject, quick_retries=True)
+def read_plan(
+    subject: Subject, scenarios: Sequence[str], *, alerts: bool, quick_retries: bool = True
+) -> SignOffPlan:
+    target = target_of(subject, quick_retries=quick_retries)
     asked = target.settings.signoff if target else SignOffSettings()
     if target and not subject.target:
         asked = replace(asked, version=version("synclab"))
@@ -47,7 +51,12 @@ def read_plan(subject: Subject, scenarios: Sequence[str], *, alerts: bool) -> Si
         raise UserError("a sign-off runs scenarios, and a saved history is none")
     if target is None:
         return SignOffPlan(None, asked, scripts)
-    return SignOffPlan(target, asked, scripts, read_waivers(target), read_rules(target) if alerts else None)
+    ways = {"upgrade-rolling": "rolling", "rollback": "rollback"}
+    unused = {
+        id: f"upgrade.{key} is false" for id, key in ways.items() if not getattr(target.settings.upgrade, key)
+    }
+    rules, parts = read_rules(target) if alerts else None, get_args(Part) if target.old else USUAL_PARTS
+    return SignOffPlan(target, asked, scripts, unused | read_waivers(target), rules, parts)
 
 
 def read_waivers(target: Target) -> dict[str, str]:

@@ -32,6 +32,8 @@ def _read(text: str, duration: float) -> list[TimedFault]:
         raise ValueError("write it like 'freeze at 10s for 5s' or 'crash at 10s', with no cure or `compact`")
     if kind_of(name).wire:
         raise ValueError(f"{name} is for scenarios, which aim it at a point")
+    if kind_of(name).hits == "build":
+        raise ValueError(f"{name} is for scenarios, which can have an old build")
     timed = [(at, Fault(name, rate=rate))]
     if name in HEALED_BY:
         if seconds is None:

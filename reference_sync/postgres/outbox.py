@@ -80,9 +80,6 @@ class PostgresOutbox:
         query = "SELECT key, value FROM outbox WHERE topic = %s AND key = ANY(%b) ORDER BY id"
         return [Outgoing(topic, key, value) for key, value in self._run(query, topic, list(keys))]
 
-    def keys_of(self, topic: str) -> set[bytes]:
-        return {key for (key,) in self._run("SELECT DISTINCT key FROM outbox WHERE topic = %s", topic)}
-
     def published(self) -> dict[str, Published]:
         rows = self._run(self._if_writable + "SELECT topic, topic_id, ends FROM published")
         return {topic: Published(topic_id, tuple(ends)) for topic, topic_id, ends in rows}

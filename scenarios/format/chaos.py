@@ -12,7 +12,9 @@ from simulator.faults.kinds import FAULTS, HEALED_BY, FaultName
 
 _ENDED_BY: dict[FaultName, FaultName] = HEALED_BY | {"add-instance": "remove-instance"}
 RANDOM_FAULTS: list[FaultName] = [
-    name for name, kind in FAULTS.items() if not kind.wire and name not in ("remove-instance", "compact")
+    name
+    for name, kind in FAULTS.items()
+    if not kind.wire and kind.hits != "build" and name not in ("remove-instance", "compact")
 ]
 
 _SLICE_SECONDS = 0.1

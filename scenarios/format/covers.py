@@ -22,6 +22,7 @@ COVERABLE = (
     *(f"handbook_sync_{name}_total" for name in _COUNTERS),
     *(f"alert-{name}" for name in ("dead-letter", "conflict", "lag", "contract")),
     *("INV-HND-2", "INV-HND-3", "handbook_sync_lag_seconds", "logs", "load"),
+    *("upgrade", "upgrade-waiting", "upgrade-outbox", "upgrade-rolling", "rollback"),
 )
 
 

@@ -21,6 +21,7 @@ from simulator.core.expectations import Expectation, SubscriptionState
 from simulator.core.findings import Finding
 from simulator.core.handbooks import Field, Kind, Metric, Status
 from simulator.core.messages import Message
+from simulator.faults.kinds import FaultName
 
 # Version 2 adds `Seen.waiting_changes`. Version 3 adds `History.findings`, and more that changes a verdict.
 FORMAT_VERSIONS = (1, 2, 3)
@@ -84,6 +85,16 @@ class Injected(Struct, frozen=True, omit_defaults=True, tag="injected"):
     met: str = ""  # what an aimed fault did, and at which point
 
 
+class Release(Struct, omit_defaults=True):
+    """What a step of an upgrade met."""
+
+    step: FaultName
+    unsent: int = 0  # what the stopped build left in its outbox
+    shared: list[str] = []  # Talent's topics of which both builds then held partitions
+    refusal: str = ""  # how the old build failed to start again; the new one took its place
+    failure: str = ""  # why the step broke off, which ends the run
+
+
 class Seen(Struct, omit_defaults=True):
     """What changed since the last look."""
 
@@ -102,6 +113,7 @@ class Seen(Struct, omit_defaults=True):
     blameless: str = ""  # why `stuck` is not held against the sync
     metrics_fell: bool = False  # on a running sync's page, so that their growth is a guess
     habits: dict[Habit, float] = {}  # that this barrier met, with the seconds that it waited for each
+    releases: list[Release] = []  # one for each such step of the round, up to the first that failed
 
     @property
     def any_waiting(self) -> bool:

@@ -36,6 +36,10 @@ class InForce:
                 self.instances -= 1
                 self.faults -= self._on_instance(self.instances)
             ailing = bool(self._on_instance(begun.instance))
+        if fault.name in ("upgrade", "rollback"):
+            self.faults = {it for it in self.faults if FAULTS[it.name].hits != "instance"}
+        elif self.instances:
+            self.instances += {"add-new-build": 1, "remove-old-build": -1}.get(fault.name, 0)
         if fault.name in HEALS:
             self.faults.discard(begun)
         elif fault.name in HEALED_BY and not ailing:

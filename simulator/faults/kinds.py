@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 USUAL_RATE = 150_000  # of a slow link, in bytes a second
 _OUR_KAFKA = ("local", "cluster")  # where the harness runs that server itself
 _OUR_POSTGRES = (*_OUR_KAFKA, "embedded")
-_REAL = (*_OUR_POSTGRES, "docker")
+_REAL, _REAL_KAFKA = (*_OUR_POSTGRES, "docker"), (*_OUR_KAFKA, "docker")
 
 
 class FaultKind(NamedTuple):
-    hits: Literal["instance", "postgres", "kafka", "outgoing topics", "a request", "nothing"]
+    hits: Literal["instance", "postgres", "kafka", "outgoing topics", "a request", "build", "nothing"]
     cure: str | None = None  # it lasts until this is done
     stacks: tuple[str, ...] = (*_REAL, "virtual")  # that can cause it
     link: bool = False  # it needs one between the sync and the server that it hits
@@ -62,6 +62,12 @@ FAULTS = {
     "hold": FaultKind("a request", "release", _OUR_KAFKA, wire=True),
     "rebalance": FaultKind("instance", None, _OUR_KAFKA, wire=True),  # every member is put out of its group
     "strike-each-point": FaultKind("nothing", None, _OUR_KAFKA, wire=True),  # its scenario is a flow
+    "lock-replica": FaultKind("postgres", "unlock-replica", _REAL),  # writes to its tables wait
+    # The steps of an upgrade. A run that has one begins with the old build.
+    "upgrade": FaultKind("build", None, _REAL_KAFKA),
+    "rollback": FaultKind("build", None, _REAL_KAFKA),
+    "add-new-build": FaultKind("build", None, _REAL_KAFKA),
+    "remove-old-build": FaultKind("build", None, _REAL_KAFKA),
 }
 AIMED = ("crash-before", "crash-after", "lose-request", "lose-answer", "refuse", "hold")  # each at a point
 HEALED_BY = {name: kind.cure for name, kind in FAULTS.items() if kind.cure}

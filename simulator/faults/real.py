@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from simulator.core.actions import Fault, Unavailable, why_not_on
 from simulator.faults.hanging import hang
-from simulator.faults.kinds import HEALS, USUAL_RATE, FaultName, kind_of
+from simulator.faults.kinds import FAULTS, HEALS, USUAL_RATE, FaultName, kind_of
 from simulator.proxy.link import Link
 from simulator.stacks.local_cluster import COORDINATOR, LEADER, LocalCluster
 from simulator.stacks.local_postgres import LocalPostgres
@@ -44,6 +44,8 @@ def why_not(fault: Fault, target: Target, stack: str) -> str:
     start = target.settings.start
     if fault.optional and not (start and HEALS.get(fault.name, fault.name) in start.optional_faults):
         return "it is optional, and start.optional_faults of the target file does not ask for it"
+    if kind_of(fault.name).hits == "build" and not target.old:
+        return "it needs the old build: give `synclab run` its target file with --from"
     return why_not_on(stack, fault)
 
 
@@ -69,6 +71,7 @@ def cause(hit: FaultOnInstance) -> None:
         raise Unavailable(f"the `{sync.stack.name}` stack is not set up for {fault.name}")
     if kind.wire and (reason := sync.links.hidden()):
         raise Unavailable(reason)
+    sync.replica_lock.await_writers(len(sync.ports()))
     if fault.name == name:
         how.start(hit)
     elif name in sync.in_force or not kind.hits_server:
@@ -78,6 +81,22 @@ def cause(hit: FaultOnInstance) -> None:
 def _restart(hit: FaultOnInstance, number: int) -> None:
     hit.sync.stop(hit.instance, number)
     hit.sync.start(hit.instance)
+
+
+def _kill(hit: FaultOnInstance) -> None:
+    hit.sync.stop(hit.instance, signal.SIGKILL)
+    if "black-hole-kafka" in hit.sync.in_force and not hit.sync.pids():
+        hit.sync.links.to["kafka"].cut()  # or the events that it was sending would still arrive
+
+
+def _release(hit: FaultOnInstance) -> None:
+    assert hit.sync.releases
+    hit.sync.releases.begin(hit.fault.name)
+
+
+def _lock_replica(hit: FaultOnInstance) -> None:
+    target = hit.sync.linked_target
+    hit.sync.replica_lock.take(map(target.fill, target.settings.sql.replica.values()))
 
 
 def _freeze(hit: FaultOnInstance, frozen: bool) -> None:
@@ -143,15 +162,15 @@ CAUSES: dict[FaultName, Cause] = {
     "crash": Cause(lambda hit: _restart(hit, signal.SIGKILL)),
     "restart": Cause(lambda hit: _restart(hit, signal.SIGTERM)),
     "cut-connections": Cause(_cut_connections),
-    "kill": Cause(
-        lambda hit: hit.sync.stop(hit.instance, signal.SIGKILL), lambda hit: hit.sync.start(hit.instance)
-    ),
+    "kill": Cause(_kill, lambda hit: hit.sync.start(hit.instance)),
     "freeze": Cause(lambda hit: _freeze(hit, True), lambda hit: _freeze(hit, False)),
     "stop-postgres": Cause(lambda hit: hit.sync.stack.postgres.stop(), _start_postgres),
     "stop-kafka": Cause(lambda hit: hit.sync.stack.kafka.stop(), lambda hit: hit.sync.stack.kafka.start()),
     "add-instance": Cause(lambda hit: hit.sync.add()),
     "remove-instance": Cause(lambda hit: hit.sync.remove(leaving=1)),
     "compact": Cause(lambda hit: hit.sync.compact_outgoing()),
+    "lock-replica": Cause(_lock_replica, lambda hit: hit.sync.replica_lock.release()),
+    **{name: Cause(_release) for name, kind in FAULTS.items() if kind.hits == "build"},
     "hang": Cause(_hang, lambda hit: _freeze(hit, False)),
     "slow-postgres": _SLOW,
     "slow-kafka": _SLOW,

@@ -25,7 +25,7 @@ from simulator.live.sync import LiveSync
 from simulator.live.traces import Tables
 from simulator.proxy.reader import WirePoint
 from simulator.stacks import Stack
-from simulator.target import Namespace, ProbeError, RunNamespace, Target, Wire
+from simulator.target import Namespace, ProbeError, Probes, RunNamespace, Target, Wire
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ def _setup(sync: LiveSync) -> Setup:
 class LiveRig:
     def __init__(self, sync: LiveSync, namespace: Namespace) -> None:
         self.sync, self.target, self.wire = sync, sync.target, Wire(sync.codec, namespace)
-        self.probes, self.stuck = sync.probes, False
+        self.stuck = False
         self._namespace, self._exchange = namespace, Exchange()
         self._outputs = Outputs(sync, self.wire, self._exchange)
         self._metrics_before = sync.metrics()
@@ -84,6 +84,10 @@ class LiveRig:
     @property
     def ports(self) -> list[int | None]:
         return self.sync.ports()
+
+    @property
+    def probes(self) -> Probes:
+        return self.sync.probes
 
     def now(self) -> float:
         return time.monotonic() - self._began
@@ -133,7 +137,12 @@ class LiveRig:
             return sum(max(0, end - committed[place]) for place, end in topics.ends(topics.incoming).items())
         return None
 
+    def _await_release(self) -> None:
+        if self.sync.releases:
+            self.sync.releases.await_step()
+
     def act(self, action: Action) -> Acted:
+        self._await_release()
         if action.name == "reconcile" and self._report:
             return replace(self._report, action=action, at=self.now())
         port = next(iter(self.ports), None)
@@ -166,6 +175,7 @@ class LiveRig:
         return self.sync.striker.passed()
 
     def inject(self, fault: Fault) -> Injected:
+        self._await_release()
         striker = self.sync.striker if fault.at else None
         if striker:
             self._barriers.await_strike(striker)
@@ -216,6 +226,9 @@ class LiveRig:
         return seen
 
     def _reach_barriers(self, seen: Seen, drain: bool) -> None:
+        seen.releases = self.sync.releases.ended() if self.sync.releases else []
+        if failures := [each.failure for each in seen.releases if each.failure]:
+            raise Stuck(failures[0])
         seen.consumed = self._barriers.consume(drain=drain)
         tables = self._steady_look(seen, drain)
         while self._barriers.await_traces():

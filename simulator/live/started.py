@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 from threading import RLock
@@ -14,13 +14,16 @@ from simulator.core.handbooks import CONTACTS_TOPIC, OUT_TOPIC
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.faults.in_force import InForce
 from simulator.faults.kinds import FAULTS, FaultName, kind_of
+from simulator.faults.locking import ReplicaLock
 from simulator.faults.real import CAUSES, FaultOnInstance, cause
 from simulator.live.compaction import compact
 from simulator.live.links import Links
+from simulator.live.releases import Build, Releases
 from simulator.live.sync import LiveSync
 from simulator.stacks import Share, Stack
 from simulator.stacks.processes import Child, Owner
-from simulator.target import ProbeError, Probes, Site, Target
+from simulator.target import Launch, ProbeError, Probes, Site, Target
+from simulator.target.builds import as_one_sync
 from simulator.target.calls import fetch, kill_commands
 
 # A short deadline is meant for one step, not for a cold start on a busy machine.
@@ -33,6 +36,7 @@ class Instance:
     port: int
     process: Child
     ready_url: str | None
+    probes: Probes  # of its build
     frozen: bool = False
     starting: bool = True
     # A server was down while it started, so it may exit as any program would; a supervisor would retry.
@@ -62,12 +66,15 @@ class StartedSync(LiveSync):
     ) -> None:
         """`logs` names a file for each instance's output. `faults` are those to come, all of them possible."""
         self.stack, self.share, self._logs = stack, share, logs
+        old = None
+        if target.old and any(kind_of(fault.name).hits == "build" for fault in faults):
+            old, target = as_one_sync(target.old, target)
         super().__init__(placed(target, stack, share))
         self._owner = Owner()
         self._folder = self._owner.folder()
-        self._instances: list[Instance] = []
+        self.instances: list[Instance] = []
         self._kept_logs: dict[Path, Path] = {}
-        self._lock, self._opened = RLock(), ExitStack()
+        self.lock, self._opened = RLock(), ExitStack()
         self._coming = {fault.name for fault in faults}
         self.in_force = InForce()
         self.prepared: dict[FaultName, Any] = {}
@@ -78,6 +85,10 @@ class StartedSync(LiveSync):
         self.linked_target = links.open(self._owner)
         if links.on_the_wire:  # so that an operator's command has points too
             self.operator, self.striker = Probes(self.linked_target), links.striker
+        self.replica_lock: ReplicaLock = self._opened.enter_context(closing(ReplicaLock(share.database_url)))
+        if old and (site := self.linked_target.site):
+            earlier = Build(old.at(site), Probes(placed(old, stack, share)))
+            self.releases = Releases(self, earlier, Build(self.linked_target, self.probes))
 
     def prepare_faults(self) -> None:
         self.links.learn_functions()
@@ -87,8 +98,10 @@ class StartedSync(LiveSync):
 
     def close(self) -> None:
         with self._owner, self._opened:
+            if self.releases:
+                self.releases.close()
             super().close()
-            for instance in self._instances:
+            for instance in self.instances:
                 instance.process.end()
             for log, kept in self._kept_logs.items():
                 self._keep(log, kept)
@@ -108,7 +121,7 @@ class StartedSync(LiveSync):
         self.stack.kafka.create_topics(plain, compacted, self.target.letter_topics)
         self.topics.find(plain + self.topics.outgoing)
         # The broker names a new partition's leader a moment before that leader knows of it.
-        self._await(lambda: bool(self.topics.ends(plain + self.topics.outgoing)), "to have its topics")
+        self.await_start(lambda: bool(self.topics.ends(plain + self.topics.outgoing)), "to have its topics")
         self.topics.start_group()
 
     def compact_outgoing(self) -> None:
@@ -117,17 +130,18 @@ class StartedSync(LiveSync):
     def scale(self, count: int) -> None:
         """Returns once that many instances are at work. Raises SetupError."""
         self.in_force.instances = count
-        if count == len(self._instances):
+        if count == len(self.instances):
             return
-        while len(self._instances) > count:
+        while len(self.instances) > count:
             self.remove(leaving=count)
-        if not self._instances:
+        if not self.instances:
+            self.migrate(self.linked_target)
             self.add()  # alone, as it may have to create the tables
-            self._await(lambda: self._ready() and self._joined(1), "to join its consumer group")
-        while len(self._instances) < count:
+            self.await_start(lambda: self.ready() and self._joined(1), "to join its consumer group")
+        while len(self.instances) < count:
             self.add()
-        self._await(lambda: self._ready() and self._joined(count), "to join its consumer group")
-        self._await(self.try_probes, "to answer")
+        self.await_start(lambda: self.ready() and self._joined(count), "to join its consumer group")
+        self.await_start(self.try_probes, "to answer")
         if count > 1 and self.stack.kafka.real:
             # One instance may be several members. Some syncs rightly leave all the work to a leader.
             with suppress(MissedDeadline, ProbeError):
@@ -135,30 +149,35 @@ class StartedSync(LiveSync):
 
     def sound(self) -> bool:
         """Fit for another run."""
-        return not self.in_force.faults and len(self.ports()) == len(self._instances)
+        return not self.in_force.faults and len(self.ports()) == len(self.instances)
 
     def ports(self) -> list[int | None]:
-        return [one.port for one in self._instances if one.process.pid and not one.frozen]
+        """Those of the build that was started last come first, as actions go there."""
+        instances = sorted(self.instances, key=lambda one: one.probes is not self.probes)
+        return [one.port for one in instances if one.process.pid and not one.frozen]
+
+    def probes_of(self, port: int | None) -> Probes:
+        return next((one.probes for one in self.instances if one.port == port), self.probes)
 
     def pids(self) -> list[int]:
-        return [pid for one in self._instances if (pid := one.process.pid)]
+        return [pid for one in self.instances if (pid := one.process.pid)]
 
     def trouble(self, stalled_seconds: float = 0) -> str:
-        if not self._lock.acquire(blocking=False):
+        if not self.lock.acquire(blocking=False):
             return ""  # another thread is in the middle of a fault
         try:
-            for one in self._instances:
+            for one in self.instances:
                 code = one.process.exit_code
                 if code is not None and not one.excused:
                     how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
                     return self.target.redact(
-                        f"{self.target.name} {how}; its log ends:\n{one.process.tail()}"
+                        f"{one.process.name} {how}; its log ends:\n{one.process.tail()}"
                     )
                 if code is not None and not self._server_is_out():
                     self.start(one)
             return ""
         finally:
-            self._lock.release()
+            self.lock.release()
 
     def log(self) -> str:
         if self.target.settings.logs:
@@ -169,15 +188,15 @@ class StartedSync(LiveSync):
 
     def log_tails(self) -> str:
         return self.target.redact(
-            "".join(f"\nIts log ends:\n{one.process.tail(6)}" for one in self._instances)
+            "".join(f"\nIts log ends:\n{one.process.tail(6)}" for one in self.instances)
         )
 
     def inject(self, fault: Fault) -> None:
-        with self._lock:
-            cause(FaultOnInstance(self, self._instances[fault.instance % len(self._instances)], fault))
+        with self.lock:
+            cause(FaultOnInstance(self, self.instances[fault.instance % len(self.instances)], fault))
             self.in_force.note(fault)
             if fault.name in FAULTS and FAULTS[fault.name].hits_server:
-                for instance in self._instances:
+                for instance in self.instances:
                     instance.excused = instance.starting
             self._let_start()
 
@@ -186,24 +205,39 @@ class StartedSync(LiveSync):
 
     def _let_start(self) -> None:
         """So that the next fault hits a sync at work. One that fails to start is left to the next barrier."""
-        if not self._server_is_out() and not any(one.frozen for one in self._instances):
+        if not self._server_is_out() and not any(one.frozen for one in self.instances):
             with suppress(SetupError):
-                self._await(self._ready, "to start")
+                self.await_start(self.ready, "to start")
 
     def add(self) -> None:
+        port, build = self._owner.port(), self.linked_target
+        launch = build.launch(port)
+        self.instances.append(Instance(port, self._child(build.name, launch), launch.ready_url, self.probes))
+        self.start(self.instances[-1])
+
+    def migrate(self, build: Target) -> None:
+        if build.settings.start and build.settings.start.migrate:
+            self.run_to_its_end("start.migrate", build.settings.start.migrate, build)
+
+    def run_to_its_end(self, setting: str, command: Sequence[str], build: Target) -> None:
+        """With the build's variables, in its folder. Raises SetupError."""
         port = self._owner.port()
-        launch = self.linked_target.launch(port)
+        launch = replace(build.launch(port), argv=[build.fill(word, port=str(port)) for word in command])
+        try:
+            self._child(f"{setting} of {build.name}", launch).finish(build.migration_seconds)
+        except SetupError as error:
+            raise SetupError(self.target.redact(str(error))) from None
+
+    def _child(self, name: str, launch: Launch) -> Child:
         log = self._folder / f"{len(list(self._folder.iterdir()))}.log"
         log.touch()
         self._kept_logs |= {log: next(self._logs)} if self._logs else {}
-        process = self._owner.child(self.target.name, launch.argv, log, launch.env, cwd=launch.folder)
-        self._instances.append(Instance(port, process, launch.ready_url))
-        self.start(self._instances[-1])
+        return self._owner.child(name, launch.argv, log, launch.env, cwd=launch.folder)
 
     def remove(self, *, leaving: int) -> None:
         """The newest instance, unless fewer would be left."""
-        if len(self._instances) > leaving:
-            self.stop(self._instances.pop(), SIGTERM)
+        if len(self.instances) > leaving:
+            self.stop(self.instances.pop(), SIGTERM)
 
     def start(self, instance: Instance) -> None:
         if instance.process.pid:
@@ -215,7 +249,7 @@ class StartedSync(LiveSync):
     def stop(self, instance: Instance, number: int) -> None:
         if instance.process.pid and not instance.frozen:
             with suppress(ProbeError):  # its counters die with it
-                self.counters.note(instance.port, self.probes.metrics(instance.port))
+                self.counters.note(instance.port, instance.probes.metrics(instance.port))
         instance.process.end(number, self.target.deadline)
         instance.frozen = False
 
@@ -224,20 +258,20 @@ class StartedSync(LiveSync):
 
     def _kill_all(self) -> None:
         kill_commands(self.linked_target)
-        for instance in self._instances:
+        for instance in self.instances:
             instance.process.signal(SIGKILL)
 
     def start_all_again(self) -> None:
         """After an aimed crash. Nobody waits for the dead members' sessions, or for a timer's commit."""
-        for instance in self._instances:
+        for instance in self.instances:
             instance.process.end()
         self.links.leave_groups()
         with suppress(ProbeError):
             self.topics.commit_at_least(self.handled)
-        for instance in self._instances:
+        for instance in self.instances:
             self.start(instance)
         with suppress(SetupError):  # the next barrier tells of it
-            self._await(lambda: bool(self.links.clients.members), "to join its consumer group")
+            self.await_start(lambda: bool(self.links.clients.members), "to join its consumer group")
 
     def rebalance(self) -> None:
         """As when sessions run out. An instance that is held up cannot join again, so the others get its work."""
@@ -245,8 +279,8 @@ class StartedSync(LiveSync):
         with suppress(MissedDeadline, ProbeError):
             wait_for(lambda: any(self.topics.members(self.target.group)), "a rebalance", _REBALANCE_SECONDS)
 
-    def _ready(self) -> bool:
-        for one in self._instances:
+    def ready(self) -> bool:
+        for one in self.instances:
             if one.starting and one.process.pid and one.ready_url:
                 status, _ = fetch(one.ready_url, {}, 5)
                 if status != 200:
@@ -260,11 +294,11 @@ class StartedSync(LiveSync):
             return True
         members = self.topics.members(self.target.group)
         if joined := len(members) >= count and any(members):
-            for instance in self._instances:
+            for instance in self.instances:
                 instance.starting = False
         return joined
 
-    def _await(self, condition: Callable[[], bool], what: str) -> None:
+    def await_start(self, condition: Callable[[], bool], what: str, more_seconds: float = 0) -> None:
         problem = ""
 
         def holds() -> bool:
@@ -279,7 +313,7 @@ class StartedSync(LiveSync):
                 return False
 
         try:
-            seconds = max(self.target.deadline, _LEAST_START_SECONDS)
-            wait_for(holds, f"{self.target.name} {what}", seconds, lenient=True)
+            seconds = max(self.target.deadline, _LEAST_START_SECONDS) + more_seconds
+            wait_for(holds, f"{self.linked_target.name} {what}", seconds, lenient=True)
         except MissedDeadline as missed:
             raise SetupError(self.target.redact(f"{missed}{problem}") + self.log_tails()) from None

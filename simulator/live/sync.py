@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from simulator.core.actions import Fault
 from simulator.core.handbooks import ISO_FIELDS, OUT_TOPIC, Metric
@@ -15,6 +16,9 @@ from simulator.stacks import Stack
 from simulator.target import Codec, HeldCodes, ProbeError, Probes, RunNamespace, Target, codes_held_by
 from simulator.target.contract.dead_letters import REASON_HEADERS
 from simulator.target.scrapes import Scrape
+
+if TYPE_CHECKING:
+    from simulator.live.releases import Releases
 
 
 @dataclass
@@ -33,6 +37,7 @@ class ObservedBehaviour:
 class LiveSync(ABC):
     stack: Stack | None = None  # None when the servers are the sync's own
     striker: Striker | None = None  # None unless its traffic is read
+    releases: "Releases | None" = None  # if the run upgrades it
     pages_lack = ""  # why its metrics may not be those of every instance
 
     def __init__(self, target: Target) -> None:
@@ -78,9 +83,12 @@ class LiveSync(ABC):
     def log_tails(self) -> str:
         return ""
 
+    def probes_of(self, port: int | None) -> Probes:
+        return self.probes
+
     def metrics(self) -> dict[Metric, float]:
         for port in self.ports():
-            self.counters.note(port, self.probes.metrics(port))
+            self.counters.note(port, self.probes_of(port).metrics(port))
         return self.counters.totals()
 
     def scrape(self) -> Scrape:

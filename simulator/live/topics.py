@@ -226,8 +226,14 @@ class Topics:
 
     def members(self, group: str) -> list[list[Place]]:
         """What each member of a group holds."""
-        held = (member.assignment.topic_partitions for member in self._members(group))
-        return [[(one.topic, one.partition) for one in partitions] for partitions in held]
+        return list(self.assignment(group).values())
+
+    def assignment(self, group: str | None = None) -> dict[str, list[Place]]:
+        """The same by each member's id, and by default of the sync's group."""
+        return {
+            member.member_id: [(one.topic, one.partition) for one in member.assignment.topic_partitions]
+            for member in self._members(group or self._target.group)
+        }
 
     def hosts(self, group: str) -> list[str]:
         """Of each member, as the broker sees it."""

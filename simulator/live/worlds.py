@@ -78,11 +78,12 @@ class LiveWorlds:
 
     def jobs(self, asked: int | None) -> int:
         """Two copies with one database would mix their records, and two with one port would not start."""
-        if not self._target.takes("database_url", "database_name"):
+        builds = [build for build in (self._target, self._target.old) if build]
+        if not all(build.takes("database_url", "database_name") for build in builds):
             return 1
         gigabytes = 1 if self._target.isolated else 2  # without a prefix, each world has a Kafka too
         suited = min(_JOBS_A_CORE * usable_cores(), _MOST_JOBS, int(free_gigabytes() / gigabytes))
-        return asked or (max(1, suited) if self._target.takes("port") else 1)
+        return asked or (max(1, suited) if all(build.takes("port") for build in builds) else 1)
 
     def lacks(self, needs: Sequence[Need], faults: Sequence[Fault], instances: int) -> str:
         if "timings" in needs and not self._servers.kafka.real:
@@ -97,11 +98,15 @@ class LiveWorlds:
         disturbs = any(
             kind.link or kind.alone or kind.wire for kind in (kind_of(fault.name) for fault in faults)
         )
-        if disturbs or fresh == "always" or (fresh and self._target.isolated):
+        upgrades = any(kind_of(fault.name).hits == "build" for fault in faults)
+        if disturbs or upgrades or fresh == "always" or (fresh and self._target.isolated):
             if not self._target.takes("port"):
                 self.close_idle()
             with self._start(instances, faults) as sync:
                 yield LiveRig(sync, Namespace(self._target.contract))
+            if sync.releases and sync.releases.failed:
+                with self._start(1):  # one that cannot start on an empty database either is set up wrong
+                    pass
             return
         shared, fit = self._take_shared(instances), False
         try:

@@ -63,12 +63,16 @@ class Link:
             self._server_port = server_port
             _break(*self._sockets)
 
+    def cut(self) -> None:
+        """Breaks every connection. What a black hole held is lost."""
+        self.lead_to(self._server_port)
+
     def close(self) -> None:
         self._closed = True
         socket.create_connection((LOOPBACK, self.port)).close()  # ends the wait for a client
         self._acceptor.join()
         self._listener.close()
-        self.lead_to(self._server_port)
+        self.cut()
         self._passable.set()
 
     def _accept(self) -> None:

@@ -46,12 +46,21 @@ class _Table(Struct, frozen=True, kw_only=True):
 
 class Start(_Table, frozen=True):
     command: Argv
+    migrate: Argv | None = None
     env: Properties = {}
     folder: str = "."
     ready_url: str | None = None
     sasl: bool = False
     optional_faults: list[FaultName] = []  # that it asks for
     registry: bool = False
+
+
+class UpgradeSettings(_Table, frozen=True):
+    """How the team releases this build."""
+
+    rolling: bool = True
+    rollback: bool = True
+    migrate_back: Argv | None = None
 
 
 class TopicSettings(_Table, frozen=True):
@@ -215,5 +224,6 @@ class Settings(_Table, frozen=True):
     metrics: Metrics | None = None
     logs: Logs | None = None
     signoff: SignOffSettings = field(default_factory=SignOffSettings)
+    upgrade: UpgradeSettings = field(default_factory=UpgradeSettings)
     actions: dict[ActionName, Call] = {}
     faults: dict[FaultName, Call] = {}

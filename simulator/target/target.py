@@ -73,6 +73,7 @@ class Target:
     file: Path
     settings: Settings = field(repr=False)
     site: Site | None = None
+    old: "Target | None" = None  # the build that a scenario upgrades from
 
     def at(self, site: Site) -> "Target":
         return replace(self, site=site)
@@ -93,6 +94,11 @@ class Target:
     @property
     def deadline(self) -> float:
         return seconds(self.settings.deadline)
+
+    @property
+    def migration_seconds(self) -> float:
+        """A migration shows no progress, and its tool may first have to be built."""
+        return 10 * self.deadline
 
     @property
     def lag_metric(self) -> str:
@@ -320,4 +326,5 @@ class Target:
 
     @cached_property
     def _secrets(self) -> dict[str, str]:
-        return templates.secrets_in([msgspec.to_builtins(self.settings), self._values])
+        settings = [msgspec.to_builtins(build.settings) for build in (self, self.old) if build]
+        return templates.secrets_in([*settings, self._values])

@@ -244,9 +244,6 @@ class MemoryOutbox(_MemoryConnection):
         wanted = set(keys)
         return [row for row in self.use().outbox.values() if row.topic == topic and row.key in wanted]
 
-    def keys_of(self, topic: str) -> set[bytes]:
-        return {row.key or b"" for row in self.use().outbox.values() if row.topic == topic}
-
     def published(self) -> dict[str, Published]:
         return dict(self.use().published)
 

@@ -52,7 +52,9 @@ def command(
         raise UserError("your own scenarios run in the part `flows`: add --only flows")
     earlier = read_run(baseline, "the baseline", "signoff") if baseline else None
     plan = read_plan(subject, scenarios or (), alerts="observability" in chosen)
-    seed = announce_seed(seed)
+    if only and "upgrade" in chosen and "upgrade" not in plan.parts:
+        raise UserError("the part `upgrade` needs the target file of the old build: add --from old.toml")
+    chosen, seed = [part for part in chosen if part in plan.parts], announce_seed(seed)
     trial, folder = (
         read_trial(plan.target, seed, earlier),
         open_folder(out, inputs=map(Path, scenarios or ())),

@@ -28,6 +28,7 @@ _WHAT_A_PART_DOES: dict[str, str] = {
     "durability": "Crashes and errors at each point, long outages, slow and dead links, a short soak",
     "concurrency": "Two instances racing for codes and regions",
     "search": "Random hostile traffic",
+    "upgrade": "From the old build under traffic: stop and start, both at once, and back",
     "load": "Lag and loss at the agreed rate",
 }
 _FACT_KEYS = {
@@ -95,7 +96,7 @@ def report_signoff(
         ),
     ]
     report = Report(
-        "Sign-off report",
+        "Upgrade report" if plan.parts == ("upgrade",) else "Sign-off report",
         result.verdict,
         _tally(rows),
         {name: value or "not given" for name, value in facts.items()},
@@ -173,6 +174,7 @@ def _facts(setup: Setup, plan: SignOffPlan) -> dict[str, str]:
         "Date": date_now(),
         "Sync": setup.sync,
         "Version": version,
+        **({"Old build": f"{target.old.name} ({target.old.file})"} if target and target.old else {}),
         "Environment": environment or ("the sync's own servers" if setup.stack == "target" else ours),
         "Machine": describe_machine(),
         "Held to": held_to(setup),

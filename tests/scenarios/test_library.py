@@ -25,7 +25,9 @@ def bundled(name, seed=None):
 
 
 TAGS = {name: read_file(library.path(name), steps=False).scripts[0].tags for name in NAMES}
-QUICK = [name for name, tags in TAGS.items() if not name.startswith("soak") and "slow" not in tags]
+QUICK = [
+    name for name, tags in TAGS.items() if not name.startswith("soak") and not {"slow", "upgrade"} & {*tags}
+]
 
 # What neither the whole sign-off nor the rig's own tests do: a rebalance, a compaction, a reread, an overwrite.
 IN_CI = ("rebalance", "late-subscriber", "reread-misses-deletion", "future-timestamp")

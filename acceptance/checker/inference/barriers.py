@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
-from acceptance.checker.timeline import NEVER, Span, barrier, round_of
+from acceptance.checker.timeline import NEVER, ROUND_BITS, Span, barrier, round_of
 from simulator.core.actions import Fault
-from simulator.core.history import History, Injected, Round, WaitingCities
+from simulator.core.history import History, Injected, Release, Round, WaitingCities
 from simulator.faults.in_force import InForce
 from simulator.faults.kinds import FAULTS, HEALS, kind_of
 
@@ -32,6 +32,17 @@ def _faults_by_round(rounds: Sequence[Round]) -> Iterator[list[Fault]]:
                 in_force.note(Fault(fault.name) if kind.hits_server else fault)
 
 
+def _releases(rounds: Sequence[Round]) -> Iterator[tuple[int, Release]]:
+    """Each step of an upgrade, with the moment at which it began."""
+    for index, round in enumerate(rounds):
+        began = (
+            moment
+            for moment, item in enumerate(round.done, index << ROUND_BITS)
+            if type(item) is Injected and not item.unavailable and kind_of(item.fault.name).hits == "build"
+        )
+        yield from ((moment, release) for release, moment in zip(round.seen.releases, began, strict=False))
+
+
 class BarrierProofs:
     def __init__(self, history: History) -> None:
         self.rounds = rounds = history.rounds
@@ -51,6 +62,7 @@ class BarrierProofs:
         self._faults_in = faults = list(_faults_by_round(rounds))
         self._faults = [0, *accumulate(map(len, faults))]
         self._outages = [0, *accumulate(sum(it.name in _OUTAGES for it in each) for each in faults)]
+        self.releases = list(_releases(rounds))
         # For each city, the rounds in which it began and ceased to wait, in turn.
         self._waits: dict[str | None, list[int]] = {}
         waiting = WaitingCities()

@@ -15,6 +15,8 @@ from simulator.core.handbooks import COUNTRY_NOT_FOUND
 
 def check(facts: Facts) -> Iterator[Draft]:
     end, looks = barrier(max(facts.barriers.last, 0)), [round.seen for round in facts.rounds]
+    if any(release.failure for _, release in facts.barriers.releases):
+        return  # which has a finding of its own
     if stuck := next((seen for seen in looks if seen.stuck), None):
         first, *evidence = stuck.stuck.splitlines()
         rule = "R11" if facts.barriers.outage(end, end) else "R5" if stuck.any_waiting else "R10"

@@ -71,7 +71,9 @@ def test_what_the_virtual_stack_cannot_show_is_inconclusive_and_all_else_holds(i
     alerts = {id for id in REQUIREMENTS if id.startswith("alert-")}
     unseen = {"step-8", "error-infrastructure", "logs", "handbook_sync_lag_seconds", "load", *alerts}
     assert verdicts(result["requirements"]) == {
-        id: "inconclusive" if id in unseen else "pass" for id in REQUIREMENTS
+        id: "inconclusive" if id in unseen else "pass"
+        for id, it in REQUIREMENTS.items()
+        if it.part != "upgrade"
     }
     assert (rows(result)["INV-HND-2"]["tested"], rows(result)["INV-HND-3"]["tested"]) == (60, 40)
     assert "] concurrency  pass" in done.stderr
