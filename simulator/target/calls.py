@@ -21,6 +21,7 @@ from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_ope
 import psutil
 
 from simulator.target.errors import ProbeError
+from simulator.target.pages import page_values, paging_of, whole_report
 from simulator.target.settings import Call
 from simulator.target.target import Target
 from simulator.target.templates import placeholders
@@ -39,6 +40,7 @@ class Answer:
     output: bytes = b""
     detail: str = ""
     may_be_broken: bool = False  # most programs crash with exit code 1, and any wrong URL gives 404
+    status: int | None = None  # of a request that was not done
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -96,8 +98,23 @@ def _open(url: str, headers: dict[str, str], seconds: float, method: str, body: 
 
 
 def make_call(target: Target, call: Call, values: dict[str, str], ids: Sequence[str] = ()) -> Answer:
+    def once(page: dict[str, str]) -> Answer:
+        filled = values | page
+        return _command(target, call, filled, ids) if call.command else _request(target, call, filled)
+
+    def further(page: dict[str, str]) -> bytes | None:
+        if (answer := once(page)).result == "done":
+            return answer.output
+        if "page" in paging_of(call) and answer.status == 404:  # as Django answers past the end
+            return None
+        raise ProbeError(f"a further page of the report could not be read: {answer.detail}")
+
     try:
-        answer = _command(target, call, values, ids) if call.command else _request(target, call, values)
+        answer = once(page_values(call))
+        if answer.result == "done" and (
+            call.gives_report or call is target.settings.actions.get("reconcile")
+        ):
+            answer = replace(answer, output=whole_report(call, answer.output, further))
     except ProbeError as error:
         answer = Answer("error", detail=str(error))
     return replace(answer, detail=target.redact(answer.detail.strip())[-_LONGEST_DETAIL:])
@@ -191,5 +208,7 @@ def _request(target: Target, call: Call, values: dict[str, str]) -> Answer:
     refusing = _REFUSING_STATUSES if call.refused is None else call.refused
     detail = f"{body.decode(errors='replace').strip()} (HTTP {status})"
     if status in refusing:
-        return Answer("refused", detail=detail, may_be_broken=status == 404 and call.refused is None)
-    return Answer("error", detail=detail)
+        return Answer(
+            "refused", detail=detail, may_be_broken=status == 404 and call.refused is None, status=status
+        )
+    return Answer("error", detail=detail, status=status)

@@ -16,6 +16,7 @@ from simulator.target import templates
 from simulator.target.contract.contract import Side
 from simulator.target.contract.dead_letters import STOCK_LAYOUTS, LetterTemplate
 from simulator.target.names import Names, layout_of
+from simulator.target.pages import PAGING
 from simulator.target.settings import FORMAT_VERSION, Call, Settings
 from simulator.target.source import BACKSLASH_HINT, Keys, SettingMistake, Source
 from simulator.target.target import Site, Target, seconds
@@ -26,6 +27,10 @@ _RECORD_PLACEHOLDERS = {
     "restore": {"type", "id", "ids"},
     "overwrite": {"type", "id", "message_id"},
 }
+_PAGING_KEYS = (
+    ("page", "first_page", "0 or 1"),
+    ("cursor", "next_cursor", "where an answer has the next one"),
+)
 _CONTRACT_KEYS = ("version", "extends", "name", "topics", "format", "messages", "dead_letters")
 _REQUIRED = (("start", "command"), ("metrics", "url"), ("logs", "command"))
 _ADDRESS_KEYS = ("bootstrap.servers", "metadata.broker.list")
@@ -162,7 +167,9 @@ def _check_references(document: dict[str, Any], starts: bool) -> Iterator[Settin
         if starts and keys[0] in ("start", "metrics", "actions", "faults") and keys[1] != "folder":
             allowed.add("port")
         if keys[0] == "actions":
-            allowed |= _RECORD_PLACEHOLDERS.get(keys[1], set())
+            allowed |= _RECORD_PLACEHOLDERS.get(keys[1], set()) | (
+                PAGING if keys[1] == "reconcile" else set()
+            )
         if keys[:2] == ("topics", "dead_letters"):
             allowed.add("topic")
         if "start" in document and not document["start"].get("registry") and "{registry_url}" in text:
@@ -295,5 +302,8 @@ def _check_calls(settings: Settings, told: set[Keys]) -> Iterator[SettingMistake
             for _, text in templates.texts(msgspec.to_builtins(call))
             for name in templates.placeholders(text)
         }
+        for name, key, meaning in _PAGING_KEYS:
+            if (name in used) != (getattr(call, key) is not None) and keys not in told:
+                yield SettingMistake(keys, f"{{{name}}} and `{key}`, which is {meaning}, go together")
         if keys[1] in _RECORD_PLACEHOLDERS and not used & {"id", "ids"} and keys not in told:
             yield SettingMistake(keys, "must name the record with {id}, or it could touch other people's")

@@ -194,6 +194,9 @@ class Call(_Table, frozen=True):
     candidates: str = "candidates"
     type_field: Name = "type"
     id_field: Name = "id"
+    # Of a report in pages: the first `{page}`, or where an answer has the next `{cursor}`.
+    first_page: Annotated[int, Meta(ge=0, le=1)] | None = None
+    next_cursor: Name | None = None
 
 
 class NameLimit(_Table, frozen=True):

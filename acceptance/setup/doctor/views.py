@@ -18,6 +18,7 @@ from simulator.core.handbooks import Kind, Metric
 from simulator.core.ticks import parse_ticks
 from simulator.core.waiting import MissedDeadline, wait_for
 from simulator.target import ProbeError, Probes, Target
+from simulator.target.pages import PAGING
 from simulator.target.settings import Call
 
 _CONNECT_SECONDS = 3
@@ -186,7 +187,9 @@ def check_for_signoff(checks: Checks) -> None:
 
 
 def _look_for(target: Target, call: Call, port: int | None) -> str:
-    values = dict.fromkeys(("type", "id", "ids", "message_id", "instance"), "0") | {"port": str(port)}
+    values = dict.fromkeys(("type", "id", "ids", "message_id", "instance", *PAGING), "0") | {
+        "port": str(port)
+    }
     if call.command:
         program = target.fill(call.command[0], **values)
         if not shutil.which(target.folder / program if "/" in program else program):
