@@ -22,7 +22,7 @@ from synclab.home import prefer_own_packages
 
 _BY_USER = {
     "For QA": ("accept", "run", "check", "simulate", "explore", "mutants"),
-    "For developers with an incident": ("capture", "explain", "triage", "replay", "shrink"),
+    "For developers with an incident": ("audit", "capture", "explain", "triage", "replay", "shrink"),
     "For release engineers": ("signoff", "load", "compare", "bench"),
     "Set-up": ("init", "doctor", "up", "down"),
 }

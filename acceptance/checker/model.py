@@ -7,16 +7,18 @@ from msgspec import Struct, structs
 
 from acceptance.checker.inference.codes import Code, codes_of
 from acceptance.checker.inference.marks import MARK_SECONDS
-from acceptance.checker.inputs import Event, read_event
+from acceptance.checker.inputs import Event, Values, read_event
 from acceptance.checker.records import State
 from acceptance.checker.timeline import far_ahead
 from simulator.core.actions import Action
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
+    DEFAULT_HANDBOOKS,
     GEO_MISMATCH,
     INVALID_EVENT,
     ISO_CONFLICT,
     SOURCE_KIND,
+    Handbooks,
     Kind,
     Outcome,
 )
@@ -54,7 +56,8 @@ class Decision(Struct):
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, handbooks: Handbooks = DEFAULT_HANDBOOKS) -> None:
+        self.handbooks = handbooks
         self.now: float | None = None
         self.records: dict[tuple[Kind, str], HeldRecord] = {}
         self.decisions: list[Decision] = []
@@ -64,12 +67,15 @@ class Model:
         self._deadlines: deque[Decision] = deque()
         self._valid: dict[tuple[Kind, str | None], list[Decision]] = {}
 
+    def codes(self, kind: Kind, values: Values) -> list[Code]:
+        return codes_of(kind, values, self.handbooks)
+
     def store(self, held: HeldRecord) -> None:
         old = self.records.get((held.kind, held.id))
-        for code in codes_of(old.kind, old.state.values) if old and not old.state.archived else ():
+        for code in self.codes(old.kind, old.state.values) if old and not old.state.archived else ():
             self._holders.pop(code, None)
         self.records[held.kind, held.id] = held
-        for code in codes_of(held.kind, held.state.values) if not held.state.archived else ():
+        for code in self.codes(held.kind, held.state.values) if not held.state.archived else ():
             self._holders[code] = held
 
     def has_country(self, id: str) -> bool:
@@ -105,7 +111,7 @@ class Model:
         kind = SOURCE_KIND.get(message.topic)
         if kind is None:
             return
-        event = read_event(kind, message)
+        event = read_event(kind, message, self.handbooks)
         decision = self._decide(message, event)
         self.decisions.append(decision)
         if not event.problem:
@@ -153,7 +159,7 @@ class Model:
         return decision.code is not None
 
     def _clashes(self, decision: Decision, values: tuple[str, ...]) -> bool:
-        for code in codes_of(decision.kind, values):
+        for code in self.codes(decision.kind, values):
             holder = self._holders.get(code)
             if holder and holder.id != decision.id:
                 decision.outcome, decision.rule, decision.code = "conflict", "R6", ISO_CONFLICT

@@ -1,1 +1,1 @@
-"""From a topic dump to the cause: replay, explain, and the comparison with production."""
+"""From a dump to the story of a record, the causes of dead letters, a replay, or a regression test."""

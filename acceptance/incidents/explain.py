@@ -4,14 +4,16 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from acceptance.audit.findings import Audit
+from acceptance.audit.problems import Divergence, Key
+from acceptance.audit.telling import ProductionFinding, production_finding, title_of
+from acceptance.audit.wording import dated, when
 from acceptance.checker.model import Decision
 from acceptance.checker.wording import gist, place
-from acceptance.incidents.differences import Comparison, Divergence
 from acceptance.incidents.incident import Incident
-from acceptance.incidents.outputs import Key
-from acceptance.incidents.production_findings import ProductionFinding, production_finding, title_of
-from acceptance.incidents.reasons import dated, named, origin, reasons, when
+from acceptance.incidents.reasons import named, origin, reasons
 from acceptance.incidents.remedies import Remedy, remedies
+from scenarios.dumps.state import one_spelling
 from simulator.core.handbooks import Kind
 from simulator.core.history import Payload
 from simulator.core.text import encodable
@@ -52,19 +54,21 @@ class Story(Match):
     way_out: list[Remedy]
 
 
-def explain(
-    incident: Incident, comparison: Comparison | None, keys: list[Key]
-) -> tuple[list[Match], list[Story]]:
+def explain(incident: Incident, audit: Audit, keys: list[Key]) -> tuple[list[Match], list[Story]]:
     """Every record, and the stories of the first. Those that production got wrong come first."""
-    differences: defaultdict[Key | None, list[Divergence]] = defaultdict(list)
-    for difference in comparison.differences if comparison else ():
-        differences[difference.record].append(difference)
+    spelled = {
+        (kind, one_spelling(id)): (kind, id) for kind, id in (*incident.model.records, *incident.about)
+    }
+    keys = [spelled.get(key, key) for key in keys]
+    differences: defaultdict[Key, list[Divergence]] = defaultdict(list)
+    for difference in audit.differences:
+        differences[spelled.get(difference.record, difference.record)].append(difference)
     keys = sorted(
         keys, key=lambda key: (not any(not it.allowed for it in differences[key]), not differences[key])
     )
     matches = [_match(incident, key, bool(differences[key])) for key in keys]
     pairs = zip(keys[:STORIES], matches, strict=False)
-    return matches, [_story(incident, key, match, differences[key]) for key, match in pairs]
+    return matches, [_story(incident, audit, key, match, differences[key]) for key, match in pairs]
 
 
 def _match(incident: Incident, key: Key, differs: bool) -> Match:
@@ -76,9 +80,13 @@ def _match(incident: Incident, key: Key, differs: bool) -> Match:
     return Match(key[0], encodable(key[1]), name and encodable(name), country, differs)
 
 
-def _story(incident: Incident, key: Key, match: Match, differences: list[Divergence]) -> Story:
+def _story(incident: Incident, audit: Audit, key: Key, match: Match, differences: list[Divergence]) -> Story:
     decisions, held = incident.about.get(key, []), incident.model.records.get(key)
-    instead = {id(difference.decision): title_of(incident, difference) for difference in differences}
+    instead = {
+        id(incident.decision_of(it)): title_of(audit, it)
+        for it in differences
+        if it.shows_in_a_scenario or it.kind == "stopped"
+    }
     # What began it may be another record's.
     with_roots = list(dict.fromkeys(each for it in differences for each in (it.root, it) if each))
     events = incident.outputs.events_of.get(key)
@@ -88,9 +96,9 @@ def _story(incident: Incident, key: Key, match: Match, differences: list[Diverge
         match.name,
         match.country,
         match.production_differs,
-        held.state.payload(*key) if held else None,
+        held.state.payload(*key, incident.model.handbooks) if held else None,
         events[-1].payload if events else None,
-        [production_finding(incident, difference) for difference in with_roots],
+        [production_finding(audit, difference) for difference in with_roots],
         [_entry(incident, decision, instead.get(id(decision))) for decision in decisions],
         remedies(incident, key, differences),
     )

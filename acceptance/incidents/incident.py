@@ -6,40 +6,45 @@ a code or a region that the dump knows nothing of was right.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from heapq import merge
 
-from acceptance.checker.inference.codes import codes_of
+from acceptance.audit.problems import Divergence, Key
+from acceptance.checker.inference.letters import RULE_OF
 from acceptance.checker.inference.outputs import read_state
 from acceptance.checker.inputs import Event, read_event
 from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.wording import quoted
-from acceptance.incidents.outputs import Key, ProductionLetter, ProductionOutputs
+from acceptance.incidents.outputs import ProductionLetter, ProductionOutputs
 from scenarios.dumps import Capture
-from scenarios.script import Step
+from scenarios.script import Burst, Step
 from simulator.core.actions import Action
 from simulator.core.envelope import read_payload
+from simulator.core.errors import UserError
 from simulator.core.handbooks import (
     COUNTRY_NOT_FOUND,
+    DEFAULT_HANDBOOKS,
     GEO_MISMATCH,
     INVALID_EVENT,
     ISO_CONFLICT,
     SOURCE_KIND,
     SOURCE_TOPIC,
+    Handbooks,
     Kind,
 )
 from simulator.core.messages import Message
 
 NO_CODE = "(no code)"
-RULE_OF = {INVALID_EVENT: "R3", COUNTRY_NOT_FOUND: "R5", ISO_CONFLICT: "R6", GEO_MISMATCH: "R7"}
 
 
 class _ModelTrustingProduction(Model):
-    def __init__(self, capture: Capture, outputs: ProductionOutputs) -> None:
-        super().__init__()
+    def __init__(
+        self, capture: Capture, outputs: ProductionOutputs, handbooks: Handbooks, countries: set[str]
+    ) -> None:
+        super().__init__(handbooks)
         self._whole, self._outputs = capture.whole, outputs
-        self.assumed = set() if "country" in capture.whole else _older_countries(capture, outputs)
+        self.assumed = set() if "country" in capture.whole else countries | _older_countries(capture, outputs)
 
     def has_country(self, id: str) -> bool:
         return id in self.assumed or super().has_country(id)
@@ -59,15 +64,15 @@ class _ModelTrustingProduction(Model):
         if code == ISO_CONFLICT and event.kind not in self._whole:
             held = decision.before
             sure = held and not held.state.archived and self._outputs.shows(held)
-            own = codes_of(held.kind, held.state.values) if held and sure else []
-            return any(each not in own for each in codes_of(event.kind, event.values))
+            own = self.codes(held.kind, held.state.values) if held and sure else []
+            return any(each not in own for each in self.codes(event.kind, event.values))
         if code == GEO_MISMATCH and event.region and "region" not in self._whole:
             return ("region", event.region.id) not in self.records
         return code == COUNTRY_NOT_FOUND and event.kind == "city" and decision.other is None
 
     def witness(self, letter: ProductionLetter) -> None:
         """A dead letter whose message the dumps lack. It changed nothing, and the rules may know its cause."""
-        event = read_event(SOURCE_KIND[letter.original.topic], letter.original)
+        event = read_event(SOURCE_KIND[letter.original.topic], letter.original, self.handbooks)
         held = self.records.get((event.kind, event.id or ""))
         decision = Decision(
             event.kind, event.id, self.now, "dead-lettered", "R3", letter.original, event, before=held
@@ -116,13 +121,41 @@ def take_step(model: Model, step: Step) -> None:
         model.drain()
 
 
+def require_rebuildable(capture: Capture, *, strictly: bool) -> None:
+    """A state is rebuilt by made-up events. A row whose event is rejected would vanish, and leave a dead letter."""
+    model = Model()
+    for step in capture.prelude:
+        for part in step.steps if isinstance(step, Burst) else [step]:
+            take_step(model, part)
+    for decision in [decision for decision in model.decisions if decision.code][:1]:
+        other, clash = decision.other, decision.clash
+        why = decision.event.problem if decision.event else ""
+        if other:
+            why = f"{other.kind} {other.id} " + (
+                f"is active and has its {clash[1]}" if clash else "is in another country"
+            )
+        problem = f"no sync can be brought to the state's {decision.kind} {decision.id}: {why}"
+        if strictly:
+            raise UserError(f"{problem}. Mend the row, or export what marks it as archived")
+        capture.notes.append(problem)
+
+
 class Incident:
-    def __init__(self, capture: Capture, arguments: Sequence[str] = ("FILE",)) -> None:
+    def __init__(
+        self,
+        capture: Capture,
+        arguments: Sequence[str] = ("FILE",),
+        handbooks: Handbooks = DEFAULT_HANDBOOKS,
+        countries: Collection[str] = (),
+    ) -> None:
+        """Production has the `countries`, though the capture's state does not."""
         self.arguments = arguments  # those that give another command the same dumps
         self.capture, self.outputs = capture, ProductionOutputs(capture)
-        self.model = model = _ModelTrustingProduction(capture, self.outputs)
+        self.model = model = _ModelTrustingProduction(capture, self.outputs, handbooks, set(countries))
         for row in capture.state:
-            model.store(HeldRecord(row.state, row.record["Id"], read_state(row.state, row.record), None))
+            model.store(
+                HeldRecord(row.state, row.record["Id"], read_state(row.state, row.record, handbooks), None)
+            )
         alone = [
             (it.message.timestamp, it) for it in self.outputs.letters if not it.inputs and it.original.topic
         ]
@@ -149,6 +182,19 @@ class Incident:
             if decision.event and decision.event.region and decision.event.region.id:
                 found["region", decision.event.region.id].append(decision.region or decision)
         return dict(found)
+
+    def decision_of(self, found: Divergence) -> Decision | None:
+        """What the rules made of its message."""
+        sent, (kind, _) = found.message, found.record
+        decisions = self.about.get(found.record, []) if sent else []
+        # A city's wait is what a sync that applies it at once leaves out.
+        for decision in decisions if found.kind == "orphan-applied" else reversed(decisions):
+            message, event = decision.message, decision.event
+            if sent and message and event and decision.kind == kind and not decision.action:
+                own = message.partition, message.offset, event.ticks or 0, event.message_id
+                if own == (sent.partition, sent.offset, sent.ticks, sent.message_id):
+                    return decision
+        return None
 
     def name(self, kind: Kind, id: object) -> str | None:
         if held := self.model.records.get((kind, str(id))):

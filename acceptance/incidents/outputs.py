@@ -6,15 +6,15 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
+from acceptance.audit.problems import Key
 from acceptance.checker.model import HeldRecord
 from scenarios.dumps import Capture
 from scenarios.dumps.letters import original_of
 from simulator.core.envelope import read_envelope, read_json, ticks_of
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, FIELDS, OUT_KIND, OUT_TOPIC, Kind
+from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND
 from simulator.core.history import Payload
 from simulator.core.messages import Message
 
-Key = tuple[Kind, str]
 _ALIKE = 50  # copies of one message that a dead letter is held against
 
 
@@ -23,10 +23,6 @@ class ProductionEvent(Struct, eq=False, gc=False):
     record: Key
     moment: int  # LastEventAt, in the capture's steps of time
     payload: Payload
-
-    @property
-    def values(self) -> tuple[object, ...]:
-        return tuple(map(self.payload.get, FIELDS[self.record[0]]))
 
 
 class ProductionLetter(Struct, eq=False):
@@ -44,10 +40,7 @@ class ProductionLetter(Struct, eq=False):
 class ProductionOutputs:
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        # Those in which a message can be missed.
-        self.topics = {message.topic for message in capture.outputs} - capture.partial
         self.events: list[ProductionEvent] = []  # each once, though R10 lets one be sent again
-        self.unreadable: list[Message] = []
         self.letters: list[ProductionLetter] = []
         known: set[object] = set()
         for message in capture.outputs:
@@ -64,7 +57,6 @@ class ProductionOutputs:
             else:
                 body, payload = read_envelope(message.value)
                 if (ticks := ticks_of(payload.get("LastEventAt"))) is None or "Id" not in payload:
-                    self.unreadable.append(message)
                     continue
                 record = OUT_KIND[message.topic], str(payload["Id"])
                 if (identity := (record, ticks, str(body.get("MessageId")))) not in known:
@@ -85,16 +77,12 @@ class ProductionOutputs:
             abs(it.moment - held.state.ticks // self._capture.step) <= 1 for it in events
         )
 
-    def may_hide(self, record: Key, time: int) -> bool:
-        """Whether an event of the record from about that time could be missing from the dumps."""
-        topic = OUT_TOPIC[record[0]]
-        later = any((it.message.timestamp or time) >= time for it in self.events_of.get(record, [])[-1:])
-        return topic not in self.topics or (later and self.complete_since.get(topic, time + 1) > time)
-
     def _letter(self, message: Message, original: Message) -> ProductionLetter:
         alike = self._by_bytes.get((message.key, message.value)) or self._by_bytes.get((None, message.value))
         alike = alike or self._by_meaning.get(_meaning(message.value) or b"", [])
         at = self._by_place.get((original.topic, original.partition, original.offset))
+        if at and not message.value:  # a sync may leave out a value that it cannot read, or that is too large
+            alike = [at]
         own = at if at and (at.value == message.value or at in alike) else next(iter(alike), original)
         inputs = alike and [own, *(other for other in alike[:_ALIKE] if other is not own)]
         return ProductionLetter(message, message.header("ErrorCode"), inputs, own)
@@ -118,20 +106,6 @@ class ProductionOutputs:
             if meaning := _meaning(message.value):
                 found[meaning].append(message)
         return found
-
-    @cached_property
-    def complete_since(self) -> dict[str, int]:
-        """For each topic that compaction has left no gap in: from when the dumps hold all its events."""
-        partitions: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
-        for message in self._capture.outputs:
-            partitions[message.topic, message.partition].append(message)
-        since, gapped = dict.fromkeys(self.topics, 0), set()
-        for (topic, _), messages in partitions.items():
-            if messages[0].offset < 0 or messages[-1].offset - messages[0].offset != len(messages) - 1:
-                gapped.add(topic)
-            elif messages[0].offset and topic in since:
-                since[topic] = max(since[topic], messages[0].timestamp or 2**62)
-        return {topic: time for topic, time in since.items() if topic not in gapped}
 
 
 def _meaning(value: bytes | None) -> bytes | None:

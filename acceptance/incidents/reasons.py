@@ -1,28 +1,18 @@
 """One decision in plain words."""
 
+from acceptance.audit.wording import when
 from acceptance.checker.inputs import CONTRACT_VERSION, NAME_LIMIT, Event
 from acceptance.checker.model import RETRY_SECONDS, Decision, HeldRecord
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
-from acceptance.checker.wording import clock, place, quoted
+from acceptance.checker.wording import place, quoted
 from acceptance.incidents.incident import Incident
-from simulator.core.handbooks import FIELDS
-from simulator.core.ticks import TICKS_PER_SECOND
 
 _LACKS = {
     "R5": "the time when its country came",
     "R6": "the record that holds the code",
     "R7": "the city that first brought the region, and so the region's country",
 }
-
-
-def dated(milliseconds: int | None) -> str | None:
-    """A broker's time, to the second."""
-    return when(milliseconds // 1000 * TICKS_PER_SECOND) if milliseconds else None
-
-
-def when(ticks: int | None) -> str:
-    return clock(ticks, dated=True)
 
 
 def named(held: HeldRecord) -> str:
@@ -94,7 +84,7 @@ def _believed(incident: Incident, decision: Decision) -> str:
 
 
 def _change(incident: Incident, held: HeldRecord | None, event: Event) -> str:
-    fields = FIELDS[event.kind]
+    fields = incident.model.handbooks.stored[event.kind]
     if held is None:
         given = (
             f"{field} {incident.shown(field, value)}"

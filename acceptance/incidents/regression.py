@@ -7,14 +7,14 @@ MessageId, codes or region. The model then confirms that the rules still decide 
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from acceptance.audit.findings import Audit
+from acceptance.audit.problems import Divergence, Key
+from acceptance.audit.telling import title_of
 from acceptance.checker.inference.codes import codes_of
 from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.records import APPLIED
-from acceptance.incidents.allowances import claims_of
-from acceptance.incidents.differences import Comparison, Divergence
 from acceptance.incidents.incident import Incident, take_step
-from acceptance.incidents.outputs import Key
-from acceptance.incidents.production_findings import title_of
+from scenarios.dumps.state import one_spelling
 from scenarios.script import Drain, Script, Step
 from simulator.core.actions import Action
 from simulator.core.errors import UserError
@@ -26,35 +26,53 @@ from simulator.talent import event as talent_event
 _Cause = Decision | HeldRecord  # a message or an action, or a record of the captured state
 
 
-def choose_bug(comparison: Comparison | None, keys: list[Key] | None) -> Divergence:
+def choose_bug(audit: Audit, keys: list[Key] | None) -> Divergence:
     """The first one, or the first that these records suffered from."""
-    if comparison is None:
+    if not (audit.compared or audit.outside or audit.differences):
         raise UserError(
             "the dumps hold none of production's outgoing events or dead letters: add those topics"
         )
-    own = [it for it in comparison.differences if it.decision and (keys is None or it.record in keys)]
-    if bugs := [it for it in own if it.is_bug] or [it.root for it in own if it.root and it.root.is_bug]:
-        return bugs[0]
+    own = [
+        it for it in audit.differences if keys is None or (it.record[0], one_spelling(it.record[1])) in keys
+    ]
+    bugs = [it for it in own if it.is_bug] or [it.root for it in own if it.root and it.root.is_bug]
+    if bug := next((it for it in bugs if it.shows_in_a_scenario), None):
+        return bug
     where = "in these dumps" if keys is None else "for this record"
+    if bugs:
+        raise UserError(
+            f"{title_of(audit, bugs[0])}, which no scenario of messages would show: see synclab audit"
+        )
     if own:
-        why = next((it.allowed for it in own if it.allowed), None) or (own[0].root or own[0]).allowed
+        why = next((it.allowed for it in own if it.allowed), None) or own[0].why
         raise UserError(
             f"production differs {where} only as a correct sync may ({why}), so no test could fail it"
         )
     raise UserError(f"production does not differ from the rules {where}, so there is nothing to keep")
 
 
-def regression(incident: Incident, bug: Divergence) -> Script:
-    assert bug.decision
-    picker, culprit = _Picker(incident), bug.decision
-    steps = picker.steps(picker.closure([*picker.suspects(bug), culprit]))
+def regression(incident: Incident, bug: Divergence, title: str) -> Script:
+    decision = incident.decision_of(bug)
+    if decision is None or (
+        bug.fields and all(name in incident.model.handbooks.own[bug.record[0]] for name, _, _ in bug.fields)
+    ):
+        raise UserError(f"{title}, which the reference cannot be held to: write that scenario by hand")
+    picker, culprit = _Picker(incident), decision
+    steps = picker.steps(picker.closure([*picker.suspects(culprit, bug), culprit]))
     if not _decided_alike(steps, culprit):
         steps = picker.steps(picker.closure([*picker.everything_about(culprit), culprit]))
     model = _run(steps)
-    title = title_of(incident, bug)
     description = f"In {incident.capture.name}, {title} (rule {bug.rule})."
     expected = _expected(model, culprit, bug)
     return Script(title, (*steps, expected), covers=(bug.rule,), description=description)
+
+
+def _claims_of(decision: Decision) -> set[Hashable]:
+    """The codes and the region that a message asks for."""
+    event = decision.event
+    if event is None or event.problem:
+        return set()
+    return {*codes_of(event.kind, event.values), *([("region", event.region.id)] if event.region else ())}
 
 
 def _run(steps: Iterable[Step]) -> Model:
@@ -109,10 +127,9 @@ class _Picker:
         own = self._incident.about.get(key, [])
         return [it for it in own if self._at[id(it)] < self._at[id(than)] and it.outcome != "waiting"]
 
-    def suspects(self, bug: Divergence) -> Iterator[_Cause]:
+    def suspects(self, culprit: Decision, bug: Divergence) -> Iterator[_Cause]:
         """What the rules do not look at, but a faulty sync may have."""
-        culprit = bug.decision
-        assert culprit and culprit.event
+        assert culprit.event
         own = self._earlier((culprit.kind, culprit.id or ""), culprit)
         if culprit.before:
             yield from self._made(culprit.before, culprit)
@@ -162,11 +179,11 @@ class _Picker:
     def everything_about(self, culprit: Decision) -> list[Decision]:
         whole, claims = (
             self._decisions[self._at[id(culprit)]],
-            claims_of(self._decisions[self._at[id(culprit)]]),
+            _claims_of(self._decisions[self._at[id(culprit)]]),
         )
         records = {(whole.kind, whole.id), (culprit.kind, culprit.id)}
         earlier = self._decisions[: self._at[id(culprit)]]
-        records |= {(it.kind, it.id) for it in earlier if claims & claims_of(it)}
+        records |= {(it.kind, it.id) for it in earlier if claims & _claims_of(it)}
         return [it for it in earlier if (it.kind, it.id) in records and it.outcome != "waiting"]
 
     def _made(self, held: HeldRecord, than: Decision) -> list[_Cause]:
@@ -253,7 +270,7 @@ class _Picker:
         return steps
 
     def _rebuilt(self, held: HeldRecord) -> list[Step]:
-        payload = {"Id": held.id, **dict(zip(FIELDS[held.kind], held.state.values, strict=True))}
+        payload = {"Id": held.id, **dict(zip(FIELDS[held.kind], held.state.values, strict=False))}
         if held.kind == "region":
             region = {"Id": held.id, "Name": payload["Name"]}
             payload |= {"Id": f"city-of-{held.id}", "Region": region}

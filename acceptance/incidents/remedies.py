@@ -4,15 +4,15 @@ import shlex
 
 from msgspec import Struct
 
-from acceptance.checker.inference.codes import codes_of
+from acceptance.audit.plan import repair_of
+from acceptance.audit.problems import Divergence, Key, gravest
+from acceptance.audit.wording import when
 from acceptance.checker.model import Decision, HeldRecord, Model
 from acceptance.checker.records import APPLIED
 from acceptance.checker.timeline import far_ahead
 from acceptance.checker.wording import place, quoted
-from acceptance.incidents.differences import Divergence
 from acceptance.incidents.incident import Incident
-from acceptance.incidents.outputs import Key
-from acceptance.incidents.reasons import named, origin, outcome_reason, when
+from acceptance.incidents.reasons import named, origin, outcome_reason
 from simulator.core.handbooks import Kind
 
 
@@ -93,28 +93,30 @@ def _in_the_way(incident: Incident, held: HeldRecord) -> list[Remedy]:
     return []
 
 
-def for_bug(incident: Incident, decision: Decision) -> Remedy:
+def for_bug(incident: Incident, id: str | None) -> Remedy:
     advice = "Production has a bug. Keep it as a scenario, which fails on the faulty sync and passes once it is mended."
     shrink = [
         "synclab",
         "shrink",
         *incident.arguments,
         "--production",
-        f"--id={decision.id}",
+        f"--id={id}",
         "--to=regression.yaml",
     ]
     return Remedy("production-bug", advice, (shlex.join(shrink),))
 
 
 def _for_production(incident: Incident, differences: list[Divergence]) -> list[Remedy]:
-    bug = next((it for it in differences if (it.root or it).is_bug), None)
-    found = [for_bug(incident, bug.decision)] if bug and bug.decision else []
-    if any(not it.mended_by and it.kind not in ("no-dead-letter", "other-code") for it in differences):
-        advice = (
-            "Production's subscribers still lack what the rules give. Have Talent send the record again with a new "
-            "MessageId and a new CreatedAt, which any sync applies and publishes."
+    bug = next(
+        (it for it in differences if (it.root or it).is_bug and (it.root or it).shows_in_a_scenario), None
+    )
+    found = [for_bug(incident, bug.record[1])] if bug else []
+    if wrong := gravest(differences):
+        repair = repair_of([wrong])
+        resend = "".join(f" Resend {it.type} {it.id}." for it in repair.resend)
+        found.append(
+            Remedy("production-differs", f"It is wrong now. {repair.advice}{resend}", tuple(repair.commands))
         )
-        found.append(Remedy("production-differs", advice))
     return found
 
 
@@ -219,7 +221,7 @@ def for_missing_country(incident: Incident, id: str, replay: str, cities: str) -
 
 def _for_clash(incident: Incident, rejected: Decision) -> Remedy:
     model = incident.model
-    wanted = codes_of(rejected.kind, rejected.event.values if rejected.event else ())
+    wanted = model.codes(rejected.kind, rejected.event.values if rejected.event else ())
     holders = model.holders(wanted, besides=rejected.id)
     if not holders:
         return Remedy("code-free", "Its codes are free now. Send it again.", (_replay(rejected),))
@@ -233,7 +235,7 @@ def _for_clash(incident: Incident, rejected: Decision) -> Remedy:
                 "both again; its own update restores it."
             )
             return Remedy("iso-swap", advice, (*archives, _replay(rejected), _replay(theirs)))
-    shared = [code for code in codes_of(rejected.kind, holders[0].state.values) if code in wanted]
+    shared = [code for code in model.codes(rejected.kind, holders[0].state.values) if code in wanted]
     advice = (
         f"{shared[0][1]} {quoted(shared[0][2])} is still held by {named(holders[0])}. If both records exist in "
         "Talent, correct the wrong one there. If Talent deleted the holder, of which it sends no word, "

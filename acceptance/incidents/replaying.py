@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from acceptance.audit.findings import Audit
+from acceptance.audit.telling import ProductionFinding
 from acceptance.checker import judge
 from acceptance.checker.verdict import JudgedInput, Verdict
 from acceptance.engine.running import Run, Subject, open_worlds, run_and_judge
-from acceptance.incidents.differences import Comparison
-from acceptance.incidents.production_findings import ProductionFinding
 from scenarios.dumps import Capture, capture_script
 from scenarios.dumps.capture import counted
 from scenarios.runner import record
@@ -16,15 +16,17 @@ from scenarios.runner import record
 
 @dataclass(frozen=True)
 class Production:
-    comparison: Comparison | None
+    audit: Audit | None  # None if the dumps hold nothing of production's
     differences: list[ProductionFinding]
     alone: bool  # the sync that was run does not count
 
     @property
     def verdict(self) -> Verdict:
-        if any(finding.bug for finding in self.differences):
+        if self.audit and self.audit.bugs:
             return "fail"
-        return "pass" if self.comparison and self.comparison.events_compared else "inconclusive"
+        return (
+            "pass" if self.audit and self.audit.states_compared and not self.audit.doubts else "inconclusive"
+        )
 
     @property
     def decides(self) -> bool:
@@ -36,8 +38,11 @@ class Production:
 
     @property
     def summary(self) -> str:
-        if bugs := sum(finding.bug for finding in self.differences):
-            return f"production breaks the rules {counted(bugs, 'time')}"
+        if self.audit and self.audit.bugs:
+            wrong = f", which leaves {counted(len(self.audit.wrong), 'record')} wrong now"
+            return f"production breaks the rules {counted(self.audit.bugs, 'time')}{wrong}"
+        if self.audit and self.audit.doubts:
+            return self.audit.doubts[0]
         if self.verdict == "inconclusive":
             return "none of production's outgoing events could be compared: dump those topics with Talent's"
         return "production keeps the rules, as far as the dumps show"

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from acceptance.checker.inference.codes import codes_of
+from acceptance.audit.findings import Audit
+from acceptance.audit.wording import dated
 from acceptance.checker.inputs import Event
 from acceptance.checker.model import Decision
 from acceptance.checker.wording import place, quoted
-from acceptance.incidents.differences import Comparison
 from acceptance.incidents.incident import NO_CODE, Incident
 from acceptance.incidents.outputs import ProductionLetter
-from acceptance.incidents.reasons import dated, outcome_reason
+from acceptance.incidents.reasons import outcome_reason
 from acceptance.incidents.remedies import (
     Remedy,
     archive_command,
@@ -34,6 +34,9 @@ _COUNTRY = {
     "country-rejected": "is missing, as it was rejected itself",
     "country-missing": "is missing",
 }
+_TOMBSTONE = re.compile(
+    "tombstone|(value|message|payload|body) (is|was) null|null (value|message|payload|body)", re.IGNORECASE
+)
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\S*\d\S*""")
 
 
@@ -67,6 +70,7 @@ class _Rejected(NamedTuple):
     code: str | None
     words: str
     decision: Decision | None  # None if not even its handbook can be told
+    lacks_value: bool = False  # its letter has none, and the dumps lack the message
 
 
 class _Cause(NamedTuple):
@@ -75,12 +79,14 @@ class _Cause(NamedTuple):
     way_out: Remedy | None = None  # else that of the last message's record
 
 
-def triage(incident: Incident, comparison: Comparison | None) -> tuple[list[Group], list[str]]:
+def triage(incident: Incident, audit: Audit) -> tuple[list[Group], list[str]]:
     """The groups, the largest first, and notes. Without production's dead letters, those that the rules give."""
     rejected = [_from_letter(incident, letter) for letter in incident.outputs.letters]
     rejected, notes = (rejected, []) if rejected else _by_the_rules(incident)
     wrong = {
-        id(it.decision) for it in (comparison.bugs if comparison else ()) if it.kind == "wrongly-rejected"
+        id(incident.decision_of(it))
+        for it in audit.differences
+        if it.is_bug and it.kind == "wrongly-rejected"
     }
     groups: defaultdict[Hashable, list[tuple[_Rejected, _Cause]]] = defaultdict(list)
     for each in rejected:
@@ -92,9 +98,12 @@ def triage(incident: Incident, comparison: Comparison | None) -> tuple[list[Grou
 def _from_letter(incident: Incident, letter: ProductionLetter) -> _Rejected:
     decision = incident.final.get(id(letter.original))
     code = letter.code or (decision.code if decision and decision.code != NO_CODE else None)
+    lacks = not (letter.message.value or letter.inputs) and not _TOMBSTONE.search(letter.words)
     known = letter.original.topic and letter.original.offset >= 0
     message = letter.original if known else letter.message
-    return _Rejected(message, letter.message.timestamp, code and encodable(code), letter.words, decision)
+    return _Rejected(
+        message, letter.message.timestamp, code and encodable(code), letter.words, decision, lacks
+    )
 
 
 def _by_the_rules(incident: Incident) -> tuple[list[_Rejected], list[str]]:
@@ -114,9 +123,18 @@ def _cause(incident: Incident, rejected: _Rejected, wrongly: bool) -> _Cause:
     event = decision.event if decision else None
     words = _PARTICULARS.sub("…", rejected.words.partition("\n")[0])[:200]
     says = f": {words}" if words else ""
+    if rejected.lacks_value:
+        advice = (
+            "The letter has no value, and need not be a tombstone's. Add Talent's topic to see its message."
+        )
+        return _Cause(
+            ("no value", words),
+            f"production says{says or ' nothing of the cause'}",
+            Remedy("unknown", advice),
+        )
     if decision and wrongly:
         return _Cause(
-            ("bug", words), f"production rejects what the rules accept{says}", for_bug(incident, decision)
+            ("bug", words), f"production rejects what the rules accept{says}", for_bug(incident, decision.id)
         )
     if decision and event and event.problem and code in (INVALID_EVENT, None):
         problem = event.problem.partition(":")[0]
@@ -162,7 +180,7 @@ def _held_code(incident: Incident, decision: Decision, event: Event, rejected: _
         holder = incident.label(event.kind, decision.other.id)
         return _Cause((event.kind, decision.other.id), f"{holder} holds {field} {quoted(code)}")
     # The dumps lack the holder, but production's own words may name it, or at least the code.
-    codes = codes_of(event.kind, event.values)
+    codes = incident.model.codes(event.kind, event.values)
     _, field, code = next((it for it in codes if re.search(rf"\b{it[2]}\b", rejected.words)), codes[0])
     named = _HOLDER.search(rejected.words)
     if named is None:
@@ -203,7 +221,9 @@ def _group(incident: Incident, members: list[tuple[_Rejected, _Cause]]) -> Group
         decision.kind if decision else None,
         encodable(decision.id) if decision and decision.id else None,
         encodable(name) if name else None,
-        encodable(outcome_reason(incident, decision, decision.event)) if decision and decision.event else "",
+        encodable(outcome_reason(incident, decision, decision.event))
+        if decision and decision.event and not rejected.lacks_value
+        else "",
         rejected.words or None,
     )
     way_out = cause.way_out

@@ -1,10 +1,11 @@
 """What one dump holds, and what several hold once they are merged."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -55,22 +56,36 @@ class ReplicaRow(Struct, frozen=True):
 
 @dataclass
 class Dump:
-    """One file, in its own order and with its own topic names (empty where the export has none)."""
+    """One file, in its own order and with its own topic names (empty where the export has none).
+
+    A reader adds to the lists, and pauses now and then, so that they can be taken and emptied.
+    """
 
     file: Path
     messages: list[Message] = field(default_factory=list)
     journal: list[JournalEntry] = field(default_factory=list)
-    rows: list[ReplicaRow] = field(default_factory=list)
-    table: list[ReplicaRow] = field(default_factory=list)  # of a CSV export, which has no time
+    rows: list[ReplicaRow] = field(default_factory=list)  # those of a table have no time
+    holds: Kind | None = None  # the handbook of a table
+    lacks: list[str] = field(default_factory=list)  # the fields for which a table has no column
     talent_ids: dict[str, str] = field(default_factory=dict)  # by the table's own key, if it has one
-    skipped: list[int] = field(default_factory=list)  # lines that hold no message
+    skipped: int = 0  # lines that hold no message
+    first_skipped: list[int] = field(default_factory=list)
     cut_at: int | None = None  # the line where an unfinished last message begins
     maybe_cut: bool = False  # the last value is unfinished, but may have been sent so
     # How far the export is from the topic's bytes: it holds text, perhaps a schema's or a browser's.
     decoded: Literal["", "as text", "by schema", "rounded"] = ""
     lacking: int = 0  # messages that are left out, as the export does not hold their whole value
     remarks: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # remarks, in which {} stands for so many messages
     history: History | None = None  # if the file is a run's, in place of all else
+    committed: bool = False  # it is known to hold no record of an aborted transaction
+    size: int = 0  # unpacked, so far
+    position: int = 0  # in the file
+    taken: int = 0  # from the lists
+
+    def skip(self, line: int) -> None:
+        self.skipped += 1
+        self.first_skipped += [line] * (self.skipped <= _LINES_NAMED)
 
     def notes(self) -> list[str]:
         notes = [f"{self.file}: {remark}" for remark in self.remarks]
@@ -80,9 +95,9 @@ class Dump:
                 "dropped as too large; kcat -J keeps any"
             )
         if self.skipped:
-            named = ", ".join(map(str, self.skipped[:_LINES_NAMED]))
-            more = ", ..." if len(self.skipped) > _LINES_NAMED else ""
-            lines = counted(len(self.skipped), "line")
+            named = ", ".join(map(str, self.first_skipped))
+            more = ", ..." if self.skipped > _LINES_NAMED else ""
+            lines = counted(self.skipped, "line")
             notes.append(f"{self.file}: skipped {lines} of title, banner or log (line {named}{more})")
         if self.cut_at:
             notes.append(
@@ -92,9 +107,21 @@ class Dump:
             notes.append(
                 f"{self.file}: the last value is broken JSON and is kept; remove it if it was cut off"
             )
-        if not (self.messages or self.journal or self.rows or self.table):
+        if not (self.taken or self.holds or self.messages or self.journal or self.rows):
             notes.append(f"{self.file}: holds no message")
-        return notes
+        counts = ((said, count) for said, count in self.counts.items() if count)
+        return notes + [
+            f"{self.file}: {said.replace('{}', counted(count, 'message'), 1)}" for said, count in counts
+        ]
+
+
+class Piece(NamedTuple):
+    """Some of a file, in the default wire format."""
+
+    dump: Dump
+    messages: list[Message]
+    journal: list[JournalEntry]
+    rows: list[ReplicaRow]
 
 
 @dataclass
@@ -106,15 +133,14 @@ class Capture:
     timeline: list[tuple[int | None, Message | Action | Drain]]
     outputs: list[Message]  # production's outgoing events and dead letters
     state: list[ReplicaRow]  # where the replica stood
-    prelude: list[Step]  # brings a sync to that state; a round each
     notes: list[str]
+    prelude: list[Step] = field(
+        default_factory=list
+    )  # for a replay: brings a sync to that state, a round each
     from_journal: bool = False
-    from_run: bool = False
     # The handbooks of which the capture tells every record: by a state, or by a log from its beginning.
     whole: frozenset[Kind] = frozenset()
-    partial: frozenset[str] = frozenset()  # topics of which it holds only some partitions
     step: int = 10  # ticks between two times that production's events tell apart
-    unjudged: dict[Kind, list[str]] = field(default_factory=dict)  # fields that its contract lacks
 
     @cached_property
     def messages(self) -> list[Message]:

@@ -4,7 +4,6 @@ Each doubtful message gets the span that its partition's order allows. Within th
 CreatedAt says, and a country and its cities go as near to each other as their spans let them.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
@@ -26,19 +25,17 @@ _YEAR_10000 = 253_402_300_800_000
 _UNITS = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
 
 
-def to_milliseconds(dump: Dump, notes: list[str]) -> None:
+def to_milliseconds(dump: Dump) -> None:
     """A time that fits no unit becomes 0, which stands for one that was never set."""
-    found: Counter[str] = Counter()
     # A hand-written dump may count from zero.
     dated = any((message.timestamp or 0) >= _UNSET_BELOW for message in dump.messages)
     for index, message in enumerate(dump.messages):
         if (time := message.timestamp) is None or 10**10 <= time < _YEAR_10000 or (time and not dated):
             continue
         unit = next((name for name, scale in _UNITS.items() if 10**9 <= time // scale < 10**10), None)
-        found[f"is in {unit}, and is read so" if unit else "is zero or no date, and is not used"] += 1
+        what = f"is in {unit}, and is read so" if unit else "is zero or no date, and is not used"
+        dump.counts["the broker timestamp of {} " + what] += 1
         dump.messages[index] = replace(message, timestamp=time * 1000 // _UNITS[unit] if unit else 0)
-    for what, count in found.items():
-        notes.append(f"{dump.file}: the broker timestamp of {counted(count, 'message')} {what}")
 
 
 @dataclass

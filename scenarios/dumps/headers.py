@@ -95,9 +95,10 @@ class HeaderFilter:
         return replace(entry, step=self.message(entry.step)) if isinstance(entry.step, Message) else entry
 
     def dump(self, dump: Dump) -> None:
-        for message in dump.messages:
-            self._require_values(message, dump.file)
-        dump.messages = list(map(self.message, dump.messages))
+        for index, message in enumerate(dump.messages):
+            if message.headers or message.topic in self._letter_topics:
+                self._require_values(message, dump.file)
+                dump.messages[index] = self.message(message)
         dump.journal = list(map(self.entry, dump.journal))
 
     def _require_values(self, message: Message, file: Path) -> None:

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scenarios.dumps.capture import FORMAT_VERSION, Dump, DumpFormat, JournalEntry, ReplicaRow
-from scenarios.dumps.shapes import LacksValue, read_object
+from scenarios.dumps.shapes import LacksValue, read_object, read_plain_lines
+from scenarios.dumps.text import with_last
 from simulator.core.errors import InputError
 from simulator.core.messages import Message
 
@@ -23,39 +25,59 @@ PART_OF_A_MESSAGE = re.compile(
 _decode = json.JSONDecoder().raw_decode
 
 
-def read_json_dump(text: str, dump: Dump, format: DumpFormat | None) -> None:
-    text = text.rstrip()
-    position = counted_to = open_arrays = 0
-    line = 1
-    while found := _NEXT.match(text, position):
-        start, position = found.span(found.lastgroup or 0)
-        line += text.count("\n", counted_to, start)
-        counted_to = start
-        if found.lastgroup == "object":
-            try:
-                fields, position = _decode(text, start)
-            except json.JSONDecodeError as error:
-                if _is_cut_off(error):
-                    dump.cut_at = line
-                    return
-                problem = f"broken JSON ({error.msg.removesuffix(' at')}): mend or remove this message"
-                raise InputError(problem, dump.file, line, f"at {error.lineno}:{error.colno}") from None
-            except (RecursionError, ValueError):
-                raise InputError("JSON that is too deep, or too long a number", dump.file, line) from None
-            _add(fields, dump, line, format)
-        elif found.lastgroup == "other":
-            skip_line(found["other"], dump, line)
-        else:
-            open_arrays += 1 if found.lastgroup == "open" else -1
+def read_json_dump(blocks: Iterable[str], dump: Dump, format: DumpFormat | None) -> Iterator[None]:
+    text, line, open_arrays = "", 1, 0
+    for block, is_last in with_last(blocks):
+        text += block.rstrip() if is_last else block
+        end = len(text.rstrip(", \t\n"))
+        position = counted_to = 0
+        while True:
+            if format in (None, DumpFormat.kcat):
+                position = read_plain_lines(text, position, dump.messages)
+            if position >= end or not (found := _NEXT.match(text, position, end)):
+                break
+            start, position = found.span(found.lastgroup or 0)
+            line += text.count("\n", counted_to, start)
+            counted_to = start
+            if found.lastgroup == "other":
+                skip_line(found["other"], dump, line)
+            elif found.lastgroup != "object":
+                open_arrays += 1 if found.lastgroup == "open" else -1
+            elif read := _object_at(text, start, dump, line):
+                _add(read[0], dump, line, format)
+                position = read[1]
+            elif is_last:
+                dump.cut_at = line
+                return
+            else:
+                position = start
+                break
+        line += text.count("\n", counted_to, position)
+        text = text[position:]
+        yield
     if open_arrays > 0:
-        dump.cut_at = text.count("\n") + 1
+        dump.cut_at = line
+
+
+def _object_at(text: str, start: int, dump: Dump, line: int) -> tuple[Any, int] | None:
+    """With where it ends. None if the text ends first."""
+    try:
+        return _decode(text, start)
+    except json.JSONDecodeError as error:
+        if _is_cut_off(error):
+            return None
+        problem = f"broken JSON ({error.msg.removesuffix(' at')}): mend or remove this message"
+        at = line + text.count("\n", start, error.pos)
+        raise InputError(problem, dump.file, line, f"at {at}:{error.colno}") from None
+    except (RecursionError, ValueError):
+        raise InputError("JSON that is too deep, or too long a number", dump.file, line) from None
 
 
 def skip_line(text: str, dump: Dump, line: int) -> None:
     if PART_OF_A_MESSAGE.search(text):
         problem = "this looks like a message, but is not in the format of the rest: mend or remove the line"
         raise InputError(f"{problem}, or name the format with --format", dump.file, line)
-    dump.skipped.append(line)
+    dump.skip(line)
 
 
 def _is_cut_off(error: json.JSONDecodeError) -> bool:
@@ -83,6 +105,7 @@ def _add(fields: dict[str, Any], dump: Dump, line: int, format: DumpFormat | Non
         if (version := fields["synclab_capture"]) != FORMAT_VERSION:
             problem = f"this synclab reads version {FORMAT_VERSION}, not {version!r}: upgrade it"
             raise InputError(problem, dump.file, line, "synclab_capture")
+        dump.committed = True
         return
     try:
         read = read_object(fields, format)
@@ -100,4 +123,4 @@ def _add(fields: dict[str, Any], dump: Dump, line: int, format: DumpFormat | Non
     elif isinstance(read, ReplicaRow):
         dump.rows.append(read)
     else:
-        dump.skipped.append(line)
+        dump.skip(line)

@@ -1,9 +1,23 @@
 """The message inside a dead letter, which keeps the original key, value and headers."""
 
+from msgspec.structs import replace
+
 from scenarios.dumps.topics import recognise
-from simulator.core.envelope import read_payload
+from simulator.core.envelope import read_json, read_payload
 from simulator.core.handbooks import INCOMING_FIELDS, SOURCE_KIND, SOURCE_TOPIC, Kind
 from simulator.core.messages import Message
+
+
+def unquoted(letter: Message) -> Message:
+    """A library may write each header's value as JSON, and so text in quotes."""
+    texts = (
+        read_json(value, lenient=False) if value and value[:1] == b'"' else None
+        for _, value in letter.headers
+    )
+    pairs = zip(letter.headers, texts, strict=True)
+    return replace(
+        letter, headers=tuple(pair if text is None else (pair[0], text.encode()) for pair, text in pairs)
+    )
 
 
 def original_of(letter: Message) -> Message:

@@ -2,24 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import product
+from string import ascii_uppercase
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
-from scenarios.dumps.capture import ReplicaRow, counted
+from scenarios.dumps.capture import Capture, counted
 from scenarios.script import Burst, Step
 from simulator.core.actions import Action
-from simulator.core.handbooks import CODED, FIELDS, KINDS, Kind
+from simulator.core.envelope import read_payload
+from simulator.core.handbooks import CODED, FIELDS, KINDS, SOURCE_TOPIC, Kind
 from simulator.core.history import Payload
 from simulator.core.messages import Message
-from simulator.core.ticks import parse_ticks
+from simulator.core.ticks import format_ticks, parse_ticks
 from simulator.talent import event
 
 
-def prelude(state: list[ReplicaRow], notes: list[str]) -> list[Step]:
-    """The steps; what they cannot bring about is noted."""
+def add_prelude(capture: Capture) -> None:
+    """What its steps cannot bring about is noted."""
     records: dict[Kind, list[Payload]] = {kind: [] for kind in KINDS}
-    for row in state:
+    for row in capture.state:
         records[row.state].append(row.record)
+    notes = capture.notes
+    stood = capture.state[0].ts if capture.state else 0
+    if early := sum(isinstance(step, Message) and (time or stood) < stood for time, step in capture.timeline):
+        notes.append(
+            f"the replica's state is newer than {counted(early, 'message')}: "
+            "those that production applied are stale in this replay"
+        )
+    if made_up := _add_parents(records, capture.messages):
+        notes.append(
+            f"the state lacks {counted(len(made_up), 'record')} that its rows point at, such as {made_up[0]}: "
+            "the replay makes them up"
+        )
 
     steps: list[Step] = []
     active = []
@@ -32,9 +47,7 @@ def prelude(state: list[ReplicaRow], notes: list[str]) -> list[Step]:
             else:
                 active.append(message)
 
-    countries = {country["Id"] for country in records["country"]}
-    regions = {region["Id"]: region for region in records["region"] if region["CountryId"] in countries}
-    cities = [city for city in records["city"] if city["CountryId"] in countries]
+    regions, cities = {region["Id"]: region for region in records["region"]}, records["city"]
     visits, inexact = _visits(regions.values(), cities)
     city_events = [_city_event(city, regions.get(city["RegionId"])) for city in [*visits, *cities]]
     steps += [Burst(tuple(events)) for events in (active, city_events) if events]
@@ -43,16 +56,35 @@ def prelude(state: list[ReplicaRow], notes: list[str]) -> list[Step]:
     steps += [Action("archive", "region", id) for id, r in regions.items() if r["IsArchived"] and id in made]
     steps += [Action("archive", "city", city["Id"]) for city in cities if city["IsArchived"]]
 
-    if orphans := len(records["city"]) + len(records["region"]) - len(cities) - len(regions):
-        notes.append(
-            f"the state lacks the country of {counted(orphans, 'record')}, which the replay leaves out"
-        )
     if inexact:
         notes.append(
             f"no event can rebuild {counted(len(inexact), 'region')} of the state, such as {inexact[0]}: "
             "each takes the LastEventAt of its newest city, or is left out if it has none"
         )
-    return steps
+    capture.prelude = steps
+
+
+def _add_parents(records: dict[Kind, list[Payload]], messages: list[Message]) -> list[str]:
+    """Stand-ins, as a city cannot be sent without its country and its region. Returns their labels."""
+    known = {(kind, record["Id"]) for kind in KINDS for record in records[kind]}
+    sent = (read_payload(message.value) for message in messages if message.topic == SOURCE_TOPIC["country"])
+    taken = {str(country.get("Alpha2")).strip().upper() for country in (*records["country"], *sent)}
+    free = (
+        code for pair in product(reversed(ascii_uppercase), repeat=2) if (code := "".join(pair)) not in taken
+    )
+    made_up: list[str] = []
+    pointers: dict[Kind, str] = {"country": "CountryId", "region": "RegionId"}
+    for child in sorted((*records["region"], *records["city"]), key=_ticks, reverse=True):
+        for kind, id in ((kind, child.get(field)) for kind, field in pointers.items()):
+            if id and (kind, id) not in known:
+                known.add((kind, id))
+                own = (
+                    {"Alpha2": next(free, None), "LastEventAt": format_ticks(0)} if kind == "country" else {}
+                )
+                fields = {name: child.get(name) for name in (*FIELDS[kind], "LastEventAt")}
+                records[kind].append(fields | {"Id": id, "Name": id, "IsArchived": False} | own)
+                made_up.append(f"{kind} {id}")
+    return made_up
 
 
 def _ticks(record: Payload) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scenarios.dumps.capture import Dump, counted
+from scenarios.dumps.capture import Dump
 from scenarios.dumps.text import to_bytes
 from simulator.core.envelope import REGISTRY_FRAME, object_in, read_object
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, INVALID_EVENT
@@ -20,17 +20,24 @@ _AVRO_TYPE = r"(?:string|int|long|boolean|double|float|\w+(?:\.\w+)+)"
 _UNION = re.compile(rf'\{{\s*"{_AVRO_TYPE}"\s*:'.encode())
 _LONG_NUMBER = re.compile(rb'"\s*:\s*\d{16}')
 _EXACT_BELOW = 2**53  # a browser keeps no larger integer exactly
+_ABORT, _COMMIT = b"\0\0\0\0", b"\0\0\0\1"  # the keys of markers
 
 _Mend = Callable[[Message], bytes | None]
 
 
-def strip_frames(dumps: Sequence[Dump], notes: list[str]) -> None:
+def count_frames(dump: Dump, framed: Counter[str]) -> None:
+    """By how many each topic's framed values outnumber its others."""
+    for message in dump.messages:
+        if message.value:
+            framed[message.topic] += 1 if REGISTRY_FRAME.match(message.value) else -1
+
+
+def has_frames(dump: Dump) -> bool:
+    return any(message.value and not message.value[0] for message in dump.messages)
+
+
+def strip_frames(dump: Dump, framed: Counter[str]) -> None:
     """Only in a topic that is framed as a rule. A stray frame is a bad message, and is named as that."""
-    framed: Counter[str] = Counter()
-    for dump in dumps:
-        for message in dump.messages:
-            if message.value:
-                framed[message.topic] += 1 if REGISTRY_FRAME.match(message.value) else -1
     usual = {topic for topic, lead in framed.items() if lead > 0 and topic != DEAD_LETTER_TOPIC}
 
     def unframed(message: Message) -> bytes | None:
@@ -39,38 +46,54 @@ def strip_frames(dumps: Sequence[Dump], notes: list[str]) -> None:
         wanted = message.topic in usual or read or (usual and message.topic == DEAD_LETTER_TOPIC)
         return message.value[5:] if wanted and message.value and REGISTRY_FRAME.match(message.value) else None
 
-    for dump in dumps:
-        _mend(dump, unframed, "read the JSON inside the Schema Registry frame of {}", notes)
+    _mend(dump, unframed, "read the JSON inside the Schema Registry frame of {}")
 
 
-def undo_decoding(dumps: Sequence[Dump], notes: list[str]) -> None:
+def long_ids(dumps: Sequence[Dump]) -> dict[float, int]:
+    """Those in the keys, by what a browser makes of them."""
     keys = (message.key for dump in dumps for message in dump.messages if message.key)
-    exact = {float(key): int(key) for key in keys if key.isdigit() and 16 <= len(key) <= 20}
-    for dump in dumps:
-        if not dump.decoded:
-            continue
-        whole = [message for message in dump.messages if not _is_cut(message.value)]
-        dump.lacking += len(dump.messages) - len(whole)
-        dump.messages = whole
-        _mend(dump, _without_unions, "unwrapped the Avro unions that the export's decoder left in {}", notes)
-        if dump.decoded == "rounded":
-            said = 'a browser rounds long numbers, so the ids of {} are taken from keys; "Include raw data" keeps them'
-            _mend(dump, lambda message: _with_exact_ids(message, exact), said, notes)
+    return {float(key): int(key) for key in keys if key.isdigit() and 16 <= len(key) <= 20}
 
 
-def date_avro_times(dump: Dump, notes: list[str]) -> None:
+def undo_decoding(dump: Dump, exact: dict[float, int]) -> None:
+    if not dump.decoded:
+        return
+    whole = [message for message in dump.messages if not _is_cut(message.value)]
+    dump.lacking += len(dump.messages) - len(whole)
+    dump.messages = whole
+    _mend(dump, _without_unions, "unwrapped the Avro unions that the export's decoder left in {}")
+    if dump.decoded == "rounded":
+        said = 'a browser rounds long numbers, so the ids of {} are taken from keys; "Include raw data" keeps them'
+        _mend(dump, lambda message: _with_exact_ids(message, exact), said)
+
+
+def date_avro_times(dump: Dump) -> None:
     """Once in the default wire format: another may have numbers for times by right."""
     if dump.decoded == "by schema":
-        _mend(dump, _with_dates, "read the Avro timestamps of {} as times", notes)
+        _mend(dump, _with_dates, "read the Avro timestamps of {} as times")
 
 
-def _mend(dump: Dump, mended: _Mend, said: str, notes: list[str]) -> None:
-    count = 0
+def drop_aborted(dump: Dump) -> None:
+    """A dump may show a transaction's marker. One that aborts takes with it the records that run up to it."""
+    markers = [it for it in dump.messages if it.key in (_ABORT, _COMMIT) and len(it.value or b"") == 6]
+    if not markers:
+        return
+    places = {(message.topic, message.partition, message.offset) for message in dump.messages}
+    gone = {(marker.topic, marker.partition, marker.offset) for marker in markers}
+    for marker in (marker for marker in markers if marker.key == _ABORT):
+        offset = marker.offset - 1
+        while (place := (marker.topic, marker.partition, offset)) in places and place not in gone:
+            gone.add(place)
+            offset -= 1
+    dump.counts["left out {} of aborted transactions"] += len(gone) - len(markers)
+    dump.messages = [it for it in dump.messages if (it.topic, it.partition, it.offset) not in gone]
+
+
+def _mend(dump: Dump, mended: _Mend, said: str) -> None:
     for index, message in enumerate(dump.messages):
         if (value := mended(message)) is not None:
-            dump.messages[index], count = replace(message, value=value), count + 1
-    if count:
-        notes.append(f"{dump.file}: {said.format(counted(count, 'message'))}")
+            dump.messages[index] = replace(message, value=value)
+            dump.counts[said] += 1
 
 
 def _is_cut(value: bytes | None) -> bool:

@@ -18,7 +18,7 @@ HISTORY_START = re.compile(
 def capture_of(history: History, name: str) -> Capture:
     """A run begins with none of its records, so it tells each of them whole."""
     setup = history.setup
-    capture = Capture(name, [], [], [], [], [], from_run=True, whole=frozenset(KINDS))
+    capture = Capture(name, [], [], [], [], whole=frozenset(KINDS))
     if setup.compares_milliseconds:
         capture.step = TICKS_PER_MILLISECOND
     for each in history.rounds:

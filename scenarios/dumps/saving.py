@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from scenarios.dumps.capture import FORMAT_VERSION, JournalEntry, ReplicaRow
-from scenarios.dumps.text import MAX_BYTES
 from simulator.core.errors import UserError
 from simulator.core.kcat import kcat_fields
 from simulator.core.messages import Message
@@ -29,13 +28,11 @@ def save_capture(
             draft.open("wb") as raw,
             gzip.open(raw, "wb", 6) if file.suffix.lower() == ".gz" else nullcontext(raw) as stream,
         ):
-            size = stream.write(msgspec.json.encode({"synclab_capture": FORMAT_VERSION}) + b"\n")
+            stream.write(msgspec.json.encode({"synclab_capture": FORMAT_VERSION}) + b"\n")
             for part in parts:
                 fields = _fields(part)
                 counts[fields.get("topic") or ("state" if isinstance(part, ReplicaRow) else "actions")] += 1
-                size += stream.write(msgspec.json.encode(fields) + b"\n")
-                if size > MAX_BYTES:
-                    raise UserError("the capture would pass 1 GiB, the limit for a dump: narrow the range")
+                stream.write(msgspec.json.encode(fields) + b"\n")
         if not counts:
             raise UserError("there is nothing in this range, so no file was written (times are UTC)")
         _check_place(file, overwrite)

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64decode
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -96,6 +97,39 @@ class _Kcat(Struct):
         if isinstance(self.headers, dict):
             return _mapped(self.headers)
         return tuple((name, to_bytes(value)) for name, value in _pairs(self.headers))
+
+
+class _PlainLine(Struct, forbid_unknown_fields=True, gc=False):
+    topic: str
+    partition: Position
+    offset: Position
+    ts: Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+    key: str
+    payload: str
+    tstype: str = ""
+    broker: int = 0
+    headers: list[str | None] | None = None
+
+
+_decode_plain_line = msgspec.json.Decoder(_PlainLine).decode
+
+
+def read_plain_lines(text: str, position: int, messages: list[Message]) -> int:
+    """As most of kcat's are, several times as fast as `read_object`. Returns where they end."""
+    find, add = text.find, messages.append
+    with suppress(ValueError):
+        while (end := find("\n", position + 1)) > 0:
+            it = _decode_plain_line(text[position:end])
+            headers = (
+                tuple((name, to_bytes(value)) for name, value in _pairs(it.headers)) if it.headers else ()
+            )
+            add(
+                Message(
+                    it.topic, it.key.encode(), it.payload.encode(), headers, it.partition, it.offset, it.ts
+                )
+            )
+            position = end
+    return position
 
 
 class _RpkHeader(Struct):
@@ -231,9 +265,12 @@ class _Acted(Struct):
 class _State(Struct):
     state: Kind
     ts: int
-    record: dict[str, str | bool | None]
+    record: dict[str, str | bool | int | float | None]
 
     def read(self) -> ReplicaRow:
+        for name in FIELDS[self.state]:  # only a team's own fields may be numbers
+            if not isinstance(self.record.get(name), str | None):
+                raise ValueError(f"Expected text - at `$.record.{name}`")
         for name in ("Id", "Name", "LastEventAt"):
             if not isinstance(self.record.get(name), str):
                 raise ValueError(f"Expected text - at `$.record.{name}`")

@@ -7,7 +7,7 @@ from simulator.core.errors import UserError
 from simulator.stacks.kept import DATABASE, find_kept
 from simulator.target import Site, Target, load_target, reference_target
 
-_WAYS = "--target FILE, or start a stack with `synclab up`"
+_OR_UP = "or start a stack with `synclab up`"
 
 
 def find_source(
@@ -18,6 +18,7 @@ def find_source(
     *,
     kafka: bool,
     database: bool,
+    ways: str = "",
 ) -> Target:
     """A target file's own servers, else the flags, else the reference's settings, else the kept stack.
 
@@ -35,9 +36,13 @@ def find_source(
     if not (broker or database_url) and (kept := find_kept()):
         broker, database_url = kept.bootstrap_servers, kept.stack().postgres.url(DATABASE)
     if kafka and not broker:
-        raise UserError(f"say which Kafka to read: give --broker HOST:PORT or {_WAYS}")
+        raise UserError(
+            f"say which Kafka to read: give {ways or '--broker HOST:PORT or --target FILE'}, {_OR_UP}"
+        )
     if database and not database_url:
-        raise UserError(f"say which database to read: give --database-url URL or {_WAYS}")
+        raise UserError(
+            f"say which database to read: give {ways or '--database-url URL or --target FILE'}, {_OR_UP}"
+        )
     site = Site(broker or "", database_url or "", prefix or "")
     try:
         site.placeholders()

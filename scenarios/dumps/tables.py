@@ -1,20 +1,19 @@
-"""A CSV export of one of the replica's tables, as the state that a replay starts from."""
+"""A CSV export of one of the replica's tables. Each row is read, or refused with its line."""
 
 import csv
 import re
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from io import StringIO
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from scenarios.dumps.capture import Dump, ReplicaRow
+from scenarios.dumps.text import lines_of
 from simulator.core.durations import date_ticks
 from simulator.core.envelope import ticks_of
 from simulator.core.errors import InputError
-from simulator.core.handbooks import FIELDS, HANDBOOKS, ISO_FIELDS, KINDS, PLURAL, REQUIRED, Kind
+from simulator.core.handbooks import FIELDS, HANDBOOKS, KINDS, PLURAL, REQUIRED, Handbooks, Kind
 from simulator.core.history import Payload
-from simulator.core.ticks import TICKS_PER_MILLISECOND, format_ticks
+from simulator.core.ticks import format_ticks
 
 # Other names that a column may have, the surest first.
 _ALIASES = {
@@ -22,19 +21,29 @@ _ALIASES = {
     "CountryId": ("countryexternalid", "countryid", "country"),
     "RegionId": ("regionexternalid", "regionid", "region"),
     "LastEventAt": ("lasteventat", "lasteventticks"),
-    "IsArchived": ("isarchived", "archived"),
+    "IsArchived": ("isarchived", "archived", "isdeleted", "deleted"),
+    "ArchivedAt": ("archivedat", "deletedat", "archivedon", "deletedon"),
     "Numeric": ("numeric", "numericcode"),
 }
-_NULLS = ("", "NULL", "null", "[NULL]", "[null]", "<null>", "\\N")
+_COLUMNS = {name: _ALIASES.get(name, (name.lower(),)) for name in chain(_ALIASES, *FIELDS.values())}
+_IDS = "Id", "CountryId", "RegionId"
+_NULLS = {"", "null", "[null]", "<null>", "(null)", "{null}", "\\n"}
 _FLAGS = dict.fromkeys(("t", "true", "1", "y", "yes", "истина"), True)
 _FLAGS |= dict.fromkeys(("f", "false", "0", "n", "no", "ложь", ""), False)
-_TITLE_LINES = 20
+_NO_ROW = re.compile(r"[-+\s]*|\(\d+ \w+\)")  # an empty one, and psql's rule and row count
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
+_NEVER = re.compile(r"-infinity|0001-01-0[12].*|0?1[./]0?1[./]0001\b.*|0", re.IGNORECASE)
+_TITLE_LINES, _ROWS_A_PIECE = 20, 2000
 _DOTNET_EPOCH = 621_355_968_000_000_000
-_DAY_MS = 86_400_000
 
 
 def _squeezed(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
+
+
+def _is_null(cell: str) -> bool:
+    return cell.strip().lower() in _NULLS
 
 
 def find_header(text: str) -> tuple[int, str] | None:
@@ -42,70 +51,97 @@ def find_header(text: str) -> tuple[int, str] | None:
     for above, line in enumerate(text[:20_000].split("\n")[:_TITLE_LINES]):
         for delimiter in ",;\t|":
             names = set(map(_squeezed, line.split(delimiter)))
-            if "name" in names and names & set(_ALIASES["Id"]) and "{" not in line:
+            known = {field for field, aliases in _COLUMNS.items() if names.intersection(aliases)}
+            if len(known) > 1 and known & {"Id", "Name"} and "{" not in line:
                 return above, delimiter
     return None
 
 
-def read_table(text: str, dump: Dump, above: int, delimiter: str) -> None:
-    header, lines = _lines(text, dump.file, above, delimiter)
+def read_table(
+    blocks: Iterable[str], dump: Dump, above: int, delimiter: str, handbooks: Handbooks
+) -> Iterator[None]:
+    lines = _lines(blocks, dump.file, above, delimiter)
+    _, header = next(lines)
+    head = list(islice(lines, _ROWS_A_PIECE))
     columns = {
         field: header.index(alias)
-        for field in (
-            "Id",
-            "IsArchived",
-            "LastEventAt",
-            *(name for names in FIELDS.values() for name in names),
-        )
-        for alias in reversed(_ALIASES.get(field, (field.lower(),)))
+        for field, aliases in _COLUMNS.items()
+        for alias in reversed(aliases)
         if alias in header
     }
-    kind = _kind(dump.file, columns, [cells for _, cells in lines], above + 1)
-    seen: dict[str, Payload] = {}
-    for line, cells in lines:
-        record = _record(kind, {field: cells[at] for field, at in columns.items()}, dump.file, line)
-        if seen.setdefault(record["Id"], record) != record:
-            raise InputError("an earlier row has this id, and other values", dump.file, line, "Id")
-        if "id" in header:
-            dump.talent_ids[cells[header.index("id")].strip()] = record["Id"]
-    dump.table = [ReplicaRow(kind, 0, record) for record in seen.values()]
-    dump.remarks.append(f"read as the replica's {PLURAL[kind]} before the first message")
-    assumed = {"IsArchived": "every record counts as active", "LastEventAt": "every message counts as newer"}
-    assumed |= dict.fromkeys(FIELDS[kind], "it counts as null")
-    dump.remarks += [
-        f"has no column {field}, so {so}" for field, so in assumed.items() if field not in columns
+    if missing := [name for name in ("Id", "Name") if name not in columns]:
+        problem = f"this table has no column {missing[0].lower()}: add it, or rename the one that holds it"
+        raise InputError(problem, dump.file, above + 1)
+    kind = dump.holds = _kind(dump.file, columns, [cells for _, cells in head], above + 1)
+    columns |= {
+        name: header.index(_squeezed(name)) for name in handbooks.own[kind] if _squeezed(name) in header
+    }
+    given = {*columns, *["IsArchived"] * ("ArchivedAt" in columns)}
+    dump.lacks = [name for name in handbooks.outgoing[kind] if name not in given]
+    dump.remarks.append(f"read as the replica's {PLURAL[kind]}")
+    dump.remarks += [f"has no column {', '.join(dump.lacks)}"] * bool(dump.lacks)
+    own_key = header.index("id") if "id" in header else columns["Id"]
+    # A tool may group the digits of a number.
+    numbers = [
+        at
+        for at in {own_key, *(columns[name] for name in _IDS if name in columns)}
+        if all(
+            _is_null(it[at]) or it[at].strip().isdecimal() or _GROUPED.fullmatch(it[at].strip())
+            for _, it in head
+        )
     ]
+    seen: dict[str, int] = {}
+    for count, (line, cells) in enumerate(chain(head, lines), 1):
+        for at in numbers:
+            if grouped := _GROUPED.fullmatch(cells[at].strip()):
+                cells[at] = grouped[0].replace(grouped[1], "")
+        record = _record(kind, {field: cells[at] for field, at in columns.items()}, dump.file, line)
+        own = {
+            name: None if _is_null(cells[columns[name]]) else cells[columns[name]]
+            for name in handbooks.own[kind]
+            if name in columns
+        }
+        record = handbooks.plain(kind, record | own)
+        if record["Id"] not in seen:
+            dump.rows.append(ReplicaRow(kind, 0, record))
+        if seen.setdefault(record["Id"], digest := hash(tuple(record.values()))) != digest:
+            raise InputError("an earlier row has this id, and other values", dump.file, line, "Id")
+        if kind in ("country", "region"):
+            dump.talent_ids[cells[own_key].strip()] = record["Id"]
+        if count % _ROWS_A_PIECE == 0:
+            yield
 
 
-def _lines(
-    text: str, file: Path, above: int, delimiter: str
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    reader = csv.reader(islice(StringIO(text), above, None), delimiter=delimiter, skipinitialspace=True)
+def _lines(blocks: Iterable[str], file: Path, above: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The header, squeezed, and then the rows."""
+    reader = csv.reader(islice(lines_of(blocks), above, None), delimiter=delimiter, skipinitialspace=True)
     try:
         header = list(map(_squeezed, next(reader)))
-        rows = [(above + reader.line_num, cells) for cells in reader]
+        yield above + 1, header
+        width = max(at for at, name in enumerate(header) if name) + 1
+        for cells in reader:
+            line, joined = above + reader.line_num, "".join(cells)
+            if "\0" in joined:
+                raise InputError("this row holds a NUL, which no table does: export it again", file, line)
+            if _NO_ROW.fullmatch(joined) or (
+                _squeezed(cells[0]) == header[0] and list(map(_squeezed, cells)) == header
+            ):
+                continue
+            if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+                raise InputError(f"this row has {len(cells)} cells, but the header has {width}", file, line)
+            yield line, cells
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}", file, above + reader.line_num) from None
-    width = max(at for at, name in enumerate(header) if name) + 1
-    lines = []
-    for line, cells in rows:
-        # Empty rows, a repeated header, and psql's rule and row count.
-        if re.fullmatch(r"[-+\s]*|\(\d+ \w+\)", "".join(cells)) or list(map(_squeezed, cells)) == header:
-            continue
-        if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(f"this row has {len(cells)} cells, but the header has {width}", file, line)
-        lines.append((line, cells))
-    return header, lines
 
 
 def _kind(file: Path, columns: dict[str, int], rows: list[list[str]], line: int) -> Kind:
-    fields = columns.keys() - {"Id", "IsArchived", "LastEventAt"}
+    fields = columns.keys() - {"Id", "IsArchived", "ArchivedAt", "LastEventAt"}
     fit = [kind for kind in KINDS if {*REQUIRED[kind][1:]} <= fields <= {*FIELDS[kind]} and len(fields) > 1]
     named = [kind for kind in KINDS if kind in file.name.lower() or PLURAL[kind] in file.name.lower()]
     if len(named) == 1 and {*REQUIRED[named[0]][1:]} <= fields and (len(fit) != 1 or fit == named):
         return named[0]
     if fit == ["country", "language"] and rows:
-        codes = "".join(cells[columns["Alpha2"]] for cells in rows if cells[columns["Alpha2"]] not in _NULLS)
+        codes = "".join(cells[columns["Alpha2"]] for cells in rows if not _is_null(cells[columns["Alpha2"]]))
         fit = ["country"] if codes.isupper() else ["language"] if codes.islower() else fit
     if len(fit) == 1:
         return fit[0]
@@ -117,17 +153,17 @@ def _kind(file: Path, columns: dict[str, int], rows: list[list[str]], line: int)
 
 
 def _record(kind: Kind, cells: dict[str, str], file: Path, line: int) -> Payload:
-    given = {field: None if cell.strip() in _NULLS else cell.strip() for field, cell in cells.items()}
+    given = {field: None if _is_null(cell) else cell.strip() for field, cell in cells.items()}
     given["Name"] = cells["Name"].strip() or None  # a place may well be called Null
     record: Payload = {field: given.get(field) for field in ("Id", *FIELDS[kind])}
     for name in (*REQUIRED[kind], *["CountryId"] * (kind == "region")):
         if record[name] is None:
             raise InputError("is empty", file, line, name)
-    for name in ("Id", "CountryId", "RegionId"):
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", record.get(name) or ""):
+    for name in _IDS:
+        if _ROUNDED.fullmatch(record.get(name) or ""):
             raise InputError(f"a spreadsheet has rounded {record[name]}: export again", file, line, name)
     for field in HANDBOOKS[kind]:
-        if field.name in ISO_FIELDS[kind] and (code := record[field.name]):
+        if field.length and (code := record[field.name]):
             digits = field.shape == "digits"
             code = re.sub(r"[.,]0+$", "", code).zfill(field.length) if digits else code
             if not re.fullmatch(f"{'[0-9]' if digits else '[A-Za-z]'}{{{field.length}}}", code):
@@ -135,50 +171,44 @@ def _record(kind: Kind, cells: dict[str, str], file: Path, line: int) -> Payload
             record[field.name] = code.lower() if field.shape == "lower" else code.upper()
     if (archived := _FLAGS.get((given.get("IsArchived") or "").lower())) is None:
         raise InputError(f"{cells['IsArchived']!r} is neither true nor false", file, line, "IsArchived")
+    if "IsArchived" not in cells and (when := given.get("ArchivedAt")):
+        archived = not _NEVER.fullmatch(when)
     try:
-        at = format_ticks(_ticks(cells["LastEventAt"].strip()) if "LastEventAt" in cells else 0)
+        at = format_ticks(_ticks(given.get("LastEventAt") or "0"))
     except (ValueError, OverflowError) as error:
         raise InputError(str(error), file, line, "LastEventAt") from None
     return record | {"IsArchived": archived, "LastEventAt": at}
 
 
 def _ticks(text: str) -> int:
-    """The reference keeps ticks since 1970, and .NET since the year 1."""
-    if re.fullmatch(r"\d{17,18}", text):
+    """0 for never. The reference keeps ticks since 1970, and .NET since the year 1."""
+    if _NEVER.fullmatch(text):
+        return 0
+    if text.isdecimal() and len(text) in (17, 18):
         return int(text) - _DOTNET_EPOCH * (int(text) >= _DOTNET_EPOCH)
-    if (ticks := ticks_of(re.sub(r" (?=[-+]\d)", "", text))) is not None:
+    if _GROUPED.fullmatch(text) and len(digits := re.sub(r"\D", "", text)) in (17, 18):
+        return _ticks(digits)
+    if (ticks := ticks_of(text) or ticks_of(re.sub(r" (?=[-+]\d)", "", text))) is not None:
         return ticks
     if not re.search(r"\d{4}", text) or re.fullmatch(r"\d+[.,]\d+(E\+\d+)?", text):
         raise ValueError(f"{text!r} is not a date and time; if a spreadsheet has changed it, export again")
     return date_ticks(text)
 
 
-def _point_at_talent_ids(rows: list[ReplicaRow], field: str, tables: list[Dump]) -> None:
-    """A foreign key may hold the other table's own key. The whole column does, or none of it."""
-    ids = {own: talent for table in tables for own, talent in table.talent_ids.items()}
-    known = set(ids.values())
-    for kind in ("city", "region"):
-        records = [row.record for row in rows if row.state == kind and row.record.get(field)]
-        if sum(record[field] in ids for record in records) > sum(
-            record[field] in known for record in records
-        ):
-            for record in records:
-                record[field] = ids.get(record[field], record[field])
+class ForeignKeys:
+    """One may hold the other table's own key. The whole column does, or none of it."""
 
+    def __init__(self, dumps: Sequence[Dump]) -> None:
+        self._columns: list[tuple[Dump, str, dict[str, str]]] = []
+        for kind, field in (("country", "CountryId"), ("region", "RegionId")):
+            ids = {own: id for dump in dumps if dump.holds == kind for own, id in dump.talent_ids.items()}
+            known = set(ids.values())
+            for dump in (dump for dump in dumps if dump.holds):
+                keys = [row.record.get(field) for row in dump.rows]
+                if sum(key in ids for key in keys) > sum(key in known for key in keys):
+                    self._columns.append((dump, field, ids))
 
-def table_rows(
-    dumps: Sequence[Dump], captured: list[ReplicaRow], last_message: int | None
-) -> list[ReplicaRow]:
-    """An export does not say when it was made: at the earliest, when its newest record changed."""
-    rows = [row for dump in dumps for row in dump.table]
-    for kind, field in (("country", "CountryId"), ("region", "RegionId")):
-        _point_at_talent_ids(
-            rows, field, [dump for dump in dumps if dump.table and dump.table[0].state == kind]
-        )
-    limit = (last_message or datetime.now(UTC).timestamp() * 1000) + _DAY_MS  # a frozen record tells nothing
-    times = ((ticks_of(row.record["LastEventAt"]) or 0) // TICKS_PER_MILLISECOND for row in rows)
-    ts = captured[0].ts if captured else max((time for time in times if time <= limit), default=0)
-    merged = {
-        (row.state, row.record["Id"]): ReplicaRow(row.state, ts, row.record) for row in (*rows, *captured)
-    }
-    return list(merged.values())
+    def point_at_talent_ids(self, dump: Dump) -> None:
+        for _, field, ids in (column for column in self._columns if column[0] is dump):
+            for row in dump.rows:
+                row.record[field] = ids.get(row.record[field], row.record[field])

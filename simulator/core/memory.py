@@ -8,7 +8,8 @@ from pathlib import Path
 from threading import current_thread, main_thread
 
 ADVICE = (
-    "Dumps are held in memory: take a narrower range (synclab capture --since, --topic, --partition), "
+    "A replay holds its dumps in memory, and the other commands what they find in them: take a narrower range "
+    "(synclab capture --since, --topic, --partition), "
     "keep one record's lines with grep, or use a larger machine."
 )
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

@@ -55,13 +55,16 @@ class Probes:
         return {(kind, row["Id"]): row for kind in self._sql.replica for row in self.rows_of(kind, namespace)}
 
     def rows_of(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> list[Payload]:
+        return list(self.each_row(kind, namespace))
+
+    def each_row(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> Iterator[Payload]:
         setting, query = f"sql.replica.{kind}", self._sql.replica[kind]
         unjudged = self._target.contract.unjudged(kind)
         handbooks = self._target.contract.handbooks
         blank = dict.fromkeys(handbooks.outgoing[kind])
         fields = [field for field in blank if field not in unjudged]
         rows = self._database.records(setting, query, fields, namespace.real_ids())
-        return [namespace.own_record(kind, handbooks.plain(kind, blank | row)) for row in rows]
+        return (namespace.own_record(kind, handbooks.plain(kind, blank | row)) for row in rows)
 
     def held_codes(self) -> HeldCodes | None:
         if not self._sql.replica:

@@ -10,11 +10,13 @@ import typer
 from acceptance.compare.outputs import SIDES, compare_outputs, fitted_to_both, play_to, seeded_script
 from acceptance.compare.saved import IsAComparison, SavedRun, read_run
 from acceptance.engine.running import Subject, target_of
-from scenarios.dumps import capture_script, read_captures
+from scenarios.dumps import Reader, capture_script
+from scenarios.dumps.dumps import every_piece
 from simulator.core.errors import UserError
 from simulator.core.text import encodable
 from synclab.commands import flags
-from synclab.commands.console import again, announce_notes, announce_seed, finish, say
+from synclab.commands.console import again, announce_seed, finish, say
+from synclab.commands.dumps import replayable
 from synclab.render.compared import report_comparison
 from synclab.render.folder import Conclusion, open_folder, spare
 from synclab.render.side_by_side import report_outputs
@@ -76,8 +78,10 @@ def command(
     syncs = list(map(target_of, subjects))
     if files:
         spoken = contract or (target[0] if target else None)
-        capture = read_captures(files, topic=topic, format=format, encoding=encoding, target=spoken)
-        script = capture_script(announce_notes(capture), seed=seed or 0, virtual=stack == "virtual")
+        reader = Reader(files, topic=topic, format=format, encoding=encoding, target=spoken)
+        script = capture_script(
+            replayable(reader, every_piece(reader)), seed=seed or 0, virtual=stack == "virtual"
+        )
     else:
         actions = [it for it in ("archive", "restore") if all(it in sync.actions for sync in syncs if sync)]
         script = seeded_script(announce_seed(seed), profile or "hostile", events or _EVENTS, actions)

@@ -15,7 +15,6 @@ import typer
 from acceptance.checker.verdict import EXIT_CODE
 from acceptance.engine.case import Case
 from acceptance.engine.running import Run
-from scenarios.dumps import Capture
 from simulator.core.text import printable
 from synclab.render.folder import Conclusion
 from synclab.render.text import clipped
@@ -33,10 +32,9 @@ def announce_seed(seed: int | None) -> int:
     return seed
 
 
-def announce_notes(capture: Capture) -> Capture:
-    for note in capture.notes:
+def announce_notes(notes: list[str]) -> None:
+    for note in notes:
         say(f"note: {note}")
-    return capture
 
 
 def keep_earlier(file: Path) -> None:

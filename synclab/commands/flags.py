@@ -50,9 +50,9 @@ Out = Annotated[Path | None, Option(help="The run's folder; else a new one in ru
 TicketOut = Annotated[Path | None, Option("--out", help="Write report.html and report.md to this folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
-_DUMPS = "Captures, or dumps of kcat -J, rpk, the console consumer, Kafbat UI, Redpanda Console or AKHQ; tables as CSV."
+DUMPS = "Captures, or dumps of kcat -J, rpk, the console consumer, Kafbat UI, Redpanda Console or AKHQ; tables as CSV."
 _TOPIC = "The topic or handbook of a dump that names none. Give it once, or once for each such file."
-Dumps = Annotated[list[Path], Argument(metavar="FILE...", help=_DUMPS)]
+Dumps = Annotated[list[Path], Argument(metavar="FILE...", help=DUMPS)]
 Topic = Annotated[list[str] | None, Option(help=_TOPIC)]
 Format = Annotated[DumpFormat | None, Option(case_sensitive=False, help="Needed only where it is ambiguous.")]
 Encoding = Annotated[str | None, Option(help="Of a dump that is not in UTF-8.")]
@@ -67,10 +67,22 @@ def read_subject(stack: str | None, target: Path | None, mutant: str | None) -> 
 
 
 def positive_seconds(text: str) -> float:
-    try:
-        seconds = duration_seconds(text)
-    except ValueError as error:
-        raise BadParameter(str(error)) from None
-    if not seconds:
+    if not (seconds := _seconds(text)):
         raise BadParameter("it must be longer than 0s")
     return seconds
+
+
+def _seconds(text: str) -> float:
+    try:
+        return duration_seconds(str(text))
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+
+
+USUAL_LAG = 15 * 60.0  # as the use case's alert
+Lag = Annotated[
+    float,
+    Option(
+        parser=_seconds, metavar="TIME", show_default="15m", help="What is younger than this is in flight."
+    ),
+]

@@ -4,15 +4,16 @@ from typing import Annotated
 
 import typer
 
+from acceptance.audit.judge import judge
+from acceptance.audit.telling import production_finding
 from acceptance.engine.running import Subject
-from acceptance.incidents.production import compare_with_production
-from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.replaying import Production, replay
 from scenarios.dumps import Capture
+from scenarios.dumps.dumps import every_piece
 from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import again, announce_seed, finish
-from synclab.commands.dumps import open_incident, read_dumps
+from synclab.commands.console import again, announce_notes, announce_seed, finish
+from synclab.commands.dumps import into_store, open_reader, replayable
 from synclab.render.folder import open_folder
 from synclab.render.replayed import report_replay
 
@@ -28,6 +29,7 @@ def command(
         bool,
         typer.Option("--production", help="Judge only what production published."),
     ] = False,
+    lag: flags.Lag = flags.USUAL_LAG,
     stack: flags.Stack = None,
     target: flags.Target = None,
     contract: flags.Contract = None,
@@ -41,7 +43,7 @@ def command(
         raise UserError(
             "--production judges the dumps and runs no other sync: drop --burst, --mutant and --stack"
         )
-    capture = read_dumps(context)
+    capture, compared = _read(context, production)
     subject = (
         Subject("virtual")
         if production
@@ -49,18 +51,20 @@ def command(
     )
     seed = announce_seed(seed or 0)
     folder = open_folder(out)
-    compared = _compare(context, capture, production)
     run = replay(capture, subject, seed=seed, burst=burst, logs=folder.logs)
     repeat = again(context, stack=None if production else subject.stack, seed=seed)
     finish(report_replay(capture, run, compared, folder, subject, seed, repeat), as_json)
 
 
-def _compare(context: typer.Context, capture: Capture, alone: bool) -> Production:
-    if not capture.outputs:
-        return Production(None, [], alone)
-    incident = open_incident(context, capture)
-    comparison = compare_with_production(incident)
-    differences = comparison.differences if comparison else []
-    return Production(
-        comparison, [production_finding(incident, each, judged=True) for each in differences], alone
+def _read(context: typer.Context, alone: bool) -> tuple[Capture, Production]:
+    reader = open_reader(context)
+    pieces = every_piece(reader)
+    capture = replayable(reader, pieces, strictly=not alone)
+    if not (capture.outputs or (alone and capture.state)):
+        return capture, Production(None, [], alone)
+    audit = judge(into_store(context, reader, pieces), lambda _: True)
+    announce_notes(audit.doubts)
+    capture.notes += audit.doubts
+    return capture, Production(
+        audit, [production_finding(audit, it, judged=True) for it in audit.differences], alone
     )

@@ -7,21 +7,24 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
+from acceptance.audit.judge import judge
+from acceptance.audit.store import SENT
+from acceptance.audit.telling import production_finding, title_of
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
 from acceptance.incidents.lookup import find_records
-from acceptance.incidents.production import compare_with_production
-from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.regression import choose_bug, regression
 from acceptance.search.goals import SECONDS, as_saved, shrink_dead_letter, shrink_failure
 from acceptance.search.shrink import size_of
 from scenarios import library
 from scenarios.dumps import capture_script
+from scenarios.dumps.dumps import every_piece
+from scenarios.dumps.state import one_spelling
 from scenarios.format.values import ERROR_CODES
 from scenarios.loading import load_scenario
 from simulator.core.errors import UserError
 from synclab.commands import flags
-from synclab.commands.console import finish, keep_earlier, say
-from synclab.commands.dumps import open_incident, read_dumps
+from synclab.commands.console import announce_notes, finish, keep_earlier, say
+from synclab.commands.dumps import open_dumps, open_reader, replayable
 from synclab.render.folder import Conclusion, open_folder
 from synclab.render.shrunk import save_shrunk
 
@@ -46,6 +49,7 @@ def command(
         float,
         typer.Option(parser=flags.positive_seconds, metavar="TIME", help="Stop shrinking after this long."),
     ] = f"{SECONDS}s",  # type: ignore[assignment]  # typer hands the default to the parser
+    lag: flags.Lag = flags.USUAL_LAG,
     topic: flags.Topic = None,
     format: flags.Format = None,
     encoding: flags.Encoding = None,
@@ -70,7 +74,7 @@ def command(
     if scenario := _scenario(files):
         script, notes = load_scenario(scenario, seed), []
     else:
-        capture = read_dumps(context)
+        capture = replayable(reader := open_reader(context), every_piece(reader))
         script = capture_script(capture, seed=seed or 0, virtual=subject.stack == "virtual")
         notes = capture.notes
     say(f"Seed: {script.seed}")
@@ -95,19 +99,26 @@ def command(
 def _keep_production_bug(
     context: typer.Context, id: str | None, to: Path | None, out: Path | None, subject: Subject
 ) -> Conclusion:
-    incident = open_incident(context)
-    comparison = compare_with_production(incident)
-    bug = choose_bug(comparison, None if id is None else find_records(incident, id))
+    dumps = open_dumps(context)
+    keys = None if id is None else find_records(dumps.sources, id)
+    audit = judge(
+        dumps.sources, lambda found: keys is None or (found.record[0], one_spelling(found.record[1])) in keys
+    )
+    bug = choose_bug(audit, keys)
+    incident = dumps.about([bug.record], audit)
+    announce_notes(incident.capture.notes)
     with open_worlds(Subject("virtual")) as worlds:
-        kept = as_saved(partial(run_and_judge, worlds), regression(incident, bug))
+        kept = as_saved(partial(run_and_judge, worlds), regression(incident, bug, title_of(audit, bug)))
     file = to or open_folder(out, keep_verdict=True).path / "shrunk.yaml"
     keep_earlier(file)
-    result, text = save_shrunk(capture_script(incident.capture), kept, file, subject)
-    if others := {it.kind for it in comparison.bugs if it.kind != bug.kind} if comparison and not id else ():
+    sent = sum(count for (_, role), count in dumps.sources.store.counts.items() if role == SENT)
+    result, text = save_shrunk(kept.script, kept, file, subject, before=sent)
+    others = {it.kind for it in audit.differences if it.is_bug and it.shows_in_a_scenario} - {bug.kind}
+    if others and not id:
         text += (
             f"\nProduction has bugs of other kinds too ({', '.join(sorted(others))}): choose one with --id."
         )
-    result |= {"production": production_finding(incident, bug), "notes": incident.capture.notes}
+    result |= {"production": production_finding(audit, bug), "notes": incident.capture.notes}
     # The reference must pass it, or it does not expect the right result.
     return Conclusion("pass" if kept.judgement.verdict == "pass" else "inconclusive", result, text)
 

@@ -5,13 +5,11 @@ from typing import Any
 
 import msgspec
 
-from acceptance.incidents.differences import Comparison
-from acceptance.incidents.incident import Incident
-from acceptance.incidents.production_findings import production_finding
+from acceptance.audit.findings import Audit
+from acceptance.audit.plan import plan
 from acceptance.incidents.triage import Group
 from scenarios.dumps.capture import counted
 from synclab.render.charts import Chart
-from synclab.render.differences import by_kind, overview
 from synclab.render.story import remedy_blocks
 from synclab.render.text import clipped
 from synclab.render.ticket import Ticket
@@ -24,9 +22,7 @@ def group_keys(group: Group) -> dict[str, Any]:
     return {name: value for name, value in msgspec.structs.asdict(group).items() if name != "times"}
 
 
-def causes_ticket(
-    incident: Incident, comparison: Comparison | None, groups: Sequence[Group], notes: list[str], command: str
-) -> Ticket:
+def causes_ticket(audit: Audit, groups: Sequence[Group], notes: list[str], command: str) -> Ticket:
     total, blocks = sum(group.count for group in groups), list[Block]()
     if groups:
         rows = [
@@ -40,18 +36,22 @@ def causes_ticket(
     for at, group in enumerate(groups[:_TOLD], 1):
         first = advised.setdefault((group.way_out.advice, group.way_out.commands), at)
         blocks.append(_group(at, group, first))
-    if comparison and (bugs := comparison.bugs):
-        table = overview(by_kind(production_finding(incident, bug) for bug in bugs))
-        hint = "synclab replay --production lists them all, and synclab explain tells one record's story."
+    if audit.bugs:
+        made = plan(audit)
+        bugs = [
+            (f"{it.times:,}", f"{it.records:,}", clipped(it.cause), clipped(it.example, 100))
+            for it in (*made.causes, *made.put_right)
+        ]
+        table = Grid(("Times", "Wrong now", "Cause", "For example"), bugs[:_LISTED])
+        hint = "synclab audit lists the records that are wrong now, and synclab explain tells one record's story."
         blocks.append(Panel("Production also breaks the rules", [table, hint]))
     summary = (
         f"{counted(total, 'dead letter')} with {counted(len(groups), 'cause')}"
         if groups
         else "No dead letters"
     )
-    return Ticket(
-        "Dead letters by cause", summary, "triage", "note", blocks, incident.capture.name, notes, command
-    )
+    badge, tone = ("production bug", "fail") if audit.bugs else ("triage", "note")
+    return Ticket("Dead letters by cause", summary, badge, tone, blocks, audit.sources.name, notes, command)
 
 
 def _short(code: str | None) -> str:

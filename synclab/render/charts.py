@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acceptance.incidents.reasons import dated
+from acceptance.audit.wording import dated
 
 Point = tuple[float, float]
 _COLUMNS = 120

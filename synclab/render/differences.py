@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from acceptance.incidents.differences import KINDS
-from acceptance.incidents.production_findings import ProductionFinding
+from acceptance.audit.problems import KINDS
+from acceptance.audit.telling import ProductionFinding
 from synclab.render.text import clipped
 from synclab.render.tree import Block, Code, Grid, Panel
 
@@ -23,7 +23,7 @@ def by_kind(differences: Iterable[ProductionFinding]) -> list[FindingGroup]:
         groups[0 if finding.bug else 1 if finding.follows else 2, finding.kind].append(finding)
     remarks = "", ", because of an earlier difference", ", as a correct sync may"
     return [
-        FindingGroup(KINDS[kind][0] + remarks[rank], rank == 0, members)
+        FindingGroup(KINDS[kind].heading + remarks[rank], rank == 0, members)
         for (rank, kind), members in sorted(groups.items(), key=lambda group: group[0][0])
     ]
 

@@ -16,13 +16,18 @@ from synclab.render.text import plain
 _MOST_STEPS_SHOWN = 12
 
 
-def save_shrunk(original: Script, shrunk: Run, file: Path, subject: Subject) -> tuple[dict[str, Any], str]:
-    """Write the scenario, and return the result for a pipeline and the text for a person."""
+def save_shrunk(
+    original: Script, shrunk: Run, file: Path, subject: Subject, before: int = 0
+) -> tuple[dict[str, Any], str]:
+    """Write the scenario, and return the result for a pipeline and the text for a person.
+
+    `before` is the size of what it was shrunk from, if that was not the `original`.
+    """
     again = shlex.join(["synclab", "run", str(file), *subject.flags()])
     scenario = dump_scenario(shrunk.script)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(f"# Again: {plain(again)}\n{scenario}".encode())
-    before, steps, found = size_of(original), size_of(shrunk.script), failures(shrunk)
+    before, steps, found = before or size_of(original), size_of(shrunk.script), failures(shrunk)
     result = {
         "seed": original.seed,
         "scenario": str(file),

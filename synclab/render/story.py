@@ -23,31 +23,38 @@ _TOLD, _LISTED = 3, 30
 
 
 def story_ticket(
-    incident: Incident, matches: Sequence[Match], stories: Sequence[Story], wanted: str, command: str
+    incident: Incident,
+    matches: Sequence[Match],
+    stories: Sequence[Story],
+    wanted: Sequence[str],
+    command: str,
 ) -> Ticket:
     several = len(matches) > 1
-    told = stories if len(matches) <= _TOLD else [it for it in stories[:_TOLD] if it.production_differs]
-    blocks: list[Block] = [_matches(matches, bool(told))] if several else []
+    is_few = len(matches) <= _TOLD * len(wanted)
+    told = stories if is_few else [it for it in stories[: _TOLD * len(wanted)] if it.production_differs]
+    blocks: list[Block] = [_matches(matches, is_few)] if several else []
     for story in told:
         parts = list(_story(incident, story, wanted))
         blocks += [Panel(_headline(incident, story), parts)] if several else parts
-    summary = f"{len(matches):,} records match {wanted!r}" if several else _headline(incident, stories[0])
-    wrong = any(each.bug for story in told for each in story.production)
+    summary = (
+        f"{len(matches):,} records match {' or '.join(map(repr, wanted))}"
+        if several
+        else _headline(incident, stories[0])
+    )
+    wrong = any(each.bug for story in stories for each in story.production)
     badge, tone = ("production bug", "fail") if wrong else ("explained", "note")
     return Ticket(
         "Explanation", summary, badge, tone, blocks, incident.capture.name, incident.capture.notes, command
     )
 
 
-def _matches(matches: Sequence[Match], some_told: bool) -> Panel:
+def _matches(matches: Sequence[Match], all_told: bool) -> Panel:
     rows = [
         (it.type, it.id, clipped(it.name or "", 60), it.country or "", "differs" * it.production_differs)
         for it in matches[:_LISTED]
     ]
     more = [f"... {len(matches) - _LISTED:,} more; --json lists them all"] if matches[_LISTED:] else []
-    advice = (
-        [] if some_told and len(matches) <= _TOLD else ["Name one with --id; the start of an id is enough."]
-    )
+    advice = [] if all_told else ["Name one with --id; the start of an id is enough."]
     return Panel("Matches", [Grid(("Type", "Id", "Name", "Country", "Production"), rows), *more, *advice])
 
 
@@ -68,7 +75,7 @@ def _fields(incident: Incident, record: Payload) -> str:
     )
 
 
-def _story(incident: Incident, story: Story, wanted: str) -> Iterator[Block]:
+def _story(incident: Incident, story: Story, wanted: Sequence[str]) -> Iterator[Block]:
     if story.production:
         blocks = [block for group in by_kind(story.production) for block in group_blocks(group, WRONG)]
         ours, theirs = story.record or {}, story.published or {}
@@ -111,21 +118,21 @@ def _chart(entries: Sequence[StoryEntry]) -> Chart:
     return Chart(lanes)
 
 
-def _entries(entries: Sequence[StoryEntry], wanted: str) -> Iterator[Block]:
+def _entries(entries: Sequence[StoryEntry], wanted: Sequence[str]) -> Iterator[Block]:
     """Messages that met the same end for the same reason are told once."""
     alike: defaultdict[Hashable, list[StoryEntry]] = defaultdict(list)
     changes = 0
     for index, entry in enumerate(entries):
         changes += entry.outcome in APPLIED
         skipped = entry.outcome.startswith("skipped")
-        alone = entry.production or entry.message_id == wanted or not (entry.code or skipped)
+        alone = entry.production or entry.message_id in wanted or not (entry.code or skipped)
         alike[index if alone else (entry.outcome, changes if skipped else entry.reasons[0])].append(entry)
     groups = list(alike.values())
     places = range(len(groups))
     wrong = [at for at in places if groups[at][0].production][:WRONG] + [
         at for at in places if groups[at][0].code
     ][-WRONG:]
-    asked = [at for at in places if groups[at][0].message_id == wanted][:LAST]
+    asked = [at for at in places if groups[at][0].message_id in wanted][:LAST]
     previous = -1
     for at in sorted({*places[:FIRST], *places[-LAST:], *wrong, *asked}):
         if at > previous + 1:

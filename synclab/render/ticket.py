@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from acceptance.checker.verdict import Verdict
 from synclab.render.folder import MARKDOWN, PAGE, Conclusion, RunFolder
 from synclab.render.page import html_page
 from synclab.render.terminal import terminal_lines
@@ -48,13 +49,14 @@ class Ticket:
 
     def conclude(self, keys: dict[str, Any], folder: RunFolder | None) -> Conclusion:
         text = "\n".join([plain(self.summary), *terminal_lines(self.blocks)])
+        verdict: Verdict = "fail" if self.tone == "fail" else "pass"
         if folder is None:
-            return Conclusion("pass", keys, text)
+            return Conclusion(verdict, keys, text)
         blocks = [*self.blocks, *([Panel("Notes on the dumps", self.notes)] if self.notes else [])]
         repeat = Panel("To see this again", [Code([self.command])])
         markdown = "\n\n".join([f"# {_escaped(self.summary)}", *_markdown([*blocks, repeat])]) + "\n"
-        report = Report(self.heading, "pass", self.summary, {"Dumps": self.dumps}, self.command, keys)
+        report = Report(self.heading, verdict, self.summary, {"Dumps": self.dumps}, self.command, keys)
         page = html_page(replace(report, badge=self.badge, tone=self.tone, figures=blocks))
         files = {"markdown": str(folder.put(MARKDOWN, markdown.encode())), "page": str(folder.path / PAGE)}
         text += f"\n\nTo attach: {plain(files['page'])} or {plain(files['markdown'])}"
-        return folder.conclude(Conclusion("pass", keys | files, text), page=page)
+        return folder.conclude(Conclusion(verdict, keys | files, text), page=page)

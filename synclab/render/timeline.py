@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from acceptance.audit.wording import dated
 from acceptance.engine.running import Run
-from acceptance.incidents.reasons import dated
 from simulator.core.envelope import read_envelope
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_KIND, PLURAL, SOURCE_KIND
 from simulator.core.history import Acted, History, Injected, Round

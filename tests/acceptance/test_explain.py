@@ -4,6 +4,9 @@ import json
 import shlex
 import subprocess
 import sys
+from itertools import starmap
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from msgspec.structs import replace
@@ -12,7 +15,8 @@ from acceptance.engine.running import run_and_judge
 from acceptance.incidents.explain import explain
 from acceptance.incidents.incident import Incident
 from acceptance.incidents.lookup import find_records
-from scenarios.dumps.capture import Capture, ReplicaRow
+from scenarios.dumps.capture import Capture, JournalDecision, JournalEntry, ReplicaRow
+from scenarios.dumps.saving import save_capture
 from scenarios.script import Drain, Script
 from simulator.core.actions import Action
 from simulator.core.errors import UserError
@@ -23,24 +27,29 @@ from simulator.core.ticks import ORIGIN_SECONDS
 from simulator.talent import DENSE, Traffic
 from simulator.virtual import VirtualWorlds
 from tests.acceptance.histories import Tape, time
+from tests.audit.productions import opened
 
 tape = Tape()
 
 
-def capture(*steps, state=()):
+def timed(steps):
     """A number among the steps moves the broker's clock to that second."""
-    timeline, now = [], 0
+    now = 0
     for step in steps:
         if isinstance(step, int):
             now = step
         else:
-            timeline.append(((ORIGIN_SECONDS + now) * 1000, step))
-    return Capture("test", timeline, [], list(state), [], [])
+            yield (ORIGIN_SECONDS + now) * 1000, step
 
 
-def story(id, *steps, **more):
-    incident = Incident(capture(*steps, **more))
-    _, [found] = explain(incident, None, find_records(incident, id))
+def story(id, *steps, state=()):
+    """From a journal, since that can hold actions too."""
+    decided = ((JournalDecision(at, ts, "", ""), step) for at, (ts, step) in enumerate(timed(steps), 1))
+    with TemporaryDirectory() as folder:
+        save_capture([*state, *starmap(JournalEntry, decided)], file := Path(folder, "j"), overwrite=False)
+        with opened([file]) as (dumps, audit):
+            keys = find_records(dumps.sources, id)
+            _, [found] = explain(dumps.about(keys, audit), audit, keys)
     return found
 
 
@@ -174,7 +183,7 @@ def test_the_model_and_the_reference_end_alike(seed):
     for step in Traffic(seed, "hostile", size=DENSE, plain_ids=True).take(300):
         steps += [step, Drain()] if len(steps) % 40 == 0 else [step]
     replica = run_and_judge(VirtualWorlds(), Script("alike", tuple(steps))).judgement.replica
-    model = Incident(capture(*steps)).model
+    model = Incident(Capture("test", list(timed(steps)), [], [], [])).model
     assert {key: held.state.payload(*key) for key, held in model.records.items()} == {
         (kind, id): row for kind, rows in replica.items() for id, row in rows.items()
     }

@@ -1,58 +1,31 @@
 """The comparison with production: no false alarm in any window, and a regression test for each bug found."""
 
 from functools import partial
-from random import Random
 
 import pytest
 from msgspec.structs import replace
 
+from acceptance.audit.telling import production_finding, title_of
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
-from acceptance.incidents.incident import Incident
-from acceptance.incidents.production import compare_with_production
-from acceptance.incidents.production_findings import production_finding
 from acceptance.incidents.regression import choose_bug, regression
-from acceptance.incidents.week import topics_of
 from acceptance.search.goals import as_saved
 from acceptance.search.shrink import size_of
-from scenarios.dumps import read_captures
-from scenarios.runner import record
-from scenarios.script import Burst, Script, Wait
-from simulator.core.handbooks import DEAD_LETTER_TOPIC, OUT_KIND
-from simulator.core.kcat import kcat_line
-from simulator.talent import DENSE, Size, Traffic
-from simulator.virtual import VirtualWorlds
+from scenarios.script import Script, Wait
+from simulator.core.handbooks import DEAD_LETTER_TOPIC
+from simulator.talent import Size, Traffic
+from tests.audit.productions import hostile, opened, played, save, views
 
 
 def topics(sync, seed, burst=1):
-    traffic, random = list(Traffic(seed, "hostile", size=DENSE, plain_ids=True).take(300)), Random(seed)
-    steps = []
-    for start in range(0, len(traffic), burst):
-        steps += [Burst(tuple(traffic[start : start + burst])), Wait(random.choice([0.002, 1, 20, 100]))]
-    instances = min(burst, 2)
-    with (
-        open_worlds(Subject("virtual", mutant=sync)) as worlds,
-        worlds.rig(seed=seed, instances=instances) as rig,
-    ):
-        return topics_of(record(Script("production", tuple(steps), seed, instances), rig))
+    return played(sync, hostile(seed, burst))[0]
 
 
-def views(log):
-    """Whole, compacted, its second half, that without the countries, and its dead letters alone."""
-    last = {(m.topic, m.key): m for m in log}
-    half = [m for m in log if m.timestamp >= log[len(log) // 2].timestamp]
-    compacted = [m for m in log if m.topic not in OUT_KIND or last[m.topic, m.key] is m]
-    letters = [m for m in log if m.topic == DEAD_LETTER_TOPIC]
-    return log, compacted, half, [m for m in half if "countries" not in m.topic], letters
+def bugs_of(audit):
+    return [production_finding(audit, found) for found in audit.differences if found.severity == "fail"]
 
 
-@pytest.fixture
-def opened(tmp_path):
-    def opened(log):
-        (tmp_path / "dump.jsonl").write_bytes(b"".join(map(kcat_line, log)))
-        incident = Incident(read_captures([tmp_path / "dump.jsonl"]))
-        return incident, compare_with_production(incident)
-
-    return opened
+def scenario_of(dumps, audit, bug):
+    return regression(dumps.about([bug.record], audit), bug, title_of(audit, bug))
 
 
 @pytest.mark.parametrize("burst", [1, 15])
@@ -66,31 +39,35 @@ def opened(tmp_path):
         ("redelivering-relay", 2),
     ],
 )
-def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics(opened, sync, seed, burst):
-    for view in views(topics(sync, seed, burst)):
-        incident, comparison = opened(view)
-        assert [production_finding(incident, bug) for bug in comparison.bugs] == []
-        assert comparison.compared
+def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics_and_tables(tmp_path, sync, seed, burst):
+    log, rows = played(sync, hostile(seed, burst))
+    for name, view in views(log).items():
+        with opened(save(tmp_path, view)) as (_, audit):
+            assert (name, bugs_of(audit)) == (name, [])
+            assert audit.compared
+        if name in ("compacted", "retention", "no events"):
+            with opened(save(tmp_path, view, rows), lag=120, in_turn=False) as (_, audit):
+                assert (name, bugs_of(audit), audit.verdict) == (name, [], "pass")
 
 
 @pytest.mark.parametrize("partition", [0, 2])
 @pytest.mark.parametrize("cut", ["talent.", "pin.", ""])
-def test_a_dump_of_one_partition_shows_no_bug(opened, cut, partition):
+def test_a_dump_of_one_partition_shows_no_bug(tmp_path, cut, partition):
     traffic = Traffic(0, "clean", size=Size(cities=100)).take(600)
-    with VirtualWorlds().rig(seed=0) as rig:
-        log = topics_of(record(Script("production", tuple(s for m in traffic for s in (m, Wait(5)))), rig))
-    assert opened(log)[0].capture.notes == []
-    incident, comparison = opened([m for m in log if m.partition == partition or not m.topic.startswith(cut)])
-    assert comparison.compared
-    assert [production_finding(incident, bug).title for bug in comparison.bugs] == []
-    assert "only some partitions" in incident.capture.notes[0]
+    log, _ = played(None, Script("production", tuple(step for m in traffic for step in (m, Wait(5)))))
+    with opened(save(tmp_path, log)) as (dumps, _):
+        assert dumps.sources.notes == []
+    part = [m for m in log if m.partition == partition or not m.topic.startswith(cut)]
+    with opened(save(tmp_path, part)) as (dumps, audit):
+        assert (bool(audit.compared), bugs_of(audit)) == (True, [])
+        assert "only some partitions" in dumps.sources.notes[0]
 
 
 @pytest.mark.parametrize("seed", [0, 8])
-def test_dead_letters_without_their_headers_show_no_bug(opened, seed):
+def test_dead_letters_without_their_headers_show_no_bug(tmp_path, seed):
     letters = [replace(m, headers=()) for m in topics(None, seed) if m.topic == DEAD_LETTER_TOPIC]
-    incident, comparison = opened(letters)
-    assert [production_finding(incident, bug).title for bug in comparison.bugs] == []
+    with opened(save(tmp_path, letters)) as (_, audit):
+        assert bugs_of(audit) == []
 
 
 @pytest.mark.parametrize(
@@ -112,11 +89,11 @@ def test_dead_letters_without_their_headers_show_no_bug(opened, seed):
     ],
 )
 def test_a_bug_becomes_a_few_messages_that_fail_the_faulty_sync_and_pass_correct_ones(
-    opened, sync, seed, kind
+    tmp_path, sync, seed, kind
 ):
-    incident, comparison = opened(topics(sync, seed))
-    bug = choose_bug(comparison, None)
-    script = regression(incident, bug)
+    with opened(save(tmp_path, topics(sync, seed))) as (dumps, audit):
+        bug = choose_bug(audit, None)
+        script = scenario_of(dumps, audit, bug)
     assert bug.kind == kind
     assert size_of(script) <= 6
     for tried, verdict in ((sync, "fail"), (None, "pass"), ("microsecond-timestamps", "pass")):
@@ -124,11 +101,12 @@ def test_a_bug_becomes_a_few_messages_that_fail_the_faulty_sync_and_pass_correct
             assert as_saved(partial(run_and_judge, worlds), script).judgement.verdict == verdict
 
 
-def test_a_bug_in_a_window_keeps_the_country_that_is_older_than_it(opened):
-    incident, comparison = opened(views(topics("guards-on-broker-time", 0))[3])
-    cities = [bug for bug in comparison.bugs if bug.record[0] == "city"]
-    assert cities
-    for bug in cities:
+def test_a_bug_in_a_window_keeps_the_country_that_is_older_than_it(tmp_path):
+    with opened(save(tmp_path, views(topics("guards-on-broker-time", 0))["no countries"])) as (dumps, audit):
+        cities = [found for found in audit.differences if found.is_bug and found.record[0] == "city"]
+        scripts = [scenario_of(dumps, audit, bug) for bug in cities]
+    assert scripts
+    for script in scripts:
         for tried, verdict in (("guards-on-broker-time", "fail"), (None, "pass")):
             with open_worlds(Subject("virtual", mutant=tried)) as worlds:
-                assert run_and_judge(worlds, regression(incident, bug)).judgement.verdict == verdict
+                assert run_and_judge(worlds, script).judgement.verdict == verdict

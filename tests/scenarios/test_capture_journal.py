@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scenarios.dumps import read_captures, saving
+from scenarios.dumps import read_captures
 from scenarios.dumps.capture import JournalDecision, JournalEntry
 from scenarios.dumps.headers import LEFT_OUT
 from scenarios.dumps.saving import save_capture
@@ -54,19 +54,17 @@ def test_a_journal_is_not_mixed_with_dumps_of_the_same_topics(tmp_path):
         read_captures([tmp_path / "both.jsonl"])
 
 
-def test_a_capture_that_fails_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+def test_a_capture_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     def interrupted():
         yield COUNTRY
         raise UserError("the broker went away")
 
-    monkeypatch.setattr(saving, "MAX_BYTES", 1000)
     file = tmp_path / "capture.jsonl"
     file.write_text("old")
     failures = [
         ([COUNTRY], False, "--force"),
         (interrupted(), True, "went away"),
         ([], True, "nothing in this range"),
-        ([COUNTRY] * 100, True, "limit"),
     ]
     for parts, overwrite, problem in failures:
         with pytest.raises(UserError, match=problem):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from scenarios.dumps import read_captures, text
+from scenarios.dumps import read_captures
 from simulator.core.errors import InputError, UserError
 from simulator.core.handbooks import CONTACTS_TOPIC, DEAD_LETTER_TOPIC, OUT_TOPIC, SOURCE_TOPIC
 from simulator.core.kcat import kcat_line
@@ -140,7 +140,24 @@ def test_title_and_log_lines_are_skipped_with_a_note(read, export):
     dump = "Incident 17, countries\n" + export(MESSAGES[:2]) + log + export(MESSAGES[2:])
     capture = read(dump + "Processed a total of 4 messages\n")
     assert capture.messages == MESSAGES
-    assert "skipped 4 lines" in capture.notes[0]
+    assert "skipped 4 lines" in capture.notes[-1]
+
+
+@each_format
+@pytest.mark.parametrize("size", [400, 701])
+def test_a_dump_that_is_read_in_pieces_gives_the_same_messages_and_lines(read, export, size, monkeypatch):
+    many = [
+        replace(m, offset=m.offset + 10 * n, timestamp=m.timestamp + 9 * n)
+        for n in range(9)
+        for m in MESSAGES
+    ]
+    dump = export(many[:20]) + "% a log line\n" + export(many[20:])
+    whole = read(dump.replace("\n", "\r\n"))
+    monkeypatch.setattr("scenarios.dumps.text.BLOCK_BYTES", size)
+    monkeypatch.setattr("scenarios.dumps.console_dumps._LINES_A_PIECE", 5)
+    in_pieces = read(dump.replace("\n", "\r\n"))
+    assert (in_pieces.messages, in_pieces.notes) == (many, whole.notes)
+    assert f"(line {export(many[:20]).count(chr(10)) + 1})" in whole.notes[-1]
 
 
 @each_format
@@ -288,7 +305,7 @@ def test_what_holds_no_messages_is_refused(read, content, problem):
 
 
 def test_a_dump_past_the_limit_is_refused_packed_or_not(read, monkeypatch):
-    monkeypatch.setattr(text, "MAX_BYTES", 1000)
+    monkeypatch.setattr("scenarios.dumps.dumps.MAX_BYTES", 1000)
     dump = kcat(MESSAGES * 20).encode()
     for content in (dump, gzip.compress(dump)):
         with pytest.raises(InputError, match="limit"):

@@ -215,7 +215,7 @@ def test_an_overwrite_is_replayed_though_its_message_is_older_than_the_captured_
 
 @needs("kcat")
 def test_the_walk_through_runs_and_prints_what_the_page_shows(live_worlds):
-    walk = PAGE.read_text(encoding="utf-8").split("\n## ")[2]
+    walk = PAGE.read_text(encoding="utf-8").split("\n## ")[3]
     blocks = re.findall(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", walk, re.DOTALL)
     assert len(blocks) >= 3
     with live_worlds.rig(seed=1) as rig:

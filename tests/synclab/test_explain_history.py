@@ -6,12 +6,10 @@ from pathlib import Path
 import pytest
 
 from acceptance.engine.running import Subject, open_worlds, run_and_judge
-from acceptance.incidents.incident import Incident
-from acceptance.incidents.production import compare_with_production
 from scenarios import library
-from scenarios.dumps import read_captures
 from scenarios.loading import parse_scenario
 from simulator.core.errors import UserError
+from tests.audit.productions import opened
 from tests.synclab.test_incident_commands import synclab  # noqa: F401
 
 SCENARIO = """
@@ -38,7 +36,7 @@ def story(result):
 
 @pytest.mark.parametrize(("mutant", "differs"), [(None, False), ("no-restore", True)])
 def test_what_the_sync_published_is_held_against_the_rules(synclab, mutant, differs):  # noqa: F811
-    result = synclab("explain", saved(mutant), "--id", "peru", "--json")
+    result = synclab("explain", saved(mutant), "--id", "peru", "--json", code=int(differs))
     assert story(result) == [("created", False), ("archived", False), ("auto-restored", differs)]
 
 
@@ -52,11 +50,8 @@ def test_a_history_that_was_laid_out_anew_keeps_its_drains_and_dead_letters(sync
 @pytest.mark.parametrize("name", ["future-timestamp", "iso-race"])
 def test_a_right_sync_is_not_blamed_for_an_overwrite_or_a_race(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    comparison = compare_with_production(
-        Incident(read_captures([saved(text=library.path(name).read_text())]))
-    )
-    assert comparison.compared
-    assert comparison.bugs == []
+    with opened([saved(text=library.path(name).read_text())]) as (_, audit):
+        assert (bool(audit.compared), audit.bugs) == (True, 0)
 
 
 @pytest.mark.parametrize(

@@ -51,11 +51,11 @@ def week(tmp_path_factory):
 
 def test_the_walk_in_the_docs_gives_what_they_show(synclab, week):
     Path("week.jsonl").symlink_to(week)
-    walk = DOCS.read_text().split("\n## ")[1]
+    walk = "".join(DOCS.read_text().split("\n## ")[1:3])
     steps = re.findall(r"```sh\n(synclab .*)\n```\n\n```text\n([^`]*)```", walk)
-    assert [command.split()[1] for command, _ in steps] == ["triage", "explain", "shrink", "run"]
+    assert [command.split()[1] for command, _ in steps] == ["audit", "triage", "explain", "shrink", "run"]
     for command, shown in steps:
-        printed = " ".join(synclab(*shlex.split(command)[1:], code=int("--mutant" in command)).split())
+        printed = " ".join(synclab(*shlex.split(command)[1:], code=int("shrink" not in command)).split())
         for part in re.split("…|\n", shown):
             assert " ".join(part.split()) in printed
     assert "Tornio" in Path("ticket/report.md").read_text()
@@ -67,7 +67,7 @@ def test_dead_letters_alone_give_the_same_causes_as_the_whole_week(synclab, week
     lines = week.read_text().splitlines(keepends=True)
     Path("dlq.jsonl").write_text("".join(line for line in lines if DEAD_LETTER_TOPIC in line[:60]))
     Path("in.jsonl").write_text("".join(line for line in lines if '"topic":"talent.' in line[:60]))
-    whole = synclab("triage", week, "--json")["groups"]
+    whole = synclab("triage", week, "--json", code=1)["groups"]
     assert [(group["code"][14:], group["count"]) for group in whole] == [
         ("COUNTRY_NOT_FOUND", 12),
         ("INVALID_EVENT", 8),
@@ -152,7 +152,7 @@ def border(name="Narva"):
 
 def test_every_report_opens_with_productions_bug_and_the_replay_fails(synclab):
     file = dump(production("guards-on-broker-time", border()))
-    headline = synclab("explain", file, "--name", "NARVA").splitlines()[0]
+    headline = synclab("explain", file, "--name", "NARVA", code=1).splitlines()[0]
     assert 'CountryId should be "ee" ("Estonia"), not "lv" ("Latvia")' in headline
     for flags in ([], ["--production"]):
         result = synclab("replay", file, *flags, "--out", "run", "--json", code=1)["production"]
@@ -185,7 +185,7 @@ def test_a_bug_is_told_with_what_it_led_to(synclab):
         event("a", "A", "40", Alpha2="QA"),
     ]
     file = dump(production("guards-on-broker-time", [replace(m, partition=0) for m in messages]))
-    [story] = synclab("explain", file, "--id", "b", "--json")["records"]
+    [story] = synclab("explain", file, "--id", "b", "--json", code=1)["records"]
     cause, effect = story["production"]
     assert (cause["bug"], effect["bug"], effect["follows"]) == (True, False, cause["title"])
     assert "A later event put that right" in cause["downstream"][0]
@@ -197,7 +197,7 @@ def test_a_bug_is_told_with_what_it_led_to(synclab):
     [
         ("--name", "oREL", ["9f3a-1"]),
         ("--name", "ОРЕЛ", ["9f3b-2"]),
-        ("--name", "ore", ["9f3a-1", " padded "]),
+        ("--name", "ore", [" padded ", "9f3a-1"]),
         ("--name", "ru", ["ru-1"]),
         ("--name", "643", ["ru-1"]),
         ("--id", "RU", ["ru-1"]),
@@ -256,7 +256,7 @@ def test_users_text_stays_text_on_the_pages(synclab):
     name = "<img src=x> | *a* [b](http://c) ``` \x1b\n# d"
     file = dump(production("guards-on-broker-time", [*border(name), city("c-9", name, "01", name)]))
     for command in (["explain", file, "--id", "c-1"], ["triage", file]):
-        assert "\x1b" not in synclab(*command, "--out", "out")
+        assert "\x1b" not in synclab(*command, "--out", "out", code=1)
         rendered = MarkdownIt().enable("table").render(Path("out/report.md").read_text())
         for page in (rendered, Path("out/report.html").read_text()):
             assert "&lt;img src=x&gt; | *a* [b](http://c) ```" in page
@@ -277,7 +277,8 @@ def test_a_contract_reads_framed_json_with_no_registry_and_judges_only_what_it_c
         {"id": "a", "name": "A", "iso": "QA", "gone": False, "at": 1_772_359_201_234}
     ).encode()
     file = dump([replace(m, value=b"\0\0\0\0\7" + (theirs if m.topic in OUT_KIND else m.value)) for m in log])
-    compared = synclab("replay", file, "--contract", "theirs.toml", "--production", "--json")["production"]
-    assert (compared["compared"], compared["differences"]) == (2, 0)
+    result = synclab("replay", file, "--contract", "theirs.toml", "--production", "--json", code=3)
+    assert (result["production"]["compared"], result["production"]["differences"]) == (2, 0)
+    assert any("not every field is judged, as country.Alpha3 comes in" in note for note in result["notes"])
     [group] = synclab("triage", file, "--contract", "theirs.toml", "--json")["groups"]
     assert group["cause"] == 'country a ("A") holds Alpha2 "QA"'

@@ -306,7 +306,9 @@ def test_where_production_first_differs_is_shown_and_fails_the_replay(replay, du
         assert (result["verdict"], result["production"]["all"][0]["rule"]) == ("fail", "R4")
         assert (result["scenarios"][0]["verdict"], "first" in result["production"]) == ("pass", False)
     text = replay(file, as_json=False, code=1)
-    assert text.splitlines()[-2] == "FAIL: production breaks the rules 1 time"
+    assert (
+        text.splitlines()[-2] == "FAIL: production breaks the rules 1 time, which leaves 1 record wrong now"
+    )
     assert 'Production applied a stale message about country mm ("Myanmar") (rule R4)' in text
     assert "@2  by the rules: skipped-stale" in text
 
@@ -330,7 +332,7 @@ def without_first(messages, topic):
         (lambda log: swapped(log, b'"QQ"', b'"qq"'), "other values for country q"),
         (lambda log: swapped(log, b"ISO_CONFLICT", b"GEO_MISMATCH"), "as HANDBOOK_SYNC_GEO_MISMATCH"),
         (lambda log: swapped(log, b"North", b"South"), "other values for region r"),
-        (lambda log: swapped(log, b"LastEventAt", b"Updated"), "not a record's snapshot"),
+        (lambda log: swapped(log, b'"QQ","Alpha3":null', b'"QQ","Alpha3":[]'), "not a record's snapshot"),
         (lambda log: without_first(log, OUT_TOPIC["country"]), "no event for country p"),
         (lambda log: without_first(log, DEAD_LETTER_TOPIC), "no dead letter for country p"),
     ],

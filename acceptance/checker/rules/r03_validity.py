@@ -62,15 +62,15 @@ def _normalised(facts: Facts) -> Iterator[Draft]:
         sent = state.ticks if event.ticks is None else event.ticks
         wrong = differences(record.payload(State(event.values, sent, state.archived)), record.payload(state))
         fields = zip(facts.handbooks.stored[record.kind], event.values, state.values, strict=True)
-        found = {_other_field(event, field, ours, theirs) for field, ours, theirs in fields if ours != theirs}
+        found = {other_field(event, field, ours, theirs) for field, ours, theirs in fields if ours != theirs}
         if sent != state.ticks:
-            found.add(_other_time(sent, state.ticks))
+            found.add(other_time(sent, state.ticks))
         for name, what in sorted(found):
             excused = name == "time-zone" and event.irregular_in("CreatedAt")
             yield Draft(name, f"{record} {what}", cause.lo, record, [cause, output], "", wrong, excused)
 
 
-def _other_time(sent: int, kept: int) -> tuple[str, str]:
+def other_time(sent: int, kept: int) -> tuple[str, str]:
     if is_rounding(sent, kept):
         return "time-rounded", _ROUNDS
     if abs((sent - kept + MICROSECOND) % _ZONE_STEP) < 2 * MICROSECOND:
@@ -78,7 +78,7 @@ def _other_time(sent: int, kept: int) -> tuple[str, str]:
     return "wrong-last-event-at", "has a LastEventAt that is not the event's CreatedAt"
 
 
-def _other_field(event: Event, field: str, ours: object, theirs: object) -> tuple[str, str]:
+def other_field(event: Event, field: str, ours: object, theirs: object) -> tuple[str, str]:
     text = "" if theirs is None else str(theirs).strip()
     if field == "Name" and text and (event.uncut_name or str(ours)).startswith(text):
         if len(text) > NAME_LIMITS[-1]:

@@ -14,8 +14,8 @@ from acceptance.setup.drafting.columns import Sample
 from acceptance.setup.drafting.topics import ROLES, Feed, Role, assign_roles, may_be_ours
 from scenarios.dumps import DumpFormat
 from scenarios.dumps.clocks import to_milliseconds
-from scenarios.dumps.dumps import _read_dump as read_dump
-from scenarios.dumps.restoring import undo_decoding
+from scenarios.dumps.reader import read_dump
+from scenarios.dumps.restoring import long_ids, undo_decoding
 from scenarios.dumps.topics import named_topic
 from simulator.core.envelope import REGISTRY_FRAME, SCHEMA_ID_HEADER, read_json
 from simulator.core.errors import SetupError, UserError
@@ -58,8 +58,11 @@ def read_dumps(
     source: MessageSource, files: Sequence[Path], format: DumpFormat | None, encoding: str | None
 ) -> None:
     dumps = [read_dump(file, format, encoding) for file in files]
-    source.notes += [note for dump in dumps for note in dump.notes()]
-    undo_decoding(dumps, source.notes)
+    exact = long_ids(dumps)
+    for dump in dumps:
+        undo_decoding(dump, exact)
+        to_milliseconds(dump)
+        source.notes += dump.notes()
     given = [_given(text) for text in source.topics]
     nameless = [dump for dump in dumps if any(not message.topic for message in dump.messages)]
     held = {message.topic for dump in dumps for message in dump.messages}
@@ -73,7 +76,6 @@ def read_dumps(
     feeds: dict[str, Feed] = {}
     messages: dict[Feed, list[Message]] = {}
     for dump in dumps:
-        to_milliseconds(dump, source.notes)
         if dump.decoded == "by schema":
             source.notes.append(
                 f"{dump.file}: was decoded by a schema, so the draft is for JSON like this dump's; "

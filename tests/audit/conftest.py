@@ -1,0 +1,1 @@
+from tests.synclab.conftest import cli  # noqa: F401
