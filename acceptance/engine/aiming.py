@@ -119,11 +119,9 @@ class Aiming:
         return replace(flow.failure or learnt, strikes=results, seconds=time.monotonic() - began)
 
     def _is_due(self, point: WirePoint, case: Case, *, slow: bool) -> bool:
-        if point.saves:
-            return True
-        if slow and "select from" in point.name:  # every timer's query has passed meanwhile
+        if slow and (point.repeat > 1 or "select from" in point.name):  # every timer has gone off meanwhile
             return False
-        return self._flow_of.setdefault(point, id(case)) == id(case)
+        return point.saves or self._flow_of.setdefault(point, id(case)) == id(case)
 
 
 class _Flow:

@@ -70,7 +70,7 @@ _PROMPT_SECONDS = 1.0
 _FIRST_LOOK_SECONDS = 0.2  # most commits come sooner, and cost less to see than the tables
 _LATE_SECONDS = 10  # for a busy machine's timers, and for an inbox that is polled
 _COMMIT_SECONDS = 3  # for a sync that commits as soon as it has read
-_REST_SECONDS = 2  # with no point on the wire, before the tables are asked whether any work is left
+_REST_SECONDS = 3  # with no work in sight, after which a point is no longer expected
 _METRIC_SECONDS = 5  # a page of metrics may be cached
 
 
@@ -248,21 +248,24 @@ class Barriers:
 
     def await_strike(self, striker: Striker) -> None:
         """Until it is made, or the sync has come to rest without meeting its point."""
-        probes = self._sync.probes
+        target, busy_at = self._target, time.monotonic()
 
         def left() -> int:
-            if striker.has_begun or not striker.quiet_for(_REST_SECONDS):
-                return int(not striker.has_begun)
-            self._outputs.read()
-            committed = self._sync.topics.committed()
-            behind = any(committed[place] < end for place, end in self._sent.items())
-            return int(
-                bool(behind or probes.unfinished() or probes.waiting(self._namespace) or self._early_cities())
-            )
+            nonlocal busy_at
+            if striker.has_begun:
+                return 0
+            if is_over(time.monotonic() - busy_at, _REST_SECONDS / 2) and self._has_work():
+                busy_at = time.monotonic()
+            return int(not is_over(time.monotonic() - busy_at, _REST_SECONDS))
 
-        target = self._target
         with suppress(Stuck):  # a sync that has died, perhaps of this very strike
             self._deadlines.allow(left, target.deadline + target.commit_seconds + target.retry_seconds[1])
+
+    def _has_work(self) -> bool:
+        self._outputs.read()
+        probes, committed = self._sync.probes, self._sync.topics.committed()
+        behind = any(committed[place] < end for place, end in self._sent.items())
+        return bool(behind or probes.unfinished() or probes.waiting(self._namespace) or self._early_cities())
 
     def _meet(self, habit: Habit, seconds: float) -> None:
         self._met[habit] = round(self._met.get(habit, 0) + seconds, 1)

@@ -132,9 +132,15 @@ class Database:
             self._connection = self._connect(milliseconds)
         # Settings of the transaction, not of the session, as a pooler may hand the session on.
         # A pipeline takes single statements only, so a query cannot end the read-only transaction.
-        with self._connection.transaction(force_rollback=True), self._connection.pipeline():
-            self._connection.execute(sql.SQL("SET LOCAL statement_timeout = {}").format(milliseconds))
-            return self._connection.execute(statement)
+        connection = self._connection
+        try:
+            with connection.pipeline():
+                connection.execute("BEGIN READ ONLY")  # psycopg's own would cost a round trip
+                connection.execute(sql.SQL("SET LOCAL statement_timeout = {}").format(milliseconds))
+                return connection.execute(statement)
+        finally:
+            with suppress(psycopg.OperationalError):
+                connection.rollback()
 
     def _connect(self, milliseconds: int) -> psycopg.Connection[Any]:
         try:
@@ -145,6 +151,7 @@ class Database:
                 application_name="synclab",
                 client_encoding="utf8",
                 prepare_threshold=None,
+                autocommit=True,
             )
         except psycopg.ProgrammingError:
             # libpq's own words would quote a piece of the address, which may be part of the password.
@@ -152,7 +159,6 @@ class Database:
                 "sql.url is not like postgresql://user:password@host:5432/database "
                 "(percent-encode the password, or leave it out and set PGPASSWORD)"
             ) from None
-        connection.read_only = True
         return connection
 
 

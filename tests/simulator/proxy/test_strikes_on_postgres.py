@@ -64,7 +64,10 @@ def test_a_commit_is_refused_or_its_answer_is_lost(wired, write, name, error, sa
     with psycopg.connect(url, autocommit=True) as db:
         with pytest.raises(psycopg.OperationalError) as raised:
             write(db)
-        assert raised.value.sqlstate == error
+        # In a pipeline, libpq may notice the end of the connection before it reads the error.
+        assert raised.value.sqlstate in (
+            (error, None) if write is in_a_pipeline and not goes_on else (error,)
+        )
         assert "commit of cities" in striker.outcome()
         if goes_on:
             assert db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
