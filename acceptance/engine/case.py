@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acceptance.engine.running import Run, play_and_judge
+from acceptance.engine.strikes import is_flow
 from scenarios.script import Drain, Script, Wait
 from simulator.core.actions import Action
 from simulator.core.history import Setup
@@ -14,6 +15,7 @@ from simulator.faults.kinds import FAULTS
 
 # Guesses, which only decide the order.
 _SESSION_SECONDS = 20
+_FLOW_SECONDS = 25
 _MESSAGES_A_SECOND = 500
 
 
@@ -52,4 +54,5 @@ class Case:
         work = len(script.messages) / _MESSAGES_A_SECOND + sum(
             isinstance(it, Action) for it in script.parts()
         )
+        work += _FLOW_SECONDS * is_flow(script)
         return self.seconds + waits + drains * setup.retry_seconds[1] + deaths * _SESSION_SECONDS + work

@@ -1,5 +1,6 @@
 """A target's own SQL, run read-only and with timeouts, and its rows as outgoing payloads."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,9 @@ from simulator.target.documents import as_text, is_integer, write_json
 from simulator.target.errors import Misconfigured, ProbeError
 from simulator.target.settings import TimeUnit
 from simulator.target.target import Target
+
+# It would tell the terminal of each connection that a fault has cut.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 _CONNECT_SECONDS = 5
 _PADDED_CHAR = psycopg.postgres.types["bpchar"].oid

@@ -91,7 +91,7 @@ def fault_spans(faults: Iterable[Injected]) -> Iterator[tuple[Injected, float]]:
     """Each fault that disturbed the sync, and when it ended."""
     done = [each for each in faults if not each.unavailable]
     for place, injected in enumerate(done):
-        if (kind := FAULTS.get(injected.fault.name)) and kind.hits != "outgoing topics":
+        if (kind := FAULTS.get(injected.fault.name)) and kind.disturbs:
             cures = [each for each in done[place:] if each.fault.name == kind.cure]
             if kind.hits == "instance":
                 cures.sort(key=lambda cure: cure.fault.instance != injected.fault.instance)
@@ -215,7 +215,12 @@ def _cells(moment: Moment) -> tuple[str, str, str, str]:
         named = ", ".join(" ".join(candidate) for candidate in what.candidates[:20])
         return what.action.name, clipped(record, 60), clipped(named or what.detail), what.result
     if isinstance(what, Injected):
-        return what.fault.name, "", clipped(what.unavailable), "unavailable" if what.unavailable else ""
+        return (
+            what.fault.name,
+            "",
+            clipped(what.unavailable or what.met),
+            "unavailable" if what.unavailable else "",
+        )
     key = clipped(as_text(what.key) or "(no key)", 60)
     if moment.lane == "dead":
         code = (what.header("ErrorCode") or "").removeprefix("HANDBOOK_SYNC_")
