@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick long slow soak memory contracts variants oldest lint docs install pins
+.PHONY: accept test quick long slow soak memory audit-proofs audit-speed audit-scale contracts variants oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -34,6 +34,20 @@ soak: install
 # The service's peak memory on 3,000 messages of 900 kB, and on 1,000 dead letters with headers as large.
 memory: install
 	LARGE_MESSAGES=3000 $(BIN)/pytest tests/reference_sync/test_reference_limits.py -k memory --capture=no $(ARGS)
+
+# The audit of 150,000 cities with each problem planted, from files and from running servers, and of each right sync
+# after a soak.
+audit-proofs: install
+	AUDIT_CITIES=150000 $(BIN)/pytest tests/audit/test_audit_command.py tests/audit/test_running_sync.py tests/audit/soaks.py \
+		-k "names_exactly or full_disk or test_running_sync or soaks" --capture=no $(ARGS)
+
+# The audit's time and memory. The dumps take 7 GB in DUMPS, and are kept. RELEASE is the synclab program of 1de5015.
+DUMPS ?= runs/audit-dumps
+audit-speed: install
+	$(BIN)/python -m tests.audit.measure $(DUMPS) speed $(RELEASE)
+
+audit-scale: install
+	$(BIN)/python -m tests.audit.measure $(DUMPS) scale
 
 # The tests again, on the oldest versions that pyproject.toml allows. Needs uv.
 oldest:

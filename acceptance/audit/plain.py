@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from acceptance.checker.inputs import NAME_LIMIT
 
-_Short = Annotated[str, Meta(max_length=NAME_LIMIT)]
+_Short = Annotated[str, Meta(min_length=1, max_length=NAME_LIMIT)]
 
 
 class _Part(Struct, rename="pascal", forbid_unknown_fields=True, gc=False):
@@ -63,16 +63,18 @@ def plain_message(key: bytes | None, value: bytes) -> PlainMessage:
     """Raises ValueError if it is not. Its time is left for the caller to parse."""
     message = _decode_message(value)
     city, at = message.payload, message.created_at
-    region, zone = city.region or city, "-" if city.time_zone is None else city.time_zone
-    # Two spaces show a text that is empty or padded.
-    texts = f" {message.message_id} {city.id} {city.name} {city.country_id} {region.id} {region.name} {zone} {at} "
-    is_regular = at[10:11] == "T" and (at[-1] == "Z" or at[-6] in "+-") and "2" <= at[0] <= "9"
+    region, zone = city.region or city, city.time_zone
     if (
-        is_regular
-        and "  " not in texts
-        and texts.isprintable()
+        at[10:11] == "T"
+        and (at[-1] == "Z" or at[-6] in "+-")
+        and "2" <= at[0] <= "9"
+        and city.name == city.name.strip()
+        and region.name == region.name.strip()
+        and (zone is None or zone == zone.strip())
+        and not (city.id.isspace() or city.country_id.isspace() or region.id.isspace())
+        and message.message_id.strip().strip("0-{}")
         and key == city.id.encode()
-        and message.message_id.strip("0-{}")
+        and b"\\u0000" not in value
     ):
         return message
     raise ValueError("not plain")

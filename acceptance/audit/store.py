@@ -120,7 +120,8 @@ class Store:
 
     def _insert(self, kind: Kind, role: int, read: list[tuple[str, Any]], kept: list[Any]) -> None:
         try:
-            lines: list[Any] = [(id, hash(fact.message_id), _encode(fact)) for id, fact in read]
+            # sqlite3 binds a bytearray at once, but first looks for an adapter of bytes.
+            lines: list[Any] = [(id, hash(fact.message_id), bytearray(_encode(fact))) for id, fact in read]
             "".join([id for id, _ in read]).encode()
         except UnicodeEncodeError:
             lines = [(encodable(id), hash(fact.message_id), _encode(_encodable(fact))) for id, fact in read]

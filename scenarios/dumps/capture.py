@@ -79,6 +79,7 @@ class Dump:
     counts: Counter[str] = field(default_factory=Counter)  # remarks, in which {} stands for so many messages
     history: History | None = None  # if the file is a run's, in place of all else
     committed: bool = False  # it is known to hold no record of an aborted transaction
+    boms: int = 0  # at the start of later lines
     size: int = 0  # unpacked, so far
     position: int = 0  # in the file
     taken: int = 0  # from the lists

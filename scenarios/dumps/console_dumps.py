@@ -13,7 +13,7 @@ import msgspec
 
 from scenarios.dumps.capture import Dump, DumpFormat
 from scenarios.dumps.json_dumps import skip_line
-from scenarios.dumps.text import lines_of, to_bytes, with_last
+from scenarios.dumps.text import Block, lines_of, to_bytes, with_last
 from simulator.core.errors import InputError
 from simulator.core.messages import Headers, Message
 
@@ -47,7 +47,7 @@ class _ConsoleLine(NamedTuple):
     ended: bool  # by a line feed
 
 
-def read_console_dump(blocks: Iterable[str], dump: Dump, format: DumpFormat | None) -> Iterator[None]:
+def read_console_dump(blocks: Iterable[Block], dump: Dump, format: DumpFormat | None) -> Iterator[None]:
     dump.decoded = "as text"
     lines = _join_headers(_join_values(_with_tabs(lines_of(blocks), dump)))
     head = list(islice(lines, _LINES_A_PIECE))

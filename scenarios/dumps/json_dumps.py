@@ -7,7 +7,7 @@ from typing import Any
 
 from scenarios.dumps.capture import FORMAT_VERSION, Dump, DumpFormat, JournalEntry, ReplicaRow
 from scenarios.dumps.shapes import LacksValue, read_object, read_plain_lines
-from scenarios.dumps.text import with_last
+from scenarios.dumps.text import Block, with_last
 from simulator.core.errors import InputError
 from simulator.core.messages import Message
 
@@ -25,17 +25,18 @@ PART_OF_A_MESSAGE = re.compile(
 _decode = json.JSONDecoder().raw_decode
 
 
-def read_json_dump(blocks: Iterable[str], dump: Dump, format: DumpFormat | None) -> Iterator[None]:
+def read_json_dump(blocks: Iterable[Block], dump: Dump, format: DumpFormat | None) -> Iterator[None]:
     text, line, open_arrays = "", 1, 0
     for block, is_last in with_last(blocks):
-        text += block.rstrip() if is_last else block
+        if format in (None, DumpFormat.kcat) and not text.strip() and (plain := read_plain_lines(block.data)):
+            dump.messages += plain
+            text, line = "", block.line + block.lines
+            yield
+            continue
+        text = (text + block.text()).rstrip() if is_last else text + block.text()
         end = len(text.rstrip(", \t\n"))
         position = counted_to = 0
-        while True:
-            if format in (None, DumpFormat.kcat):
-                position = read_plain_lines(text, position, dump.messages)
-            if position >= end or not (found := _NEXT.match(text, position, end)):
-                break
+        while position < end and (found := _NEXT.match(text, position, end)):
             start, position = found.span(found.lastgroup or 0)
             line += text.count("\n", counted_to, start)
             counted_to = start

@@ -28,7 +28,7 @@ from scenarios.dumps.restoring import (
 )
 from scenarios.dumps.runs import HISTORY_START
 from scenarios.dumps.tables import ForeignKeys, find_header, read_table
-from scenarios.dumps.text import read_blocks
+from scenarios.dumps.text import Block, read_blocks
 from scenarios.dumps.topics import named_topic, recognise
 from scenarios.dumps.wire_format import WireFormat
 from simulator.core.errors import InputError, UserError
@@ -73,8 +73,9 @@ class Reader:
         self._rest = [_read(dump, chosen, encoding, self.handbooks) for dump in self.dumps]
         for dump, rest in zip(self.dumps, self._rest, strict=True):
             for _ in rest:
-                # Other tables may point at these two by their own keys, so they are read whole.
-                if dump.messages or dump.journal or (dump.rows and dump.holds not in ("country", "region")):
+                # Other files may need the keys of these, so they are read whole.
+                is_needed = dump.holds in ("country", "region") or dump.decoded == "rounded"
+                if (dump.messages or dump.journal or dump.rows) and not is_needed:
                     break
             if dump.history and len(self.dumps) > 1:
                 raise InputError(
@@ -173,37 +174,26 @@ def _read(
 ) -> Iterator[None]:
     """Adds to the dump, and pauses after each piece."""
     blocks = read_blocks(dump, encoding)
-    head = next(blocks, "")
-    blocks = chain([head], blocks)
+    first = next(blocks, Block(dump, b"", 1, 0, "strict"))
+    head, dump.boms, blocks = first.text(), 0, chain([first], blocks)
     if not format and HISTORY_START.match(head):
         try:
-            dump.history = decode_history("".join(blocks), dump.file)
+            dump.history = decode_history("".join(block.text() for block in blocks), dump.file)
         except (ValueError, RecursionError) as error:
             raise InputError(f"this is not a saved history ({error})", dump.file) from None
         return
-    boms: list[int] = []
-    blocks = _without_boms(blocks, boms)
     if not format and (header := find_header(head)):
         yield from read_table(blocks, dump, *header, handbooks)
     elif format.startswith(DumpFormat.console) if format else _is_console(head, dump):
         yield from read_console_dump(blocks, dump, format)
-        if sum(boms):
+        if dump.boms:
             dump.remarks.append(
-                f"dropped a byte order mark (BOM) from the start of {counted(sum(boms), 'later line')}; if "
+                f"dropped a byte order mark (BOM) from the start of {counted(dump.boms, 'later line')}; if "
                 "the values on the topic have one, a sync may reject them as not JSON, which kcat -J would show"
             )
     else:
         yield from read_json_dump(blocks, dump, format)
     yield
-
-
-def _without_boms(blocks: Iterator[str], counts: list[int]) -> Iterator[str]:
-    """Files that were joined with `cat` have one each. So has each value of some producers."""
-    for block in blocks:
-        if "\ufeff" in block:
-            block, count = re.subn("(?m)^\ufeff", "", block)
-            counts.append(count)
-        yield block
 
 
 def _is_console(head: str, dump: Dump) -> bool:

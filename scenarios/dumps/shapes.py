@@ -2,7 +2,6 @@
 
 import json
 from base64 import b64decode
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -104,32 +103,33 @@ class _PlainLine(Struct, forbid_unknown_fields=True, gc=False):
     partition: Position
     offset: Position
     ts: Annotated[int, Meta(ge=0, lt=2**63 - 1)]
-    key: str
-    payload: str
+    key: str | None
+    payload: str | None
     tstype: str = ""
     broker: int = 0
     headers: list[str | None] | None = None
 
 
-_decode_plain_line = msgspec.json.Decoder(_PlainLine).decode
+_decode_plain_lines = msgspec.json.Decoder(_PlainLine).decode_lines
 
 
-def read_plain_lines(text: str, position: int, messages: list[Message]) -> int:
-    """As most of kcat's are, several times as fast as `read_object`. Returns where they end."""
-    find, add = text.find, messages.append
-    with suppress(ValueError):
-        while (end := find("\n", position + 1)) > 0:
-            it = _decode_plain_line(text[position:end])
-            headers = (
-                tuple((name, to_bytes(value)) for name, value in _pairs(it.headers)) if it.headers else ()
+def read_plain_lines(data: bytes) -> list[Message]:
+    """If all are as most of kcat's are. That is several times as fast as `read_object`."""
+    try:
+        return [
+            Message(
+                it.topic,
+                None if it.key is None else it.key.encode(),
+                None if it.payload is None else it.payload.encode(),
+                tuple((name, to_bytes(value)) for name, value in _pairs(it.headers)) if it.headers else (),
+                it.partition,
+                it.offset,
+                it.ts,
             )
-            add(
-                Message(
-                    it.topic, it.key.encode(), it.payload.encode(), headers, it.partition, it.offset, it.ts
-                )
-            )
-            position = end
-    return position
+            for it in _decode_plain_lines(data)
+        ]
+    except ValueError:
+        return []
 
 
 class _RpkHeader(Struct):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from scenarios.dumps.capture import Dump, ReplicaRow
-from scenarios.dumps.text import lines_of
+from scenarios.dumps.text import Block, lines_of
 from simulator.core.durations import date_ticks
 from simulator.core.envelope import ticks_of
 from simulator.core.errors import InputError
@@ -58,7 +58,7 @@ def find_header(text: str) -> tuple[int, str] | None:
 
 
 def read_table(
-    blocks: Iterable[str], dump: Dump, above: int, delimiter: str, handbooks: Handbooks
+    blocks: Iterable[Block], dump: Dump, above: int, delimiter: str, handbooks: Handbooks
 ) -> Iterator[None]:
     lines = _lines(blocks, dump.file, above, delimiter)
     _, header = next(lines)
@@ -112,7 +112,9 @@ def read_table(
             yield
 
 
-def _lines(blocks: Iterable[str], file: Path, above: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _lines(
+    blocks: Iterable[Block], file: Path, above: int, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
     """The header, squeezed, and then the rows."""
     reader = csv.reader(islice(lines_of(blocks), above, None), delimiter=delimiter, skipinitialspace=True)
     try:

@@ -6,56 +6,81 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from scenarios.dumps.capture import Dump
 from simulator.core.errors import InputError, UserError
 
 T = TypeVar("T")
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 18
 _FRAME = re.compile(r'(?<![^\t\n])\x00\x00.{2,3}?(?=\{\s*")', re.DOTALL)
 
 
-def read_blocks(dump: Dump, encoding: str | None) -> Iterator[str]:
-    """Whole lines with Unix ends, and no BOM on top. Half a character at the very end belongs to a cut-off line."""
+class Block(NamedTuple):
+    """Whole lines of a dump."""
+
+    dump: Dump
+    data: bytes  # as UTF-8
+    line: int  # the number of the first
+    lines: int
+    errors: str
+
+    def text(self) -> str:
+        """With Unix line ends and no BOM. Half a character at the very end belongs to a cut-off line."""
+        try:
+            text = codecs.getincrementaldecoder("utf-8")(self.errors).decode(self.data)
+        except UnicodeDecodeError as error:
+            raise _not_text(
+                self.dump.file, "UTF-8", self.line + self.data.count(b"\n", 0, error.start)
+            ) from None
+        # A schema's id in a raw value may be the byte of a line end or a tab, and says nothing here.
+        text = _FRAME.sub("\0\0\0\0\1", text) if "\0" in text else text
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        # Files that were joined with `cat` have a BOM each. So has each value of some producers.
+        self.dump.boms += text.count("\n\ufeff") + (self.line > 1 and text.startswith("\ufeff"))
+        return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
+def read_blocks(dump: Dump, encoding: str | None) -> Iterator[Block]:
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise UserError(f"--encoding {encoding}: no such encoding; try utf-16 or cp1251") from None
     # Tools print a binary message as it is. Only the user can tell that from a dump in another encoding.
-    keep_bytes = encoding is not None and codecs.lookup(encoding).name.startswith("utf-8")
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")("surrogateescape" if keep_bytes else "strict")
-    lines, begun = 0, list[str]()
-    for data, is_last in with_last(_read_bytes(dump)):
+    keeps_bytes = encoding is not None and codecs.lookup(encoding).name.startswith("utf-8")
+    parts = _transcoded(dump, encoding) if encoding and not keeps_bytes else _read_bytes(dump)
+    line, begun = 1, list[bytes]()
+    for data, is_last in with_last(parts):
+        end = len(data) if is_last else data.rfind(b"\n") + 1
+        while not is_last and 0 in data[max(end - 5, 0) : end]:  # no line end, but a byte of a schema's id
+            end = data.rfind(b"\n", 0, end - 1) + 1
+        if end or is_last:
+            whole, begun = b"".join([*begun, memoryview(data)[:end]]), []
+            yield Block(
+                dump, whole, line, lines := whole.count(b"\n"), "surrogateescape" if keeps_bytes else "strict"
+            )
+            line += lines
+        begun.append(data[end:])
+
+
+def _transcoded(dump: Dump, encoding: str) -> Iterator[bytes]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    for data in _read_bytes(dump):
         try:
-            text = decoder.decode(data)
+            yield decoder.decode(data).encode()
         except UnicodeError as error:
             raise _not_text(
-                dump.file, encoding, lines + data.count(b"\n", 0, getattr(error, "start", 0))
+                dump.file, encoding, line + data.count(b"\n", 0, getattr(error, "start", 0))
             ) from None
-        text = text if lines or begun else text.removeprefix("\ufeff")
-        lines += data.count(b"\n")
-        end = len(text) if is_last else text.rfind("\n") + 1
-        while not is_last and "\0" in text[max(end - 5, 0) : end]:  # no line end, but a byte of a schema's id
-            end = text.rfind("\n", 0, end - 1) + 1
-        if end or is_last:
-            yield _tidied("".join([*begun, text[:end]]))
-            begun = []
-        begun.append(text[end:])
+        line += data.count(b"\n")
 
 
-def _not_text(file: Path, encoding: str | None, lines_before: int) -> InputError:
+def _not_text(file: Path, encoding: str, line: int) -> InputError:
     problem = (
-        f"this is not {encoding or 'UTF-8'} text: name the dump's encoding with --encoding, such as "
+        f"this is not {encoding} text: name the dump's encoding with --encoding, such as "
         "utf-16 or cp1251 (--encoding utf-8 keeps the bytes of a message that is itself not UTF-8)"
     )
-    return InputError(problem, file, lines_before + 1)
-
-
-def _tidied(text: str) -> str:
-    # A schema's id in a raw value may be the byte of a line end or a tab, and says nothing here.
-    text = _FRAME.sub("\0\0\0\0\1", text) if "\0" in text else text
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return InputError(problem, file, line)
 
 
 def _read_bytes(dump: Dump) -> Iterator[bytes]:
@@ -84,10 +109,10 @@ def with_last(parts: Iterable[T]) -> Iterator[tuple[T, bool]]:
     yield from ((part, True) for part in held)
 
 
-def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+def lines_of(blocks: Iterable[Block]) -> Iterator[str]:
     """With their ends. Only a line feed is one."""
     for block in blocks:
-        *whole, rest = block.split("\n")
+        *whole, rest = block.text().split("\n")
         yield from (line + "\n" for line in whole)
         yield from [rest] if rest else ()
 

@@ -1,10 +1,6 @@
-"""A large production with each problem planted, written straight to files, since no sync runs as cheaply.
-
-`python -m tests.audit.large FOLDER CITIES MESSAGES` writes dump.jsonl, a CSV export of each table, and planted.json.
-"""
+"""A large production with each problem planted, written straight to files, since no sync runs as cheaply."""
 
 import json
-import sys
 from collections import Counter
 from contextlib import ExitStack
 from itertools import product
@@ -203,9 +199,3 @@ def write_production(folder, cities, messages, *, planted=True):
                 values = json.loads("{" + payload.replace('\\"', '"') + "}").values()
                 table.write(",".join([id, *(value or "" for value in values), "f", at]) + "\n")
     return files, production.planted
-
-
-if __name__ == "__main__":
-    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    _, planted = write_production(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
-    Path(sys.argv[1], "planted.json").write_text(json.dumps(planted))
