@@ -12,6 +12,7 @@ from scenarios.format.grammar import schema_text
 from scenarios.loading import load_scenario
 from simulator.core.envelope import read_envelope, ticks_of
 from simulator.core.handbooks import DEAD_LETTER_TOPIC, ISO_CONFLICT, OUT_KIND, SOURCE_TOPIC
+from simulator.core.messages import Message
 from simulator.target import Codec, load_contract, load_target
 from tests import strangers
 from tests.strangers import CONTRACTS, dump, events, kafkaflow, message, snapshot, uuid
@@ -335,3 +336,52 @@ def test_fields_with_no_slot_are_drafted_as_absent_and_marked(init, contract):
     assert [why for each in drafted.left_out.values() for why in each if "write `absent" in why] == []
     marked = re.findall(r"(?m)^absent = (.*)  # guess: ", DRAFT.read_text())
     assert [name for line in marked for name in json.loads(line)] == drafted.unsent
+
+
+def countries(envelope):
+    rows = [("fj", "Fiji", "FJ"), ("to", "Tonga", "TO"), ("fj", "Viti", "FJ"), ("ws", "Samoa", "WS")]
+    values = (
+        envelope(at, dict(zip(("id", "name", "iso2"), row, strict=True))) for at, row in enumerate(rows)
+    )
+    return [
+        Message(
+            SOURCE_TOPIC["country"],
+            row[0].encode(),
+            json.dumps(value).encode(),
+            (),
+            0,
+            at,
+            1_772_359_200_000 + at,
+        )
+        for at, (row, value) in enumerate(zip(rows, values, strict=True))
+    ]
+
+
+@pytest.mark.parametrize("repeating", ["lsn", "sequence", "batch_id"])
+def test_what_the_transport_numbers_is_no_code_and_what_repeats_is_no_message_id(init, repeating):
+    def change(at, row):
+        source = {
+            "txId": 240 + at,
+            "partition": at,
+            repeating: 9000 + at // 2,
+            "ts_ms": 1_772_359_200_000 + at,
+        }
+        return {"after": row, "source": source, "nonce": f"n{at}"}
+
+    init(countries(change))
+    draft = DRAFT.read_text()
+    assert ('"txId": 240' in draft, f'"{repeating}": 9000' in draft) == (True, True), draft
+    assert ('"partition": 0' in draft, '"nonce": "<MessageId>"' in draft) == (True, True), draft
+
+
+@pytest.mark.parametrize("spelled", [str, int])
+@pytest.mark.parametrize("scale", [1, 1000, 10**6])
+def test_a_time_in_digits_is_sent_as_text_if_it_came_so(init, spelled, scale):
+    messages = countries(
+        lambda at, row: {"eventId": f"e{at}", "sentAt": spelled((1_772_359_200 + at) * scale), "data": row}
+    )
+    init(messages)
+    [read, *_] = read_captures([Path("dump.jsonl")], target=DRAFT).messages
+    assert json.loads(Codec(load_contract(DRAFT)).encode(read).value)["sentAt"] == spelled(
+        1_772_359_200 * scale
+    )

@@ -173,7 +173,9 @@ class Clues:
             return 0
         if not column.given:
             return _named(name, column)
-        if not column.like(_CODE_SHAPES[name]):
+        # Beside the record stand the transport's own numbers, and any small one is some country's.
+        is_in_record = column.place[: len(self._home)] == self._home
+        if not column.like(_CODE_SHAPES[name]) or not (is_in_record or _named(name, column)):
             return 0
         listed = column.mostly(lambda value: str(value).strip().upper().lstrip("0") in _iso(self._kind, name))
         return 0.5 + _named(name, column) + 2 * listed - 2 * self._is_constant(column)
@@ -214,9 +216,18 @@ class Clues:
         if 2 * len(column.given) < len(self._stamps) or (column.variety == 1 and len(column.given) > 2):
             return 0
         ids = column.read(form_of(column, "id"), "id")
-        if form_holding(self._columns[0], ids, "id") and not column.named("message|msg|event"):
+        is_shared = form_holding(self._columns[0], ids, "id") or self._is_repeated(column)
+        if is_shared and not column.named("message|msg|event"):
             return 0
         return _named(name, column) + 1.5 * any(map(is_uuid, ids)) * (column.variety == len(column.given))
+
+    def _is_repeated(self, column: Column) -> bool:
+        """In different messages, as a transaction's or a batch's id is. Talent may do that to a few MessageIds."""
+        contents = zip(*(map(repr, other.values) for other in self._columns if other.in_value), strict=True)
+        distinct = {
+            pair for pair in zip(map(repr, column.values), contents, strict=True) if pair[0] != "None"
+        }
+        return column.variety < 0.85 * len(distinct)
 
     def _time(self, name: str, column: Column) -> float:
         clock: TimeColumn | None = (

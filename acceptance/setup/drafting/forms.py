@@ -51,7 +51,8 @@ def clock_of(column: Column, stamps: Sequence[int | None]) -> TimeColumn | None:
 
 def _time_forms(column: Column) -> Iterator[str]:
     if column.like(r"\d{9,19}") or column.mostly(lambda value: type(value) is float):
-        yield from map(spelled, _COUNTS)
+        is_text = column.in_value and column.mostly(lambda value: isinstance(value, str))
+        yield from (spelled(count + "-text" * is_text) for count in _COUNTS)
     elif column.like(r"/Date\(\d+\)/"):
         yield f"/Date({spelled('unix-ms')})/"
     elif column.like(r'"\d{4}-.*"'):

@@ -143,6 +143,17 @@ def _as_json(plain: Spelling) -> Spelling:
     )
 
 
+def _in_quotes(count: Spelling) -> Spelling:
+    return count._replace(write=lambda text: str(count.write(text)))
+
+
+_COUNTS = {
+    "unix-s": _counted(TICKS_PER_SECOND),
+    "unix-ms": _counted(10_000),
+    "unix-us": _counted(10),
+    "unix-ns": _counted(Decimal("0.01")),
+    "ticks": _counted(1, _DOTNET_EPOCH),
+}
 _PLAIN: dict[Sort, Spelling] = {
     "text": Spelling(_text, _text),
     "id": Spelling(_digits, _read_id),
@@ -170,11 +181,8 @@ _NAMED: dict[str, dict[Sort, Spelling]] = {
         "amount": Spelling(lambda value: str(_amount(value)), _read_amount),
         "flag": Spelling(lambda value: str(_flag(value)).lower(), _flag),
     },
-    "unix-s": {"time": _counted(TICKS_PER_SECOND)},
-    "unix-ms": {"time": _counted(10_000)},
-    "unix-us": {"time": _counted(10)},
-    "unix-ns": {"time": _counted(Decimal("0.01"))},
-    "ticks": {"time": _counted(1, _DOTNET_EPOCH)},
+    **{name: {"time": count} for name, count in _COUNTS.items()},
+    **{f"{name}-text": {"time": _in_quotes(count)} for name, count in _COUNTS.items()},
     "json": {sort: _as_json(plain) for sort, plain in _PLAIN.items()},
     "int32": {sort: _big_endian(4, sort) for sort in _NUMBER},
     "int64": {sort: _big_endian(8, sort) for sort in _NUMBER},
