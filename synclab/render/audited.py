@@ -9,7 +9,7 @@ from io import StringIO
 from pathlib import Path
 
 from acceptance.audit.findings import STANDINGS, Audit
-from acceptance.audit.plan import Cause, Plan, Repair
+from acceptance.audit.plan import Cause, Plan, Repair, Wrong
 from acceptance.audit.problems import KINDS
 from acceptance.audit.store import ROW
 from acceptance.audit.wording import dated
@@ -58,8 +58,8 @@ def report_audit(audit: Audit, plan: Plan, folder: RunFolder, command: str) -> C
         facts,
         command,
         keys,
-        figures=[*_causes(plan), *_wrong(plan), *_others(audit, plan), *notes],
-        opening=[*_causes(plan), *_others(audit, plan)],
+        figures=[*_overview(plan), *_causes(plan, None), *_others(audit, plan), *notes, *_wrong(plan)],
+        opening=[*_overview(plan), *_causes(plan, _CAUSES_TOLD), *_others(audit, plan)],
         remarks=[Code(files)],
         suites=[Rated("Audit", audit.verdict, "audit", children=_tests(audit, plan))],
     )
@@ -80,32 +80,33 @@ def _summary(audit: Audit, plan: Plan) -> str:
     return "; ".join([f"none of {counted(checked, 'record')} is wrong now", *unseen])
 
 
-def _causes(plan: Plan) -> Iterator[Block]:
-    if not plan.causes:
-        return
+def _overview(plan: Plan) -> list[Block]:
     rows = [
         (f"{at}.", f"{it.records:,}", it.problem, clipped(_told(it))) for at, it in enumerate(plan.causes, 1)
     ]
-    yield Panel(
-        "Causes, in the order to mend them",
-        [Grid(("", "Wrong now", "Problem", "Cause"), rows, ("", "number", "tight", ""))],
-    )
-    for at, cause in enumerate(plan.causes[:_CAUSES_TOLD], 1):
+    table = Grid(("", "Wrong now", "Problem", "Cause"), rows, ("", "number", "tight", ""))
+    return [Panel("Causes, in the order to mend them", [table])] if rows else []
+
+
+def _causes(plan: Plan, most: int | None) -> Iterator[Block]:
+    for at, cause in enumerate(plan.causes[:most], 1):
         span = f"at {cause.first}" if cause.first == cause.last else f"from {cause.first} to {cause.last}"
-        about = f"{counted(cause.records, 'record')} wrong now" + (
-            f". It happened {span}." if cause.first else "."
-        )
-        repair = [Panel("Repair:", repair_blocks(cause.repair), "pass")] if cause.repair else []
+        # A table does not tell when it was changed.
+        span = f"at {cause.first} or later" if "row" in cause.problem.split("-") else span
+        about = f"{counted(cause.records, 'record')} wrong now." + f" It happened {span}." * bool(cause.first)
+        repair = [Panel("Repair:", _repair(cause.repair), "pass")] if cause.repair else []
         yield Panel(
             clipped(f"{at}. {cause.cause}"), [about, clipped(f"For example, {cause.example}"), *repair]
         )
+    if most and plan.causes[most:]:
+        yield Panel(f"... {len(plan.causes) - most:,} more", ["The report has them all."])
 
 
 def _told(cause: Cause) -> str:
     return cause.cause if cause.problem == "stalled" else f"{cause.cause}: {counted(cause.times, 'time')}"
 
 
-def repair_blocks(repair: Repair) -> list[Block]:
+def _repair(repair: Repair) -> list[Block]:
     lines = [*repair.commands, *(f"# resend {it.type} {it.id}" for it in repair.resend)]
     shown = [line for line in lines[:_LINES_SHOWN] if len(line) <= _LONGEST_COMMAND]
     # A command that is cut short could still be run.
@@ -117,25 +118,21 @@ def repair_blocks(repair: Repair) -> list[Block]:
 
 def _wrong(plan: Plan) -> Iterator[Block]:
     rows = [
-        (
-            it.type,
-            clipped(it.id, 100),
-            clipped(it.name or "", 60),
-            it.problem,
-            it.since or "",
-            str(it.cause),
-            clipped(it.detail),
-        )
+        (it.type, clipped(it.id, 40), it.problem, it.since or "", str(it.cause), clipped(_named(it)))
         for it in plan.wrong[:_ROWS_ON_THE_PAGE]
     ]
     more = [f"... {len(plan.wrong) - len(rows):,} more; wrong.csv has them all"] * (
         len(plan.wrong) > len(rows)
     )
     if rows:
-        head = "Type", "Id", "Name", "Problem", "Since", "Cause", "What is wrong"
+        head = "Type", "Id", "Problem", "Since", "Cause", "What is wrong"
         yield Panel(
-            "Wrong now", [Grid(head, rows, ("tight", "mono", "", "tight", "tight", "number", "")), *more]
+            "Wrong now", [Grid(head, rows, ("tight", "mono tight", "tight", "tight", "number", "")), *more]
         )
+
+
+def _named(wrong: Wrong) -> str:
+    return f"{clipped(wrong.name, 60)}: {wrong.detail}" if wrong.name else wrong.detail
 
 
 def _others(audit: Audit, plan: Plan) -> Iterator[Block]:
