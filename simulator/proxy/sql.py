@@ -14,7 +14,8 @@ _WORD = r'(?:"(?:[^"]|"")+"|[^\W\d][\w$]*)'
 _TABLE = rf"(?:only )?(?:(?P<schema>{_WORD}) ?\. ?)?(?P<table>{_WORD})(?![\w$.])"
 _WRITE = re.compile(
     r"(?:\b(?P<verb>insert into|delete from|merge into|^truncate(?: table)?|^copy|^call|"
-    rf"(?<!for )(?<!key )(?<!do )(?<!then )(?<!on )update)) {_TABLE}",
+    rf"(?<!for )(?<!key )(?<!do )(?<!then )(?<!on )update)) {_TABLE}"
+    r"(?! where false\b)",  # which only asks whether the server can write
     re.I,
 )
 _READ = re.compile(rf"(?<!distinct )\bfrom {_TABLE}(?! ?\()", re.I)
