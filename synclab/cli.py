@@ -23,7 +23,7 @@ from synclab.home import prefer_own_packages
 _BY_USER = {
     "For QA": ("accept", "run", "check", "simulate", "explore", "mutants"),
     "For developers with an incident": ("audit", "capture", "explain", "triage", "replay", "shrink"),
-    "For release engineers": ("signoff", "load", "compare", "bench"),
+    "For release engineers": ("signoff", "upgrade", "load", "compare", "bench"),
     "Set-up": ("init", "doctor", "up", "down"),
 }
 COMMANDS = tuple(name for names in _BY_USER.values() for name in names)
@@ -96,7 +96,16 @@ def _never_exiting_with_1(command: Callable[..., None]) -> Callable[..., None]:
 def _refuse_empty(words: list[str]) -> None:
     """A pipeline's unset variable must not choose the default, such as the reference."""
     given = {*pairwise(words), *(word.partition("=")[::2] for word in words if "=" in word)}
-    for flag in ("--target", "--mutant", "--contract", "--baseline", "--broker", "--database-url"):
+    for flag in (
+        "--target",
+        "--from",
+        "--to",
+        "--mutant",
+        "--contract",
+        "--baseline",
+        "--broker",
+        "--database-url",
+    ):
         if (flag, "") in given:
             from simulator.core.errors import UserError
 

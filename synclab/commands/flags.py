@@ -33,6 +33,9 @@ RealStack = Annotated[
     Option(case_sensitive=False, metavar="local|cluster|docker", help="Where to run; else local."),
 ]
 Target = Annotated[Path | None, Option(help="A target file that describes the sync; else the reference.")]
+From = Annotated[
+    Path | None, Option("--from", help="The target file of the old build, which an upgrade begins with.")
+]
 Contract = Annotated[
     Path | None, Option(help="A target file of which only the topics and the form of the messages are used.")
 ]
@@ -58,11 +61,13 @@ Format = Annotated[DumpFormat | None, Option(case_sensitive=False, help="Needed 
 Encoding = Annotated[str | None, Option(help="Of a dump that is not in UTF-8.")]
 
 
-def read_subject(stack: str | None, target: Path | None, mutant: str | None) -> "Subject":
+def read_subject(
+    stack: str | None, target: Path | None, mutant: str | None, old: Path | None = None
+) -> "Subject":
     """Raises UserError at once if these are wrong, so before the run's folder is touched."""
     from acceptance.engine.running import Subject, target_of  # too slow for the commands that run no sync
 
-    target_of(subject := Subject(stack, target, mutant))
+    target_of(subject := Subject(stack, target, mutant, old))
     return subject
 
 

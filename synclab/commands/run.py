@@ -35,6 +35,7 @@ def command(
     ] = None,
     stack: flags.Stack = None,
     target: flags.Target = None,
+    old: flags.From = None,
     mutant: flags.Mutant = None,
     jobs: flags.Jobs = None,
     seed: flags.Seed = None,
@@ -44,17 +45,19 @@ def command(
     """Run scenarios, each on a fresh sync, and judge them. With none named or chosen, list the bundled ones."""
     choice = ScenarioFilter(tag or (), skip_tag or (), covers or (), name or ())
     names = scenarios or [str(library.path(each)) for each in library.names()]
-    of_a_sync = {"--stack": stack, "--target": target, "--mutant": mutant, "--seed": seed}
+    of_a_sync = {"--stack": stack, "--target": target, "--from": old, "--mutant": mutant, "--seed": seed}
     if not (list_only or scenarios or any(choice)):
         _refuse_flags(of_a_sync | {"--out": out}, "no scenario is named; name one, or list them with --list")
         list_only = True
     if list_only:
         finish(report_listing(read_files(names, seed, choice, steps=False)), as_json)
 
+    if not (scenarios or old or "upgrade" in choice.tags):  # those of the library need two builds
+        choice = choice._replace(skipped_tags=[*choice.skipped_tags, "upgrade"])
     selection = read_files(names, seed, choice)
     if all(isinstance(item, History) for _, item in selection):
         _refuse_flags(of_a_sync, "a saved history is only judged again; to test a sync, name a scenario")
-    subject = flags.read_subject(stack, target, mutant)
+    subject = flags.read_subject(stack, target, mutant, old)
     seeds = list(dict.fromkeys(item.seed for _, item in selection))
     say(f"Seed: {', '.join(map(str, seeds))}")
     folder = open_folder(out, inputs=map(Path, names))

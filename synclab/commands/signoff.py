@@ -39,6 +39,7 @@ def command(
     ] = None,
     stack: flags.Stack = None,
     target: flags.Target = None,
+    old: flags.From = None,
     mutant: flags.Mutant = None,
     jobs: flags.Jobs = None,
     seed: flags.Seed = None,
@@ -46,7 +47,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Judge a sync by the whole use case, and write one report to hand in."""
-    chosen, subject = _parts(only or _ALL), Subject(stack, target, mutant)
+    chosen, subject = _parts(only or _ALL), Subject(stack, target, mutant, old)
     spare([baseline], out)
     if scenarios and "flows" not in chosen:
         raise UserError("your own scenarios run in the part `flows`: add --only flows")
