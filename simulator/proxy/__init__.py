@@ -9,3 +9,21 @@
 
 A point is named by what it holds, such as `commit of cities + outbox`, so a timer's traffic does not shift it.
 """
+
+import sys
+from importlib import import_module
+
+
+def _import_without(name: str, hidden: str) -> None:
+    loaded = sys.modules.get(hidden)
+    sys.modules[hidden] = None  # type: ignore[assignment]
+    try:
+        import_module(name)
+    finally:
+        del sys.modules[hidden]
+        if loaded:
+            sys.modules[hidden] = loaded
+
+
+# If kio finds Hypothesis it prepares for tests, which takes seconds and leaves a folder in the user's directory.
+_import_without("kio.static.primitive", "hypothesis.strategies")

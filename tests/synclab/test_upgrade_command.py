@@ -7,6 +7,11 @@ import pytest
 from simulator.target.reference import REFERENCE_FILE
 
 
+def synclab(folder, *words):
+    command = [sys.executable, "-m", "synclab", *words]
+    return subprocess.run(command, capture_output=True, text=True, cwd=folder, timeout=900)
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -17,41 +22,20 @@ from simulator.target.reference import REFERENCE_FILE
     ],
 )
 def test_wrong_flags_exit_with_2(tmp_path, words, said):
-    command = [sys.executable, "-m", "synclab", *words]
-    ended = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    assert (ended.returncode, said in ended.stderr, (tmp_path / "runs").exists()) == (2, True, False)
+    ended = synclab(tmp_path, *words)
+    assert (ended.returncode, said in ended.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
-@pytest.mark.parametrize(("flag", "code"), [("--name", 2), ("--tag", 3)])
-def test_run_takes_the_librarys_upgrades_only_when_asked(tmp_path, flag, code):
+@pytest.mark.parametrize(("choice", "code"), [("--skip-tag=slow", 2), ("--tag=upgrade", 3)])
+def test_run_takes_the_librarys_upgrades_only_when_asked(tmp_path, choice, code):
     """Or a choice such as `--skip-tag slow` could not pass without an old build."""
-    command = [
-        sys.executable,
-        "-m",
-        "synclab",
-        "run",
-        flag,
-        "upgrade",
-        "--name=waiting-cities",
-        "--stack=virtual",
-    ]
-    assert subprocess.run(command, capture_output=True, cwd=tmp_path).returncode == code
+    ended = synclab(tmp_path, "run", choice, "--name=upgrade-with-waiting", "--stack=virtual")
+    assert ended.returncode == code
 
 
 @pytest.mark.servers
 @pytest.mark.long
 def test_the_reference_passes_from_itself_and_really_goes_back(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "synclab",
-        "upgrade",
-        "--from",
-        REFERENCE_FILE,
-        "--json",
-        "--out",
-        tmp_path,
-    ]
-    result = json.loads(subprocess.run(command, capture_output=True, timeout=900).stdout)
+    result = json.loads(synclab(tmp_path, "upgrade", "--from", REFERENCE_FILE, "--json").stdout)
     assert [row["verdict"] for row in result["requirements"]] == ["pass"] * 5
     assert [case["findings"] for case in result["parts"][0]["cases"]] == [[]] * 6
