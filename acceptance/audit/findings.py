@@ -200,6 +200,11 @@ class Findings:
                 for _, found in tail:
                     if found is not lost[0] and found.severity == "fail":
                         found.follow(lost[0])
+            elif len(lost) >= _FEWEST:
+                self._audit.doubts.append(
+                    f"no message of {PLURAL[place[0]]}[{place[1]}] has an answer: it may have stopped before the dumps "
+                    "begin. Add the dead letters or earlier dumps, or audit the running sync"
+                )
 
     def _stop(self, place: _Place, offset: int, lost: list[Divergence]) -> None:
         first, end, reached = min(found.time for found in lost), self._audit.end, self._reached.get(place)
@@ -215,10 +220,10 @@ class Findings:
         """What is wrong with nearly all was more likely exported, or dumped, in another way than it is read."""
         alike: defaultdict[tuple[Kind, str], list[Divergence]] = defaultdict(list)
         for found in every:
-            pointers = [
-                name for name, _, _ in found.fields if name.endswith("Id") and found.kind == "row-differs"
-            ]
-            for what in pointers or ["LastEventAt" if found.kind in _OF_ROWS else found.kind]:
+            own = self._terms.handbooks.own[found.record[0]]
+            differing = (name for name, _, _ in found.fields if found.kind == "row-differs")
+            columns = [name for name in differing if name.endswith("Id") or name in own]
+            for what in columns or ["LastEventAt" if found.kind in _OF_ROWS else found.kind]:
                 alike[found.record[0], what].append(found)
         for (kind, what), members in alike.items():
             if len(members) >= _FEWEST and (doubt := self._misreading(kind, what, members)):
@@ -230,6 +235,8 @@ class Findings:
         table, plural = self._audit.sources.tables.get(kind), PLURAL[kind]
         if table and what in ("CountryId", "RegionId") and what not in table.confirmed:
             return f"no row of the {plural} agrees in {what}: if it holds the other table's own key, add that table"
+        if table and table.exported and what in self._terms.handbooks.own[kind].keys() - table.confirmed:
+            return f"no row of the {plural} agrees in {what}: does the export spell it as Talent does?"
         if table and what == "LastEventAt" and what not in table.confirmed:
             return (
                 f"no row of the {plural} has the time of a message or an event: is it in another time zone?"

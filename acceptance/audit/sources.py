@@ -82,6 +82,8 @@ def read_dumps(
                 if piece.rows
                 else newest
             )
+        for kind in (dump.holds for dump in reader.dumps if dump.holds):  # a table may have been emptied
+            sources.tables.setdefault(kind, Table(0, TIME_UNITS[0], exported=True))
         sources.close_logs()
         sources.notes = reader.notes
         _narrow(sources, reader)

@@ -11,7 +11,7 @@ from scenarios.dumps.text import Block, lines_of
 from simulator.core.durations import date_ticks
 from simulator.core.envelope import ticks_of
 from simulator.core.errors import InputError
-from simulator.core.handbooks import FIELDS, HANDBOOKS, KINDS, PLURAL, REQUIRED, Handbooks, Kind
+from simulator.core.handbooks import FIELDS, HANDBOOKS, KINDS, PLURAL, REQUIRED, Field, Handbooks, Kind
 from simulator.core.history import Payload
 from simulator.core.ticks import format_ticks
 
@@ -97,8 +97,8 @@ def read_table(
                 cells[at] = grouped[0].replace(grouped[1], "")
         record = _record(kind, {field: cells[at] for field, at in columns.items()}, dump.file, line)
         own = {
-            name: None if _is_null(cells[columns[name]]) else cells[columns[name]]
-            for name in handbooks.own[kind]
+            name: _own_value(field, cells[columns[name]], dump.file, line)
+            for name, field in handbooks.own[kind].items()
             if name in columns
         }
         record = handbooks.plain(kind, record | own)
@@ -180,6 +180,27 @@ def _record(kind: Kind, cells: dict[str, str], file: Path, line: int) -> Payload
     except (ValueError, OverflowError) as error:
         raise InputError(str(error), file, line, "LastEventAt") from None
     return record | {"IsArchived": archived, "LastEventAt": at}
+
+
+def _own_value(field: Field, cell: str, file: Path, line: int) -> object:
+    """A team's own field, as a tool of any locale spells it."""
+    if _is_null(cell := cell.strip()):
+        return None
+    if field.shape == "text":
+        return cell
+    if field.shape == "boolean":
+        if cell.lower() not in _FLAGS:
+            raise InputError(f"{cell!r} is neither true nor false", file, line, field.name)
+        return _FLAGS[cell.lower()]
+    grouped = _GROUPED.fullmatch(cell.removeprefix("-"))
+    if grouped and field.shape == "integer" and not cell.endswith(".000"):
+        return cell.replace(grouped[1], "")
+    # The comma of 1,204 may part thousands or decimals.
+    number = field.plain(cell if grouped else cell.replace(",", "."))
+    if isinstance(number, str):
+        problem = f"{cell!r} is not a plain number: export it with a decimal point, and no groups of digits"
+        raise InputError(problem, file, line, field.name)
+    return number
 
 
 def _ticks(text: str) -> int:

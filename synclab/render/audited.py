@@ -11,9 +11,10 @@ from pathlib import Path
 from acceptance.audit.findings import STANDINGS, Audit
 from acceptance.audit.plan import Cause, Plan, Repair, Wrong
 from acceptance.audit.problems import KINDS
-from acceptance.audit.store import ROW
+from acceptance.audit.store import PUBLISHED, ROW
 from acceptance.audit.wording import dated
 from scenarios.dumps.capture import counted
+from simulator.core.handbooks import PLURAL
 from synclab.render.folder import Conclusion, RunFolder
 from synclab.render.text import clipped, plain
 from synclab.render.tree import Block, Code, Grid, Panel, Rated, Report
@@ -74,9 +75,13 @@ def _summary(audit: Audit, plan: Plan) -> str:
         return clipped(audit.doubts[0])
     hidden = audit.records["not_checked"]
     checked = sum(audit.records[name] for name in STANDINGS) - hidden
-    unseen = [f"{hidden:,} not checked"] * bool(hidden) + ["the replica was not read"] * (
-        not audit.sources.tables
-    )
+    tables, counts = audit.sources.tables, audit.sources.store.counts
+    unread = [PLURAL[kind] for kind in PLURAL if counts[kind, PUBLISHED] and kind not in tables]
+    unseen = [f"{hidden:,} not checked"] * bool(hidden)
+    if unread or not tables:
+        unseen.append(
+            f"the replica's {', '.join(unread)} were not read" if tables else "the replica was not read"
+        )
     return "; ".join([f"none of {counted(checked, 'record')} is wrong now", *unseen])
 
 

@@ -134,6 +134,10 @@ class Production:
             ("missing-row", lambda at: rows.pop(cities[at])),
             ("row-without-message", lambda at: self._edit(cities[at])),
             ("broken-invariant", lambda at: self.city(at, country=self.countries[at + 1])),
+            ("invalid-applied", self._invalid),
+            ("event-without-message", self._uncaused),
+            ("old-event-last", self._old_event_last),
+            ("unreadable-event", lambda at: self._line(OUT_TOPIC["city"], cities[at], "{}")),
             *[("wrong-value", lambda at: self.city(at, zone="null", kept_zone='\\"Europe/Oslo\\"'))] * 3,
             (None, lambda at: [self.city(at, "Stale", older=WEEK_MS * 2), self.city(at, "Put right")]),
         ]
@@ -152,6 +156,19 @@ class Production:
             "currency refused": "wrongly-rejected",
         }
         return len(faults)
+
+    def _invalid(self, number):
+        self.change("city", id := self.cities[number], fields(Name=""), self.rows["city"][id][0])
+
+    def _uncaused(self, number):
+        payload, _ = self.rows["city"][id := self.cities[number]]
+        self.rows["city"][id] = payload.replace("Europe/Oslo", "Europe/Unsent"), self.tick()
+        self.publish("city", id, *self.rows["city"][id])
+
+    def _old_event_last(self, number):
+        old = self.rows["city"][self.cities[number]]
+        self.city(number, "Overtaken")
+        self.publish("city", self.cities[number], *old)
 
     def _edit(self, id):
         payload, at = self.rows["city"][id]

@@ -12,6 +12,7 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from acceptance.audit.problems import KINDS
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, ISO_CONFLICT, OUT_TOPIC, SOURCE_KIND
 from tests.audit.large import write_production
 from tests.audit.logs import Log, at
@@ -41,6 +42,7 @@ def test_it_names_exactly_the_planted_records_in_every_report(cli, planted):
     done = cli(f"audit {files} --out out --metrics audit.prom --json")
     result = done.result
     assert (done.code, {f"{it['type']} {it['id']}": it["problem"] for it in result["wrong"]}) == (1, problems)
+    assert set(problems.values()) == {it.problem for it in KINDS.values() if it.problem}
     assert all(it["since"] and it["repair"] for it in result["wrong"])
     assert (
         result["records"].items()
@@ -114,6 +116,19 @@ def test_a_sync_that_moves_but_is_late_is_behind_and_not_stopped(cli):
     log.publish("country", "k0", 55, created=0, Alpha2="QA")
     [cause] = audit(cli, log).result["causes"]
     assert (cause["cause"], cause["records"]) == ("countries[0] is 50 min behind", 8)
+
+
+@pytest.mark.parametrize("tables", [False, True])
+def test_a_partition_that_may_have_stopped_before_the_dump_is_no_pass(cli, tables):
+    log = Log(first_offset=500)
+    log.store("country", "fj", -999, Alpha2="FJ")
+    log.store("country", "to", -999, Alpha2="TO")
+    for number in range(5):
+        log.apply("city", f"a{number}", 60 * number, CountryId="fj")
+        log.send("city", f"b{number}", 60 * number, CountryId="to", partition=1)
+    done = audit(cli, log, tables=tables)
+    assert (done.code, "no message of cities[1] has an answer" in done.result["inconclusive"][0]) == (3, True)
+    assert cli("replay dump.jsonl --production").code == 3
 
 
 def test_what_retention_hides_is_not_checked_but_a_row_is_still_held_against_its_event(cli):
@@ -242,6 +257,17 @@ def test_an_export_that_is_wrong_throughout_is_not_held_against_the_sync(cli, mi
     assert (done.code, wrong(done), said in done.result["inconclusive"][0]) == (3, {}, True)
 
 
+@pytest.mark.parametrize(
+    ("table", "code", "said"),
+    [("id,name,country_id\n", 3, "most cities have no row"), ("", 0, "the replica's cities were not read")],
+)
+def test_an_empty_export_is_not_taken_for_a_right_table(cli, table, code, said):
+    files = save(".", (log := four_cities()).messages, log.rows)
+    Path("cities.csv").write_text(table)
+    done = cli(f"audit {' '.join(map(str, files))}")
+    assert (done.code, said in done.out) == (code, True)
+
+
 @pytest.mark.parametrize(("last", "found"), [("c3", {}), ("By hand", {"c3": "row-without-message"})])
 def test_a_column_that_the_export_lacks_is_not_judged_but_the_others_are(cli, last, found):
     Path("cities.csv").write_text(f"id,name,country_id\nc0,c0,fj\nc1,c1,fj\nc2,c2,fj\nc3,{last},fj\n")
@@ -300,6 +326,30 @@ def test_a_contracts_own_slots_are_judged(cli):
     files = f"{log.later().save()} currencies.csv --contract pin.toml --json"
     assert wrong(cli(f"audit {files}")) == {"yen": "wrong-value", "dram": "row-without-message"}
     assert cli(f"triage {files}").result["groups"][0]["cause"] == 'currency lari ("lari") holds Ticker "LARI"'
+
+
+@pytest.mark.parametrize(
+    ("type", "sent", "cell", "code", "said"),
+    [
+        ("decimal", -17.25, "-17,25", 0, "PASS"),
+        ("decimal", 1.204, "1.204", 0, "PASS"),
+        ("decimal", 1.204, "1,204", 2, "cities.csv:2: Own: '1,204' is not a plain number"),
+        ("integer", 1204517, "1 204 517", 0, "PASS"),
+        ("integer", 2, "2.000", 0, "PASS"),
+        ("boolean", False, "No", 0, "PASS"),
+        ("boolean", True, "on", 2, "cities.csv:2: Own: 'on' is neither true nor false"),
+        ("text", "town", "1", 3, "no row of the cities agrees in Own"),
+    ],
+)
+def test_how_an_export_spells_an_own_slot_is_not_held_against_the_sync(cli, type, sent, cell, code, said):
+    Path("pin.toml").write_text(f'version = 1\n[messages.slots]\ncity.Own = {{type = "{type}"}}\n')
+    (log := Log()).apply("country", "fj", 0, Alpha2="FJ")
+    for id in "abc":
+        log.apply("city", id, 1, CountryId="fj", Own=sent)
+    rows = (f"{id};{id};fj;{cell};{at(1)}\n" for id in "abc")
+    Path("cities.csv").write_text("id;name;country_id;own;last_event_at\n" + "".join(rows))
+    done = cli(f"audit {log.later().save()} cities.csv --contract pin.toml")
+    assert (done.code, said in done.out + done.err) == (code, True)
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@a", " =1", "a;=1", "<b>'$(touch x)`\n# \x1b"])
