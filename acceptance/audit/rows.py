@@ -35,7 +35,7 @@ def judge_row(trace: Trace, versions: Versions, table: Table) -> None:
         table.confirmed.update(("LastEventAt", *given))
     if stored is current:
         if row.archived != trace.events[-1].archived and "IsArchived" not in table.lacks:
-            _archived_apart(trace, row)
+            _archived_apart(trace, row, table)
     elif stored.shown is row and (current is None or stored.ticks > current.ticks):
         _ahead(trace, stored)
     elif current and not (current.fault and stored is trace.top):
@@ -137,15 +137,17 @@ def _missing(trace: Trace, table: Table) -> None:
         found.owe(first.shown.time, table.time)
 
 
-def _archived_apart(trace: Trace, row: Shown) -> None:
+def _archived_apart(trace: Trace, row: Shown, table: Table) -> None:
     last, sight = trace.events[-1], trace.sight
     if last.time + sight.terms.lag < row.time < sight.outputs.until:
         why = f"The row is {'archived' if row.archived else 'active'}, and its last event says otherwise."
         allowed = "an administrator's action need not be published" * ("outbox" in sight.terms.setup.blind)
         fields = (("IsArchived", row.archived, last.archived),)
-        trace.differ(
+        found = trace.differ(
             "unpublished", "action-unpublished", None, row, why, fields, allowed=allowed, stands=True
         )
+        if not table.flushed:
+            found.owe(row.time)
 
 
 def _ahead(trace: Trace, stored: Version) -> None:

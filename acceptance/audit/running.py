@@ -6,7 +6,7 @@ or an event shows then has its cause among the messages, and each row's event ha
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import count, islice
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from simulator.live.topics import Offsets, Topics
 from simulator.target import Codec, Probes, Target
 
 _AT_ONCE = 5_000  # rows, or offsets
-_OUTBOX_SECONDS = 2
+_OUTBOX_SECONDS = 2, 30  # the least wait and the longest
 
 
 @contextmanager
@@ -67,7 +67,8 @@ class _Reading:
         for kind in reversed(KINDS):  # with cities first, their regions and countries are sure to be found
             if kind in target.settings.sql.replica:
                 self._read_table(kind)
-        self._await_outbox()
+        if "outbox" not in sources.terms.setup.blind:
+            self._await_outbox()
         beginnings, first_ends = topics.beginnings(topics.outgoing), topics.stable_ends(topics.outgoing)
         self._read_topics("Outgoing events", beginnings, first_ends)
         # Compaction may have taken a key's last event meanwhile, for a newer one.
@@ -95,14 +96,14 @@ class _Reading:
             self._progress("The replica", KINDS[::-1].index(kind), len(KINDS))
 
     def _await_outbox(self) -> None:
-        """An archive has no time, so only an empty outbox shows that its event is not on the way."""
-        terms = self._sources.terms
-        with suppress(MissedDeadline):
-            if "outbox" in terms.setup.blind or wait_for(
-                lambda: not self._probes.unfinished(), "", _OUTBOX_SECONDS
-            ):
-                return
-        terms.setup.blind["outbox"] = "an empty outbox"
+        """An archive has no time, so its event may be on the way until the outbox is empty or the lag has passed."""
+        least, longest = _OUTBOX_SECONDS
+        seconds = min(max(self._sources.terms.lag / 1000, least), longest)
+        try:
+            wait_for(lambda: not self._probes.unfinished(), "an empty outbox", seconds)
+        except MissedDeadline:
+            for table in self._sources.tables.values():
+                table.flushed = False
 
     def _read_letter_rows(self) -> None:
         letters = map(self._codec.dead_letters.from_row, self._probes.dead_letters() or (), count())

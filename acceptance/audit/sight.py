@@ -111,6 +111,7 @@ class Table:
     unit: int  # of its times, in ticks
     lacks: frozenset[str] = frozenset()  # columns
     exported: bool = False
+    flushed: bool = True  # no outbox is known to hold events of these rows
     rows: int = 0
     confirmed: set[str] = field(
         default_factory=set

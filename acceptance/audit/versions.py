@@ -177,7 +177,8 @@ class Versions:
         if version.fault or top is None or version is top:
             return version
         again = Version(event, version.cause, version.ticks)
-        if event.forced or top.is_frozen:
+        # An older state after a frozen one is taken for an overwrite, unless the frozen one follows again.
+        if event.forced or top.is_frozen or (version.is_frozen and not top.shown.forced):
             trace.top = again
             return again
         if copy := self._applied_again(version, event, top):

@@ -155,7 +155,7 @@ def _others(audit: Audit, plan: Plan) -> Iterator[Block]:
             yield Panel(title, [Grid(("Times", "Last", "Cause", ""), rows, ("number", "tight", "", ""))])
     counts = [(audit.records[name], said) for name, said in STANDINGS.items() if name != "not_checked"]
     counts += [(count, f"not checked: {why}") for why, count in audit.not_checked.items()]
-    counts.append((audit.records["put_right"], "of these went wrong, and were put right"))
+    counts.append((audit.records["put_right"], "of all these went wrong earlier, and were put right"))
     yield Panel(
         "Records", [Grid((), [(f"{count:,}", said) for count, said in counts if count], ("number", ""))]
     )

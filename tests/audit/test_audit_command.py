@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from acceptance.audit.problems import KINDS
 from simulator.core.handbooks import COUNTRY_NOT_FOUND, ISO_CONFLICT, OUT_TOPIC, SOURCE_KIND
 from tests.audit.large import write_production
-from tests.audit.logs import Log, at
+from tests.audit.logs import Log, at, ms
 from tests.audit.productions import save
 
 CITIES = int(os.environ.get("AUDIT_CITIES", 300))
@@ -159,6 +159,17 @@ def test_compaction_hides_neither_a_stale_message_nor_a_duplicate_that_applied(c
     log.apply("country", "to", 9, "Again", mark="twice", Alpha2="TO")
     log.messages = [message for message in log.later().messages if message not in gone]
     assert wrong(audit(cli, log)) == {"fj": "stale-applied", "to": "duplicate-applied"}
+
+
+@pytest.mark.parametrize("tables", [False, True])
+def test_a_batch_that_is_published_twice_is_no_overwrite_of_a_frozen_record(cli, tables):
+    log = Log()
+    log.apply("country", "fj", 0, "Now", Alpha2="FJ")
+    log.send("country", "fj", 1, "Next year", created=600_000, Alpha2="FJ")
+    log.publish("country", "fj", 1, "Next year", created=600_000, Alpha2="FJ")
+    for event in [m for m in log.messages if m.topic == OUT_TOPIC["country"]]:
+        log.add(event.topic, "fj", event.value, ms(2))
+    assert audit(cli, log.later(), tables=tables).code == 0
 
 
 @pytest.mark.parametrize(("minutes", "code"), [(30, 1), (120, 0)])

@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -200,7 +201,7 @@ def production(live_worlds, tmp_path, monkeypatch):
             yield production
 
 
-def test_planted_faults_are_named_and_the_plan_mends_them(production, stack, cli):
+def test_planted_faults_are_named_and_the_plan_mends_them(production, stack, cli, monkeypatch):
     rig, planted = production.rig, production.plant()
     since, topics = time.monotonic(), rig.sync.topics
     with production.traffic() as reached:
@@ -209,22 +210,23 @@ def test_planted_faults_are_named_and_the_plan_mends_them(production, stack, cli
     print(f"beside {reached[0]:.0f} events a second")
     # While all is young, only what is surely wrong is named.
     assert wrong.items() <= planted.items()
-    assert not IN_FULL or (wrong.keys() >= planted.keys() - {"c9"} and reached[0] > 0.95 * RATE)
+    assert not IN_FULL or (wrong == planted and reached[0] > 0.95 * RATE)
     production.settle()
 
     def state():
         groups = {group.group_id for group in stack.kafka.admin.list_consumer_groups().result().valid}
         written = production.sql("SELECT max(xmin::text::bigint), count(*) FROM checkpoints").fetchone()
-        return (
-            "synclab" in groups,
-            topics.committed(),
-            topics.ends([*topics.incoming, *topics.outgoing]),
-            written,
-        )
+        assert "synclab" not in groups
+        return topics.committed(), topics.ends([*topics.incoming, *topics.outgoing]), written
 
+    # An outbox that is never empty must not excuse the archive that was not published.
+    monkeypatch.setattr("acceptance.audit.running._OUTBOX_SECONDS", (0, LAG))
+    toml = Path("prod.toml")
+    toml.write_text(re.sub(r"(?m)^unfinished = .*", 'unfinished = "SELECT 1"', plain := toml.read_text()))
     before = state()
     result, wrong = audit(cli, LAG)
     assert (wrong, state()) == (planted, before)
+    toml.write_text(plain)
 
     environment = os.environ | rig.target.launch(0).env
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
