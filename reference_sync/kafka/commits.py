@@ -1,85 +1,70 @@
-"""Commits a member's offsets from a thread of its own, so that the next batch does not wait for the broker.
+"""Commits a member's offsets without keeping the next batch waiting for the broker.
 
-One commit is on its way at a time, so an older one never lands on a newer.
+A thread of its own would not do: the client lets in one caller at a time, so that thread and a rebalance could
+wait for each other for ever. One commit is on its way at a time, so an older one never lands on a newer.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from threading import Event, Lock, Thread
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from reference_sync.kafka.cluster import bus_errors
 from reference_sync.model import Place
 from reference_sync.ports import BusDown
 
-_REST_SECONDS = 0.025  # after a commit, so that under steady traffic one serves several batches
 Offsets = Mapping[Place, tuple[int, str]]  # each with its signature
 
 
+def _listed(offsets: Offsets) -> list[TopicPartition]:
+    return [TopicPartition(*place, *signed) for place, signed in offsets.items()]
+
+
+def _refusal(results: Sequence[TopicPartition]) -> KafkaError | None:
+    return next((result.error for result in results if result.error), None)
+
+
 class Commits:
-    def __init__(self, consumer: Consumer) -> None:
-        self._consumer = consumer
+    consumer: Consumer  # whose `on_commit` is `answered`
+
+    def __init__(self) -> None:
         self._due: dict[Place, tuple[int, str]] = {}
-        self._failure: Exception | None = None
-        self._changing, self._sending = Lock(), Lock()
-        self._wanted, self._closed = Event(), Event()
-        self._thread = Thread(target=self._keep_sending, daemon=True)
-        self._thread.start()
+        self._on_its_way: Offsets = {}
+        self._failure: KafkaError | None = None
 
     def add(self, offsets: Offsets) -> None:
-        with self._changing:
-            self._due |= offsets
+        self._due |= offsets
 
     def send_soon(self) -> None:
-        """Raises what the last try raised, if it left anything unsent."""
-        if self._due:
-            self._wanted.set()
-            if failure := self._failure:
-                raise failure.with_traceback(None)
+        """Raises BusDown if the last try failed, and left anything unsent."""
+        if self._due and not self._on_its_way:
+            with bus_errors():
+                self.consumer.commit(offsets=_listed(self._due), asynchronous=True)
+            self._on_its_way = dict(self._due)
+        if self._due and self._failure:
+            raise BusDown(f"Commit failed: {self._failure.str()}")
+
+    def answered(self, error: KafkaError | None, results: Sequence[TopicPartition]) -> None:
+        """Called within a poll."""
+        sent, self._on_its_way, self._failure = self._on_its_way, {}, error or _refusal(results)
+        if not self._failure:
+            self._due = dict(self._due.items() - sent.items())
+            with suppress(BusDown):  # the next call tries again
+                self.send_soon()
 
     def send(self) -> None:
-        with self._sending:
-            with self._changing:
-                due = dict(self._due)
-            try:
-                self._commit(due)
-            except Exception as failure:
-                self._failure = failure
-                raise
-            self._failure = None
-            with self._changing:
-                self._due = dict(self._due.items() - due.items())
+        if self._due:
+            with bus_errors():
+                results = self.consumer.commit(offsets=_listed(self._due), asynchronous=False)
+            if error := _refusal(results):
+                raise BusDown(error.str())
+        self._due, self._failure = {}, None
 
     def send_if_possible(self) -> None:
         with suppress(BusDown):  # the next owner then reads those messages again, and R2 skips them
             self.send()
 
-    def _commit(self, due: Offsets) -> None:
-        if due:
-            offsets = [TopicPartition(*place, *signed) for place, signed in due.items()]
-            with bus_errors():
-                for result in self._consumer.commit(offsets=offsets, asynchronous=False):
-                    if result.error:
-                        raise BusDown(result.error.str())
-
     def forget(self, places: Collection[Place]) -> None:
-        """Afterwards no commit of theirs is on its way."""
-        with self._sending, self._changing:
-            self._due = {place: signed for place, signed in self._due.items() if place not in places}
-            if not self._due:
-                self._failure = None
-
-    def _keep_sending(self) -> None:
-        while self._wanted.wait() and not self._closed.is_set():
-            self._wanted.clear()
-            with suppress(Exception):  # `send_soon` raises it
-                self.send()
-            if self._closed.wait(_REST_SECONDS):
-                return
-
-    def close(self) -> None:
-        self._closed.set()
-        self._wanted.set()
-        self._thread.join()
-        self.send_if_possible()
+        self._due = {place: signed for place, signed in self._due.items() if place not in places}
+        if not self._due:
+            self._failure = None

@@ -35,12 +35,11 @@ class KafkaConsumer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         required = {"group.id": cluster.group, "enable.auto.commit": False}
-        self._consumer: Consumer = cluster.client(
-            Consumer, _DEFAULTS, required | {"enable.partition.eof": True}
-        )
+        self._commits = Commits()
+        own = {"enable.partition.eof": True, "on_commit": self._commits.answered}
+        self._consumer = self._commits.consumer = cluster.client(Consumer, _DEFAULTS, required | own)
         # It never subscribes. On the member's own connection each question would wait behind a fetch.
         self._asker: Consumer = cluster.client(Consumer, {}, required)
-        self._commits = Commits(self._consumer)
         self._shut_out = ""  # why the group refuses this member
         self._member, self._ask_at = True, time.monotonic() + JOIN_SECONDS
         newer = cluster.properties.get("group.protocol", "").lower() == "consumer"
@@ -262,6 +261,6 @@ class KafkaConsumer:
             raise BusDown(f"this instance has not joined the group {self._cluster.group}{self._hint}")
 
     def close(self) -> None:
-        self._commits.close()
+        self._commits.send_if_possible()
         self._consumer.close()
         self._asker.close()

@@ -3,7 +3,6 @@
 import time
 from contextlib import closing, suppress
 from random import Random
-from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -151,44 +150,41 @@ def test_a_commit_that_is_not_waited_for_passes_nothing_that_is_polled_later(bus
         assert numbers(take(second, 2)) == [3, 4]
 
 
-class SlowToCommit(Consumer):
-    """Its commits wait at a gate, and the first is then refused."""
+class RefusedOnce(Consumer):
+    """Its first commit is for a partition that does not exist."""
 
-    gate: Event
-    refusals: list
+    refused = False
 
-    def commit(self, **options):
-        assert self.gate.wait(30)
-        if self.refusals:
-            raise KafkaException(KafkaError(self.refusals.pop()))
-        return super().commit(**options)
+    def commit(self, offsets, **options):
+        first, self.refused = not self.refused, True
+        return super().commit(
+            offsets=[TopicPartition(offsets[0].topic, 99, 1)] if first else offsets, **options
+        )
 
 
 @pytest.fixture
-def slow(kafka, monkeypatch):
-    monkeypatch.setattr("reference_sync.kafka.consumer.Consumer", SlowToCommit)
-    SlowToCommit.gate, SlowToCommit.refusals = Event(), [KafkaError.REQUEST_TIMED_OUT]
+def refused(kafka, monkeypatch):
+    monkeypatch.setattr("reference_sync.kafka.consumer.Consumer", RefusedOnce)
     kafka.send(*numbered(1, 2, 3))
     with closing(kafka.consumer()) as consumer, consumer._cluster.passive_reader() as passive_reader:
         place = take(consumer, 1)[0].place
         consumer.commit(wait=False)
-        assert numbers(take(consumer, 1)) == [2]
-        SlowToCommit.gate.set()
+        assert numbers(take(consumer, 2)) == [2, 3]
+        wait_for(lambda: (consumer.poll(1, 0.05), consumer._commits._failure)[1], "the refusal", 30)
         yield consumer, lambda: passive_reader.committed([place])[place]
 
 
 @pytest.mark.servers
-def test_polls_go_on_beside_a_slow_commit_and_a_later_call_mends_its_failure(slow):
-    consumer, committed = slow
-    wait_for(lambda: consumer._commits._failure, "the refusal", 30)
-    with pytest.raises(BusDown, match="timed out"):
+def test_a_later_call_tells_of_a_failed_commit_and_mends_it(refused):
+    consumer, committed = refused
+    with pytest.raises(BusDown, match="Unknown topic or partition"):
         consumer.commit(wait=False)
-    assert wait_for(committed, "the commit", 30) == 2
+    assert wait_for(committed, "the commit", 30) == 3
 
 
 @pytest.mark.servers
-def test_what_is_saved_is_committed_before_its_partition_is_given_up(slow):
-    consumer, committed = slow
+def test_what_is_saved_is_committed_before_its_partition_is_given_up(refused):
+    consumer, committed = refused
     consumer._consumer.unsubscribe()
     wait_for(lambda: (consumer.poll(1, 0.05), not consumer._held)[1], "the partitions to go", 30)
     assert committed() == 1
