@@ -25,7 +25,7 @@ from reference_sync.writer import Writer
 
 HOUSEKEEPING_SECONDS = 2.0
 STALL_LOOK_SECONDS = 0.5
-PRUNE_SLICE = 5000
+PRUNE_SECONDS, PRUNE_SLICE = 60, 5000
 # Past this a stop is a crash, which is just as safe: a server that is down must not hold up a deployment.
 STOP_SECONDS = 10.0
 _log = logging.getLogger("handbook_sync")
@@ -120,7 +120,7 @@ class Daemon:
                     _log.warning("ended a stalled session that held a lock", extra={"fields": {"pid": pid}})
 
     def _keep_house(self) -> None:
-        policy = self._writer.policy
+        policy, pruned_at = self._writer.policy, 0.0
         while not self._stopping.wait(HOUSEKEEPING_SECONDS):
             try:
                 with self._consumer_in_use:
@@ -132,7 +132,9 @@ class Daemon:
                 self._telemetry.state("kafka", None)
             with suppress(StoreDown):  # the consuming loop reports it
                 self._telemetry.open_work(self._store.count_open_work())
-                now = time.time()
+                if (now := time.time()) < pruned_at + PRUNE_SECONDS:
+                    continue
                 limits = (now - policy.mark_days * DAY, now - policy.journal_days * DAY, PRUNE_SLICE)
                 while self._store.prune(*limits) and not self._stopping.is_set():
                     pass
+                pruned_at = now

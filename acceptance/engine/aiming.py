@@ -102,7 +102,8 @@ class Aiming:
             slow = (
                 any(isinstance(step, Drain) for step in case.script.steps) and learnt.seconds > _SLOW_SECONDS
             )
-            due = [point for point in points if self._is_due(point, case, slow=slow)]
+            # A fault is aimed by name, so statements that share one would be struck at the same place.
+            due = list({it.name: it for it in points if self._is_due(it, case, slow=slow)}.values())
             flow = _Flow(
                 case.script,
                 strikes_at(due, case.script, archives=world.archives),

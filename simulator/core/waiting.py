@@ -36,6 +36,6 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float, *, le
         waited = time.monotonic() - began
         if is_over(waited, seconds) if lenient else waited > seconds:
             raise MissedDeadline(f"waited {seconds:g} s for {what}")
-        # Short waits end promptly, and long ones leave the processor to what is awaited.
-        time.sleep(min(0.002 + waited / 10, 0.1))
+        # Short waits end promptly. Long ones, and all on a busy machine, leave the processor to what is awaited.
+        time.sleep(min((0.002 + waited / 10) * slowdown(), 0.1))
     return found

@@ -187,7 +187,7 @@ CAUSES: dict[FaultName, Cause] = {
     "lose-request": Cause(_struck),
     "lose-answer": Cause(_struck),
     "refuse": Cause(_struck),
-    "hold": Cause(_struck, lambda hit: hit.sync.links.striker.release()),
+    "hold": Cause(_struck, lambda hit: hit.sync.links.release()),
     "rebalance": Cause(lambda hit: hit.sync.rebalance()),
     "strike-each-point": Cause(lambda _: None),
     "kill-leader": _loss_of(LEADER),

@@ -85,15 +85,19 @@ class Links:
         if self.on_the_wire:
             self._functions.update(self._stack.postgres.run(_OWN_FUNCTIONS, self._share.database))
 
+    def _waits_for_a_lock(self) -> bool:
+        return bool(self._stack.postgres.run(_WAITS, self._share.database))
+
+    def release(self) -> None:
+        self.striker.release(self._waits_for_a_lock)
+
     @contextmanager
     def letting_go_for_a_lock(self) -> Iterator[None]:
         """An operator's command may come to wait for the request that is held, which ends the hold."""
         ended = Event()
 
         def watch() -> None:
-            wait_for(
-                lambda: ended.is_set() or self._stack.postgres.run(_WAITS, self._share.database), "", math.inf
-            )
+            wait_for(lambda: ended.is_set() or self._waits_for_a_lock(), "", math.inf)
             if not ended.is_set():
                 self.striker.let_go()
 

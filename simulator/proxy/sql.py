@@ -19,6 +19,7 @@ _WRITE = re.compile(
     re.I,
 )
 _READ = re.compile(rf"(?<!distinct )\bfrom {_TABLE}(?! ?\()", re.I)
+_NO_TABLE_FOLLOWS = re.compile(r"\b(?:extract|substring|trim|overlay) ?\([^()]*?\bfrom ", re.I)
 _CALL = re.compile(rf"({_WORD}) ?\(")
 _PREPARED = re.compile(rf"(prepare|execute) ({_WORD})(?:.*?\bas (.*))?", re.I)
 _DOES = {
@@ -66,7 +67,7 @@ def _read(text: str) -> Statement:
 
 def _tables_read(text: str) -> Iterator[str]:
     """A driver reads the server's catalogue for itself."""
-    for found in _READ.finditer(text):
+    for found in _READ.finditer(_NO_TABLE_FOLLOWS.sub("(", text)):
         schema, table = _plain(found["schema"] or ""), _plain(found["table"])
         if not table.startswith("pg_") and schema not in ("pg_catalog", "information_schema"):
             yield table

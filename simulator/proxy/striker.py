@@ -30,9 +30,9 @@ _ANSWER_SECONDS = 10
 _LONGEST_HOLD_SECONDS = 20  # well within a stock client's time limits
 
 
-def _await_answer(request: Request, in_vain: Callable[[], bool] = bool) -> None:
+def _await_answer(connection: Connection, request: Request) -> None:
     with suppress(MissedDeadline):
-        wait_for(lambda: request.worked is not None or in_vain(), "an answer", _ANSWER_SECONDS)
+        wait_for(lambda: request.worked is not None or connection.over, "an answer", _ANSWER_SECONDS)
 
 
 class Striker:
@@ -50,7 +50,8 @@ class Striker:
         self._strikes_end = 0.0
         self._strikes = 0
         self._released = Event()
-        self._unpublished: Request | None = None  # a commit that is held, and whose events have yet to go out
+        # A commit that is held, and whose events have yet to go out.
+        self._unpublished: tuple[Connection, Request] | None = None
         self.struck = ""  # what the sync met, once it has
 
     def watched(self, server: str, reader: Reader) -> Reader:
@@ -100,10 +101,10 @@ class Striker:
         with suppress(MissedDeadline):
             wait_for(lambda: condition() and self.quiet_for(_QUIET_SECONDS), "quiet", seconds, lenient=True)
 
-    def release(self) -> None:
+    def release(self, waits_for_a_lock: Callable[[], object]) -> None:
         """Once what came meanwhile is saved and published. A sync may as well wait with it for the held request."""
         if self.struck and not self._released.is_set():
-            self.await_quiet(lambda: self._has_passed("commit", "produce"))
+            self.await_quiet(lambda: self._has_passed("commit", "produce") or waits_for_a_lock())
             if self._unpublished and self._has_passed("commit"):
                 self.await_quiet(self._released.is_set, _RELAY_SECONDS)
         self.let_go()
@@ -138,7 +139,7 @@ class Striker:
         if (held := self._unpublished) and request.points[0].kind == "produce":
             # A relay has read a later row and has yet to mark it, which is the worst time for an earlier one to come.
             self.let_go()
-            _await_answer(held)
+            _await_answer(*held)
         with self._lock:
             fault, point = self._aim, self._aimed_at(request)
         if fault and point and fault.name in _AFTER_THE_WORK:
@@ -198,9 +199,8 @@ class Striker:
             connection.cut()
         elif fault.name == "hold":
             released = self._released
-            self._unpublished = (
-                request if point.kind == "commit" and not self._has_passed("produce") else None
-            )
+            if point.kind == "commit" and not self._has_passed("produce"):
+                self._unpublished = connection, request
             with self._lock:
                 self._passed, self.struck = [], f"the {point.name} was held back"
             released.wait(_LONGEST_HOLD_SECONDS)
@@ -216,7 +216,7 @@ class Striker:
     def _strike_after(self, fault: Fault, point: WirePoint, connection: Connection, request: Request) -> None:
         with connection.withholding_answers():
             connection.send(request.data + connection.reader.nudge)
-            _await_answer(request, lambda: connection.over)
+            _await_answer(connection, request)
             if request.worked and self._take(fault):
                 if fault.name == "crash-after":
                     self._crash(f"the sync was killed after the {point.name}, before it had the answer")

@@ -141,10 +141,12 @@ class Database:
             with connection.pipeline():
                 connection.execute("BEGIN READ ONLY")  # psycopg's own would cost a round trip
                 connection.execute(sql.SQL("SET LOCAL statement_timeout = {}").format(milliseconds))
-                return connection.execute(statement)
+                cursor = connection.execute(statement)
+                connection.execute("ROLLBACK")
+                return cursor
         finally:
             with suppress(psycopg.OperationalError):
-                connection.rollback()
+                connection.rollback()  # if the query failed
 
     def _connect(self, milliseconds: int) -> psycopg.Connection[Any]:
         try:

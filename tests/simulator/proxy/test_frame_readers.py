@@ -180,6 +180,7 @@ def test_any_split_of_postgres_bytes_gives_the_same_points(driver, cuts):
         ("SELECT $$ delete from a $$, E'\\' update b' FROM unnest($1) -- insert into c", "", ()),
         ("CREATE TABLE a (b int REFERENCES c ON UPDATE CASCADE)", "", ()),
         ("COPY a TO STDOUT", "", ()),
+        ("SELECT extract(epoch FROM at), trim(BOTH FROM name) FROM a", "select from a", ()),
         ("WITH w AS (DELETE FROM a WHERE false) SELECT * FROM b", "select from a", ()),
         ("CALL pin.apply($1)", "call apply", ("apply",)),
     ],
