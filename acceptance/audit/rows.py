@@ -162,7 +162,7 @@ def _ahead(trace: Trace, stored: Version) -> None:
         if cause and cause.time > row.time + GRACE_MS and not (current.fault or stored.is_frozen):
             why = stale_reason(trace, cause, stored.ticks, stored.cause)
             current.fault = trace.differ("stale-applied", "stale-applied", cause, current.shown, why, fields)
-    elif current or outputs.shows(time):
+    elif current or outputs.shows(time if stored.cause else max(time - GRACE_MS, 0)):  # by Talent's clock
         last = f"its last event has {when(current.shown.ticks)}" if current else "it has no event"
         why = f"The row has LastEventAt {when(row.ticks)}, but {last}."
         found = trace.differ(

@@ -21,6 +21,7 @@ class Country:
     came: int = FOREVER  # it cannot have existed before
     since: int = FOREVER  # it surely did by then
     was_archived: bool = False
+    sent: int = 0  # the message that first shows as applied
 
 
 _UNKNOWN = Country()
@@ -74,7 +75,8 @@ class Ties:
             causes = (it for it in valid if shown or it not in trace.lettered)
             came = min([since, *(min(it.time, it.ticks // TICKS_PER_MILLISECOND) for it in causes)])
             came *= bool(trace.sight.inputs.whole and valid)
-            self.countries[trace.id] = Country(trace, came, since, was_archived or trace.is_archived)
+            sent = next((it.cause.time for it in trace.versions[:1] if it.cause), 0)
+            self.countries[trace.id] = Country(trace, came, since, was_archived or trace.is_archived, sent)
 
     def judge_city(self, trace: Trace) -> None:
         """R5 and R7, for each place that it was in."""
@@ -84,11 +86,13 @@ class Ties:
             if values[1] == country and values[2] == region and not trace.shows(version):
                 continue
             country, region, time = values[1], values[2], version.time
-            if time < self._in_use.get(country, FOREVER):
-                self._in_use[country] = time
+            # A row does not tell when its message applied: it may have waited for its country.
+            in_use = max(time, self.country(country).sent) if version.shown.is_row else time
+            if in_use < self._in_use.get(country, FOREVER):
+                self._in_use[country] = in_use
             if version.fault:
                 continue
-            if self.country(country).came > time + RACE_MS and self._would_show_country(time):
+            if self.country(country).came > version.shown.time + RACE_MS and self._would_show_country(time):
                 self._orphan(trace, version)
             elif self._regions.home(region) not in (None, country):
                 why, stands = self._other_country(values), trace.shows(version) and not trace.is_archived

@@ -172,6 +172,24 @@ def test_a_batch_that_is_published_twice_is_no_overwrite_of_a_frozen_record(cli,
     assert audit(cli, log.later(), tables=tables).code == 0
 
 
+def test_a_row_does_not_tell_that_its_city_applied_before_its_country_came(cli):
+    log = Log()
+    log.send("city", "waited", 0, CountryId="fj")
+    log.reject(log.send("city", "early", 1, CountryId="fj"), COUNTRY_NOT_FOUND)
+    log.send("country", "fj", 5, Alpha2="FJ")
+    log.store("country", "fj", 5, Alpha2="FJ")
+    log.store("city", "waited", 0, CountryId="fj")
+    done = audit(cli, log.later())
+    assert (done.code, done.result["put_right"]) == (0, [])
+
+
+def test_a_row_of_the_moment_at_which_the_dump_begins_needs_no_event_in_it(cli):
+    log = Log(first_offset=50)
+    log.apply("country", "fj", 0, Alpha2="FJ")
+    log.store("country", "to", 0.1, Alpha2="TO")  # by Talent's clock, which is a little ahead
+    assert wrong(audit(cli, log.later())) == {}
+
+
 @pytest.mark.parametrize(("minutes", "code"), [(30, 1), (120, 0)])
 @pytest.mark.parametrize("other", ["fj", "to"])
 def test_a_duplicate_is_judged_by_the_checkers_ruling_on_marks(cli, minutes, code, other):
