@@ -28,7 +28,9 @@ def place_letters(trace: Trace) -> None:
             copies = [it for it in by_mark.get(about.message_id, ()) if it.ticks == about.ticks]
             copies = [it for it in copies if it.values == about.values] or copies
         else:
-            copies = by_mark.get(about.message_id, []) if about.message_id else trace.sent
+            # One that names a place is about no other, even if that place was not read.
+            unplaced = trace.sent if about.offset < 0 or not by_place else []
+            copies = by_mark.get(about.message_id, []) if about.message_id else unplaced
             copies = [it for it in copies if it not in trace.applied]
         fresh = [it for it in copies if it not in trace.lettered]
         trace.lettered.update(dict.fromkeys(fresh, letter))

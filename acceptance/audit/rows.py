@@ -155,6 +155,9 @@ def _ahead(trace: Trace, stored: Version) -> None:
     outputs, row, current = trace.sight.outputs, stored.shown, trace.current
     fields = trace.changes(row.values, current.shown.values) if current else ()
     time = stored.cause.time if stored.cause else max(row.ticks // TICKS_PER_MILLISECOND, 0)
+    # Its message, or an earlier copy, may be from just before the dump, by a clock that is a little ahead.
+    is_first = stored.cause and trace.sight.inputs.whole
+    soonest = time if is_first else max(min(time, row.ticks // TICKS_PER_MILLISECOND) - GRACE_MS, 0)
     if stored.fault or (stored.is_frozen and not stored.cause):
         return
     if current and current.shown.time > row.time:
@@ -162,7 +165,7 @@ def _ahead(trace: Trace, stored: Version) -> None:
         if cause and cause.time > row.time + GRACE_MS and not (current.fault or stored.is_frozen):
             why = stale_reason(trace, cause, stored.ticks, stored.cause)
             current.fault = trace.differ("stale-applied", "stale-applied", cause, current.shown, why, fields)
-    elif current or outputs.shows(time if stored.cause else max(time - GRACE_MS, 0)):  # by Talent's clock
+    elif current or outputs.shows(soonest):
         last = f"its last event has {when(current.shown.ticks)}" if current else "it has no event"
         why = f"The row has LastEventAt {when(row.ticks)}, but {last}."
         found = trace.differ(

@@ -121,6 +121,13 @@ def _add_rows(sources: Sources, piece: Piece, source: int) -> Iterator[int]:
 
 def _narrow(sources: Sources, reader: Reader) -> None:
     """By what the files lack."""
+    logs = [log for log in sources.logs.values() if log.ends]
+    cuts = [sources.logs[topic].first for topic in SOURCE_KIND if 0 < sources.logs[topic].since < FOREVER]
+    for log in logs if cuts else ():
+        # A dump of a range shows nothing of a partition that has been quiet since.
+        if log.whole and len(log.ends) < max(len(it.ends) for it in logs):
+            log.since = min(log.first, *cuts) or 1
+            log.unbroken_since = max(log.since, log.unbroken_since)
     for topic, partitions in (item for item in sources.store.stretches.items() if item[1]):
         log = sources.logs[topic]
         dumps: list[Dump] = [reader.dumps[at] for at in {at for own in partitions.values() for at in own}]

@@ -233,7 +233,8 @@ class Versions:
         fresh = [
             it for it in alike if it not in trace.applied and it.ticks // self._slot not in self._published
         ]
-        prompt = [it for it in fresh if not shown.is_row and is_prompt(shown, it)]
+        may_answer = not shown.is_row and (previous or not shown.archived)
+        prompt = [it for it in fresh if may_answer and is_prompt(shown, it)]
         moved = "An archive or a restore moved its LastEventAt."
         if (
             previous
