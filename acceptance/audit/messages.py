@@ -32,6 +32,7 @@ def place_letters(trace: Trace) -> None:
             unplaced = trace.sent if about.offset < 0 or not by_place else []
             copies = by_mark.get(about.message_id, []) if about.message_id else unplaced
             copies = [it for it in copies if it not in trace.applied]
+            copies = [it for it in copies if it.problem and letter.code == INVALID_EVENT] or copies
         fresh = [it for it in copies if it not in trace.lettered]
         trace.lettered.update(dict.fromkeys(fresh, letter))
         # One that names only its record may be about any of its messages, so it excuses them and is not judged.

@@ -13,7 +13,14 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from acceptance.audit.problems import KINDS
-from simulator.core.handbooks import COUNTRY_NOT_FOUND, ISO_CONFLICT, OUT_TOPIC, SOURCE_KIND
+from simulator.core.handbooks import (
+    COUNTRY_NOT_FOUND,
+    INVALID_EVENT,
+    ISO_CONFLICT,
+    OUT_TOPIC,
+    SOURCE_KIND,
+    SOURCE_TOPIC,
+)
 from tests.audit.large import write_production
 from tests.audit.logs import Log, at, ms
 from tests.audit.productions import save
@@ -188,6 +195,14 @@ def test_a_row_of_the_moment_at_which_the_dump_begins_needs_no_event_in_it(cli):
     log.apply("country", "fj", 0, Alpha2="FJ")
     log.store("country", "to", 0.1, Alpha2="TO")  # by Talent's clock, which is a little ahead
     assert wrong(audit(cli, log.later())) == {}
+
+
+def test_a_tombstones_dead_letter_that_names_no_place_excuses_no_lost_message(cli):
+    log = Log()
+    log.apply("country", "fj", 0, Alpha2="FJ")
+    log.reject(replace(log.add(SOURCE_TOPIC["country"], "fj", None, ms(1)), offset=""), INVALID_EVENT)
+    log.send("country", "fj", 5, "Lost", Alpha2="FJ")
+    assert wrong(audit(cli, log.later())) == {"fj": "lost-message"}
 
 
 @pytest.mark.parametrize(("minutes", "code"), [(30, 1), (120, 0)])
