@@ -169,7 +169,7 @@ def _keep_visible(trace: Trace) -> None:
         it for it in owed if trace.events or (table and it.time < table.time) or outputs.shows(it.time)
     ]
     if not (trace.events or table or outputs.whole):  # a state from before the dump may have made it stale
-        visible = [it for it in visible if it.ticks // TICKS_PER_MILLISECOND >= outputs.since - GRACE_MS]
+        visible = [it for it in visible if it.ticks // TICKS_PER_MILLISECOND >= outputs.since + GRACE_MS]
     if len(visible) < len(owed):
         trace.hidden = NO_ANSWER
     trace.unanswered = len(visible)

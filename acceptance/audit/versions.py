@@ -100,7 +100,8 @@ class Versions:
         if cause.values == shown.values or cause in trace.applied:
             return cause
         # It may only tie with the true one.
-        return cause if self._would_be_read(shown) or (not shown.is_row and is_prompt(shown, cause)) else None
+        is_answer = not (shown.is_row or shown.archived) and is_prompt(shown, cause)
+        return cause if is_answer or self._would_be_read(shown) else None
 
     def _distance(self, message: Sent, shown: Shown) -> tuple[int, ...]:
         top = self._trace.top

@@ -57,12 +57,15 @@ def test_a_correct_sync_has_no_bug_in_any_view_of_its_topics_and_tables(tmp_path
         ("retry-topic", 73, 15, "second half"),  # the one partition with a region's event begins at 0
         ("other-rulings", 79, 15, "second half"),  # only a copy is left of the message that was published
         ("pauses-the-partition", 85, 15, "second half"),  # an archive comes just after a message
+        (None, 140, 60, "second half"),  # and after one that ties with the record's time
+        ("rounded-timestamps", 131, 60, "second half"),  # a message is stale by one just before the cut
     ],
 )
 def test_what_a_cut_leaves_behind_is_no_bug(tmp_path, sync, seed, burst, view):
     log, rows = played(sync, hostile(seed, burst))
-    with opened(save(tmp_path, views(log)[view], rows), lag=120, in_turn=False) as (_, audit):
-        assert (bugs_of(audit), audit.states_compared > 0) == ([], True)
+    for tables in (None, rows):
+        with opened(save(tmp_path, views(log)[view], tables), lag=120, in_turn=False) as (_, audit):
+            assert (bugs_of(audit), audit.states_compared > 0) == ([], True)
 
 
 @pytest.mark.parametrize("partition", [0, 2])
