@@ -48,7 +48,8 @@ class _World:
         return isinstance(self._rig, LiveRig) and "archive" in self._rig.target.actions
 
     def play(self, script: Script, after_round: Callable[[Round], None] = lambda _: None) -> Run:
-        rig = self._rig.another(script.instances) if isinstance(self._rig, LiveRig) else None
+        counts = script is self._case.script
+        rig = self._rig.another(script.instances, counts=counts) if isinstance(self._rig, LiveRig) else None
         if rig is None:
             self._opened.close()
         self._rig = rig or self._opened.enter_context(replace(self._case, script=script).rig(self._worlds))

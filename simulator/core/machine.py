@@ -11,7 +11,6 @@ import psutil
 LOOPBACK = "127.0.0.1"
 _MOST_SLOWDOWN = 4
 _STRETCH_SECONDS = 0.5
-_ROOM_CORES = 0.5
 
 
 def describe_machine() -> str:
@@ -52,13 +51,14 @@ class Neighbours:
 
 
 class Processor:
-    def __init__(self) -> None:
+    def __init__(self, room_cores: float = 0.5) -> None:
+        self._room_cores = room_cores
         self._at, self._idle, self._had_room = time.monotonic(), psutil.cpu_times().idle, False
 
     def has_room(self) -> bool:
         """Whether it was partly idle in the last stretch of time that was long enough to tell."""
         if (seconds := time.monotonic() - self._at) >= _STRETCH_SECONDS:
             idle = psutil.cpu_times().idle
-            self._had_room = (idle - self._idle) / seconds >= _ROOM_CORES
+            self._had_room = (idle - self._idle) / seconds >= self._room_cores
             self._at, self._idle = self._at + seconds, idle
         return self._had_room

@@ -68,9 +68,10 @@ def _setup(sync: LiveSync) -> Setup:
 
 
 class LiveRig:
-    def __init__(self, sync: LiveSync, namespace: Namespace) -> None:
+    def __init__(self, sync: LiveSync, namespace: Namespace, *, counts: bool = True) -> None:
+        """Without `counts` its looks leave the metrics out, which only expectations need."""
         self.sync, self.target, self.wire = sync, sync.target, Wire(sync.codec, namespace)
-        self.stuck = False
+        self.stuck, self._counts = False, counts
         self._namespace, self._exchange = namespace, Exchange()
         self._outputs = Outputs(sync, self.wire, self._exchange)
         self._metrics_before = sync.metrics()
@@ -190,13 +191,15 @@ class LiveRig:
             self._barriers.disturb(fault)
         return Injected(fault, at, met=striker.struck if striker else "")
 
-    def another(self, instances: int) -> "LiveRig | None":
+    def another(self, instances: int, *, counts: bool) -> "LiveRig | None":
         """For one more run on this sync, with records of its own. None if this run has left it unfit."""
         sync = self.sync
         if self.stuck or not isinstance(sync, StartedSync) or not sync.sound():
             return None
         sync.scale(instances)
-        return LiveRig(sync, RunNamespace(sync.held_codes(), self.target.contract, any_code=True))
+        return LiveRig(
+            sync, RunNamespace(sync.held_codes(), self.target.contract, any_code=True), counts=counts
+        )
 
     def await_commits(self) -> None:
         self._barriers.await_commits()
@@ -251,8 +254,9 @@ class LiveRig:
 
     def _look(self, seen: Seen) -> Tables:
         tables = self._barriers.look()
-        seen.metrics = self._growth(self.sync.metrics())
-        seen.metrics_fell = self.sync.counters.fell and not self.target.starts
+        if self._counts:
+            seen.metrics = self._growth(self.sync.metrics())
+            seen.metrics_fell = self.sync.counters.fell and not self.target.starts
         return tables
 
     def _growth(self, totals: dict[Metric, float]) -> dict[Metric, float]:

@@ -179,7 +179,7 @@ class LiveWorlds:
     def _room_to_strike(self) -> Iterator[None]:
         """A sync polls even while it waits for the processor, so too many at once only make more work."""
         with self._to_strike.turn(lambda: 1):
-            processor, least = Processor(), _STRUCK_A_CORE * usable_cores()
+            processor, least = Processor(room_cores=0.2), _STRUCK_A_CORE * usable_cores()
             wait_for(lambda: len(self._struck) < least or processor.has_room(), "room", math.inf)
             self._struck.append(ticket := object())
         try:
