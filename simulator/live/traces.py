@@ -136,7 +136,13 @@ class Traces:
         """Whether the sync's tables show it; None if they cannot."""
         rows, checkpoints, _ = self._tables
         if (one := pending.input) and checkpoints is not None:
-            return one.record in checkpoints and checkpoints[one.record].last_event_id == one.message_id
+            last = checkpoints[one.record].last_event_id if one.record in checkpoints else None
+            # The retry of an older, waiting version may have moved the checkpoint on since.
+            retried = any(
+                it.input and it.input.early for it in self._copies.get((one.record[0], last or ""), ())
+            )
+            if last == one.message_id or not retried:
+                return last == one.message_id
         return _as_new(rows.get(one.record), one) if one and rows is not None else None
 
     def close(self, held: Iterable[Pending], *, drained: bool) -> None:

@@ -258,6 +258,7 @@ def test_events_are_keyed_snapshots_on_one_partition():
     [
         ("Norway", {"omit": ["Alpha3"]}, "nulls-omitted"),
         ("x" * 300, {"Name": "x" * 255}, "name-cut-elsewhere"),
+        ("x" * 199 + " y", {"Name": "x" * 199 + " "}, "normalised-otherwise"),
         (" Norway", {}, "normalised-otherwise"),
     ],
 )

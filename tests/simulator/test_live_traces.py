@@ -63,6 +63,18 @@ class Watch:
         return tuple(sorted(pending.input.message_id for pending in each) for each in found)
 
 
+def test_a_message_is_handled_though_an_older_ones_retry_took_its_checkpoint():
+    watch = Watch()
+    watch.publish(1, id="here")
+    watch.send("older", 10, "city", CountryId="away")
+    watch.traces.close([], drained=False)
+    watch.send("newer", 20, "city", CountryId="here")
+    watch.check_in("older", kind="city")
+    assert watch.state()[1] == ["newer"]
+    watch.publish(20, "city")
+    assert watch.state()[1] == []
+
+
 def test_a_checkpoint_shows_a_message_handled_only_with_its_event():
     watch = Watch()
     watch.send("m1", 10)

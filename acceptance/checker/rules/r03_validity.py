@@ -80,6 +80,8 @@ def other_time(sent: int, kept: int) -> tuple[str, str]:
 
 def other_field(event: Event, field: str, ours: object, theirs: object) -> tuple[str, str]:
     text = "" if theirs is None else str(theirs).strip()
+    if field == "Name" and event.uncut_name and text == ours:
+        return "normalised-otherwise", "keeps the space at which its name was cut"
     if field == "Name" and text and (event.uncut_name or str(ours)).startswith(text):
         if len(text) > NAME_LIMITS[-1]:
             return "name-not-cut", "keeps a very long name uncut"
