@@ -6,7 +6,7 @@ is its result, so the report can give a scenario with that one fault.
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ _MISSES = 6  # of a point that comes whenever it is not aimed at
 _MOST_REPEATS = 2  # of one point in a flow, such as a waiting city's retry
 _SLOW_SECONDS = 4  # a flow that has to wait this long is shared out among several syncs
 _MOST_SYNCS = 8
+_ONE_ERROR = ("57014",)  # which leaves the connection open, and which no driver retries
 
 
 class _World:
@@ -92,7 +93,7 @@ def _missed(run: Run) -> bool:
 class Aiming:
     def __init__(self, worlds: Worlds, jobs: int) -> None:
         self._worlds, self._jobs = worlds, jobs
-        self._flow_of: dict[WirePoint, int] = {}  # a statement is refused only in the first flow that has it
+        self._flow_of: dict[Hashable, int] = {}  # the first to have a statement
 
     def play(self, case: Case) -> Run:
         began = time.monotonic()
@@ -103,8 +104,7 @@ class Aiming:
             slow = (
                 any(isinstance(step, Drain) for step in case.script.steps) and learnt.seconds > _SLOW_SECONDS
             )
-            # A fault is aimed by name, so statements that share one would be struck at the same place.
-            due = list({it.name: it for it in points if self._is_due(it, case, slow=slow)}.values())
+            due = self._due(points, case, slow=slow)
             flow = _Flow(
                 case.script,
                 strikes_at(due, case.script, archives=world.archives),
@@ -120,10 +120,26 @@ class Aiming:
         }
         return replace(flow.failure or learnt, strikes=results, seconds=time.monotonic() - began)
 
-    def _is_due(self, point: WirePoint, case: Case, *, slow: bool) -> bool:
-        if slow and (point.repeat > 1 or "select from" in point.name):  # every timer has gone off meanwhile
-            return False
-        return point.saves or self._flow_of.setdefault(point, id(case)) == id(case)
+    def _due(self, points: list[WirePoint], case: Case, *, slow: bool) -> list[WirePoint]:
+        """A statement gets every error in one flow.
+
+        Its loss may show only where it changes what is published, so it also gets one error for each set of topics.
+        """
+        topics = frozenset(point.name for point in points if point.kind == "produce")
+        due: dict[str, WirePoint] = {}  # a fault is aimed by name, which statements may share
+        for point in points:
+            if slow and (
+                point.repeat > 1 or "select from" in point.name
+            ):  # every timer has gone off meanwhile
+                continue
+            first, first_here = (
+                self._flow_of.setdefault(key, id(case)) == id(case) for key in (point, (point, topics))
+            )
+            if point.saves or first:
+                due[point.name] = point
+            elif first_here and point.kind == "statement":
+                due.setdefault(point.name, point._replace(errors=_ONE_ERROR))
+        return list(due.values())
 
 
 class _Flow:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from acceptance.engine.aiming import Aiming
 from acceptance.engine.case import Case
 from acceptance.engine.jobs import run_cases
 from acceptance.engine.running import run_and_judge
@@ -49,6 +50,14 @@ def test_each_point_gets_the_strikes_that_can_show_something_there():
     assert ways("city-updated", PRODUCE) == [*losses, *crashes, "rivals"]
     assert ways("city-updated", INSERT) == ["40001"]
     assert ways("archive", COMMIT) == at_a_commit
+
+
+def test_a_statement_gets_every_error_once_and_one_more_where_other_topics_are_published_to():
+    aiming, region = Aiming(VirtualWorlds(), 1), PRODUCE._replace(name="produce to regions")
+    cases = [Case(flow("city-created")) for _ in range(3)]
+    flows = [INSERT, COMMIT, PRODUCE], [INSERT, COMMIT, PRODUCE], [INSERT, COMMIT, PRODUCE, region]
+    due = [aiming._due(points, case, slow=False) for points, case in zip(flows, cases, strict=True)]
+    assert due == [flows[0], flows[1][1:], [INSERT._replace(errors=("57014",)), *flows[2][1:]]]
 
 
 @pytest.mark.parametrize("script", [script for _, script in FLOWS], ids=lambda script: script.name[:30])
@@ -94,7 +103,7 @@ def test_a_point_counts_once_all_its_strikes_are_made():
     [
         ("fault: crash-before", "s.yaml:2.*say where"),
         ("fault: {do: refuse, at: offset commit}", "say with which `error`"),
-        ("fault: {do: refuse, at: offset commit, error: 57041}", "did you mean `57014`"),
+        ("fault: {do: refuse, at: offset commit, error: timed_out}", "did you mean `REQUEST_TIMED_OUT`"),
         ("fault: {do: crash, at: offset commit}", "at: goes only with one of crash-before"),
         ("fault: {do: hold, at: offset commit, error: 40001}", "goes only with refuse"),
         ("burst: [{fault: strike-each-point}, {fault: {do: hold, at: x}}]", "only one fault"),
