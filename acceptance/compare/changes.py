@@ -27,6 +27,7 @@ class Flips(NamedTuple):
     newly_failing: list[str]
     still_failing: list[str]
     fixed: list[str]
+    newly_passing: list[str]  # after `inconclusive`
     no_longer_judged: list[str]
     verdict: Verdict
 
@@ -112,12 +113,14 @@ def _flips(now: Mapping[str, Outcome], earlier: Sequence[Mapping[str, Outcome]])
     dropped = [
         name for name, it in earlier[-1].items() if it.status in _JUDGED and statuses[name] not in _JUDGED
     ]
+    doubted = {name for name, it in earlier[-1].items() if it.status == "inconclusive"}
     nothing_shared = now and not any(old and new in _JUDGED for _, old, new in moves)
     untested = nothing_shared or any(statuses[name] not in _EXCUSED for name in dropped)
     return Flips(
         newly_failing,
         [name for name, old, new in moves if old == new == "fail"],
         [name for name, old, new in moves if (old, new) == ("fail", "pass")],
+        [name for name, old, new in moves if name in doubted and old != "fail" and new == "pass"],
         dropped,
         "fail" if newly_failing else "inconclusive" if untested else "pass",
     )

@@ -57,6 +57,7 @@ def headlines(changes: Changes) -> list[str]:
         *moved("apart", "not comparable"),
         *flipped("still failing"),
         *flipped("fixed"),
+        *flipped("newly passing"),
         *moved("better", "better"),
         *(["took longer"] if slower else []),
     ]

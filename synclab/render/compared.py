@@ -153,7 +153,7 @@ def _since(step: Changes, numbers: _Numbers) -> str:
 
 def _change(step: Changes) -> Mark:
     said = "; ".join(headlines(step))
-    gained = step.requirements.fixed or step.cases.fixed or "better" in said
+    gained = any(it.fixed or it.newly_passing for it in (step.requirements, step.cases)) or "better" in said
     return Mark(clipped(said) or "nothing", step.verdict if gained or step.verdict != "pass" else "fence")
 
 
@@ -180,6 +180,10 @@ def _latest(series: Series, numbers: _Numbers, *, several: bool) -> Rated:
     return Rated(name, step.verdict, last.kind, beside, children=entries)
 
 
+def _titled(name: str, outcome: Outcome) -> str:
+    return clipped(f"{name}: {outcome.title}" if outcome.title else name)
+
+
 def _flips_entry(name: str, flips: Flips, now: Mapping[str, Outcome]) -> Rated:
     lists = flip_lists(flips)
     said = "; ".join(
@@ -187,11 +191,11 @@ def _flips_entry(name: str, flips: Flips, now: Mapping[str, Outcome]) -> Rated:
     )
     said = said or ("none changed" if flips.verdict == "pass" else "none was judged in both runs")
     rows = [
-        (how, clipped(it), clipped(now[it].why) if it in now else "")
+        (how, _titled(it, now[it]), clipped(now[it].why)) if it in now else (how, clipped(it), "")
         for how, own in lists.items()
         for it in own
     ]
-    grids = [Grid((), rows, ("tight", "third", ""))] if rows else []
+    grids = [Grid((), rows, ("tight least", "half", ""))] if rows else []
     return Rated(name, flips.verdict, name, said, said, details=grids, figures=grids)
 
 
@@ -274,7 +278,7 @@ def _matrix(
             flips = sum(a != b for a, b in pairwise(it for it in statuses if it in ("pass", "fail")))
             marks = (_STATUSES.get(status, _NOT_RUN) for status in statuses)
             remark = Mark(f"flipped {flips} times", "inconclusive") if flips > 2 else ""
-            rows.append((clipped(f"{name}: {latest.title}" if latest.title else name, 80), *marks, remark))
+            rows.append((clipped(_titled(name, latest), 80), *marks, remark))
     head = (title, *(numbers[run.name] for run in runs), "")
     return Grid(head, rows, ("subject", *["run"] * len(runs), "tight"))
 

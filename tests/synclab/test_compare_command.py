@@ -67,13 +67,15 @@ def last_changes(cli, *names):
         ("x. x.", 0, {"still_failing": ["A1"]}),
         ("x. ?. x.", 0, {"still_failing": ["A1"]}),
         (".. x. ..", 0, {"fixed": ["A1"]}),
+        ("?. ..", 0, {"newly_passing": ["A1"]}),
+        ("x. ?. ..", 0, {"fixed": ["A1"]}),
         ("x. ?.", 3, {"no_longer_judged": ["A1"]}),
         (".. w.", 0, {"no_longer_judged": ["A1"]}),
     ],
 )
 def test_the_verdict_is_about_what_changed_in_the_last_run(cli, marks, code, expected):
     found, changes = last_changes(cli, *(sign_off(f"r{at}", it) for at, it in enumerate(marks.split())))
-    lists = ("newly_failing", "still_failing", "fixed", "no_longer_judged")
+    lists = ("newly_failing", "still_failing", "fixed", "newly_passing", "no_longer_judged")
     assert (found, {name: changes[name] for name in lists if changes[name]}) == (code, expected)
 
 
