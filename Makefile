@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accept test quick long slow soak memory audit-proofs audit-speed audit-scale contracts variants oldest lint docs install pins
+.PHONY: accept test quick long slow soak upgrade memory audit-proofs audit-speed audit-scale contracts variants oldest lint docs install pins
 
 accept: install
 	$(BIN)/synclab accept --stack local $(ARGS)
@@ -30,6 +30,20 @@ soak: install
 	@failed=; for seed in $(SEEDS); do \
 		$(BIN)/synclab run soak-overlap --stack local --seed $$seed $(ARGS) || failed="$$failed $$seed"; \
 	done; test -z "$$failed" || { echo "Seeds that did not pass:$$failed"; exit 1; }
+
+# From the reference of an earlier commit to the one in the working tree.
+FROM ?= 1de5015
+OLD := .venv-$(FROM)
+upgrade: install $(OLD)/simulator/target/old.toml
+	$(BIN)/synclab upgrade --from $(OLD)/simulator/target/old.toml $(ARGS)
+
+# That commit with its own pins, and its own target file, in which {python} would mean ours and so today's reference.
+$(OLD)/simulator/target/old.toml:
+	mkdir -p $(OLD)
+	git archive --output $(OLD)/source.tar $(FROM)
+	tar -x -f $(OLD)/source.tar -C $(OLD)
+	$(MAKE) -C $(OLD) install
+	sed 's|{python}|$(abspath $(OLD))/$(BIN)/python|g' $(@D)/reference.toml > $@
 
 # The service's peak memory on 3,000 messages of 900 kB, and on 1,000 dead letters with headers as large.
 memory: install

@@ -31,6 +31,8 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Upgrade a sync from its old build under traffic, and go back again."""
+    if new and mutant:
+        raise UserError("--to and --mutant each name the new build: leave one out")
     subject = Subject(stack, new, mutant, old)
     plan = read_plan(subject, (), alerts=False, quick_retries=False)
     if "upgrade" not in plan.parts:

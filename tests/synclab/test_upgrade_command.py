@@ -18,6 +18,7 @@ def synclab(folder, *words):
         (["upgrade"], "--from old.toml"),
         (["upgrade", "--from", "old.toml", "--to", ""], "--to is empty"),
         (["upgrade", "--from", "old.toml", "--stack", "virtual"], "use --stack local"),
+        (["upgrade", "--to", "new.toml", "--mutant", "other-locks"], "--to and --mutant"),
         (["signoff", "--only", "upgrade"], "add --from"),
     ],
 )
