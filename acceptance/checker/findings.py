@@ -162,10 +162,16 @@ def _line(witness: Delivery | OperatorAction | Version | Output | Letter) -> _Ev
 
 
 _RESULTS = {"created": "applied", "updated": "applied", "unknown": "sent", "lost": "no effect"}
+_RUNS_AFTER = {
+    "upgrade": "the new build takes over",
+    "add-new-build": "both builds now work at once",
+    "rollback": "the old build takes over again",
+}
 
 
 def _met(release: Release) -> str:
-    result = "failed" if release.failure else "refused by the old build" if release.refusal else "done"
+    done = _RUNS_AFTER.get(release.step, "done")
+    result = "failed" if release.failure else "refused by the old build" if release.refusal else done
     return result + f", with {release.unsent} left in the outbox" * bool(release.unsent)
 
 

@@ -56,7 +56,7 @@ class RequirementResult:
         elif self.reasons:
             first, *others = self.reasons
             cases = len({id(reason.run) for reason in others} - {id(first.run)})
-            said = first.finding.title + (f" (and in {cases} more cases)" if cases else "")
+            said = first.finding.title + (f" (and in {cases} more case{'s' * (cases > 1)})" if cases else "")
         elif not self.due:
             said = f"Not judged: the part `{requirement.part}` was not run to its end"
         elif times:
