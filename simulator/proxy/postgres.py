@@ -157,10 +157,11 @@ class PostgresReader(Reader):
             self._commit(turn, request)
 
     def _commit(self, due: _Due, request: Request) -> None:
-        writes, self._writes, self._names = self._writes, [], Counter()
+        writes, own, self._writes, self._names = self._writes, self._names, [], Counter()
         if any(each.worked is not False for each in writes):
             tables = sorted({table for each in writes for table in each.writes})
             request.points = (WirePoint("commit", f"commit of {' + '.join(tables)}", _ERRORS),)
+            request.for_others = frozenset(f"select from {table}" for table in tables).difference(own)
             request.sure = any(each.worked for each in writes)
             for each in self._due:
                 each.request = None if each.request is request else each.request

@@ -4,6 +4,9 @@ A strike is made in the thread of the connection that met the point, so the requ
 
 Before a crash, the rest of the sync may go on for a moment. So whatever does not wait for the stopped request, such
 as an offset commit beside a dead letter that is still on its way, has surely happened, and not just by chance.
+
+When a commit's answer is lost, the relay is kept from its rows for a moment. So what the sync does about the
+failure always comes first, and cannot be hidden by an event that was already sent.
 """
 
 import math
@@ -52,6 +55,7 @@ class Striker:
         self._released = Event()
         # A commit that is held, and whose events have yet to go out.
         self._unpublished: tuple[Connection, Request] | None = None
+        self._kept_back: frozenset[str] = frozenset()  # queries, until the sync saves something again
         self.struck = ""  # what the sync met, once it has
 
     def watched(self, server: str, reader: Reader) -> Reader:
@@ -110,7 +114,7 @@ class Striker:
         self.let_go()
 
     def refuse_no_more(self) -> None:
-        self._strikes_end = 0
+        self._strikes_end, self._kept_back = 0, frozenset()
 
     def let_go(self) -> None:
         self._unpublished = None
@@ -130,6 +134,8 @@ class Striker:
                         self._empty.clear()
                     if point.saves:
                         self._counts[point.name] += 1
+                        if self.struck:
+                            self._kept_back = frozenset()
                         self._moved_at = time.monotonic()
 
     def _numbered(self, point: WirePoint) -> WirePoint:
@@ -140,6 +146,10 @@ class Striker:
             # A relay has read a later row and has yet to mark it, which is the worst time for an earlier one to come.
             self.let_go()
             _await_answer(*held)
+        if (name := request.points[0].name) in self._kept_back:
+            with suppress(MissedDeadline):
+                wait_for(lambda: name not in self._kept_back, "a retry", _PROMPT_SECONDS, lenient=True)
+            self._kept_back = frozenset()
         with self._lock:
             fault, point = self._aim, self._aimed_at(request)
         if fault and point and fault.name in _AFTER_THE_WORK:
@@ -214,6 +224,12 @@ class Striker:
             connection.cut()
 
     def _strike_after(self, fault: Fault, point: WirePoint, connection: Connection, request: Request) -> None:
+        if (
+            fault.name == "lose-answer"
+            and request.sure
+            and not (self.has_begun or self._has_passed("produce"))
+        ):
+            self._kept_back = request.for_others
         with connection.withholding_answers():
             connection.send(request.data + connection.reader.nudge)
             _await_answer(connection, request)

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from simulator.core.actions import Fault
+from simulator.core.waiting import wait_for
 from simulator.proxy.link import Link
 from simulator.proxy.postgres import PostgresReader
 from simulator.proxy.striker import Striker
@@ -89,6 +90,20 @@ def test_a_statement_is_refused_within_its_transaction_as_often_as_the_error_say
                 refusals += 1
             db.commit()
     assert 1 <= refusals <= 4  # fewer only on a machine so busy that the tries are not at once
+
+
+def test_after_a_lost_answer_a_relay_reads_only_once_the_writer_has_reacted(wired, monkeypatch):
+    striker, url, _ = wired
+    striker.aim(Fault("lose-answer", at="commit of cities"))
+    monkeypatch.setattr("simulator.proxy.striker._PROMPT_SECONDS", 60)
+    with psycopg.connect(url, autocommit=True) as relay:
+        with pytest.raises(psycopg.OperationalError), psycopg.connect(url, autocommit=True) as db:
+            in_a_transaction(db)
+        relay.pgconn.send_query(b"SELECT id FROM cities")
+        with psycopg.connect(url, autocommit=True) as db:
+            assert db.execute("DELETE FROM cities").rowcount == 1
+        wait_for(lambda: (relay.pgconn.consume_input(), not relay.pgconn.is_busy())[1], "its rows", 30)
+        assert [result.ntuples for result in iter(relay.pgconn.get_result, None)] == [0]
 
 
 def test_a_poll_that_finds_nothing_is_no_point(wired):
