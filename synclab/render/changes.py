@@ -40,8 +40,10 @@ def headlines(changes: Changes) -> list[str]:
         return [f"{counts[name]} {name}"] if name in counts else []
 
     def moved(move: str, words: str) -> list[str]:
-        found = (it for it in changes.figures if it.move == move and it.measure.binding)
-        return [f"{name} {words}" for name in dict.fromkeys(it.name.split()[0] for it in found)]
+        found = [it.name for it in changes.figures if it.move == move and it.measure.binding]
+        # One alone is named in full, since the p99 beside it may have gone the other way.
+        names = dict.fromkeys(name.split()[0] for name in found) if found[1:] else found
+        return [f"{name} {words}" for name in names]
 
     slower = any(it.move == "worse" and not it.measure.binding for it in changes.figures)
     return [
