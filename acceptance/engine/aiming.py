@@ -17,8 +17,10 @@ from acceptance.engine.running import Run, play_and_judge
 from acceptance.engine.side_by_side import side_by_side
 from acceptance.engine.strikes import EACH_POINT, Strike, script_of, strikes_at
 from scenarios.script import Drain, Script
+from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.history import Injected, Round
 from simulator.core.rig import Rig, Worlds
+from simulator.core.waiting import is_over
 from simulator.live import LiveRig
 from simulator.proxy.reader import WirePoint
 
@@ -85,6 +87,11 @@ def _injected(round: Round) -> Iterator[Injected]:
     return (done for done in round.done if isinstance(done, Injected))
 
 
+def _outwaits_retries(run: Run) -> bool:
+    published = (message for round in run.history.rounds for message in round.seen.published)
+    return any(message.header("ErrorCode") == COUNTRY_NOT_FOUND for message in published)
+
+
 def _missed(run: Run) -> bool:
     injected = (done for round in run.history.rounds for done in _injected(round))
     return run.verdict == "inconclusive" and any(done.fault.at and done.unavailable for done in injected)
@@ -101,10 +108,9 @@ class Aiming:
             learnt, points = world.learn()
             if learnt.verdict != "pass" or not learnt.counts:
                 return learnt
-            slow = (
-                any(isinstance(step, Drain) for step in case.script.steps) and learnt.seconds > _SLOW_SECONDS
-            )
-            due = self._due(points, case, slow=slow)
+            long, drains = _outwaits_retries(learnt), any(isinstance(it, Drain) for it in case.script.steps)
+            slow = long or (drains and is_over(learnt.seconds, _SLOW_SECONDS))
+            due = self._due(points, case, long=long)
             flow = _Flow(
                 case.script,
                 strikes_at(due, case.script, archives=world.archives),
@@ -120,7 +126,7 @@ class Aiming:
         }
         return replace(flow.failure or learnt, strikes=results, seconds=time.monotonic() - began)
 
-    def _due(self, points: list[WirePoint], case: Case, *, slow: bool) -> list[WirePoint]:
+    def _due(self, points: list[WirePoint], case: Case, *, long: bool) -> list[WirePoint]:
         """A statement gets every error in one flow.
 
         Its loss may show only where it changes what is published, so it also gets one error for each set of topics.
@@ -128,9 +134,8 @@ class Aiming:
         topics = frozenset(point.name for point in points if point.kind == "produce")
         due: dict[str, WirePoint] = {}  # a fault is aimed by name, which statements may share
         for point in points:
-            if slow and (
-                point.repeat > 1 or "select from" in point.name
-            ):  # every timer has gone off meanwhile
+            # In a long flow, every timer has gone off meanwhile.
+            if long and (point.repeat > 1 or "select from" in point.name):
                 continue
             first, first_here = (
                 self._flow_of.setdefault(key, id(case)) == id(case) for key in (point, (point, topics))

@@ -56,7 +56,7 @@ def test_a_statement_gets_every_error_once_and_one_more_where_other_topics_are_p
     aiming, region = Aiming(VirtualWorlds(), 1), PRODUCE._replace(name="produce to regions")
     cases = [Case(flow("city-created")) for _ in range(3)]
     flows = [INSERT, COMMIT, PRODUCE], [INSERT, COMMIT, PRODUCE], [INSERT, COMMIT, PRODUCE, region]
-    due = [aiming._due(points, case, slow=False) for points, case in zip(flows, cases, strict=True)]
+    due = [aiming._due(points, case, long=False) for points, case in zip(flows, cases, strict=True)]
     assert due == [flows[0], flows[1][1:], [INSERT._replace(errors=("57014",)), *flows[2][1:]]]
 
 
