@@ -19,6 +19,7 @@ import pytest
 
 from acceptance.audit.judge import judge, with_blind_spots
 from acceptance.audit.running import read_running
+from acceptance.audit.store import LETTER
 from acceptance.example import TARGET_FILE
 from scenarios.runner import record
 from scenarios.script import Burst, Drain, Script
@@ -201,6 +202,7 @@ def production(live_worlds, tmp_path, monkeypatch):
             yield production
 
 
+@pytest.mark.long
 def test_planted_faults_are_named_and_the_plan_mends_them(production, stack, cli, monkeypatch):
     rig, planted = production.rig, production.plant()
     since, topics = time.monotonic(), rig.sync.topics
@@ -249,8 +251,12 @@ def test_planted_faults_are_named_and_the_plan_mends_them(production, stack, cli
     assert audit(cli, 0)[0]["verdict"] == "pass"
 
 
-@pytest.mark.parametrize("contract", ["protobuf", *["nested", "own-fields"] * IN_FULL])
-def test_another_sync_in_its_own_contract_with_dead_letters_as_rows_passes(stack, tmp_path, contract):
+@pytest.mark.parametrize(
+    "contract", ["nested", *(pytest.param(it, marks=pytest.mark.long) for it in ("own-fields", "protobuf"))]
+)
+def test_another_sync_in_its_own_contract_passes_with_dead_letters_in_topics_or_rows(
+    stack, tmp_path, contract
+):
     quiet = dict.fromkeys(("archive", "restore", "missing-country", "early-city", "lost", "recreation"), 0)
     messages = list(Traffic(3, "hostile", size=DENSE, rates=quiet).take(150))
     # With no city, none waits out its retries.
@@ -261,4 +267,5 @@ def test_another_sync_in_its_own_contract_with_dead_letters_as_rows_passes(stack
         with read_running(rig.target, 0, lambda *_: None) as sources:
             audit = with_blind_spots(judge(sources, lambda _: True))
     assert [(it.kind, it.record, it.why) for it in audit.differences if it.severity == "fail"] == []
-    assert (audit.verdict, audit.records["rejected"] > 0, audit.records["right"] > 2) == ("pass", True, True)
+    letters = sum(count for (_, role), count in audit.sources.store.counts.items() if role == LETTER)
+    assert (audit.verdict, letters > 0, audit.records["right"] > 2) == ("pass", True, True)
