@@ -116,7 +116,8 @@ class Barriers:
         self._observed.disturbed_at = time.monotonic()
         if not fault.keeps_offsets or not self._observed.commits_slowly:
             self._offsets_alone = True
-        self._struck_at = dict(self._sent)
+        if fault.name != "release":  # what was sent during a hold has come after that fault
+            self._struck_at = dict(self._sent)
         self._in_force.note(fault)
 
     def rewind(self) -> None:
