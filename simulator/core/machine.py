@@ -10,7 +10,6 @@ import psutil
 
 LOOPBACK = "127.0.0.1"
 _MOST_SLOWDOWN = 4
-_STRETCH_SECONDS = 0.5
 
 
 def describe_machine() -> str:
@@ -51,13 +50,13 @@ class Neighbours:
 
 
 class Processor:
-    def __init__(self, room_cores: float = 0.5) -> None:
-        self._room_cores = room_cores
+    def __init__(self, room_cores: float = 0.5, stretch_seconds: float = 0.5) -> None:
+        self._room_cores, self._stretch_seconds = room_cores, stretch_seconds
         self._at, self._idle, self._had_room = time.monotonic(), psutil.cpu_times().idle, False
 
     def has_room(self) -> bool:
         """Whether it was partly idle in the last stretch of time that was long enough to tell."""
-        if (seconds := time.monotonic() - self._at) >= _STRETCH_SECONDS:
+        if (seconds := time.monotonic() - self._at) >= self._stretch_seconds:
             idle = psutil.cpu_times().idle
             self._had_room = (idle - self._idle) / seconds >= self._room_cores
             self._at, self._idle = self._at + seconds, idle

@@ -31,7 +31,7 @@ from simulator.target import Namespace, RunNamespace, Target
 _MOST_HELD_CODES = 600
 _JOBS_A_CORE = 4  # since a world mostly waits
 _MOST_JOBS = 16
-_STRUCK_A_CORE = 2  # worlds whose traffic is read, however busy the machine is
+_MOST_STRUCK = 4  # worlds whose traffic is read, on a busy machine
 
 
 class _Shared(NamedTuple):
@@ -177,10 +177,10 @@ class LiveWorlds:
 
     @contextmanager
     def _room_to_strike(self) -> Iterator[None]:
-        """A sync polls even while it waits for the processor, so too many at once only make more work."""
+        """More only while half the machine is idle. This one process carries all their polls, and would choke."""
         with self._to_strike.turn(lambda: 1):
-            processor, least = Processor(room_cores=0.2), _STRUCK_A_CORE * usable_cores()
-            wait_for(lambda: len(self._struck) < least or processor.has_room(), "room", math.inf)
+            processor = Processor(usable_cores() / 2, stretch_seconds=3)
+            wait_for(lambda: len(self._struck) < _MOST_STRUCK or processor.has_room(), "room", math.inf)
             self._struck.append(ticket := object())
         try:
             yield
