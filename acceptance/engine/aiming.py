@@ -7,12 +7,13 @@ is its result, so the report can give a scenario with that one fault.
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 
 from acceptance.engine.case import Case
 from acceptance.engine.conclusions import rests_on_a_clock
+from acceptance.engine.room import Room
 from acceptance.engine.running import Run, play_and_judge
 from acceptance.engine.side_by_side import side_by_side
 from acceptance.engine.strikes import EACH_POINT, Strike, script_of, strikes_at
@@ -51,8 +52,8 @@ class _World:
         return isinstance(self._rig, LiveRig) and "archive" in self._rig.target.actions
 
     def play(self, script: Script, after_round: Callable[[Round], None] = lambda _: None) -> Run:
-        counts = script is self._case.script
-        rig = self._rig.another(script.instances, counts=counts) if isinstance(self._rig, LiveRig) else None
+        brief = script is not self._case.script
+        rig = self._rig.another(script.instances, brief=brief) if isinstance(self._rig, LiveRig) else None
         if rig is None:
             self._opened.close()
         self._rig = rig or self._opened.enter_context(replace(self._case, script=script).rig(self._worlds))
@@ -99,12 +100,12 @@ def _missed(run: Run) -> bool:
 
 class Aiming:
     def __init__(self, worlds: Worlds, jobs: int) -> None:
-        self._worlds, self._jobs = worlds, jobs
+        self._worlds, self._jobs, self._room = worlds, jobs, Room()
         self._flow_of: dict[Hashable, int] = {}  # the first to have a statement
 
     def play(self, case: Case) -> Run:
-        began = time.monotonic()
-        with closing(_World(case, self._worlds)) as world:
+        with self._room.for_a_flow(), closing(_World(case, self._worlds)) as world:
+            began = time.monotonic()
             learnt, points = world.learn()
             if learnt.verdict != "pass" or not learnt.counts:
                 return learnt
@@ -116,15 +117,19 @@ class Aiming:
                 strikes_at(due, case.script, archives=world.archives),
                 commits_slowly=world.commits_slowly,
             )
-            others = (
-                _World(case, self._worlds) for _ in range(min(self._jobs, _MOST_SYNCS) - 1 if slow else 0)
+            work = dict.fromkeys(
+                range(min(self._jobs, _MOST_SYNCS) if slow else 1), partial(self._help, flow, case)
             )
-            work = {each: partial(flow.strike_in, each) for each in (world, *others)}
+            work[0] = partial(flow.strike_in, world)
             deque(side_by_side(work, len(work)), 0)
         results = {
             strike: flow.results[strike] for point in due for strike in flow.results if strike.point == point
         }
         return replace(flow.failure or learnt, strikes=results, seconds=time.monotonic() - began)
+
+    def _help(self, flow: "_Flow", case: Case) -> None:
+        self._room.await_idleness(flow.is_dealt_out)
+        flow.strike_in(_World(case, self._worlds))
 
     def _due(self, points: list[WirePoint], case: Case, *, long: bool) -> list[WirePoint]:
         """A statement gets every error in one flow.
@@ -149,14 +154,22 @@ class Aiming:
 
 class _Flow:
     def __init__(self, script: Script, strikes: list[Strike], *, commits_slowly: bool) -> None:
-        self._script, self._left, self._commits_slowly = script, iter(strikes), commits_slowly
+        self._script, self._left, self._commits_slowly = script, deque(strikes), commits_slowly
         self.results = dict.fromkeys(strikes, "not tried")
         self.failure: Run | None = None
         self._chance: set[WirePoint] = set()  # that turned out to come only at times
 
+    def is_dealt_out(self) -> bool:
+        return bool(self.failure) or not self._left
+
+    def _next(self) -> Strike | None:
+        with suppress(IndexError):  # another thread may take the last
+            return None if self.failure else self._left.popleft()
+        return None
+
     def strike_in(self, world: _World) -> None:
         with closing(world):
-            while not self.failure and (strike := next(self._left, None)):
+            while strike := self._next():
                 if strike.point in self._chance or not (run := self._strike(strike, world)):
                     self._chance.add(strike.point)
                     self.results[strike] = "did not come"

@@ -49,7 +49,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from simulator.core.actions import Fault
-from simulator.core.handbooks import SOURCE_KIND, SOURCE_TOPIC, Metric
+from simulator.core.handbooks import KINDS, SOURCE_KIND, SOURCE_TOPIC, Kind, Metric
 from simulator.core.history import NO_BUDGET, Habit
 from simulator.core.messages import Message
 from simulator.core.waiting import is_over
@@ -75,7 +75,15 @@ _METRIC_SECONDS = 5  # a page of metrics may be cached
 
 
 class Barriers:
-    def __init__(self, sync: LiveSync, namespace: Namespace, exchange: Exchange, outputs: Outputs) -> None:
+    def __init__(
+        self,
+        sync: LiveSync,
+        namespace: Namespace,
+        exchange: Exchange,
+        outputs: Outputs,
+        *,
+        brief: bool = False,
+    ) -> None:
         self._sync, self._namespace, self._exchange, self._outputs = sync, namespace, exchange, outputs
         self._target, self._observed = sync.target, sync.observed
         self._deadlines, self._traces = Deadlines(sync), Traces(exchange)
@@ -92,6 +100,7 @@ class Barriers:
         self._offsets_alone = False  # nothing else can show that this round's messages are done with
         self._struck_at: Offsets = {}  # `_sent` at the time of an aimed fault
         self._in_force = InForce()
+        self._kinds = set[Kind]() if brief else set(KINDS)  # whose tables are looked at
         self._awaited_in_vain: set[Pending] = set()
         self._met: dict[Habit, float] = {}
         self._retries_before = self._retries_last_seen()
@@ -100,6 +109,8 @@ class Barriers:
         """Those of a load are too many to trace."""
         for message in messages:
             if message.topic in SOURCE_KIND:
+                kind = SOURCE_KIND[message.topic]
+                self._kinds.update(("city", "region", "country") if kind == "city" else (kind,))
                 place = self._place(message)
                 self._sent[place] = max(self._sent.get(place, 0), message.offset + 1)
                 self._unconsumed = True
@@ -127,7 +138,7 @@ class Barriers:
     def look(self) -> Tables:
         self._outputs.read()
         probes, namespace = self._sync.probes, self._namespace
-        rows, checkpoints = probes.rows(namespace), probes.checkpoints(namespace)
+        rows, checkpoints = probes.rows(namespace, self._kinds), probes.checkpoints(namespace)
         waiting = probes.waiting(namespace)
         tables = Tables(rows, checkpoints, None if waiting is None else frozenset(waiting))
         if self._traces.pending:

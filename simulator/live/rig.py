@@ -68,14 +68,14 @@ def _setup(sync: LiveSync) -> Setup:
 
 
 class LiveRig:
-    def __init__(self, sync: LiveSync, namespace: Namespace, *, counts: bool = True) -> None:
-        """Without `counts` its looks leave the metrics out, which only expectations need."""
+    def __init__(self, sync: LiveSync, namespace: Namespace, *, brief: bool = False) -> None:
+        """`brief` looks leave out the metrics, which only expectations need, and handbooks that got no message."""
         self.sync, self.target, self.wire = sync, sync.target, Wire(sync.codec, namespace)
-        self.stuck, self._counts = False, counts
+        self.stuck, self._brief = False, brief
         self._namespace, self._exchange = namespace, Exchange()
         self._outputs = Outputs(sync, self.wire, self._exchange)
         self._metrics_before = sync.metrics()
-        self._barriers = Barriers(sync, namespace, self._exchange, self._outputs)
+        self._barriers = Barriers(sync, namespace, self._exchange, self._outputs, brief=brief)
         self._rows: dict[Record, Payload] = {}
         self._checkpoints: dict[Record, Checkpoint] = {}
         self.setup, self._began = _setup(sync), time.monotonic()
@@ -191,14 +191,14 @@ class LiveRig:
             self._barriers.disturb(fault)
         return Injected(fault, at, met=striker.struck if striker else "")
 
-    def another(self, instances: int, *, counts: bool) -> "LiveRig | None":
+    def another(self, instances: int, *, brief: bool) -> "LiveRig | None":
         """For one more run on this sync, with records of its own. None if this run has left it unfit."""
         sync = self.sync
         if self.stuck or not isinstance(sync, StartedSync) or not sync.sound():
             return None
         sync.scale(instances)
         return LiveRig(
-            sync, RunNamespace(sync.held_codes(), self.target.contract, any_code=True), counts=counts
+            sync, RunNamespace(sync.held_codes(), self.target.contract, any_code=True), brief=brief
         )
 
     def await_commits(self) -> None:
@@ -254,7 +254,7 @@ class LiveRig:
 
     def _look(self, seen: Seen) -> Tables:
         tables = self._barriers.look()
-        if self._counts:
+        if not self._brief:
             seen.metrics = self._growth(self.sync.metrics())
             seen.metrics_fell = self.sync.counters.fell and not self.target.starts
         return tables

@@ -31,7 +31,6 @@ from simulator.target import Namespace, RunNamespace, Target
 _MOST_HELD_CODES = 600
 _JOBS_A_CORE = 4  # since a world mostly waits
 _MOST_JOBS = 16
-_MOST_STRUCK = 4  # worlds whose traffic is read, on a busy machine
 
 
 class _Shared(NamedTuple):
@@ -70,8 +69,6 @@ class LiveWorlds:
         self._shared = 0  # idle, in use or starting
         self._to_start, self._to_share, self._processor = _Queue(), _Queue(), Processor()
         self._has_started = False
-        self._struck: list[object] = []
-        self._to_strike = _Queue()
 
     def __enter__(self) -> Self:
         return self
@@ -162,8 +159,6 @@ class LiveWorlds:
     @contextmanager
     def _start(self, instances: int, faults: Sequence[Fault] = ()) -> Iterator[StartedSync]:
         with ExitStack() as opened:
-            if any(kind_of(fault.name).wire for fault in faults):
-                opened.enter_context(self._room_to_strike())
             # The very first is alone, as its command may build the sync, or show that it cannot start.
             with self._to_start.turn(lambda: usable_cores() if self._has_started else 1):
                 servers, share = opened.enter_context(self._servers_for(faults))
@@ -174,18 +169,6 @@ class LiveWorlds:
                 self._has_started = True
             sync.prepare_faults()
             yield sync
-
-    @contextmanager
-    def _room_to_strike(self) -> Iterator[None]:
-        """More only while half the machine is idle. This one process carries all their polls, and would choke."""
-        with self._to_strike.turn(lambda: 1):
-            processor = Processor(usable_cores() / 2, stretch_seconds=3)
-            wait_for(lambda: len(self._struck) < _MOST_STRUCK or processor.has_room(), "room", math.inf)
-            self._struck.append(ticket := object())
-        try:
-            yield
-        finally:
-            self._struck.remove(ticket)
 
     @contextmanager
     def _servers_for(self, faults: Sequence[Fault]) -> Iterator[tuple[Stack, Share]]:

@@ -3,12 +3,12 @@
 A read gives None where the target file has no setting for it, and raises ProbeError if it breaks.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Self, cast, get_args
 
 from simulator.core.actions import Action, ActionName, Fault
 from simulator.core.envelope import read_json
-from simulator.core.handbooks import CODED, Kind, Metric, Status
+from simulator.core.handbooks import CODED, KINDS, Kind, Metric, Status
 from simulator.core.history import Acted, Checkpoint, Payload
 from simulator.core.words import fold
 from simulator.faults.kinds import USUAL_RATE
@@ -49,10 +49,13 @@ class Probes:
     def database_version(self) -> int:
         return self._database.count("sql.url", "SELECT current_setting('server_version_num')::int / 10000")
 
-    def rows(self, namespace: Namespace = _EVERYTHING) -> dict[tuple[Kind, str], Payload] | None:
+    def rows(
+        self, namespace: Namespace = _EVERYTHING, kinds: Collection[Kind] = KINDS
+    ) -> dict[tuple[Kind, str], Payload] | None:
         if not self._sql.replica:
             return None
-        return {(kind, row["Id"]): row for kind in self._sql.replica for row in self.rows_of(kind, namespace)}
+        shown = (kind for kind in self._sql.replica if kind in kinds)
+        return {(kind, row["Id"]): row for kind in shown for row in self.rows_of(kind, namespace)}
 
     def rows_of(self, kind: Kind, namespace: Namespace = _EVERYTHING) -> list[Payload]:
         return list(self.each_row(kind, namespace))
