@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from acceptance.engine.running import Run
-from acceptance.engine.strikes import CRASHES, HOLDS, LOSSES, Results, by_point, points_struck
+from acceptance.engine.strikes import CRASHES, HOLDS, LOSSES, Results, by_point
 from simulator.core.text import encodable
 from simulator.faults.errors import ERRORS
 from synclab.render.text import clipped
@@ -62,18 +62,13 @@ def flows_at_a_glance(cases: Sequence[tuple[Run, Rated]]) -> Iterator[Panel]:
     if flows:
         width = max(map(len, marks))
         rows = [
-            (
-                clipped(case.name.partition(",")[0], 60),
-                *own,
-                *[""] * (width - len(own)),
-                points_struck(run.strikes),
-            )
-            for (run, case), own in zip(flows, marks, strict=True)
+            (clipped(case.name.partition(",")[0], 60), *own, *[""] * (width - len(own)))
+            for (_, case), own in zip(flows, marks, strict=True)
         ]
         grid = Grid(
             (),
             rows,
-            ("tight", *["run"] * width, "tight"),
+            ("", *["run"] * width),
             {place: case.status for place, (_, case) in enumerate(flows)},
             {place: case.anchor for place, (_, case) in enumerate(flows)},
         )
