@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from acceptance.engine.case import Case
 from acceptance.engine.conclusions import rests_on_a_clock
@@ -22,8 +23,10 @@ from simulator.core.handbooks import COUNTRY_NOT_FOUND
 from simulator.core.history import Injected, Round
 from simulator.core.rig import Rig, Worlds
 from simulator.core.waiting import is_over
-from simulator.live import LiveRig
 from simulator.proxy.reader import WirePoint
+
+if TYPE_CHECKING:
+    from simulator.live import LiveRig
 
 _TRIES = 3  # of a strike whose run was inconclusive, or failed only by the clock
 _MISSES = 6  # of a point that comes whenever it is not aimed at
@@ -44,16 +47,22 @@ class _World:
         self._opened.close()
 
     @property
+    def _live(self) -> "LiveRig | None":
+        from simulator.live import LiveRig  # too slow for the runs that need no server
+
+        return self._rig if isinstance(self._rig, LiveRig) else None
+
+    @property
     def commits_slowly(self) -> bool:
-        return isinstance(self._rig, LiveRig) and self._rig.sync.observed.commits_slowly
+        return self._live is not None and self._live.sync.observed.commits_slowly
 
     @property
     def archives(self) -> bool:
-        return isinstance(self._rig, LiveRig) and "archive" in self._rig.target.actions
+        return self._live is not None and "archive" in self._live.target.actions
 
     def play(self, script: Script, after_round: Callable[[Round], None] = lambda _: None) -> Run:
         brief = script is not self._case.script
-        rig = self._rig.another(script.instances, brief=brief) if isinstance(self._rig, LiveRig) else None
+        rig = self._live and self._live.another(script.instances, brief=brief)
         if rig is None:
             self._opened.close()
         self._rig = rig or self._opened.enter_context(replace(self._case, script=script).rig(self._worlds))
@@ -68,8 +77,8 @@ class _World:
             nonlocal watching
             if round.done:
                 watching = any(done.fault == EACH_POINT and not done.unavailable for done in _injected(round))
-            if watching and isinstance(self._rig, LiveRig):
-                points[:] = self._rig.points_passed()
+            if watching and self._live:
+                points[:] = self._live.points_passed()
 
         return self.play(self._case.script, note), points
 

@@ -1,10 +1,10 @@
 """A sync whose instances we start on our own stack, and the faults that we can do to both."""
 
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from signal import SIGKILL, SIGTERM
 from threading import RLock
 from typing import Any
 
@@ -237,7 +237,7 @@ class StartedSync(LiveSync):
     def remove(self, *, leaving: int) -> None:
         """The newest instance, unless fewer would be left."""
         if len(self.instances) > leaving:
-            self.stop(self.instances.pop(), SIGTERM)
+            self.stop(self.instances.pop(), signal.SIGTERM)
 
     def start(self, instance: Instance) -> None:
         if instance.process.pid:
@@ -259,7 +259,7 @@ class StartedSync(LiveSync):
     def _kill_all(self) -> None:
         kill_commands(self.linked_target)
         for instance in self.instances:
-            instance.process.signal(SIGKILL)
+            instance.process.signal(signal.SIGKILL)
 
     def start_all_again(self) -> None:
         """After an aimed crash. Nobody waits for the dead members' sessions, or for a timer's commit."""

@@ -57,7 +57,9 @@ class Agreement:
             # A region's event may rightly trail.
             if row and kind != "region":
                 time = f"last_event_at is {row['LastEventAt']}, but its event has {event.get('LastEventAt')}"
-                yield "LastEventAt", "" if is_same else time
+                # The sync goes on working after its events were read.
+                is_later = any(self._at_once(row, one) for one in self._inputs.get((kind, id), ()))
+                yield "LastEventAt", "" if is_same or is_later else time
 
     def checkpoints(self, found: Mapping[Record, Checkpoint]) -> Trials:
         for record in (record for record in self._events if record[0] != "region"):

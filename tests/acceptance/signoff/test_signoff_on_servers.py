@@ -36,7 +36,8 @@ def test_on_a_shared_environment_a_part_that_needs_a_fault_says_what_to_add(live
         plan = SignOffPlan(already_running(theirs.target))
         result, rows = rows_of(Subject(), plan, "durability", "concurrency")
     assert result.parts() == {"durability": "inconclusive", "concurrency": "inconclusive"}
-    assert "add faults.kill, faults.start to the target file" in rows["step-8"].evidence
+    assert "a running sync hides its traffic" in rows["step-8"].evidence
+    assert "add faults.kill, faults.start to" in str([it.finding.title for it in rows["step-8"].reasons])
     assert "add faults.read-only-postgres" in str(
         [it.finding.title for it in rows["error-infrastructure"].reasons]
     )

@@ -227,7 +227,7 @@ def test_a_running_sync_passes_twice_through_sasl_beside_other_traffic(synclab, 
     assert set(rows) == {(True, False), (False, True)}
     before = written(staging.sync)
     doctor = synclab("doctor", staging.file)
-    assert doctor.verdict == "pass", doctor.checks
+    assert doctor.verdict == "pass", str([each for each in doctor.checks if each["state"] == "wrong"])
     assert written(staging.sync) == before
     for result in (*results, doctor):
         assert staging.password not in result.shown
