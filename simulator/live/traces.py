@@ -117,7 +117,7 @@ class Traces:
         return [
             pending
             for pending, found in traced.items()
-            if pending.new
+            if (pending.new or self._waits_no_more(pending))
             and not found
             and self._leaves_a_trace(pending)
             and not (pending.input and lanes.get(pending.input.record, set()) - {pending.lane})
@@ -199,6 +199,12 @@ class Traces:
         return bool(
             one and one.early and pending.first_to_wait and one.record[1] in (self._tables.waiting or ())
         )
+
+    def _waits_no_more(self, pending: Pending) -> bool:
+        """A sync may stop listing a city a moment before it is done with it."""
+        one, waiting = pending.input, self._tables.waiting
+        unlisted = one and one.early and waiting is not None and one.record[1] not in waiting
+        return bool(one and unlisted and pending.fresh and not self._overtaken(one))
 
     def _may_wait(self, pending: Pending) -> bool:
         return bool(pending.input and pending.input.early and pending.code is None)

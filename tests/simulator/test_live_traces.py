@@ -70,9 +70,22 @@ def test_a_message_is_handled_though_an_older_ones_retry_took_its_checkpoint():
     watch.traces.close([], drained=False)
     watch.send("newer", 20, "city", CountryId="here")
     watch.check_in("older", kind="city")
-    assert watch.state()[1] == ["newer"]
+    assert watch.state()[1] == ["newer", "older"]
     watch.publish(20, "city")
     assert watch.state()[1] == []
+
+
+def test_a_city_that_is_no_longer_listed_as_waiting_owes_its_trace():
+    watch = Watch()
+    watch.send("m1", 10, "city", CountryId="away")
+    watch.waiting.add("a")
+    assert watch.state() == ([], [])
+    watch.traces.close([], drained=False)
+    watch.waiting.clear()
+    assert watch.state()[1] == ["m1"]
+    watch.check_in("m1", kind="city")
+    watch.publish(10, "city")
+    assert watch.state() == ([], [])
 
 
 def test_a_checkpoint_shows_a_message_handled_only_with_its_event():
