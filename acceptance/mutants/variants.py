@@ -1,15 +1,16 @@
 """Correct syncs that differ from the reference where the rules leave it open. None may ever fail."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from acceptance.mutants.catalogue import variant
-from reference_sync.batch import Batch
+from reference_sync.batch import Batch, wanted_by
 from reference_sync.contract import INVALID_EVENT, TICKS_PER_SECOND
 from reference_sync.incoming import Reader
 from reference_sync.model import Changes, Event, Outgoing, Raw, Reading, Record, Rejection, Status
-from reference_sync.ports import Consumer
+from reference_sync.ports import Consumer, Transaction
 from reference_sync.relay import Relay
 from reference_sync.service import Service, Steps
 from reference_sync.writer import Writer
@@ -93,14 +94,24 @@ class RedeliveringRelay(Relay):
 
 
 @variant("invalid-marks-the-checkpoint")
-class InvalidMarksTheCheckpoint(Batch):
+class InvalidMarksTheCheckpoint(Writer):
     """An invalid message leaves `DeadLettered`, and the time it came, in the checkpoint of the record of its key."""
 
-    def reject(self, reading: Reading, rejection: Rejection, status: Status) -> None:
-        super().reject(reading, rejection, status)
-        if reading.event is None and (id := self.id_of(reading)):
-            kind, now = reading.raw.kind, int(self.changes.now * TICKS_PER_SECOND)
-            self.check_in(kind, id, Event(kind, reading.message_id or "unread", id, now, {}), status)
+    def fold(self, transaction: Transaction, readings: Sequence[Reading]) -> Changes:
+        wanted = wanted_by(readings, self.rules())
+        ids = [None if reading.event else self.id_of(reading) for reading in readings]
+        for reading, id in zip(readings, ids, strict=True):
+            if id:  # so that a checkpoint that is there already is updated
+                wanted.ids[reading.raw.kind].add(id)
+        batch = self.begin(transaction, wanted)
+        for reading, id in zip(readings, ids, strict=True):
+            batch.take(reading)
+            if id and batch.changes.entries[-1].rejection:
+                kind, now = reading.raw.kind, int(batch.changes.now * TICKS_PER_SECOND)
+                batch.check_in(
+                    kind, id, Event(kind, reading.message_id or "unread", id, now, {}), "DeadLettered"
+                )
+        return batch.changes
 
     def id_of(self, reading: Reading) -> str | None:
         return (reading.raw.key or b"")[:100].decode(errors="replace").replace("\0", "") or reading.id

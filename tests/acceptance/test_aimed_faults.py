@@ -142,7 +142,7 @@ def synclab(line):
         (
             "region-event-later",
             "region-created",
-            "was never published: the sync was killed after the commit of",
+            "was never published: the answer to the commit of",
         ),
         ("skips-on-full-disk", "iso-conflict", "was refused with 53100"),
     ],
