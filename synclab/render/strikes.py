@@ -60,15 +60,15 @@ def flows_at_a_glance(cases: Sequence[tuple[Run, Rated]]) -> Iterator[Panel]:
         for run, _ in flows
     ]
     if flows:
-        width = max(map(len, marks))
+        width = max(map(len, marks))  # and one more column, for the link
         rows = [
-            (clipped(case.name.partition(",")[0], 60), *own, *[""] * (width - len(own)))
+            (clipped(case.name.partition(",")[0], 60), *own, *[""] * (width - len(own)), "")
             for (_, case), own in zip(flows, marks, strict=True)
         ]
         grid = Grid(
             (),
             rows,
-            ("", *["run"] * width),
+            ("", *["run"] * width, "tight"),
             {place: case.status for place, (_, case) in enumerate(flows)},
             {place: case.anchor for place, (_, case) in enumerate(flows)},
         )
