@@ -13,7 +13,7 @@ _MOST_FLOWS = 5  # on a busy machine
 
 class Room:
     def __init__(self) -> None:
-        self._lock, self._flows = Lock(), list[object]()
+        self._lock, self._flows = Lock(), 0
         self._watch_anew()
 
     def _watch_anew(self) -> None:
@@ -28,16 +28,16 @@ class Room:
     def for_a_flow(self) -> Iterator[None]:
         def enter() -> bool:
             with self._lock:
-                if entered := self._take(anyway=len(self._flows) < _MOST_FLOWS):
-                    self._flows.append(ticket)
+                if entered := self._take(anyway=self._flows < _MOST_FLOWS):
+                    self._flows += 1
                 return entered
 
-        ticket = object()
         wait_for(enter, "room", math.inf)
         try:
             yield
         finally:
-            self._flows.remove(ticket)
+            with self._lock:
+                self._flows -= 1
 
     def await_idleness(self, needless: Callable[[], bool]) -> None:
         """Before a flow gets one more sync: until half the machine is idle."""

@@ -31,9 +31,8 @@ class Request:
     sure: bool = True  # if not, only its answer shows whether it writes, and it may be a timer's empty poll
     worked: bool | None = None  # once it is answered
     empty: bool = False  # it did not work only because it found nothing to write
-    for_others: frozenset[str] = (
-        frozenset()
-    )  # of a commit: queries of the tables that it writes and did not read
+    # Of a commit: queries of the tables that it writes and did not read.
+    for_others: frozenset[str] = frozenset()
 
 
 class Frames:
